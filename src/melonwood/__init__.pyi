@@ -1,0 +1,3 @@
+from . import limits as limits
+
+__version__: str

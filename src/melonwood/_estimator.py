@@ -1,0 +1,58 @@
+"""The base of every estimator that reads tables through a schema."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from melonwood.data.schema import Matrix, Schema
+from melonwood.data.tables import as_table
+
+
+class TableEstimator(BaseEstimator):
+    """A scikit-learn estimator whose `X` may hold text, booleans, dates and gaps."""
+
+    schema_: Schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self.schema_.named:
+            raise AttributeError("The model was fitted on a table without column names.")
+        return np.array(self.schema_.names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn_table(self, X: Any, categorical_features: Any = None) -> Matrix:
+        """Forget any earlier fit, learn the schema of `X`, and encode it."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        table = as_table(X)
+        self.schema_ = Schema.learn(table, categorical_features)
+        return self.schema_.encode(table)
+
+    def _encode(self, X: Any) -> Matrix:
+        """Encode `X` as the training table was encoded."""
+        self._require_fitted()
+        return self.schema_.encode(X, type(self).__name__)
+
+    def _require_fitted(self) -> None:
+        # scikit-learn's check_is_fitted takes longer than predicting a row.
+        if not hasattr(self, "schema_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a parameter that is none of `choices`."""
+    if value not in list(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

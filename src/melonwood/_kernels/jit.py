@@ -1,0 +1,76 @@
+"""The two decorators that own Numba's options, and the compile cache's safety.
+
+Kernels allocate nothing: callers pass every buffer in. That lets Numba drop reference counting,
+which otherwise costs more than the work on a small node.
+"""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+CHECKING_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+_KERNEL_IMPORT = re.compile(rb"^from melonwood\._kernels\.(\w+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call from Python, and keep the result on disk."""
+    # Numba's cache watches one file and ignores the bounds-check switch. Cache files are named
+    # after the function, so a name that covers both makes stale code impossible to load.
+    digest = _source_digest(Path(function.__code__.co_filename))
+    function.__qualname__ += f"_{digest}{'_checked' if CHECKING_BOUNDS else ''}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Compile `function` into the kernels that call it. Python cannot call it."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@functools.cache
+def _source_digest(path: Path) -> str:
+    """A digest of a kernel module and of those that it imports, however indirectly."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for name in _KERNEL_IMPORT.findall(source):
+        digest.update(_source_digest(path.with_name(f"{name.decode()}.py")).encode())
+    return digest.hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once, when one of our kernels is not in the cache."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__
+        if not self.given and module.startswith(__package__):
+            self.given = True
+            logging.getLogger("melonwood").warning(
+                "Compiling melonwood for this machine. This happens once; later runs start at once."
+            )
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

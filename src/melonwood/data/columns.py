@@ -1,0 +1,160 @@
+"""One column: what kind it is, and the number that stands for each of its cells."""
+
+import datetime
+import decimal
+import math
+import numbers
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood import limits
+from melonwood.data.names import Index, spelling
+
+Kind = Literal["number", "boolean", "date", "category"]
+Level = str | int | float | bool
+
+_KIND_OF_CONTENT: dict[str, Kind] = {
+    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["timedelta", "timedelta64"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64"], "date"),
+    **dict.fromkeys(["string", "bytes", "categorical", "period", "interval", "time"], "category"),
+    "boolean": "boolean",
+}
+_TRUTHS = Index(["false", "true"])
+_EPOCH = np.datetime64(0, "s")
+_SECOND = np.timedelta64(1, "s")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as a model learnt it.
+
+    Cells are encoded as floats: numbers as they are, booleans as 0 and 1, dates and durations as
+    seconds (since 1970, in UTC), categories as their position in `levels`. A gap is NaN, and a
+    category that is not in `levels` is `len(levels)`.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind) or (self.levels and self.kind != "category"):
+            raise ValueError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
+
+    @classmethod
+    def learn(cls, name: str, cells: pd.Series, coded: bool = False) -> "Column":
+        """Describe `cells`. With `coded`, they are categories whatever they look like."""
+        kind = "category" if coded else _kind_of(name, cells)
+        if kind != "category":
+            return cls(name, kind)
+        declared = isinstance(cells.dtype, pd.CategoricalDtype)
+        values = cells.cat.categories if declared else cells.dropna().unique()
+        remedy = "Leave the column out, or group its rare values."
+        limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
+        levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
+        if not declared:
+            levels.sort(key=lambda level: (isinstance(level, str), level))
+        return cls(name, kind, tuple(levels))
+
+    def encode(self, cells: pd.Series) -> NDArray[np.float64]:
+        """The numbers that stand for a whole column."""
+        storage = cells.dtype.kind
+        if self.kind == "number" and storage in "biuf":
+            return cells.to_numpy(np.float64, na_value=np.nan)
+        if self.kind == "date" and storage == "M":
+            times = pd.to_datetime(cells, utc=True).dt.tz_localize(None)
+            return _seconds(times.to_numpy() - _EPOCH)
+        codes, values = cells.factorize()
+        return np.array([*map(self.encode_cell, values.tolist()), np.nan])[codes]
+
+    def encode_cell(self, cell: Any) -> float:
+        """The number that stands for one cell."""
+        if not isinstance(cell, str) and pd.isna(cell) is True:
+            return math.nan
+        if self.kind == "category":
+            code = self._index.find(cell)
+            return len(self.levels) if code is None else code
+        try:
+            return _CELL_ENCODERS[self.kind](cell)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Column {self.name!r} held {self.kind}s in training, but now holds {cell!r}. "
+                "Correct that cell, or leave it empty."
+            ) from None
+
+    def decode(self, number: float) -> Any:
+        """The cell that `number` stands for; None for a gap or an unseen category."""
+        if math.isnan(number):
+            return None
+        if self.kind == "category":
+            return self.levels[int(number)] if number < len(self.levels) else None
+        if self.kind == "date":
+            return pd.Timestamp(np.datetime64(round(number * 1e6), "us"))
+        return bool(number) if self.kind == "boolean" else float(number)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.levels)
+
+
+def _kind_of(name: str, cells: pd.Series) -> Kind:
+    content = pd.api.types.infer_dtype(cells)
+    if content not in _KIND_OF_CONTENT:  # NaT and other gaps can hide what the rest is.
+        content = pd.api.types.infer_dtype(cells.dropna().astype(object))
+    if content in _KIND_OF_CONTENT:
+        return _KIND_OF_CONTENT[content]
+    if content == "complex":
+        raise ValueError(f"Complex data not supported, but column {name!r} holds it.")
+    for cell in cells.dropna():
+        if not isinstance(cell, str | numbers.Real | np.bool_ | decimal.Decimal | datetime.date):
+            raise TypeError(
+                f"Column {name!r} holds {cell!r}, but each cell of the argument must be a "
+                "string, a number, a boolean or a date."
+            )
+    examples = " and ".join({type(cell): repr(cell) for cell in cells.dropna()}.values())
+    raise ValueError(
+        f"Column {name!r} mixes kinds of value, such as {examples}. "
+        "Convert it to one kind, or name it in categorical_features."
+    )
+
+
+def _level(value: Any) -> Level:
+    """`value` as a type that a model file can hold."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, Level) else spelling(value)
+
+
+def _seconds(duration: Any) -> Any:
+    # Whole seconds apart from the rest, so that the result does not depend on the unit of storage.
+    with np.errstate(invalid="ignore"):
+        whole, rest = np.divmod(duration, _SECOND)
+    return whole + rest / _SECOND
+
+
+def _encode_number(cell: Any) -> float:
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return _seconds(pd.Timedelta(cell).to_timedelta64())
+    return float(cell)
+
+
+def _encode_boolean(cell: Any) -> float:
+    truth = _TRUTHS.find(cell) if isinstance(cell, str) else cell
+    return (False, True).index(truth)
+
+
+def _encode_date(cell: Any) -> float:
+    if not isinstance(cell, datetime.date | np.datetime64):
+        # Only ISO text: 03/04/2026 could be either of two days.
+        cell = datetime.datetime.fromisoformat(cell)
+    return _seconds(pd.Timestamp(cell).to_datetime64() - _EPOCH)
+
+
+_CELL_ENCODERS = {"number": _encode_number, "boolean": _encode_boolean, "date": _encode_date}

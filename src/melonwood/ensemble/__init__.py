@@ -1,0 +1,1 @@
+"""Forests, bagging, and what can be learnt from them."""

@@ -1,0 +1,12 @@
+"""The largest inputs that melonwood accepts. Anything larger is refused before work starts."""
+
+MAX_ROWS = 500_000_000
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 2_000
+MAX_LEVELS = 10_000_000
+
+
+def require_within(count: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse `count` of `what` (a plural, such as "rows") if it is past `limit`."""
+    if count > limit:
+        raise ValueError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")
