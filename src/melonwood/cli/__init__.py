@@ -1,0 +1,79 @@
+"""The `melonwood` command: one module for each subcommand, holding a function of the same name.
+
+So that `--help` answers at once, these modules import NumPy, pandas and the library only inside
+their functions.
+"""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import melonwood
+from melonwood.cli import console
+from melonwood.cli.options import spread
+
+COMMANDS = [
+    "compare",
+    "fit",
+    "predict",
+    "inspect",
+    "explain",
+    "similar",
+    "outliers",
+    "score",
+    "rank",
+]
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+for _name in COMMANDS:
+    if importlib.util.find_spec(f"{__name__}.{_name}") is None:
+        continue
+    app.command()(spread(getattr(importlib.import_module(f"{__name__}.{_name}"), _name)))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        console.out(f"melonwood {melonwood.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _melonwood(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Fast trees and forests on tables as they are, and an honest verdict on which is better."""
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    """Run the command. It exits with 0, with 2 for wrong input, or with 130 after Ctrl-C."""
+    args = sys.argv[1:] if args is None else args
+    try:
+        with console.attached():
+            status = app(args or ["--help"], prog_name="melonwood", standalone_mode=False)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 1
+        # Python flushes once more as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (typer.TyperException, ValueError, TypeError, OSError, MemoryError) as error:
+        if os.environ.get("MELONWOOD_TRACEBACK"):
+            raise
+        console.note(f"Error: {_message(error)}")
+        status = 2
+    sys.exit(status or 0)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or a smaller model."
+    return str(getattr(error, "format_message", error.__str__)())

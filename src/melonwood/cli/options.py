@@ -1,0 +1,105 @@
+"""The arguments and options that commands share, each declared once."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+Task = Literal["classification", "regression"]
+
+File = Annotated[
+    Path,
+    Argument(metavar="FILE", help="A CSV, TSV, gzip, Parquet or xlsx file; - for standard input."),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to be flagged.")]
+Cost = Annotated[
+    str | None, Option(metavar="fn=5,fp=1", help="What a miss (fn) and a false alarm (fp) cost.")
+]
+Metric = Annotated[
+    str | None,
+    Option(metavar="NAME", help="What to judge by: accuracy, auc, f1, brier, mse, cost, ..."),
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="The cores to use. By default, all.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report to this file.")]
+
+_role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the columns")
+_guess = functools.partial(Option, rich_help_panel="Reading the file (guessed unless given)")
+
+Ignore = Annotated[list[str] | None, _role(help="Columns to leave out. Repeat, or use commas.")]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column is what, for a command that learns."""
+
+    target: Annotated[str, _role(help="The column to predict.")]
+    group: Annotated[str | None, _role(help="Rows that share a value are never parted.")] = None
+    time: Annotated[str | None, _role(help="Test on later rows than were learnt from.")] = None
+    weight: Annotated[str | None, _role(help="How much each row counts.")] = None
+    ignore: Ignore = None
+    task: Annotated[
+        Task | None, _role(metavar="TASK", help="classification or regression. Guessed by default.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An override for each guess about a file: the options of `read_table`."""
+
+    sheet: Annotated[str | None, _guess(metavar="NAME", help="The sheet of a workbook.")] = None
+    encoding: Annotated[str | None, _guess(metavar="NAME", help="Such as utf-8 or gbk.")] = None
+    delimiter: Annotated[
+        str | None, _guess(metavar="CHAR", help="What separates cells, such as ';' or tab.")
+    ] = None
+    header: Annotated[
+        int | None, _guess(min=0, metavar="LINE", help="The line of column names; 0 for none.")
+    ] = None
+    footer: Annotated[
+        int | None, _guess(min=0, metavar="N", help="How many last rows are totals or remarks.")
+    ] = None
+    units: Annotated[
+        int | None, _guess(min=0, metavar="N", help="How many rows under the names hold units.")
+    ] = None
+    decimal: Annotated[str | None, _guess(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    dates: Annotated[
+        str | None, _guess(metavar="ORDER", help="The order in dates: dmy, mdy or ymd.")
+    ] = None
+    gaps: Annotated[
+        list[str] | None, _guess("--gap", metavar="TEXT", help="Another spelling of a gap.")
+    ] = None
+    kinds: Annotated[
+        list[str] | None,
+        _guess(
+            "--kind", metavar="COL=KIND", help="Read a column as number, text, date or boolean."
+        ),
+    ] = None
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """`command` as Typer needs it: a parameter that is a dataclass becomes one for each field."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in parameters.items()
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(*(given.pop(field.name) for field in dataclasses.fields(group)))
+        command(**given)
+
+    flat = [parameter for name, parameter in parameters.items() if name not in groups]
+    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+    functools.update_wrapper(run, command, ("__name__", "__doc__"))
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    return run
