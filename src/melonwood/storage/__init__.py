@@ -1,0 +1,73 @@
+"""Model files: one versioned file of data only. Opening one runs none of its content."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from melonwood.data.atomic import atomic_write
+from melonwood.storage import archive, values
+
+__all__ = ["load", "save"]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, with its parameters, its columns and its results.
+
+    If saving fails or is interrupted, any file that was at `path` stays as it was.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted melonwood estimator. Any estimator that it wraps must be melonwood's too.
+    path : str or path
+        Where to write it. The usual ending is `.melon`.
+
+    Raises
+    ------
+    TypeError
+        If the model holds something other than data, such as another library's estimator.
+    ValueError
+        If it is not fitted, or is larger than `limits.MAX_MODEL_BYTES`.
+    """
+    if isinstance(model, str | os.PathLike):
+        raise TypeError("The model comes first and the path second: save(model, path).")
+    arrays: list[NDArray[Any]] = []
+    description = values.describe_model(model, arrays)
+    with atomic_write(path) as file:
+        archive.write(file, description, arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, and check it before it can be used.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+
+    Returns
+    -------
+    estimator
+        A fitted model that predicts exactly as the saved one did.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model file, needs a newer melonwood, or unpacks to more
+        than `limits.MAX_MODEL_BYTES`.
+    """
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            description, arrays = archive.read(file)
+            return values.build_model(description, arrays)
+        except archive.Refusal as refusal:
+            raise ValueError(f"Cannot open {path}. {refusal}") from None
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:  # Wrong content can trip a library or a check in any way.
+            raise ValueError(
+                f"The model file {path} is damaged: {str(error).rstrip('.') or repr(error)}. "
+                "Copy it again from its source, or fit and save the model again."
+            ) from error

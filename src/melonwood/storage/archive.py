@@ -1,0 +1,127 @@
+"""The container: a zip of a JSON manifest and of arrays in compressed blocks."""
+
+import json
+import math
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import NDArray
+
+from melonwood import __version__, limits
+from melonwood._threads import thread_count, thread_map
+
+FORMAT = 1
+MANIFEST = "melonwood.json"
+# Blocks are packed apart from each other, so that threads can share one large array.
+BLOCK_BYTES = 1 << 22
+
+
+class Refusal(ValueError):
+    """The file may well be whole, but this release cannot open it."""
+
+
+def write(file: IO[bytes], model: Any, arrays: list[NDArray[Any]]) -> None:
+    """Write a model's description and its arrays. The same model gives the same bytes."""
+    layouts = [{"dtype": dtype_to_descr(array.dtype), "shape": array.shape} for array in arrays]
+    content = {"format": FORMAT, "written_by": __version__, "model": model, "arrays": layouts}
+    manifest = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+    _require_small(len(manifest), sum(array.nbytes for array in arrays))
+    blocks = _blocks([np.ascontiguousarray(array) for array in arrays])
+    packed = thread_map(_pack, blocks.values(), thread_count(None))
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
+        for name, block in zip(blocks, packed, strict=True):
+            archive.writestr(zipfile.ZipInfo(name), memoryview(block).cast("B"))
+
+
+def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
+    """A model's description and its arrays. The zip's checksums cover both."""
+    archive = _open(file)
+    manifest_bytes = archive.getinfo(MANIFEST).file_size
+    _require_small(manifest_bytes, 0)
+    manifest = json.loads(_member(archive, MANIFEST, manifest_bytes))
+    if manifest["format"] > FORMAT:
+        raise Refusal(
+            f"It was written by a newer melonwood ({manifest.get('written_by')}) in format "
+            f"{manifest['format']}, and this one ({__version__}) reads up to format {FORMAT}. "
+            "Upgrade melonwood."
+        )
+    layouts = [_layout(**layout) for layout in manifest["arrays"]]
+    _require_small(manifest_bytes, sum(math.prod(shape) * kind.itemsize for shape, kind in layouts))
+    arrays = [np.empty(*layout) for layout in layouts]
+    blocks = _blocks(arrays)
+    # A block that does not compress grows a little.
+    packed = [(_member(archive, name, 2 * BLOCK_BYTES), block) for name, block in blocks.items()]
+    thread_map(lambda pair: _unpack(*pair), packed, thread_count(None))
+    if any(array.dtype == bool and (array.view(np.uint8) > 1).any() for array in arrays):
+        raise ValueError("an array of booleans holds other values")
+    return manifest["model"], arrays
+
+
+def _open(file: IO[bytes]) -> zipfile.ZipFile:
+    # The first member's name is at a fixed place, which tells a damaged model from another file.
+    start = file.read(30 + len(MANIFEST))
+    try:
+        archive = zipfile.ZipFile(file)
+        archive.getinfo(MANIFEST)
+    except (zipfile.BadZipFile, KeyError):
+        if start.endswith(MANIFEST.encode()):
+            raise ValueError("its end is missing or has changed") from None
+        raise Refusal(
+            "It is not a melonwood model file, or is damaged beyond recognition. "
+            "Model files come from `melonwood fit` and `melonwood.save`."
+        ) from None
+    return archive
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
+    entry = archive.getinfo(name)
+    methods = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]
+    if entry.file_size > most or entry.compress_type not in methods:
+        raise ValueError(f"{name} is not packed as it should be")
+    with archive.open(entry) as member:
+        return member.read(entry.file_size + 1)  # Reading to the end verifies the checksum.
+
+
+def _layout(dtype: Any, shape: list[int]) -> tuple[list[int], np.dtype[Any]]:
+    kind = descr_to_dtype(dtype)
+    plain = kind.kind in "biufmM" or (kind.names and not kind.hasobject)
+    if not (plain and kind.itemsize and kind.isnative):
+        raise ValueError(f"an array cannot be of type {kind}")
+    if not all(type(size) is int and size >= 0 for size in shape):
+        raise ValueError(f"an array cannot be of shape {shape}")
+    return shape, kind
+
+
+def _require_small(manifest_bytes: int, array_bytes: int) -> None:
+    remedy = "Fit fewer or smaller trees, or raise the limit in melonwood.limits."
+    try:
+        limits.require_within(
+            manifest_bytes, limits.MAX_MANIFEST_BYTES, "bytes of model description", remedy
+        )
+        limits.require_within(
+            manifest_bytes + array_bytes, limits.MAX_MODEL_BYTES, "bytes of unpacked model", remedy
+        )
+    except ValueError as error:
+        raise Refusal(error) from None
+
+
+def _blocks(arrays: list[NDArray[Any]]) -> dict[str, NDArray[np.uint8]]:
+    """Views of the arrays' memory, by their names in the zip."""
+    memories = (array.reshape(-1).view(np.uint8) for array in arrays)
+    return {
+        f"arrays/{number}.{start // BLOCK_BYTES}.zst": memory[start : start + BLOCK_BYTES]
+        for number, memory in enumerate(memories)
+        for start in range(0, len(memory), BLOCK_BYTES)
+    }
+
+
+def _pack(block: NDArray[np.uint8]) -> Any:
+    return pa.Codec("zstd", compression_level=1).compress(block)
+
+
+def _unpack(packed: bytes, block: NDArray[np.uint8]) -> None:
+    block[:] = np.frombuffer(pa.Codec("zstd").decompress(packed, len(block)), np.uint8)

@@ -1,0 +1,122 @@
+"""The only classes that a model file can name, and the types that their fields must have."""
+
+import dataclasses
+import functools
+import importlib
+import numbers
+import types
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from melonwood.storage.archive import Refusal
+
+# A file holds the name alone, so a class may move between modules but never be renamed.
+MODULES = {
+    "BaggingClassifier": "melonwood",
+    "BaggingRegressor": "melonwood",
+    "C45Classifier": "melonwood",
+    "Column": "melonwood.data.columns",
+    "CostSensitive": "melonwood",
+    "Costs": "melonwood",
+    "DecisionTreeClassifier": "melonwood",
+    "DecisionTreeRegressor": "melonwood",
+    "ID3Classifier": "melonwood",
+    "IsolationForest": "melonwood",
+    "RandomForestClassifier": "melonwood",
+    "RandomForestRegressor": "melonwood",
+    "RandomOverSampler": "melonwood",
+    "RandomUnderSampler": "melonwood",
+    "Rebalanced": "melonwood",
+    "SMOTE": "melonwood",
+    "Schema": "melonwood.data.schema",
+    "Tree": "melonwood.tree.structure",
+}
+
+_SCALARS: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
+
+
+def named(name: str) -> Any:
+    """The class of this name. Only its own module is imported."""
+    if name not in MODULES:
+        raise Refusal(f"It holds a {name!r}, so it is damaged or from a newer melonwood.")
+    return getattr(importlib.import_module(MODULES[name]), name)
+
+
+def is_ours(kind: type) -> bool:
+    """Whether `kind` is on the list: not a namesake from another library, nor a subclass."""
+    module = MODULES.get(kind.__name__)
+    return (
+        module is not None and kind.__module__.startswith(module) and named(kind.__name__) is kind
+    )
+
+
+@functools.cache
+def fields(kind: type) -> dict[str, Any]:
+    """The annotation of each field of a dataclass, or of each fitted attribute of an estimator."""
+    hints = get_type_hints(kind)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
+    return {name: hint for name, hint in hints.items() if name.endswith("_")}
+
+
+def check_fields(kind: type, state: Mapping[str, Any]) -> None:
+    """Refuse fields that `kind` does not declare, or declares otherwise, and missing ones."""
+    declared = fields(kind)
+    for name, value in state.items():
+        if name not in declared:
+            raise ValueError(f"{kind.__name__} has no field {name!r}")
+        if not conforms(value, declared[name]):
+            found = f"an array of {value.dtype}" if type(value) is np.ndarray else f"{value!r:.60}"
+            raise ValueError(f"{kind.__name__}.{name} cannot be {found}")
+    # A field with a default may be absent, which is how older files open in later releases.
+    if not dataclasses.is_dataclass(kind):
+        for name in declared.keys() - state.keys() - set(dir(kind)):
+            raise ValueError(f"{kind.__name__}.{name} is missing")
+
+
+def conforms(value: Any, annotation: Any) -> bool:
+    """Whether `value` is of the annotated type, down to its items and its dtype."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if hasattr(annotation, "__value__"):  # A `type` alias, as NDArray is in newer NumPy.
+        return conforms(value, annotation.__value__[parts] if parts else annotation.__value__)
+    if origin is None:
+        return _is_open(annotation) or isinstance(value, _SCALARS.get(annotation, annotation))
+    if origin in (Union, types.UnionType):
+        return any(conforms(value, part) for part in parts)
+    if origin is Literal:
+        return any(type(value) is type(choice) and value == choice for choice in parts)
+    if not isinstance(value, origin):
+        return False
+    if origin is np.ndarray:
+        (scalar,) = get_args(parts[1])
+        return any(_holds(value.dtype, choice) for choice in _choices(scalar))
+    if isinstance(value, Mapping):
+        return _all_conform(value, parts[0]) and _all_conform(value.values(), parts[1])
+    if origin is tuple and parts[-1] is not ...:
+        return len(value) == len(parts) and all(map(conforms, value, parts))
+    return _all_conform(value, parts[0])
+
+
+def _all_conform(items: Any, annotation: Any) -> bool:
+    # A column can have millions of levels; their types settle it without a call for each.
+    if set(map(type, items)) <= set(_choices(annotation)):
+        return True
+    return all(conforms(item, annotation) for item in items)
+
+
+def _choices(annotation: Any) -> tuple[Any, ...]:
+    is_union = get_origin(annotation) in (Union, types.UnionType)
+    return get_args(annotation) if is_union else (annotation,)
+
+
+def _holds(dtype: np.dtype[Any], scalar: Any) -> bool:
+    if _is_open(scalar):
+        return True
+    kind = get_origin(scalar) or scalar
+    return np.issubdtype(dtype, kind)
+
+
+def _is_open(annotation: Any) -> bool:
+    return annotation is Any or isinstance(annotation, TypeVar)

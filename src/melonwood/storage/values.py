@@ -1,0 +1,203 @@
+"""Models as JSON and back. What JSON lacks is written as `{"kind": content}`."""
+
+import dataclasses
+import datetime
+import decimal
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from melonwood.storage import classes
+
+Arrays = list[NDArray[Any]]
+
+
+def _random_state(state: Any) -> np.random.RandomState:
+    if not 0 <= state[2] <= len(state[1]):  # NumPy trusts this position.
+        raise ValueError("a random state is out of range")
+    generator = np.random.RandomState()
+    generator.set_state(state)
+    return generator
+
+
+def _timestamp(moment: np.datetime64, zone: str | None) -> pd.Timestamp:
+    if zone is None:
+        return pd.Timestamp(moment)
+    if zone.startswith("dateutil/"):  # pandas would open the rest as a path.
+        raise ValueError(f"there is no time zone {zone!r}")
+    return pd.Timestamp(moment, tz="UTC").tz_convert(zone)
+
+
+def _zone_name(moment: pd.Timestamp) -> str | None:
+    if moment.tz is None:
+        return None
+    return getattr(moment.tz, "key", None) or str(datetime.timezone(moment.utcoffset()))
+
+
+def _frame(index: pd.Index, names: pd.Index, columns: list[NDArray[Any]]) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
+
+
+# Each kind's type, how to take a value apart, and how to put the parts together again.
+# A subclass comes before its base.
+_KINDS: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] = {
+    "scalar": (np.generic, lambda value: [np.array([value])], lambda array: array.reshape(1)[0]),
+    "float": (float, lambda value: [str(value)], float),
+    "tuple": (tuple, list, lambda *items: items),
+    "set": (set | frozenset, lambda items: sorted(items, key=repr), lambda *items: set(items)),
+    "range": (range, lambda value: [value.start, value.stop, value.step], range),
+    "dict": (Mapping, lambda value: [*map(list, value.items())], lambda *pairs: dict(pairs)),
+    "bytes": (bytes, lambda value: [value.hex()], bytes.fromhex),
+    "decimal": (decimal.Decimal, lambda value: [str(value)], decimal.Decimal),
+    "timestamp": (pd.Timestamp, lambda value: [value.asm8, _zone_name(value)], _timestamp),
+    "datetime": (datetime.datetime, lambda value: [str(value)], datetime.datetime.fromisoformat),
+    "date": (datetime.date, lambda value: [str(value)], datetime.date.fromisoformat),
+    "time": (datetime.time, lambda value: [str(value)], datetime.time.fromisoformat),
+    "duration": (datetime.timedelta, lambda value: [pd.Timedelta(value).asm8], pd.Timedelta),
+    "period": (pd.Period, lambda value: [str(value), value.freqstr], pd.Period),
+    "interval": (pd.Interval, lambda value: [value.left, value.right, value.closed], pd.Interval),
+    "index": (
+        pd.Index,
+        lambda index: [index.to_numpy(), index.name],
+        lambda labels, name: pd.Index(np.asarray(labels), name=name),
+    ),
+    "series": (
+        pd.Series,
+        lambda series: [series.to_numpy(), series.index, series.name],
+        lambda cells, index, name: pd.Series(np.asarray(cells), index, name=name),
+    ),
+    "frame": (
+        pd.DataFrame,
+        lambda frame: [frame.index, frame.columns, [c.to_numpy() for _, c in frame.items()]],
+        _frame,
+    ),
+    "random_state": (np.random.RandomState, lambda value: [value.get_state()], _random_state),
+}
+_JSON_TYPES = {type(None), bool, int, str}
+
+
+def describe_model(model: Any, arrays: Arrays) -> Any:
+    """A fitted estimator in JSON's types. Its arrays are appended to `arrays`."""
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"Only a fitted melonwood model can be saved, not {_full_name(model)}.")
+    description = _describe(model, arrays)
+    if not description["estimator"]["fitted"]:
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    return description
+
+
+def build_model(description: Any, arrays: Arrays) -> Any:
+    """The estimator that `describe_model` described, checked throughout."""
+    return _Builder(arrays).estimator(**description["estimator"], must_be_fitted=True)
+
+
+def _describe(value: Any, arrays: Arrays) -> Any:
+    kind = type(value)
+    if kind in _JSON_TYPES or (kind is float and math.isfinite(value)):
+        return value
+    if kind is list:
+        return [_describe(item, arrays) for item in value]
+    if isinstance(value, np.ndarray):
+        return _describe_array(value, arrays)
+    if classes.is_ours(kind):
+        return _describe_object(value, arrays)
+    for name, (accepted, take_apart, _) in _KINDS.items():
+        if isinstance(value, accepted):
+            return {name: _describe(take_apart(value), arrays)}
+    raise TypeError(
+        f"Cannot save {_full_name(value)}: a model file holds only data and melonwood's own "
+        "models, so that opening one is safe. Use one of those, or save with pickle or joblib."
+    )
+
+
+def _describe_array(array: NDArray[Any], arrays: Arrays) -> Any:
+    if array.dtype.kind in "OSUT":
+        cells = _describe(array.ravel().tolist(), arrays)
+        return {"cells": {"kind": array.dtype.kind, "shape": array.shape, "cells": cells}}
+    arrays.append(array.astype(array.dtype.newbyteorder("<"), copy=False))
+    return {"array": len(arrays) - 1}
+
+
+def _describe_object(value: Any, arrays: Arrays) -> Any:
+    def each(state: dict[str, Any]) -> dict[str, Any]:
+        return {name: _describe(item, arrays) for name, item in state.items()}
+
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        state = {name: getattr(value, name) for name in classes.fields(kind)}
+        classes.check_fields(kind, state)
+        return {"record": {"name": kind.__name__, "fields": each(state)}}
+    parameters = each(value.get_params(deep=False))
+    state = {name: item for name, item in vars(value).items() if _is_fitted_state(kind, name)}
+    fitted = each(state)
+    if state:  # What could not be loaded is refused now, while the model still exists.
+        classes.check_fields(kind, state)
+        value._check_loaded()
+    return {"estimator": {"name": kind.__name__, "parameters": parameters, "fitted": fitted}}
+
+
+def _is_fitted_state(kind: type, name: str) -> bool:
+    is_cache = hasattr(kind, name) and name not in classes.fields(kind)
+    return name.endswith("_") and not is_cache
+
+
+def _full_name(value: Any) -> str:
+    return f"a {type(value).__name__} from {type(value).__module__.partition('.')[0]}"
+
+
+class _Builder:
+    """Builds values from their descriptions, using each array at most once."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = dict(enumerate(arrays))
+
+    def value(self, description: Any, must_be_fitted: bool) -> Any:
+        if isinstance(description, list):
+            return [self.value(item, must_be_fitted) for item in description]
+        if not isinstance(description, dict):
+            return description
+        ((kind, content),) = description.items()
+        match kind:
+            case "array":
+                return self._arrays.pop(content)
+            case "cells":
+                return self.cells(**content)
+            case "record":
+                return self.record(**content)
+            case "estimator":
+                return self.estimator(**content, must_be_fitted=must_be_fitted)
+        return _KINDS[kind][2](*self.value(content, must_be_fitted))
+
+    def cells(self, kind: str, shape: list[int], cells: list[Any]) -> NDArray[Any]:
+        dtype: Any = {"O": object, "S": bytes, "U": str, "T": np.dtypes.StringDType()}[kind]
+        items = self.value(cells, must_be_fitted=True)
+        return np.fromiter(items, object).astype(dtype).reshape(shape)
+
+    def record(self, name: str, fields: dict[str, Any]) -> Any:
+        kind = classes.named(name)
+        if issubclass(kind, BaseEstimator):
+            raise ValueError(f"{name} is not a record")
+        return kind(**self._state(kind, fields))
+
+    def estimator(
+        self, name: str, parameters: dict[str, Any], fitted: dict[str, Any], must_be_fitted: bool
+    ) -> Any:
+        kind = classes.named(name)
+        if not issubclass(kind, BaseEstimator):
+            raise ValueError(f"{name} is not a model")
+        model = kind(**{key: self.value(item, False) for key, item in parameters.items()})
+        if fitted or must_be_fitted:
+            vars(model).update(self._state(kind, fitted))
+            model._check_loaded()
+        return model
+
+    def _state(self, kind: type, described: dict[str, Any]) -> dict[str, Any]:
+        state = {name: self.value(item, must_be_fitted=True) for name, item in described.items()}
+        classes.check_fields(kind, state)
+        return state
