@@ -1,5 +1,8 @@
 from . import limits as limits
+from . import metrics as metrics
+from . import stats as stats
 from .data.reading import read_table as read_table
+from .metrics.costs import Costs as Costs
 from .storage import load as load
 from .storage import save as save
 

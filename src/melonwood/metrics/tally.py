@@ -1,0 +1,56 @@
+"""One class's scores in order, for counting how many lie below or above any value."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Distinct scores, rising; `cumulative[i]` is the weight of the rows below `scores[i]`."""
+
+    scores: Floats
+    cumulative: Floats
+    rows: int
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats | None, chosen: NDArray[np.bool_]) -> "Tally":
+        """Tally the chosen rows. A row of weight 0 is as good as absent."""
+        rows = np.flatnonzero(chosen if weights is None else chosen & (weights > 0))
+        ordered = scores[rows]
+        if weights is None:
+            ordered.sort()  # Several times as fast as finding the order, so each class goes alone.
+        else:
+            order = ordered.argsort()
+            ordered, weights = ordered[order], weights[rows][order]
+        is_edge = np.ones(len(ordered) + 1, np.bool_)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        edges = np.flatnonzero(is_edge)
+        cumulative = edges.astype(float) if weights is None else np.r_[0, weights.cumsum()][edges]
+        distinct = ordered if len(edges) > len(ordered) else ordered[edges[:-1]]
+        return cls(distinct, cumulative, len(ordered))
+
+    @property
+    def total(self) -> float:
+        return float(self.cumulative[-1])
+
+    @property
+    def weights(self) -> Floats:
+        """The weight at each distinct score."""
+        return np.diff(self.cumulative)
+
+    def at_least(self, values: Floats) -> Floats:
+        """The weight at or above each value."""
+        return self.total - self.cumulative[self.scores.searchsorted(values)]
+
+    def below(self, values: Floats) -> Floats:
+        """The weight below each value, a tie counting as half."""
+        places = self.scores.searchsorted(values)
+        weight = self.cumulative[places]
+        tied = np.flatnonzero(self.scores.take(places, mode="clip") == values)
+        weight[tied] = (weight[tied] + self.cumulative[places[tied] + 1]) / 2
+        return weight

@@ -1,0 +1,158 @@
+"""Tests on scores from repeated splits of one data set."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import fdtrc, stdtr, stdtrit
+
+from melonwood._estimator import check_choice
+from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
+
+_FIVE_BY_TWO = {
+    "f": "5×2cv F test",
+    "t": "5×2cv t test",
+    "book": "5×2cv t test (the watermelon book's form)",
+}
+
+
+def t_test(errors: Any, rate: float, alpha: float = 0.05) -> Significance:
+    """Test whether the mean of several independent error rates differs from `rate`.
+
+    Parameters
+    ----------
+    errors : array-like
+        The error rate of each run.
+    rate : float
+        The claimed error rate.
+    alpha : float, default=0.05
+        The level of the two-sided test. The interval is for the mean less `rate`.
+    """
+    observed = _scores(errors, "errors")
+    claimed = _scores(np.full(observed.shape, rate), "rate")
+    return _t("t test", observed, claimed, 0, alpha, ("the mean error", f"{rate:g}"))
+
+
+def paired_t_test(a: Any, b: Any, test_train_ratio: float, alpha: float = 0.05) -> Significance:
+    """Compare two models' scores on the same splits, allowing for overlapping training sets.
+
+    Parameters
+    ----------
+    a, b : array-like
+        Each model's score on each split.
+    test_train_ratio : float
+        Test rows over training rows: 1 / (k − 1) for k folds. The variance grows by it, as Nadeau
+        and Bengio propose. 0 gives the plain test, which is only for independent samples.
+    alpha : float, default=0.05
+        The level of the two-sided test.
+    """
+    if not 0 <= test_train_ratio < math.inf:
+        raise ValueError(
+            f"test_train_ratio must be 0 or more (1/9 for 10 folds), not {test_train_ratio}."
+        )
+    method = "Corrected paired t test" if test_train_ratio else "Paired t test"
+    return _t(method, *_paired(a, b), test_train_ratio, alpha, ("a", "b"))
+
+
+def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> Significance:
+    """Compare two models' scores from five repeats of two-fold cross-validation.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (5, 2)
+        Each model's scores, a row for each repeat.
+    method : {"f", "t", "book"}, default="f"
+        Alpaydin's F, which uses all ten differences; Dietterich's t, whose numerator is the first
+        difference; or the watermelon book's t, whose numerator is the mean of the first two.
+    alpha : float, default=0.05
+        The level of the test. `difference` is the mean of all ten, and has no interval.
+    """
+    check_choice("method", method, _FIVE_BY_TWO)
+    first, second = _paired(a, b)
+    if first.shape != (5, 2):
+        raise ValueError(f"a and b must be 5 repeats × 2 folds, but their shape is {first.shape}.")
+    gaps = differences(first, second)
+    spread = math.sqrt(gaps.var(axis=1, ddof=1).mean())
+    lead = {"f": math.sqrt(np.square(gaps).mean()), "t": gaps[0, 0], "book": gaps[0].mean()}[method]
+    name = _FIVE_BY_TWO[method]
+    if _is_rounding(spread, first, second):
+        name, statistic, pvalue = _without_variance(name, lead, gaps)
+    elif method == "f":
+        statistic = (lead / spread) ** 2
+        pvalue = fdtrc(10, 5, statistic)
+    else:
+        statistic = lead / spread
+        pvalue = 2 * stdtr(5, -abs(statistic))
+    return Significance(
+        method=name,
+        statistic=statistic,
+        pvalue=pvalue,
+        df=(10, 5) if method == "f" else 5,
+        difference=gaps.mean(),
+        alpha=alpha,
+    )
+
+
+def _t(
+    name: str,
+    a: NDArray[Any],
+    b: NDArray[Any],
+    overlap: float,
+    alpha: float,
+    sides: tuple[str, str],
+) -> Significance:
+    gaps = differences(a, b).ravel()
+    if len(gaps) < 2:
+        raise ValueError(f"A t test needs at least two scores, not {len(gaps)}.")
+    mean, spread, df = float(gaps.mean()), gaps.std(ddof=1), len(gaps) - 1
+    if _is_rounding(spread, a, b):
+        error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, gaps)
+    else:
+        error = spread * math.sqrt(1 / len(gaps) + overlap)
+        statistic = mean / error
+        pvalue = 2 * stdtr(df, -abs(statistic))
+    margin = error * stdtrit(df, 1 - alpha / 2)
+    return Significance(
+        method=name,
+        statistic=statistic,
+        pvalue=pvalue,
+        df=df,
+        difference=mean,
+        low=mean - margin,
+        high=mean + margin,
+        alpha=alpha,
+        _sides=sides,
+    )
+
+
+def _without_variance(name: str, lead: float, gaps: NDArray[Any]) -> tuple[str, float, float]:
+    """The name, statistic and p-value when t would divide by 0: the signs still say something."""
+    if lead == 0:
+        return name, 0.0, 1.0
+    pvalue = sign_test(int((gaps > 0).sum()), int((gaps < 0).sum()))
+    return "Sign test (the difference does not vary)", math.copysign(math.inf, lead), pvalue
+
+
+def _is_rounding(spread: float, a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return bool(spread <= ROUNDING * max(abs(a).max(), abs(b).max()))
+
+
+def _paired(a: Any, b: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    first, second = _scores(a, "a"), _scores(b, "b")
+    if first.shape != second.shape:
+        raise ValueError(
+            f"a and b must hold a score for each of the same splits, but their shapes are "
+            f"{first.shape} and {second.shape}."
+        )
+    return first, second
+
+
+def _scores(values: Any, what: str) -> NDArray[np.float64]:
+    scores = np.atleast_1d(np.asarray(values, np.float64))
+    if (wrong := np.flatnonzero(~np.isfinite(scores))).size:
+        raise ValueError(
+            f"{what} holds {scores.flat[wrong[0]]} at position {wrong[0]}, counting from 0. "
+            "Every split needs a finite score: leaving out those that failed would bias the test."
+        )
+    return scores

@@ -1,0 +1,303 @@
+"""Tests for several models on several data sets."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import chdtrc, fdtrc
+from scipy.stats import rankdata, studentized_range, wilcoxon
+
+from melonwood import limits
+from melonwood._result import Result
+from melonwood.data.tables import as_table
+from melonwood.stats.significance import (
+    ROUNDING,
+    bounded,
+    check_alpha,
+    differences,
+    holm,
+    p_text,
+    sign_test,
+)
+
+_MOST_ENUMERATED = 600_000
+_PERMUTATIONS = 20_000
+_MOST_FOR_EXACT_WILCOXON = 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Friedman(Result):
+    """The outcome of `friedman_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        Iman and Davenport's F.
+    pvalue : float
+    df : pair of ints
+    chi2, chi2_pvalue : float
+        Friedman's own statistic, and its more conservative p-value.
+    mean_ranks : Series
+        Each model's mean rank; 1 is best.
+    method : {"F", "exact", "permutation"}
+        Where `pvalue` comes from.
+    """
+
+    statistic: float
+    pvalue: float
+    df: tuple[int, int]
+    chi2: float
+    chi2_pvalue: float
+    mean_ranks: pd.Series
+    method: str
+
+    def __str__(self) -> str:
+        claim = (
+            "the models differ" if self.pvalue < 0.05 else "these data cannot separate the models"
+        )
+        ranks = ", ".join(f"{k} {v:.2f}" for k, v in self.mean_ranks.sort_values().items())
+        source = f"F = {self.statistic:.3g}" if self.method == "F" else self.method
+        return f"Friedman test: {claim} ({source}, {p_text(self.pvalue)}). Mean ranks: {ranks}."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Nemenyi(Result):
+    """The outcome of `nemenyi_test`.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+        The widest gap between mean ranks in standard errors, and its p-value.
+    critical_difference : float
+        Mean ranks further apart than this differ at the level `alpha`.
+    mean_ranks : Series
+    pvalues : DataFrame
+        Models by models.
+    alpha : float
+    """
+
+    statistic: float
+    pvalue: float
+    critical_difference: float
+    mean_ranks: pd.Series
+    pvalues: pd.DataFrame
+    alpha: float
+
+    @property
+    def groups(self) -> list[list[Any]]:
+        """The longest runs of models, best first, that the test cannot separate."""
+        ranks = self.mean_ranks.sort_values(kind="stable")
+        ends = ranks.searchsorted(ranks + self.critical_difference, side="right").tolist()
+        runs = {end: start for start, end in reversed(list(enumerate(ends)))}
+        return [
+            ranks.index[runs[end] : end].tolist() for end in sorted(runs) if end - runs[end] > 1
+        ]
+
+    def __str__(self) -> str:
+        order = self.mean_ranks.sort_values(kind="stable").index
+        wins = [p for p in itertools.combinations(order, 2) if self.pvalues.loc[p] < self.alpha]
+        return (
+            f"Nemenyi test: the critical difference in mean rank is {self.critical_difference:.3g} "
+            f"at alpha = {self.alpha:g}. {_wins_text(wins)}"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Wilcoxon(Result):
+    """The outcome of `wilcoxon_test`.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+        Those of the most clearly separated pair.
+    pairs : DataFrame
+        For each pair `a` and `b`: the median `difference`, the `wins` and `losses` of a, the
+        smaller rank sum as `statistic`, the `pvalue` after Holm's correction, and the `better`
+        model where that is below `alpha`.
+    alpha : float
+    """
+
+    statistic: float
+    pvalue: float
+    pairs: pd.DataFrame
+    alpha: float
+
+    def __str__(self) -> str:
+        decided = self.pairs[self.pairs["pvalue"] < self.alpha]
+        wins = [(p.a, p.b) if p.better == p.a else (p.b, p.a) for p in decided.itertuples()]
+        return f"Wilcoxon tests with Holm's correction, alpha = {self.alpha:g}. {_wins_text(wins)}"
+
+
+def friedman_test(
+    scores: Any, higher_is_better: bool = True, tie_correction: bool = True
+) -> Friedman:
+    """Test whether any of several models ranks differently from the others.
+
+    The p-value comes from the F distribution. With two models, at most three data sets, or the
+    same order on every data set, F is no guide, and the p-value is exact or by permutation.
+
+    Parameters
+    ----------
+    scores : table or array-like of shape (data sets, models)
+    higher_is_better : bool, default=True
+        False for errors, costs and ranks.
+    tie_correction : bool, default=True
+        Allow for tied ranks, as R and SciPy do. The watermelon book and Demšar do not.
+    """
+    ranks = _ranks(score_table(scores), higher_is_better)
+    n, k = ranks.shape
+    centred = ranks.to_numpy() - (k + 1) / 2
+    spread = np.square(centred).sum() if tie_correction else n * k * (k * k - 1) / 12
+    # Kendall's W. Halves add up exactly, so full agreement gives exactly 1.
+    agreement = float(np.square(centred.sum(axis=0)).sum() / (n * spread)) if spread else 0.0
+    chi2, df = n * (k - 1) * agreement, (k - 1, (k - 1) * (n - 1))
+    f = (n - 1) * agreement / (1 - agreement) if agreement < 1 else math.inf
+    if k > 2 and n > 3 and agreement < 1:
+        method, pvalue = "F", fdtrc(*df, f)
+    else:
+        method, pvalue = _permutation_pvalue(centred)
+    return Friedman(
+        f, bounded(pvalue), df, chi2, bounded(chdtrc(k - 1, chi2)), ranks.mean(), method
+    )
+
+
+def nemenyi_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Nemenyi:
+    """Find the pairs of models whose mean ranks are further apart than chance explains.
+
+    Its verdict on a pair depends on which other models are in the table. That of `wilcoxon_test`
+    does so only through the correction.
+
+    Parameters
+    ----------
+    scores : table or array-like of shape (data sets, models)
+    higher_is_better : bool, default=True
+    alpha : float, default=0.05
+    """
+    check_alpha(alpha)
+    ranks = _ranks(score_table(scores), higher_is_better)
+    n, k = ranks.shape
+    means, error = ranks.mean(), math.sqrt(k * (k + 1) / (6 * n))
+    gaps = abs(np.subtract.outer(means.to_numpy(), means.to_numpy())) / error
+    # Each p-value is a numerical integral, and many pairs share a gap.
+    distinct, positions = np.unique(gaps.round(12), return_inverse=True)
+    tails = np.array([*map(bounded, studentized_range.sf(distinct * math.sqrt(2), k, np.inf))])
+    critical = studentized_range.isf(alpha, k, np.inf) / math.sqrt(2) * error
+    pvalues = pd.DataFrame(tails[positions], means.index, means.index.rename(None))
+    return Nemenyi(float(gaps.max()), float(tails[-1]), float(critical), means, pvalues, alpha)
+
+
+def wilcoxon_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Wilcoxon:
+    """Wilcoxon's signed-rank test for each pair of models, with Holm's correction.
+
+    Data sets on which a pair ties are left out. The p-values are exact up to 200 data sets.
+
+    Parameters
+    ----------
+    scores : table or array-like of shape (data sets, models)
+    higher_is_better : bool, default=True
+    alpha : float, default=0.05
+    """
+    check_alpha(alpha)
+    table, rows = score_table(scores), []
+    for a, b in itertools.combinations(table.columns, 2):
+        gaps = differences(table[a].to_numpy(), table[b].to_numpy())
+        sizes = np.maximum(table[a].abs(), table[b].abs()).to_numpy()[gaps != 0]
+        leads = gaps[gaps != 0] * (1 if higher_is_better else -1)
+        signed = np.sign(leads) * _midranks(abs(leads), sizes)
+        counts = int((leads > 0).sum()), int((leads < 0).sum())
+        better = a if signed.sum() > 0 else b
+        rows.append((a, b, np.median(gaps), *counts, *_signed_rank_test(signed), better))
+    names = ["a", "b", "difference", "wins", "losses", "statistic", "pvalue", "better"]
+    pairs = pd.DataFrame(rows, columns=names)
+    pairs["pvalue"] = holm(pairs["pvalue"])
+    pairs["better"] = pairs["better"].astype(object).where(pairs["pvalue"] < alpha, None)
+    clearest = pairs.loc[pairs["pvalue"].idxmin()]
+    return Wilcoxon(float(clearest["statistic"]), float(clearest["pvalue"]), pairs, alpha)
+
+
+def score_table(scores: Any) -> pd.DataFrame:
+    """`scores` as finite numbers, data sets by models. A first column of text names the rows."""
+    table = pd.DataFrame(scores if isinstance(scores, dict) else as_table(scores))
+    if table.size and pd.to_numeric(table.iloc[:, 0], errors="coerce").isna().all():
+        table = table.set_index(table.columns[0]) if table.iloc[:, 0].notna().any() else table
+    if min(table.shape) < 2:
+        raise ValueError(
+            "scores needs at least two data sets (rows) and two models (columns), but it has "
+            "{} and {}.".format(*table.shape)
+        )
+    remedy = "Put the data sets in rows and the models in columns."
+    limits.require_within(table.shape[1], limits.MAX_RANKED_MODELS, "models", remedy)
+    if table.columns.has_duplicates:
+        raise ValueError(f"Two models are named {table.columns[table.columns.duplicated()][0]!r}.")
+    numbers = table.apply(pd.to_numeric, errors="coerce").astype(np.float64)
+    if (wrong := np.argwhere(~np.isfinite(numbers.to_numpy()))).size:
+        row, column = wrong[0]
+        raise ValueError(
+            f"The score of {table.columns[column]!r} on {table.index.tolist()[row]!r} is "
+            f"{table.iat[row, column]}. Every model needs a finite score on every data set: fill "
+            "it in, or leave out that model or data set."
+        )
+    return numbers.rename_axis(columns="model")
+
+
+def _ranks(table: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
+    losses = -table.to_numpy() if higher_is_better else table.to_numpy()
+    return pd.DataFrame(_midranks(losses, abs(losses)), table.index, table.columns)
+
+
+def _midranks(values: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.float64]:
+    """Ranks along the last axis. Values tie if rounding numbers of their `sizes` explains it."""
+    order = values.argsort()
+    values, sizes = np.take_along_axis(values, order, -1), np.take_along_axis(sizes, order, -1)
+    levels = np.zeros(values.shape)
+    levels[..., 1:] = np.diff(values) > ROUNDING * np.maximum(sizes[..., 1:], sizes[..., :-1])
+    return np.take_along_axis(rankdata(levels.cumsum(axis=-1), axis=-1), order.argsort(), -1)
+
+
+def _permutation_pvalue(centred: NDArray[np.float64]) -> tuple[str, float]:
+    """How often shuffling each data set's ranks spreads the rank sums as widely."""
+    n, k = centred.shape
+    if k == 2:
+        return "exact", sign_test(int((centred[:, 0] > 0).sum()), int((centred[:, 0] < 0).sum()))
+    if (centred == centred[0]).all():
+        ties = np.unique(centred[0], return_counts=True)[1]
+        orders = math.factorial(k) // math.prod(map(math.factorial, ties))
+        return "exact", math.exp(-(n - 1) * math.log(orders))
+    observed = np.square(centred.sum(axis=0)).sum()
+    sums = centred[:1]  # The first data set may keep its order, since the models are alike.
+    if math.factorial(k) ** (n - 1) <= _MOST_ENUMERATED:
+        for row in centred[1:]:
+            sums = (sums[:, None] + np.array([*itertools.permutations(row)])).reshape(-1, k)
+        return "exact", float((np.square(sums).sum(axis=1) >= observed).mean())
+    random = np.random.default_rng(0)
+    for row in centred[1:]:
+        sums = sums + random.permuted(np.tile(row, (_PERMUTATIONS, 1)), axis=1)
+    return "permutation", ((np.square(sums).sum(axis=1) >= observed).sum() + 1) / (len(sums) + 1)
+
+
+def _signed_rank_test(signed: NDArray[np.float64]) -> tuple[float, float]:
+    """The smaller rank sum and its two-sided p-value."""
+    smaller = float(min(signed[signed > 0].sum(), abs(signed[signed < 0].sum())))
+    if len(signed) > _MOST_FOR_EXACT_WILCOXON:
+        return smaller, bounded(wilcoxon(signed, method="asymptotic").pvalue)
+    # SciPy's exact distribution assumes no ties, and rounded scores tie often. Doubled midranks
+    # are whole numbers, so the chance of each sum up to ours can be built one rank at a time.
+    chances = np.zeros(round(2 * smaller) + 1)
+    chances[0] = 1
+    for rank in (2 * abs(signed)).astype(int):
+        chances[rank:] += chances[:-rank]
+        chances /= 2
+    return smaller, bounded(2 * chances.sum())
+
+
+def _wins_text(wins: list[tuple[Any, Any]]) -> str:
+    if not wins:
+        return "These data cannot separate any pair."
+    beaten: dict[Any, list[str]] = {}
+    for better, worse in wins:
+        beaten.setdefault(better, []).append(str(worse))
+    return "; ".join(f"{name} beats {', '.join(rest)}" for name, rest in beaten.items()) + "."
