@@ -1,0 +1,72 @@
+"""The base of estimators that wrap any other, and the calls that they make to what they wrap."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+
+from melonwood.data.schema import Schema
+
+
+class Wrapper(MetaEstimatorMixin, BaseEstimator):
+    """An estimator that leaves reading the table to the model inside it."""
+
+    @property
+    def schema_(self) -> Schema:
+        return self._fitted_inner().schema_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted_inner().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return self._fitted_inner().feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        else:  # The default, which is one of ours.
+            tags.input_tags.allow_nan = True
+        return tags
+
+    def _fitted_inner(self) -> Any:
+        """The fitted model inside or, where there are several, the first."""
+        if "estimator_" in vars(self):
+            return self.estimator_
+        if "estimators_" in vars(self):
+            return self.estimators_[0]
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _check_kind(self, inner: Any) -> None:
+        """Refuse a regressor inside a classifier, the reverse, and what is neither."""
+        fits = is_classifier if is_classifier(self) else is_regressor
+        if isinstance(inner, type) or not hasattr(inner, "__sklearn_tags__") or not fits(inner):
+            kind = get_tags(self).estimator_type
+            raise TypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
+
+
+def configured(estimator: Any, **settings: Any) -> Any:
+    """A fresh copy with each setting applied wherever it is a parameter, however deep."""
+    names = {name: name.rpartition("__")[2] for name in estimator.get_params()}
+    chosen = {name: settings[last] for name, last in names.items() if last in settings}
+    return clone(estimator).set_params(**chosen)
+
+
+def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) -> NDArray[Any]:
+    """A model's probabilities, with a column for each of the sorted `classes`, seen by it or not.
+
+    With `hard`, or if the model gives no probabilities, the predicted class gets 1.
+    """
+    if hard or not hasattr(model, "predict_proba"):
+        return (np.asarray(model.predict(X)).reshape(-1, 1) == classes).astype(np.float64)
+    known = np.asarray(model.predict_proba(X), np.float64)
+    if np.array_equal(model.classes_, classes):
+        return known
+    shares = np.zeros((len(known), len(classes)))
+    shares[:, np.searchsorted(classes, model.classes_)] = known
+    return shares
