@@ -7,3 +7,6 @@ from .storage import load as load
 from .storage import save as save
 
 __version__: str
+from . import datasets as datasets
+from . import info as info
+from .rating import weighted_rating as weighted_rating

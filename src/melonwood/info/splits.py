@@ -1,0 +1,158 @@
+"""How well each column, alone, splits the classes."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from melonwood._threads import thread_count, thread_map
+from melonwood.data.columns import Column
+from melonwood.data.schema import Schema
+from melonwood.data.tables import as_table
+from melonwood.data.targets import encode_classes, encode_weights
+from melonwood.info.measures import nats_per_unit
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_SCORES = [
+    "gain",
+    "gain_ratio",
+    "gini_index",
+    "threshold",
+    "gini_threshold",
+    "intrinsic_value",
+    "gain_ratio_c45",
+    "known_fraction",
+]
+_ROUNDING = 1e-12
+
+
+def split_scores(
+    X: Any, y: Any, *, sample_weight: Any = None, base: float = 2, categorical_features: Any = None
+) -> pd.DataFrame:
+    """Score every column as a split: a branch for each category, or the best cut of a number.
+
+    Parameters
+    ----------
+    X : table
+    y : array-like
+        The classes.
+    sample_weight : array-like, optional
+    base : float, default=2
+        Of the logarithm: 2 gives bits.
+    categorical_features : list, optional
+        Columns of codes, by name or position.
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, in the table's order, with:
+
+        - `gain`: the information gain on the rows without a gap, times `known_fraction`
+        - `intrinsic_value`: the entropy of the branches' sizes; `gain_ratio` is the gain over it
+        - `gain_ratio_c45`: the same with the gaps as one more branch, as in C4.5
+        - `gini_index`: the branches' mean Gini impurity, lower being better
+        - `threshold`, `gini_threshold`: a number's best cut by gain and by Gini index; dates are
+          in seconds since 1970
+    """
+    unit = nats_per_unit(base)
+    table = as_table(X)
+    schema = Schema.learn(table, categorical_features)
+    matrix = schema.encode(table)
+    _, classes = encode_classes(y, len(matrix))
+    weights = encode_weights(sample_weight, len(matrix))
+    weights /= weights.sum()
+
+    def score(position: int) -> dict[str, float]:
+        return _score(schema.columns[position], matrix[:, position], classes, weights)
+
+    threads = thread_count(None) if len(matrix) > 10_000 else 1
+    rows = thread_map(score, range(matrix.shape[1]), threads)
+    scores = pd.DataFrame(rows, pd.Index(schema.names, name="column"), _SCORES, float)
+    scores[["gain", "intrinsic_value"]] /= unit
+    return scores
+
+
+def _score(
+    column: Column, cells: NDArray[Any], classes: NDArray[np.int32], weights: Floats
+) -> dict[str, float]:
+    known = ~np.isnan(cells) & (weights > 0)
+    fraction = 1 - weights[~known].sum()
+    if not known.any():
+        return dict.fromkeys(["gain", "gain_ratio", "gain_ratio_c45", "known_fraction"], 0.0)
+    values, codes = np.unique(cells[known].astype(np.float64), return_inverse=True)
+    counts = _Counts(codes, classes[known], weights[known] / fraction)
+    cuts = {}
+    if column.kind in ("number", "date") and len(values) > 1:
+        remaining, sizes, cut = counts.best_cut(_entropy_of, entr)
+        gini_index, _, gini_cut = counts.best_cut(_gini_of, np.square)
+        cuts = {"threshold": _midway(values, cut), "gini_threshold": _midway(values, gini_cut)}
+    else:
+        sizes = counts.sizes
+        remaining = _entropy_of(sizes, np.bincount(counts.code, entr(counts.weight))).sum()
+        gini_index = _gini_of(sizes, np.bincount(counts.code, counts.weight**2)).sum()
+    gain = fraction * (entr(counts.class_totals).sum() - remaining)
+    gain = gain if gain > _ROUNDING else 0.0
+    intrinsic = max(0.0, entr(sizes).sum())
+    with_gaps = entr(sizes * fraction).sum() + entr(1 - fraction)
+    return cuts | {
+        "gain": gain,
+        "gain_ratio": gain and gain / intrinsic,
+        "gini_index": max(0.0, gini_index),
+        "intrinsic_value": intrinsic,
+        "gain_ratio_c45": gain and gain / with_gaps,
+        "known_fraction": fraction,
+    }
+
+
+class _Counts:
+    """The filled cells of a table of values by classes, so that neither count multiplies memory."""
+
+    def __init__(self, codes: NDArray[Any], classes: NDArray[Any], weights: Floats) -> None:
+        self.sizes = np.bincount(codes, weights).astype(np.float64)
+        self.class_totals = np.bincount(classes, weights)
+        cells, cell_of_row = np.unique(
+            classes.astype(np.int64) * len(self.sizes) + codes, return_inverse=True
+        )
+        self.label, self.code = np.divmod(cells, len(self.sizes))
+        self.weight = np.bincount(cell_of_row, weights)
+
+    def best_cut(
+        self, impurity: Callable[[Any, Any], Floats], term: Callable[[Any], Floats]
+    ) -> tuple[float, Floats, int]:
+        """The least impurity after a cut, the two sides' sizes, and the last value on the left."""
+        # Each cell changes one class's term on each side, so the sums of terms are running totals.
+        ends = np.cumsum(self.class_totals)[self.label]
+        above = np.maximum(ends - np.cumsum(self.weight), 0)
+        below = np.maximum(self.class_totals[self.label] - above - self.weight, 0)
+        left, right = (
+            np.bincount(self.code, term(side + self.weight) - term(side)) for side in (below, above)
+        )
+        left_size, right_size = np.cumsum(self.sizes)[:-1], _totals_after(self.sizes)
+        after = impurity(left_size, np.cumsum(left)[:-1])
+        after += impurity(right_size, _totals_after(right))
+        cut = int((after <= after.min() + _ROUNDING).argmax())
+        return after[cut], np.array([left_size[cut], right_size[cut]]), cut
+
+
+def _totals_after(values: NDArray[Any]) -> Floats:
+    return np.cumsum(values[:0:-1])[::-1]
+
+
+def _entropy_of(size: Any, terms: Any) -> Floats:
+    """A branch's size times its entropy, from the sum of −w log w over its classes."""
+    return terms - entr(size)
+
+
+def _gini_of(size: Any, terms: Any) -> Floats:
+    """A branch's size times its Gini impurity, from the sum of w² over its classes."""
+    return size - terms / size
+
+
+def _midway(values: Floats, cut: int) -> float:
+    low, high = values[cut : cut + 2].tolist()
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low
