@@ -1,5 +1,6 @@
 from . import limits as limits
 from . import metrics as metrics
+from . import plot as plot
 from . import stats as stats
 from .data.reading import read_table as read_table
 from .metrics.costs import Costs as Costs

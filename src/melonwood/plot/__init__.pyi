@@ -1,0 +1,1 @@
+from .ranks import critical_difference as critical_difference

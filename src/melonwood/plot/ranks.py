@@ -1,0 +1,53 @@
+"""The critical-difference diagram."""
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from melonwood.plot.style import COLORS, INK, MUTED, canvas, label
+from melonwood.stats.ranks import Nemenyi
+
+
+def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
+    """Models on a scale of mean rank, with a bar joining those that cannot be separated.
+
+    Parameters
+    ----------
+    result : Nemenyi
+        From `stats.nemenyi_test`.
+    ax : Axes, optional
+    """
+    ranks, groups = result.mean_ranks.sort_values(kind="stable"), result.groups
+    count, gap = len(ranks), result.critical_difference
+    left = (count + 1) // 2
+    first_name = 0.9 + 0.45 * len(groups)
+    depth = first_name + left
+    last = max(count, 1 + gap)
+    with canvas(ax, 0.9 + 0.27 * depth) as ax:
+        for place, (name, rank) in enumerate(ranks.items()):
+            # The better half is named on the left and the rest on the right, so no lines cross.
+            on_left = place < left
+            row = first_name + (place if on_left else count - 1 - place)
+            edge = 1 if on_left else last
+            ax.plot([rank, rank, edge], [0, row, row], color=MUTED, linewidth=0.9, clip_on=False)
+            ax.annotate(
+                f"{label(name, 18)} ({rank:.2f})",
+                (edge, row),
+                (-5 if on_left else 5, 0),
+                textcoords="offset points",
+                ha="right" if on_left else "left",
+                va="center",
+                annotation_clip=False,
+            )
+        ax.plot(ranks, [0] * count, "o", color=INK, markersize=4, clip_on=False, zorder=3)
+        bar = {"color": COLORS[0], "linewidth": 3.5, "solid_capstyle": "round", "clip_on": False}
+        for row, group in enumerate(groups):
+            ax.plot(ranks[[group[0], group[-1]]], [0.6 + 0.45 * row] * 2, **bar)  # type: ignore[arg-type]
+        ax.plot([1, 1 + gap], [depth] * 2, "|-", color=INK, linewidth=1, clip_on=False)
+        ax.text(1, depth + 0.3, f"critical difference {gap:.2f}", va="top", color=MUTED)
+        ax.set(xlim=(1, last), ylim=(depth + 1, 0), yticks=[], xlabel="Mean rank (1 is best)")
+        ax.xaxis.set(major_locator=MaxNLocator(8, integer=True), label_position="top")
+        ax.xaxis.tick_top()
+        ax.grid(visible=False)
+        ax.spines[["left", "right", "bottom"]].set_visible(False)
+        ax.spines["top"].set_visible(True)
+    return ax

@@ -1,0 +1,125 @@
+"""The one look of every plot. It is applied while a plot is made, and to nothing else."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
+from rich.cells import cell_len, set_cell_size
+
+INK, MUTED, FAINT = "#22302b", "#6b7772", "#e4e8e5"
+# Neighbours differ in lightness as well as hue, for readers who confuse red and green.
+COLORS = ("#1b7a5a", "#e08a1e", "#3b6fc4", "#b8434f", "#8d6bc2", "#45b3c4", "#8a6a3d", "#e58bb8")
+WIDTH, HEIGHT = 5.0, 3.6
+
+_CHINESE_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",  # The only name that older Matplotlib finds in Noto's collection.
+    "Noto Sans SC",
+    "Source Han Sans SC",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "SimHei",
+    "WenQuanYi Micro Hei",
+    "Arial Unicode MS",
+)
+_SETTINGS: dict[Any, Any] = {
+    "figure.constrained_layout.use": True,
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLORS),
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#b9c1bc",
+    "axes.formatter.use_mathtext": False,
+    "axes.grid": True,
+    "axes.labelcolor": MUTED,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.7,
+    "legend.edgecolor": "none",
+    "legend.fontsize": 9,
+    "legend.framealpha": 0.85,
+    "legend.handlelength": 1.5,
+    "lines.linewidth": 1.7,
+    "lines.markersize": 5,
+    "xtick.color": MUTED,
+    "xtick.major.size": 0,
+    "ytick.color": MUTED,
+    "ytick.major.size": 0,
+}
+
+
+@contextmanager
+def canvas(ax: Axes | None, height: float = HEIGHT) -> Iterator[Axes]:
+    """`ax`, or new axes `height` inches tall, to draw on in our style.
+
+    Whatever is written on them is plain text: "$5 to $9" is a name, not a formula.
+    """
+    with styled():
+        if ax is None:
+            from matplotlib import pyplot  # Only here, since it chooses a backend.
+
+            _, ax = pyplot.subplots(figsize=(WIDTH, height))
+        theirs = set(ax.texts)
+        yield ax
+        # The caller's axes, and their labels, were made under the caller's settings.
+        for text in ax.findobj(Text):
+            if text not in theirs:
+                text.set(parse_math=False, usetex=False, fontfamily=_fonts())
+
+
+def styled() -> Any:
+    """A context in which Matplotlib has our settings."""
+    return matplotlib.rc_context(_SETTINGS | {"font.family": _fonts()})
+
+
+def lines() -> Iterator[dict[str, Any]]:
+    """A look for each series in turn: new colours first, then the same ones dashed."""
+    looks = itertools.product(("-", "--", "-."), COLORS)
+    return itertools.cycle({"color": color, "linestyle": dashes} for dashes, color in looks)
+
+
+def label(name: object, width: int = 26) -> str:
+    """A user's name on one line, cut short enough to leave room for the plot."""
+    text = "".join(filter(str.isprintable, " ".join(str(name).split())))
+    if cell_len(text) <= width:
+        return text
+    # Long names often differ only at the end, as forest:n_estimators=500 does.
+    head, tail = set_cell_size(text, width // 2), set_cell_size(text[::-1], (width - 1) // 2)
+    return f"{head.rstrip()}…{tail.rstrip()[::-1]}"
+
+
+def legend(ax: Axes, handles: Sequence[Artist], **place: Any) -> None:
+    """A legend of `handles`, including those whose label starts with an underscore."""
+    ax.legend(handles, [str(handle.get_label()) for handle in handles], **place)
+
+
+def name_rows(ax: Axes, names: Iterable[str]) -> None:
+    """Label the rows at heights 0, 1, ... from the top down."""
+    names = list(names)
+    ax.set_yticks(range(len(names)), names, color=INK)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.grid(axis="y", visible=False)
+    ax.spines["left"].set_visible(False)
+
+
+def rows_height(rows: int) -> float:
+    """The height in inches of a plot with one line for each of `rows` things."""
+    return 0.8 + 0.34 * rows
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    # Naming a font that is not installed would log a warning for every piece of text.
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *[name for name in _CHINESE_FONTS if name in installed][:1]]
