@@ -3,6 +3,10 @@ from . import metrics as metrics
 from . import plot as plot
 from . import stats as stats
 from .data.reading import read_table as read_table
+from .imbalance.rebalanced import Rebalanced as Rebalanced
+from .imbalance.samplers import RandomOverSampler as RandomOverSampler
+from .imbalance.samplers import RandomUnderSampler as RandomUnderSampler
+from .imbalance.smote import SMOTE as SMOTE
 from .metrics.costs import Costs as Costs
 from .storage import load as load
 from .storage import save as save

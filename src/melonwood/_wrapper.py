@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from melonwood.data.schema import Schema
+from melonwood.data.tables import as_table
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator):
@@ -70,3 +73,16 @@ def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) 
     shares = np.zeros((len(known), len(classes)))
     shares[:, np.searchsorted(classes, model.classes_)] = known
     return shares
+
+
+def take_as_given(values: Any, rows: NDArray[np.integer]) -> Any:
+    """Those rows of a table or a column, in its own library and dtypes. Lists become arrays."""
+    if isinstance(values, pd.DataFrame | pd.Series | pd.Categorical):
+        return values.take(rows)
+    wrapped = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[rows].to_native()
+    array = np.asarray(values)
+    if array.ndim == 2 and array is not values:  # Such as lists that mix text and numbers.
+        array = np.asarray(as_table(values))
+    return array.take(rows, axis=0)

@@ -17,6 +17,7 @@ MODULES = {
     "BaggingClassifier": "melonwood",
     "BaggingRegressor": "melonwood",
     "C45Classifier": "melonwood",
+    "Calibration": "melonwood.imbalance.calibration",
     "Column": "melonwood.data.columns",
     "CostSensitive": "melonwood",
     "Costs": "melonwood",

@@ -1,0 +1,43 @@
+"""SMOTE beside imbalanced-learn's: `python benchmarks/smote.py FOLDER_OF_TABLES`."""
+
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imblearn.over_sampling import SMOTE, SMOTENC
+
+import melonwood as mw
+
+
+def cases(folder):
+    """Each case's name, X and y. imbalanced-learn refuses gaps, so those rows are left out."""
+    for name in ["credit", "adult", "spam", "shuttle", "letter"]:
+        table = pd.read_parquet(folder / f"{name}.parquet").dropna()
+        yield name, table.iloc[:, :-1], table.iloc[:, -1]
+    table = pd.read_parquet(folder / "fashion.parquet")
+    kinds = table.iloc[:, -1]
+    yield "fashion, one class, array", table.iloc[:, :-1].to_numpy(float), kinds == kinds[0]
+    for rows, columns in (500, 10), (400_000, 3), (50_000, 30):
+        X = np.random.default_rng(0).normal(size=(rows, columns))
+        yield f"normal, {rows:,} × {columns}, array", X, np.arange(rows) % 10 == 0
+
+
+def seconds(sampler, X, y):
+    first = timeit.timeit(lambda: sampler.fit_resample(X, y), number=1)
+    return min(first, *timeit.repeat(lambda: sampler.fit_resample(X, y), number=1, repeat=2))
+
+
+def main(folder):
+    print("| Table | Peer | Peer (s) | melonwood (s) | Speed-up |\n| --- | --- | --: | --: | --: |")
+    for name, X, y in cases(folder):
+        text = list(pd.DataFrame(X).select_dtypes(exclude="number"))
+        peer = SMOTENC(text, random_state=0) if text else SMOTE(random_state=0)
+        theirs, ours = seconds(peer, X, y), seconds(mw.SMOTE(random_state=0), X, y)
+        ratio = theirs / ours
+        print(f"| {name} | {type(peer).__name__} | {theirs:.4f} | {ours:.4f} | {ratio:.1f}× |")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

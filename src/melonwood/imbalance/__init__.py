@@ -1,0 +1,1 @@
+"""Rare classes: resampling a table, and keeping probabilities true after it."""

@@ -1,0 +1,208 @@
+"""A classifier that learns from resampled rows and answers for the real ones."""
+
+import numbers
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import has_fit_parameter
+
+from melonwood._estimator import TableEstimator
+from melonwood._progress import track
+from melonwood._wrapper import Wrapper, class_shares, configured, take_as_given
+from melonwood.data.tables import as_table
+from melonwood.data.targets import encode_classes, encode_groups, encode_weights
+from melonwood.imbalance.calibration import Calibration, Numbers
+from melonwood.imbalance.samplers import Rows
+from melonwood.imbalance.smote import SMOTE
+
+Codes = NDArray[np.int32]
+
+# With this many held-out rows of the rarest class, more folds would add little but time.
+_ENOUGH_ROWS = 500
+
+
+class Rebalanced(ClassifierMixin, Wrapper):
+    """Fits a classifier on resampled rows, and gives probabilities for the true class shares.
+
+    Resampling happens inside `fit` only, so cross-validation scores it on real rows. What it does
+    to the probabilities is measured on folds of real rows, and undone. `predict` gives the most
+    probable class, which is seldom the rare one: to flag more rows, wrap this in `CostSensitive`.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any scikit-learn classifier or pipeline.
+    sampler : sampler
+        Anything with `fit_resample`, such as `SMOTE()`.
+    cv : int, default=5
+        The number of folds on which the correction is measured. Each costs one more fit, but they
+        stop once 500 rows of the rarest class have been held out.
+    random_state : int, RandomState or None, default=None
+        If given, seeds the estimator and the sampler in place of their own seeds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The model fitted on all the rows, resampled. Its own probabilities are not corrected.
+    calibration_ : Calibration
+        The correction.
+    classes_ : ndarray
+        The classes, sorted.
+    """
+
+    estimator_: Any
+    calibration_: Calibration
+    classes_: NDArray[Any]
+
+    def __init__(
+        self, estimator: Any, sampler: Any, *, cv: int = 5, random_state: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self.sampler = sampler
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Resample and fit.
+
+        Parameters
+        ----------
+        X : array or table
+            The rows.
+        y : array or series
+            The class of each row.
+        sample_weight : array, default=None
+            A copy or a new row has the weight of its source. Rows of weight 0 are left out.
+        groups : array, default=None
+            Rows of one group stay in one fold, and in one bag of a forest.
+        """
+        self._check_kind(self.estimator)
+        if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
+            raise TypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
+        check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
+        training = _Training(self._seeded_parts(), X, y, sample_weight, groups)
+        with track("Rebalancing", None):
+            model = training.fit(training.rows)
+            calibration = training.calibrate(self.cv)
+        self.estimator_, self.calibration_, self.classes_ = model, calibration, training.classes
+        return self
+
+    def predict_proba(self, X: Any) -> Numbers:
+        """The probability of each class, among rows like those given to `fit`."""
+        shares = _evidence(self._fitted_inner(), X, self.classes_)
+        return self.calibration_.apply(shares)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _seeded_parts(self) -> tuple[Any, Any]:
+        settings = {}
+        if self.random_state is not None:
+            settings["random_state"] = check_random_state(self.random_state).randint(2**31)
+        estimator, sampler = (configured(p, **settings) for p in (self.estimator, self.sampler))
+        is_unmarked = isinstance(sampler, SMOTE) and sampler.categorical_features is None
+        if is_unmarked and isinstance(estimator, TableEstimator):
+            # A value between two codes would be a category that does not exist.
+            sampler.categorical_features = getattr(estimator, "categorical_features", None)
+        return estimator, sampler
+
+    def _check_loaded(self) -> None:
+        self._check_kind(self.estimator_)
+        known = set(self.estimator_.classes_.tolist())
+        if self.calibration_.offsets.shape != self.classes_.shape or known - set(self.classes_):
+            raise ValueError("the classes do not agree")
+
+
+class _Training:
+    """One call of `fit`: its rows, and fitting a model on any part of them."""
+
+    def __init__(
+        self, parts: tuple[Any, Any], X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> None:
+        self.estimator, self.sampler = parts
+        self.X, count = X, len(as_table(X))
+        classes, codes = encode_classes(y, count)
+        self.labels = classes[codes]
+        self.is_weighted = sample_weight is not None
+        self.weights = encode_weights(sample_weight, count)
+        self.groups = np.arange(count) if groups is None else encode_groups(groups, count)
+        self.is_grouped = groups is not None
+        self.rows = np.flatnonzero(self.weights)
+        self.classes, self.codes = encode_classes(self.labels[self.rows], None)
+
+    def fit(self, rows: Rows) -> Any:
+        """A model of these rows, resampled."""
+        sampler, model = configured(self.sampler), configured(self.estimator)
+        X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
+        extras = {}
+        if hasattr(sampler, "sample_indices_"):
+            sources = rows[sampler.sample_indices_]
+            if self.is_weighted:
+                extras["sample_weight"] = self.weights[sources]
+            # A row is not out of bag while its copy is in the bag.
+            has_copies = len(np.unique(sources)) < len(sources)
+            if (self.is_grouped or has_copies) and has_fit_parameter(model, "groups"):
+                extras["groups"] = self.groups[sources]
+        elif self.is_weighted:
+            raise ValueError(
+                f"{type(sampler).__name__} does not say where its rows come from, so they cannot "
+                "be weighted. Use one of melonwood's samplers, or leave out sample_weight."
+            )
+        return model.fit(X, y, **extras)
+
+    def calibrate(self, folds: int) -> Calibration:
+        """Learn, from real rows held out in turn, how the model's probabilities are off."""
+        shares = np.empty((len(self.rows), len(self.classes)))
+        is_scored = np.zeros(len(self.rows), bool)
+        for is_held, is_used in self._folds(folds):
+            with warnings.catch_warnings():  # The fit on all rows has given its notices.
+                warnings.simplefilter("ignore")
+                model = self.fit(self.rows[is_used])
+            held = take_as_given(self.X, self.rows[is_held])
+            shares[is_held] = _evidence(model, held, self.classes)
+            is_scored |= is_held
+            if np.bincount(self.codes[is_scored], minlength=shares.shape[1]).min() >= _ENOUGH_ROWS:
+                break
+        weights = self.weights[self.rows]
+        return Calibration.learn(shares[is_scored], self.codes[is_scored], weights[is_scored])
+
+    def _folds(self, folds: int) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
+        """The rows to hold out and the rows to fit on, for each fold."""
+        fold_of_row = _deal(self.codes, self.groups[self.rows], folds)
+        for fold in np.unique(fold_of_row):
+            is_held = fold_of_row == fold
+            is_scarce = np.bincount(self.codes[~is_held], minlength=len(self.classes)) < 2
+            for label in self.classes[is_scarce].tolist():
+                warnings.warn(
+                    f"Class {label!r} has too few rows or groups to hold some out, "
+                    "so its probabilities may be too confident.",
+                    stacklevel=4,
+                )
+            yield is_held, ~is_held | is_scarce[self.codes]
+
+
+def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Rows:
+    """Each row's fold. Whole groups are dealt in turn, those with the rarest classes first."""
+    _, groups = np.unique(groups, return_inverse=True)
+    rank = np.bincount(codes).argsort(kind="stable").argsort()
+    rarest = np.full(groups.max() + 1, len(rank))
+    np.minimum.at(rarest, groups, rank[codes])
+    # A fixed shuffle: seeded parts then give one result, without a third seed.
+    order = np.lexsort([np.random.default_rng(0).permutation(len(rarest)), rarest])
+    return order.argsort()[groups] % folds
+
+
+def _evidence(model: Any, X: Any, classes: NDArray[Any]) -> Numbers:
+    """The model's probabilities or, if it has none, the best stand-in for them."""
+    if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
+        return class_shares(model, X, classes)
+    scores = np.asarray(model.decision_function(X))
+    return softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)

@@ -1,0 +1,162 @@
+"""SMOTE: new rows between neighbours of one class."""
+
+import numbers
+import warnings
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from melonwood._kernels.blend import Numbers, blend
+from melonwood._threads import thread_count
+from melonwood.data.schema import Matrix
+from melonwood.data.tables import Table, take_rows
+from melonwood.imbalance.neighbours import neighbours
+from melonwood.imbalance.samplers import Changes, Rows, Sampler, take
+
+_DAY = 86_400.0
+
+
+class SMOTE(Sampler):
+    """Makes new rows of the rare classes, each between a row and one of its nearest neighbours.
+
+    Numbers and dates lie on the line between the two, and whole numbers and days stay whole.
+    Categories, booleans and gaps come from the nearer of the two. Columns need no scaling.
+
+    Parameters
+    ----------
+    sampling_strategy : str, float or dict, default="auto"
+        As for `RandomOverSampler`.
+    k_neighbors : int, default=5
+        How many of a row's nearest rows in its class it may be paired with.
+    categorical_features : list of names or positions, or a mask, default=None
+        Columns of numbers that are codes. Text and categorical columns need no mention.
+    n_jobs : int, default=None
+        Threads. None uses the cores that the process is allowed.
+    random_state : int, RandomState or None, default=None
+        The seed.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray
+        The position in `X` of each resulting row or, for a new row, of its nearer parent.
+    """
+
+    def __init__(
+        self,
+        sampling_strategy: Any = "auto",
+        *,
+        k_neighbors: int = 5,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(sampling_strategy, random_state=random_state)
+        self.k_neighbors = k_neighbors
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+
+    def _resample(
+        self, X: Any, table: Table, changes: Changes, random: np.random.Generator
+    ) -> tuple[Rows, Any]:
+        check_scalar(self.k_neighbors, "k_neighbors", numbers.Integral, min_val=1)
+        total = len(table) + sum(size - len(rows) for _, rows, size in changes)
+        sources = np.arange(total)
+        moving, grain = self._moving_columns(table)
+        blended = np.empty((total - len(table), len(moving)))
+        done = 0
+        for label, rows, size in changes:
+            matrix, count = self.schema_.encode(take_rows(table, rows)), size - len(rows)
+            near, far = self._pairs(label, matrix, count, random)
+            step, chance = random.uniform(0, 0.5, count), random.random(count)
+            cells = matrix.take(moving, axis=1).astype(np.float64, order="C", copy=False)
+            blend(cells, near, far, step, chance, grain, blended[done : done + count])
+            sources[len(table) + done :][:count] = rows[near]
+            done += count
+        return sources, self._assemble(X, table, sources, moving, blended)
+
+    def _pairs(
+        self, label: Any, matrix: Matrix, count: int, random: np.random.Generator
+    ) -> tuple[Rows, Rows]:
+        """The nearer and the farther parent of each new row of one class."""
+        others = min(self.k_neighbors, len(matrix) - 1)
+        if others == 0:
+            raise ValueError(
+                f"Class {label!r} has 1 sample, and SMOTE needs two to make a row between them. "
+                "Use RandomOverSampler, or merge the class with another."
+            )
+        if others < self.k_neighbors:
+            warnings.warn(
+                f"Class {label!r} has only {len(matrix)} rows, so SMOTE uses {others} "
+                f"neighbour{'s' * (others > 1)} instead of {self.k_neighbors}.",
+                stacklevel=4,
+            )
+        is_category = np.array([c.kind in ("category", "boolean") for c in self.schema_.columns])
+        nearest = neighbours(matrix, is_category, others, thread_count(self.n_jobs))
+        first = random.integers(len(matrix), size=count)
+        second = nearest[first, random.integers(others, size=count)]
+        swap = random.random(count) < 0.5
+        return np.where(swap, second, first), np.where(swap, first, second)
+
+    def _moving_columns(self, table: Table) -> tuple[Rows, Numbers]:
+        """The columns in which new rows get values of their own, and the grain of each."""
+        columns = self.schema_.columns
+        moving = [place for place, c in enumerate(columns) if c.kind in ("number", "date")]
+        if isinstance(table, np.ndarray):
+            is_whole = _whole_columns(table)[moving]
+            return np.array(moving, np.int64), is_whole.astype(np.float64)
+        grains = {}
+        for place in moving:
+            cells = table.iloc[:, place]
+            if _can_move(cells):
+                values = columns[place].encode(cells)[:, None]
+                choices = [_DAY, 1.0] if cells.dtype.kind in "mM" else [1.0]
+                grains[place] = next((g for g in choices if _whole_columns(values / g)[0]), 0.0)
+        return np.fromiter(grains, np.int64), np.fromiter(grains.values(), np.float64)
+
+    def _assemble(self, X: Any, table: Table, sources: Rows, moving: Rows, blended: Numbers) -> Any:
+        """The original rows and then the new ones, as the kind of table that `X` is."""
+        if isinstance(table, np.ndarray):
+            if len(moving) == table.shape[1]:
+                return np.concatenate([table, blended], dtype=table.dtype, casting="unsafe")
+            resampled = table[sources]
+            resampled[len(table) :, moving] = blended
+            return resampled
+        new = take(table, sources[len(table) :]).reset_index(drop=True)
+        for place, values in zip(moving.tolist(), blended.T, strict=True):
+            new.isetitem(place, self._moved(place, new.iloc[:, place], values))
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame) and X is not table:
+            old = frame.to_arrow()
+            both = pa.concat_tables([old, pa.Table.from_pandas(new, old.schema, False)])
+            return nw.from_arrow(both, backend=frame.implementation).to_native()
+        resampled = pd.concat([table, new], ignore_index=True)
+        return resampled if X is table else resampled.to_numpy()
+
+    def _moved(self, place: int, cells: pd.Series, values: Numbers) -> pd.Series:
+        """The cells that `values` stand for, in the dtype of the `cells` that they replace."""
+        if cells.dtype.kind not in "mM":
+            return pd.Series(values).astype(cells.dtype)
+        seconds = values - self.schema_.columns[place].encode(cells)
+        return (cells + pd.to_timedelta(np.round(seconds * 1e6), "us")).astype(cells.dtype)
+
+
+def _can_move(cells: pd.Series) -> bool:
+    """Whether the column's dtype can take a computed value. Exact decimals, for one, cannot."""
+    if cells.dtype == object:
+        return pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float")
+    return cells.dtype.kind in "iufmM"
+
+
+def _whole_columns(values: NDArray[Any]) -> NDArray[np.bool_]:
+    is_whole = np.ones(values.shape[1], bool)
+    if values.dtype.kind == "f":
+        # The first few rows settle most columns that are not whole.
+        for part in values[:32], values:
+            if is_whole.any():
+                is_whole &= ~(np.floor(part) < part).any(axis=0)
+    return is_whole
