@@ -34,12 +34,26 @@ def note(text: object) -> None:
     print(_harmless(str(text)), file=sys.stderr)
 
 
+def out_data(text: bytes) -> None:
+    """Print UTF-8 as it is for another program, but harmlessly for a terminal."""
+    if sys.stdout.isatty():
+        print(_harmless(text.decode()), end="")
+    else:
+        sys.stdout.buffer.write(text)
+
+
 def out_json(value: Any) -> None:
     """Print a result, a table or a dict of those as JSON."""
-    from melonwood._result import plain
+    print(_json(value, indent=2))
 
-    text = json.dumps(plain(value), indent=2, ensure_ascii=False)
-    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+def out_json_list(items: Iterable[Any]) -> None:
+    """Print a JSON list, one item on each line, without holding them all."""
+    before = "["
+    for item in items:
+        print(before, _json(item), end="")
+        before = "\n,"
+    print("[]" if before == "[" else "\n]")
 
 
 def out_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
@@ -119,3 +133,11 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     return " ".join(_harmless(str(value)).split())
+
+
+def _json(value: Any, indent: int | None = None) -> str:
+    from melonwood._result import plain
+
+    unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    text = json.dumps(plain(value), indent=indent, ensure_ascii=not unicode)
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -4,17 +4,18 @@ This module imports pandas, so commands import it inside their functions.
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from melonwood.cli import console
 from melonwood.cli.options import Reading, Roles, Task
+from melonwood.data.files.options import Options, listed
+from melonwood.data.files.table_file import open_table
 from melonwood.data.names import Index, locate, spelling
-from melonwood.data.reading import read_with_notes
+from melonwood.data.schema import Schema
 
 # Whole numbers that take up to this many values are taken for classes.
 _FEW_VALUES = 20
@@ -33,16 +34,24 @@ class Problem:
     notes: list[str]
 
 
-def read_file(file: Path, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
-    """The table in `file`, and the notes on how it was read, which are also printed."""
-    table, notes = read_with_notes(file, **overrides(reading))
+def read_file(
+    file: Path, reading: Reading, schema: Schema | None = None, ignore: list[str] | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table in `file`, and the notes on how it was read, which are also printed.
+
+    The columns of a model's `schema` are read as its kinds. Those to `ignore` are left as text, so
+    that nothing in them can be refused.
+    """
+    with open_table(file, file_options(reading), schema) as opened:
+        table = opened.whole(unread=find_names(opened.names, ignore))
+    notes = [opened.summary(*table.shape), *opened.notes.lines()]
     console.note("\n".join(notes))
     return table, notes
 
 
 def read_problem(file: Path, roles: Roles, reading: Reading) -> Problem:
     """Read `file` and part it by `roles`, printing each decision."""
-    table, notes = read_file(file, reading)
+    table, notes = read_file(file, reading, ignore=roles.ignore)
     problem = pose(table, roles)
     return dataclasses.replace(problem, notes=notes + problem.notes)
 
@@ -76,18 +85,24 @@ def column(table: pd.DataFrame, name: str) -> str:
 
 def columns(table: pd.DataFrame, typed: Iterable[str] | None) -> list[str]:
     """The columns named by an option that may be repeated, or list names with commas."""
-    known = Index(table.columns)
+    return find_names(table.columns.tolist(), typed)
+
+
+def find_names(names: Sequence[str], typed: Iterable[str] | None) -> list[str]:
+    """`columns`, for a table of which only the names are known."""
+    known = Index(names)
     lists = ([text] if known.find(text) is not None else text.split(",") for text in typed or ())
-    return list(dict.fromkeys(column(table, name) for names in lists for name in names))
+    positions = locate((name for some in lists for name in some), names)
+    return [names[position] for position in dict.fromkeys(positions)]
 
 
-def overrides(reading: Reading) -> dict[str, Any]:
-    """`reading` as keywords of `read_table`."""
+def file_options(reading: Reading) -> Options:
+    """`reading` as the reader takes it."""
     pairs = [text.rpartition("=") for text in reading.kinds or ()]
     if not all(name for name, _, _ in pairs):
         raise ValueError("--kind takes a column and its kind, as in --kind zip=text.")
     kinds = {name: kind.strip().lower() for name, _, kind in pairs}
-    return {**dataclasses.asdict(reading), "kinds": kinds, "gaps": reading.gaps or ()}
+    return Options(**{**dataclasses.asdict(reading), "kinds": kinds, "gaps": reading.gaps or ()})
 
 
 def _target(y: pd.Series, task: Task | None) -> tuple[pd.Series, Task, str]:
@@ -118,7 +133,8 @@ def _target(y: pd.Series, task: Task | None) -> tuple[pd.Series, Task, str]:
         y = y.astype("int64" if whole else bool)
     elif numeric:
         y = y.map(spelling)
-    return y, task, f"Target {name!r}: classification into {values:,} classes{why}."
+    classes = listed(y.drop_duplicates().sort_values().tolist())
+    return y, task, f"Target {name!r}: classification into {classes}{why}."
 
 
 def _checked(cells: pd.Series, role: str) -> pd.Series:

@@ -16,6 +16,7 @@ from melonwood import limits
 from melonwood.data.names import Index, spelling
 
 Kind = Literal["number", "boolean", "date", "category"]
+Gaps = Literal["none", "some", "all"]
 Level = str | int | float | bool
 
 _KIND_OF_CONTENT: dict[str, Kind] = {
@@ -25,9 +26,10 @@ _KIND_OF_CONTENT: dict[str, Kind] = {
     **dict.fromkeys(["string", "bytes", "categorical", "period", "interval", "time"], "category"),
     "boolean": "boolean",
 }
+_KINDS, _GAPS = get_args(Kind), get_args(Gaps)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
-_SECOND = np.timedelta64(1, "s")
+_SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
 
 
 @dataclass(frozen=True)
@@ -36,53 +38,73 @@ class Column:
 
     Cells are encoded as floats: numbers as they are, booleans as 0 and 1, dates and durations as
     seconds (since 1970, in UTC), categories as their position in `levels`. A gap is NaN, and a
-    category that is not in `levels` is `len(levels)`.
+    category that is not in `levels` is `len(levels)`. `gaps` says how many cells were gaps.
     """
 
     name: str
     kind: Kind
     levels: tuple[Level, ...] = ()
+    gaps: Gaps = "none"
 
     def __post_init__(self) -> None:
-        if self.kind not in get_args(Kind) or (self.levels and self.kind != "category"):
+        if not (isinstance(self.name, str) and self.kind in _KINDS and self.gaps in _GAPS):
             raise ValueError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
+        if self.levels and not (
+            self.kind == "category"
+            and all(issubclass(kind, Level) for kind in set(map(type, self.levels)))
+            and len(set(map(spelling, self.levels))) == len(self.levels)
+        ):
+            raise ValueError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
 
     @classmethod
     def learn(cls, name: str, cells: pd.Series, coded: bool = False) -> "Column":
         """Describe `cells`. With `coded`, they are categories whatever they look like."""
         kind = "category" if coded else _kind_of(name, cells)
         if kind != "category":
-            return cls(name, kind)
+            return cls(name, kind, gaps=gaps_among(cells.count(), len(cells)))
+        found = cells.array.unique()
+        known = found[~found.isna()]
         declared = isinstance(cells.dtype, pd.CategoricalDtype)
-        values = cells.cat.categories if declared else cells.dropna().unique()
+        values = cells.cat.categories if declared else known
         remedy = "Leave the column out, or group its rare values."
         limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
-        levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
-        if not declared:
-            levels.sort(key=lambda level: (isinstance(level, str), level))
-        return cls(name, kind, tuple(levels))
+        if cells.dtype == "str":
+            levels = sorted(values.to_numpy().tolist())
+        else:
+            levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
+            if not declared:
+                levels.sort(key=lambda level: (isinstance(level, str), level))
+        return cls(name, kind, tuple(levels), gaps_among(len(known), len(found)))
 
     def encode(self, cells: pd.Series) -> NDArray[np.float64]:
         """The numbers that stand for a whole column."""
         storage = cells.dtype.kind
         if self.kind == "number" and storage in "biuf":
             return cells.to_numpy(np.float64, na_value=np.nan)
+        if self.kind == "number" and storage == "m":
+            return _seconds(pd.TimedeltaIndex(cells).to_numpy())
         if self.kind == "date" and storage == "M":
-            times = pd.to_datetime(cells, utc=True).dt.tz_localize(None)
-            return _seconds(times.to_numpy() - _EPOCH)
-        codes, values = cells.factorize()
-        return np.array([*map(self.encode_cell, values.tolist()), np.nan])[codes]
+            times = pd.DatetimeIndex(cells)
+            return _seconds((times.tz_convert(None) if times.tz else times).to_numpy() - _EPOCH)
+        codes, values = cells.array.factorize()
+        return np.array([*map(self.encode_cell, values.astype(object)), np.nan]).take(codes)
 
     def encode_cell(self, cell: Any) -> float:
         """The number that stands for one cell."""
-        if not isinstance(cell, str) and pd.isna(cell) is True:
+        if self.kind == "number" and type(cell) is float:
+            return cell
+        if not isinstance(cell, str | int) and pd.isna(cell) is True:
             return math.nan
         if self.kind == "category":
             code = self._index.find(cell)
+            code = self._find_number(cell) if code is None else code
             return len(self.levels) if code is None else code
         try:
             return _CELL_ENCODERS[self.kind](cell)
         except (TypeError, ValueError):
+            # A column that held nothing has no kind to contradict.
+            if self.gaps == "all" or (isinstance(cell, str) and not cell.strip()):
+                return math.nan
             raise ValueError(
                 f"Column {self.name!r} held {self.kind}s in training, but now holds {cell!r}. "
                 "Correct that cell, or leave it empty."
@@ -98,9 +120,22 @@ class Column:
             return pd.Timestamp(np.datetime64(round(number * 1e6), "us"))
         return bool(number) if self.kind == "boolean" else float(number)
 
+    def _find_number(self, cell: Any) -> int | None:
+        """The level that is the number in a text, as 1 is in "1.0"."""
+        try:
+            code = self._index.find(float(cell))
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return None if code is None or isinstance(self.levels[code], str) else code
+
     @cached_property
     def _index(self) -> Index:
         return Index(self.levels)
+
+
+def gaps_among(known: int, cells: int) -> Gaps:
+    """`Column.gaps` for so many cells, of which so many are known."""
+    return "none" if known == cells else "some" if known else "all"
 
 
 def _kind_of(name: str, cells: pd.Series) -> Kind:
@@ -136,13 +171,16 @@ def _seconds(duration: Any) -> Any:
     # Whole seconds apart from the rest, so that the result does not depend on the unit of storage.
     with np.errstate(invalid="ignore"):
         whole, rest = np.divmod(duration, _SECOND)
-    return whole + rest / _SECOND
+        return np.where(np.isnat(duration), np.nan, whole + rest // _MICROSECOND / 1e6)
 
 
 def _encode_number(cell: Any) -> float:
     if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return _seconds(pd.Timedelta(cell).to_timedelta64())
-    return float(cell)
+        return float(_seconds(pd.Timedelta(cell).to_timedelta64()))
+    try:
+        return float(cell)
+    except OverflowError:
+        return math.inf if cell > 0 else -math.inf
 
 
 def _encode_boolean(cell: Any) -> float:
@@ -154,7 +192,9 @@ def _encode_date(cell: Any) -> float:
     if not isinstance(cell, datetime.date | np.datetime64):
         # Only ISO text: 03/04/2026 could be either of two days.
         cell = datetime.datetime.fromisoformat(cell)
-    return _seconds(pd.Timestamp(cell).to_datetime64() - _EPOCH)
+    time = pd.Timestamp(cell).to_datetime64().astype("datetime64[us]")
+    whole, rest = divmod(int(time.astype(np.int64)), 10**6)
+    return whole + rest / 1e6
 
 
 _CELL_ENCODERS = {"number": _encode_number, "boolean": _encode_boolean, "date": _encode_date}

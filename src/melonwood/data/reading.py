@@ -1,17 +1,69 @@
-"""Reading a table from a file."""
+"""Reading a table from a file as people really save it."""
 
-from pathlib import Path
-from typing import Any
+import warnings
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from melonwood.data.files.options import Options
+from melonwood.data.files.source import Source
+from melonwood.data.files.table_file import open_table
 
-def read_table(source: str | Path, **overrides: Any) -> pd.DataFrame:
-    """Read a CSV or Parquet file."""
-    return read_with_notes(source, **overrides)[0]
 
+def read_table(
+    source: Source,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    header: int | None = None,
+    units: int | None = None,
+    footer: int | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    gaps: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, gzip, Parquet or xlsx file, typing each column from all of its rows.
 
-def read_with_notes(source: str | Path, **overrides: Any) -> tuple[pd.DataFrame, list[str]]:
-    """The table, and how it was read."""
-    table = pd.read_parquet(source) if Path(source).suffix == ".parquet" else pd.read_csv(source)
-    return table, [f"Read {source}: {len(table):,} rows, {table.shape[1]:,} columns."]
+    Whatever is not given is guessed. A guess that leaves out or changes anything raises a warning,
+    and a file that could be read in two ways raises an error. Messages name the command's options,
+    which are these keywords.
+
+    Parameters
+    ----------
+    source : path or file
+        "-" is standard input, and a folder is read as Parquet files.
+    sheet : str or int, optional
+        The name of a workbook's sheet, or its position from 1.
+    encoding : str, optional
+        Such as "utf-8", "gbk" or "cp1252".
+    delimiter : str, optional
+        The character between cells.
+    header : int, optional
+        The line that holds the column names, from 1; or 0 if there is none.
+    units, footer : int, optional
+        How many rows to leave out under the names, and at the end.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    dates : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year.
+    gaps : list of str
+        More spellings of a gap, in any column.
+    kinds : dict, optional
+        "number", "text", "date" or "boolean" for some columns. Cells of another kind become gaps.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Its `attrs` tell a model how the file was written, so that `melonwood predict` can read a
+        short file in the same way.
+    """
+    options = Options(
+        sheet, encoding, delimiter, header, units, footer, decimal, dates, gaps, kinds or {}
+    )
+    with open_table(source, options, None) as file:
+        table = file.whole()
+    for surprise in file.notes.lines(only_surprises=True):
+        warnings.warn(surprise, stacklevel=2)
+    return table

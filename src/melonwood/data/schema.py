@@ -1,7 +1,8 @@
 """The columns that a model was fitted on, and the one encoder from tables to numbers."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -10,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood.data.columns import Column
+from melonwood.data.columns import Column, gaps_among
 from melonwood.data.names import locate
-from melonwood.data.tables import Table, as_table
+from melonwood.data.notation import Notation
+from melonwood.data.tables import Table, as_table, foreign_frame
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only.
@@ -20,6 +22,8 @@ Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 
 # Up to this many rows, going cell by cell beats pandas's fixed cost for each column.
 _FEW_ROWS = 16
+# Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
+_FEW_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool
+    notation: Notation = field(default_factory=Notation)
+
+    def __post_init__(self) -> None:
+        if not self.columns or len(set(self.names)) < len(self.columns):
+            raise ValueError("A schema needs one column or more, each with a name of its own.")
 
     @classmethod
     def learn(cls, X: Any, categorical_features: Any = None) -> "Schema":
@@ -36,17 +45,22 @@ class Schema:
         _check_size(table)
         labels = _names(table)
         names = labels or [f"x{position}" for position in range(table.shape[1])]
-        coded = _positions(categorical_features, names)
-        frame = pd.DataFrame(table, copy=False) if coded else table
+        coded = _coded(categorical_features, names)
+        plain = _plain_numbers(table)
+        plain[list(coded)] = False
+        known = np.zeros(len(names), np.int64)
+        for positions, numbers in _slabs(table, plain):
+            known[positions] = len(table)
+            if numbers.dtype.kind == "f" and np.isnan(numbers.min()):
+                known[positions] -= np.isnan(numbers).sum(axis=0)
+        others, rows = dict(_series(table, ~plain)), len(table)
         columns = (
-            Column(name, "number")
-            if position not in coded and dtype.kind in "iuf"
-            else Column(name, "boolean")
-            if isinstance(frame, np.ndarray)
-            else Column.learn(name, frame.iloc[:, position], position in coded)
-            for position, (name, dtype) in enumerate(zip(names, _dtypes(table), strict=True))
+            Column.learn(name, others[position], position in coded)
+            if position in others
+            else Column(name, "number", (), gaps_among(count, rows))
+            for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
-        return cls(tuple(columns), named=labels is not None)
+        return cls(tuple(columns), labels is not None, Notation.of(table))
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,48 +73,89 @@ class Schema:
 
     def encode(self, X: Any, model: str = "the model") -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
-        table = self.select(as_table(X), model)
-        if self._all_numbers and isinstance(table, np.ndarray):
-            matrix = _as_floats(table)
-        elif self._all_numbers and all(_is_plain_number(dtype) for dtype in set(_dtypes(table))):
-            matrix = _as_floats(np.asarray(table))
-        elif len(table) <= _FEW_ROWS:
-            matrix = self._encode_cells(table)
+        frame = foreign_frame(X)
+        if frame is not None and len(frame) <= _FEW_ROWS:
+            # Polars and Arrow give a few rows sooner than they convert to pandas.
+            positions = self._positions(frame.columns, frame.shape[1], model)
+            rows = frame.rows()
+            matrix = self._encode_rows(
+                [[row[i] for i in positions] for row in rows] if positions else rows
+            )
         else:
-            matrix = self._encode_columns(pd.DataFrame(table, copy=False))
-        matrix = matrix.view()
+            matrix = self._encode_table(self.select(as_table(X), model)).view()
         matrix.setflags(write=False)
         return matrix
 
     def select(self, table: Table, model: str = "the model") -> Table:
         """This schema's columns of `table`, in order, with their cells untouched."""
-        labels = _names(table) if self.named else None
-        if labels is None and table.shape[1] != len(self.columns):
+        if isinstance(table, pd.DataFrame) and table.columns.equals(self._labels):
+            return table
+        positions = self._positions(_names(table), table.shape[1], model)
+        return table.take(positions, axis=1) if positions else table
+
+    def positions_in(self, names: list[str]) -> list[int]:
+        """Where each of this schema's columns stands among `names`."""
+        positions = locate(self.names, names)
+        if len(set(positions)) < len(positions):
+            absent = [name for name in self.names if name not in names]
+            raise ValueError(f"The table lacks one of the columns {absent}, spelt exactly so.")
+        return positions
+
+    def _positions(self, names: list[str] | None, width: int, model: str) -> list[int] | None:
+        """The columns to take from a table, or None for all as they stand."""
+        if self.named and names is not None:
+            return None if names == self.names else self.positions_in(names)
+        if width != len(self.columns):
             raise ValueError(
-                f"X has {table.shape[1]} features, but {model} is expecting "
+                f"X has {width} features, but {model} is expecting "
                 f"{len(self.columns)} features as input."
             )
-        if labels is None or labels == self.names:
-            return table
-        positions = locate(self.names, labels)
-        if len(set(positions)) < len(positions):
-            absent = [name for name in self.names if name not in labels]
-            raise ValueError(f"The table lacks one of the columns {absent}, spelt exactly so.")
-        return table.take(positions, axis=1)
+        return None
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(self.names)
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.bool_]:
+        return np.array([column.kind == "number" for column in self.columns])
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.columns)
+        return bool(self._numbers.all())
 
-    def _encode_cells(self, table: Table) -> Matrix:
-        rows = table.tolist() if isinstance(table, np.ndarray) else table.to_numpy(object).tolist()
+    def _encode_table(self, table: Table) -> Matrix:
+        small = table.size <= _FEW_CELLS
+        if self._all_numbers and (small or _needs_no_pieces(table)):
+            numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
+            if numbers.dtype.kind in "biuf":
+                narrow = np.can_cast(numbers.dtype, np.float32)
+                return np.require(numbers, np.float32 if narrow else np.float64, "A")
+        if len(table) <= _FEW_ROWS:
+            cells = table if isinstance(table, np.ndarray) else table.to_numpy(object)
+            return self._encode_rows(cells.tolist())
+        return self._encode_columns(table, np.float64 if small else np.float32)
+
+    def _encode_rows(self, rows: Sequence[Sequence[Any]]) -> Matrix:
         numbers = [list(map(Column.encode_cell, self.columns, row)) for row in rows]
-        return np.array(numbers, np.float64).reshape(table.shape)
+        return np.array(numbers, np.float64).reshape(len(rows), len(self.columns))
 
-    def _encode_columns(self, table: pd.DataFrame) -> Matrix:
-        matrix = np.empty(table.shape, order="F")
-        for position, (_, cells) in enumerate(table.items()):
-            matrix[:, position] = self.columns[position].encode(cells)
+    def _encode_columns(self, table: Table, dtype: type[np.floating]) -> Matrix:
+        """Fill a matrix of `dtype`, and widen it if any value would be rounded."""
+        plain = _plain_numbers(table) & self._numbers
+        others = (
+            ([i], self.columns[i].encode(cells)[:, None]) for i, cells in _series(table, ~plain)
+        )
+        matrix: Any = np.empty(table.shape, dtype, "F")
+        done: list[int] = []
+        for positions, numbers in itertools.chain(_slabs(table, plain), others):
+            if matrix.dtype == np.float32 and not _fits_float32(numbers):
+                narrow, matrix = matrix, np.empty(table.shape, np.float64, "F")
+                for position in done:
+                    matrix[:, position] = narrow[:, position]
+                del narrow
+            matrix[:, positions] = numbers
+            done += positions
         return matrix
 
 
@@ -125,20 +180,50 @@ def _names(table: Table) -> list[str] | None:
     return names
 
 
-def _dtypes(table: Table) -> list[Any]:
-    return [table.dtype] * table.shape[1] if isinstance(table, np.ndarray) else list(table.dtypes)
+def _plain_numbers(table: Table) -> NDArray[np.bool_]:
+    """Which columns NumPy holds as numbers. They can be handled many at a time."""
+    if isinstance(table, np.ndarray):
+        return np.full(table.shape[1], table.dtype.kind in "iuf")
+    return np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in table.dtypes.tolist()])
 
 
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+def _needs_no_pieces(table: Table) -> bool:
+    """Whether the table has one type of number, and converting it whole wastes no memory."""
+    dtype, *others = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
+    return not others and isinstance(dtype, np.dtype) and (dtype.kind == "f" or dtype.itemsize <= 2)
 
 
-def _as_floats(numbers: NDArray[Any]) -> Matrix:
-    exact_in_float32 = np.can_cast(numbers.dtype, np.float32)
-    return np.require(numbers, np.float32 if exact_in_float32 else np.float64, "A")
+def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int], NDArray[Any]]]:
+    """The chosen columns of numbers, a few at a time, with their positions."""
+    positions = np.flatnonzero(chosen).tolist()
+    if isinstance(table, np.ndarray) and chosen.all():
+        yield positions, table
+        return
+    step = max(1, _FEW_CELLS // len(table))
+    for start in range(0, len(positions), step):
+        some = positions[start : start + step]
+        yield some, np.asarray(table.take(some, axis=1))
 
 
-def _positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
+def _series(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[int, pd.Series]]:
+    """The chosen columns, one at a time, with their positions."""
+    if chosen.any():
+        frame = pd.DataFrame(table, copy=False)  # Without attrs, which each column would copy.
+        frame.attrs = {}
+        for position, (_, cells) in zip(
+            np.flatnonzero(chosen).tolist(), frame.loc[:, chosen].items(), strict=True
+        ):
+            yield position, cells
+
+
+def _fits_float32(numbers: NDArray[Any]) -> bool:
+    if numbers.dtype.kind != "f":
+        return bool(int(numbers.min()) >= -(2**24) and int(numbers.max()) <= 2**24)
+    with np.errstate(over="ignore"):
+        return bool(((numbers.astype(np.float32) == numbers) | np.isnan(numbers)).all())
+
+
+def _coded(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
     if chosen is None:
         return set()
     items: Any = (

@@ -17,8 +17,7 @@ def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         return X
     if type(X) is not np.ndarray:
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
+        if (frame := foreign_frame(X)) is not None:
             return frame.to_pandas()
         X = _as_array(X)
     if X.ndim != 2:
@@ -36,6 +35,16 @@ def as_table(X: Any) -> Table:
             with contextlib.suppress(ValueError):
                 frame[name] = frame[name].astype(float)
     return frame
+
+
+def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
+    """`X` if it is the table of another library than pandas, such as Polars or Arrow."""
+    if isinstance(X, np.ndarray | pd.DataFrame):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
+    return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def take_rows(table: Table, rows: NDArray[Any] | slice) -> Table:

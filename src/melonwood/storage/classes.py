@@ -25,6 +25,7 @@ MODULES = {
     "DecisionTreeRegressor": "melonwood",
     "ID3Classifier": "melonwood",
     "IsolationForest": "melonwood",
+    "Notation": "melonwood.data.notation",
     "RandomForestClassifier": "melonwood",
     "RandomForestRegressor": "melonwood",
     "RandomOverSampler": "melonwood",

@@ -1,0 +1,59 @@
+"""A model's predictions for a file, made block by block so that memory does not grow with it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from melonwood._progress import track
+from melonwood.data.files.options import counted
+from melonwood.data.files.table_file import TableFile
+from melonwood.data.novelty import Novelty
+
+_RESULTS_IN_A_BLOCK = 2_000_000
+
+
+class Predictions:
+    """Tables of the `kept` columns as they were written, and then the model's results."""
+
+    def __init__(self, model: Any, file: TableFile, kept: list[str], strict: bool) -> None:
+        self._model, self._file, self._kept, self._strict = model, file, kept, strict
+        self._novelty, self._rows = Novelty(model.schema_), 0
+        classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
+        self._names = ["prediction", *(f"p_{label}" for label in classes)]
+        if clash := set(kept) & set(self._names):
+            raise ValueError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        names, step = self._file.model_names, _RESULTS_IN_A_BLOCK // len(self._names)
+        with track("Predicting", None) as advance:
+            for block in self._file.blocks(list(dict.fromkeys(names + self._kept))):
+                table = self._file.typed(block, names)
+                self._novelty.add(table, block.place)
+                if self._strict and self._novelty.rows:
+                    found = " ".join(self._novelty.lines())
+                    raise ValueError(f"--strict refuses what the model never met. {found}")
+                for start in range(0, len(block) or 1, step):
+                    kept = block.cells.select(self._kept).slice(start, step).columns
+                    results = self._results(table.iloc[start : start + step])
+                    yield pa.table(kept + results, self._kept + self._names)
+                self._rows += len(block)
+                advance(len(block))
+
+    def notes(self) -> list[str]:
+        """How the file was read and what was new in it, once all of it has been predicted."""
+        notes = [self._file.summary(self._rows, len(self._file.names)), *self._file.notes.lines()]
+        if self._novelty.rows:
+            rows = counted(self._novelty.rows, "row")
+            notes.append(f"Predicted {rows} that held something new (--strict refuses them):")
+        return notes + [f"  {line}" for line in self._novelty.lines()]
+
+    def _results(self, table: pd.DataFrame) -> list[pa.Array]:
+        if not len(table):
+            return [pa.nulls(0)] * len(self._names)
+        shares = self._model.predict_proba(table).T if len(self._names) > 1 else []
+        return [
+            pa.array(np.ascontiguousarray(cells)) for cells in (self._model.predict(table), *shares)
+        ]

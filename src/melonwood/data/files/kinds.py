@@ -1,0 +1,275 @@
+"""What kind of column some cells of text are, judged from all of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from melonwood.data.files import words
+from melonwood.data.files.dates import read_dates, read_iso
+from melonwood.data.files.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
+from melonwood.data.files.options import counted, listed, quoted
+from melonwood.data.names import PADDING
+
+# A column with more different numbers than this is a quantity, not a set of labels such as "3+".
+_MANY_NUMBERS = 12
+_SERIAL = r"^\d{5}([.,]\d+)?$"
+
+Mask = NDArray[np.bool_]
+Readings = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known about a column before its cells are looked at."""
+
+    name: str
+    place: Callable[[int], str]
+    kind: str | None = None
+    lenient: bool = False
+    """Whether the user chose the kind, and so takes cells of another kind for gaps."""
+    conventions: Mapping[str, str | None] = field(default_factory=dict)
+    """For "number" the decimal mark, and for "date" the order, where they are fixed."""
+    gaps: Sequence[str] = ()
+    unit: str | None = None
+
+
+@dataclass
+class Typed:
+    """A column's values under each convention that fits it, or under "" if none matters."""
+
+    kind: str
+    readings: dict[str, pa.Array]
+    unit: str = ""
+    remarks: list[str] = field(default_factory=list)
+    surprises: list[str] = field(default_factory=list)
+
+
+def type_column(cells: pa.Array, request: Request) -> Typed:
+    """Read `cells` as the kind that is requested, or else as the kind that they are."""
+    empty = pc.equal(pc.binary_length(cells), 0)
+    if pc.any(empty).as_py():
+        cells = pc.if_else(empty, None, cells)
+    if not request.gaps or not is_among(cells, request.gaps).any():
+        if request.kind in (None, "number") and (plain := read_plain(cells)):
+            numbers, point = plain
+            if not (point and request.conventions.get("number") == ","):
+                return Typed("number", {"." if point else "": numbers})
+        if request.kind in (None, "date") and (dates := read_iso(cells)):
+            return Typed("date", {"": dates})
+    return _Column(cells, request).typed()
+
+
+class _Column:
+    """The careful way. It works on the different texts of a column, each once."""
+
+    def __init__(self, cells: pa.Array, request: Request) -> None:
+        self.request = request
+        encoded = cells.fill_null("").dictionary_encode()
+        self.codes = encoded.indices.to_numpy()
+        self.counts = np.bincount(self.codes, minlength=len(encoded.dictionary))
+        self.texts = self.keys = pc.utf8_trim(encoded.dictionary, PADDING)
+        if not pc.all(pc.string_is_ascii(self.texts)).as_py():
+            self.texts = pc.utf8_normalize(self.texts, "NFC")
+            self.keys = pc.utf8_normalize(self.texts, "NFKC")
+        self.keys = pc.utf8_lower(self.keys)
+        declared = is_among(self.keys, [gap.strip().lower() for gap in request.gaps])
+        self.blank = declared | is_among(self.keys, words.BLANKS)
+        self.gap = declared | is_among(self.keys, words.GAPS)
+
+    def typed(self) -> Typed:
+        match self.request.kind:
+            case "text":
+                return self._text()
+            case "boolean":
+                return self._booleans(("1", "1.0", "yes"), ("0", "0.0", "no"))
+            case "number":
+                return self._figures("number", *self._numbers)
+            case "date":
+                return self._figures("date", self._dates)
+        return self._guess()
+
+    def _guess(self) -> Typed:
+        if self.gap.all():
+            return self._figures("number", *self._numbers)
+        if (self.gap | is_among(self.keys, words.TRUE + words.FALSE)).all():
+            return self._booleans()
+        figures = pc.match_substring_regex(self.keys, words.FIGURE).to_numpy(zero_copy_only=False)
+        if not self._most(figures):
+            return self._labels()
+        if are_codes(self.keys):
+            return self._labels("codes, kept as text with all their digits (--kind COL=number).")
+        kind = "number" if self._most(_readable(self._numbers[0])) else "date"
+        readings, unit = self._numbers if kind == "number" else (self._dates, "")
+        readable = _readable(readings)
+        if not self._most(readable):
+            return self._labels()
+        odd = ~readable & ~self.gap
+        odd_rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind == "date"
+        if odd_rows <= 2 or (many and (odd.sum() <= 3 or odd_rows <= len(self.codes) / 20)):
+            return self._figures(kind, readings, unit)
+        typed = self._labels()
+        typed.surprises.append(
+            f"mostly {kind}s, but read as text for {self._cited(odd)}. "
+            f"--kind COL={kind} makes such cells gaps."
+        )
+        return typed
+
+    def _most(self, chosen: Mask) -> bool:
+        return bool(self.counts[chosen & ~self.gap].sum() * 2 > self.counts[~self.gap].sum())
+
+    def _cited(self, chosen: Mask) -> str:
+        """The first of these cells, its place, and how many more there are."""
+        row, more = int(chosen[self.codes].argmax()), int(self.counts[chosen].sum()) - 1
+        cell = f"{quoted(self.texts[self.codes[row]].as_py())} in {self.request.place(row)}"
+        return f"{cell} and {counted(more, 'more cell')}" if more else cell
+
+    @cached_property
+    def _dates(self) -> Readings:
+        return read_dates(self.keys, self.request.conventions.get("date"))
+
+    @cached_property
+    def _numbers(self) -> tuple[Readings, str]:
+        """The numbers that are in the column's unit, and that unit."""
+        readings, units = read_numbers(self.keys)
+        readable = _readable(readings)
+        found = [item["values"] for item in _by_frequency(units.filter(readable))] or [""]
+        unit = self.request.unit or found[0]
+        if not (self.request.unit or unit == "%" or is_currency(unit) or self.request.lenient):
+            # "2nd" and "3 stars" are labels, and a model that learnt no unit knows none.
+            quantity = self.request.kind is None and readable.sum() > _MANY_NUMBERS
+            unit = unit if quantity else ""
+        fitting = [unit] if unit == "%" else ["", unit or next(filter(is_currency, found), "")]
+        fits = is_among(units, fitting)
+        return {mark: np.where(fits, values, np.nan) for mark, values in readings.items()}, unit
+
+    def _figures(self, kind: str, readings: Readings, unit: str = "") -> Typed:
+        """Numbers or dates, under the conventions that leave the fewest cells unread."""
+        readable, fixed = _readable(readings), self.request.conventions.get(kind)
+        first, *others = (values[~self.gap] for values in readings.values())
+        if all(np.array_equal(first, other, equal_nan=True) for other in others):
+            readings = {"": next(iter(readings.values()))}
+        elif fixed:
+            readings = {fixed: readings[fixed]}
+        unread = {key: np.isnan(values) & ~self.gap for key, values in readings.items()}
+        odd = min(unread.values(), key=lambda cells: self.counts[cells].sum())
+        typed = self._checked(kind, odd, conflict=bool((odd & readable).any()))
+        for key, values in readings.items():
+            if np.array_equal(unread[key], odd):
+                missing = self.gap | odd
+                typed.readings[key] = self._exact(values, missing).take(self.codes)
+        if unit:
+            typed.unit = unit
+            typed.remarks.append(
+                "percentages, read as fractions." if unit == "%" else f"numbers in {unit!r}."
+            )
+        return typed
+
+    def _exact(self, values: NDArray[Any], missing: Mask) -> pa.Array:
+        """Whole numbers as integers, as the quick way reads them."""
+        if values.dtype.kind == "f" and (values == values.round())[~missing].all():
+            try:
+                return pc.if_else(missing, None, self.keys).cast(pa.int64())
+            except pa.ArrowInvalid:
+                pointed = pc.any(pc.match_substring_regex(self.keys, r"[.,]0{1,2}$")).as_py()
+                if not pointed and (np.abs(values[~missing]) < 2**53).all():
+                    values = np.where(missing, 0, values).astype(np.int64)
+        return pa.array(values, mask=missing)
+
+    def _booleans(self, true: tuple[str, ...] = (), false: tuple[str, ...] = ()) -> Typed:
+        values = is_among(self.keys, words.TRUE + true)
+        odd = ~(values | is_among(self.keys, words.FALSE + false) | self.gap)
+        typed = self._checked("boolean", odd)
+        typed.readings[""] = pa.array(values, mask=self.gap | odd).take(self.codes)
+        return typed
+
+    def _checked(self, kind: str, odd: Mask, conflict: bool = False) -> Typed:
+        """A column of `kind` that is yet to get its values, if its `odd` cells allow that."""
+        typed, name = Typed(kind, {}), self.request.name
+        if odd.any() and conflict:
+            matter = "decimal mark (--decimal)" if kind == "number" else "order (--dates)"
+            raise ValueError(
+                f"Column {name!r} holds {self._cited(odd)}, written with another {matter} than "
+                f"its other {kind}s. Write them all one way."
+            )
+        if odd.any() and not self.request.lenient:
+            if (
+                kind == "date"
+                and pc.all(pc.match_substring_regex(self.keys.filter(odd), _SERIAL)).as_py()
+            ):
+                raise ValueError(
+                    f"Column {name!r} holds dates, but also {self._cited(odd)}, which looks like a "
+                    "spreadsheet's serial number of a day. Format such cells as dates."
+                )
+            as_text = "" if self.request.kind else f", or {name + '=text'!r} to keep it as text"
+            raise ValueError(
+                f"Column {name!r} holds {kind}s, but also {self._cited(odd)}. Correct that, or pass"
+                f" --kind {f'{name}={kind}'!r} to read such cells as gaps{as_text}."
+            )
+        if odd.any():
+            typed.surprises.append(f"read as gaps: {self._cited(odd)}.")
+        if spelt := [text for text in self.texts.filter(self.gap).to_pylist() if text]:
+            typed.remarks.append(f"read as gaps: {listed(sorted(set(spelt)))}.")
+        return typed
+
+    def _text(self, texts: pa.Array | None = None) -> Typed:
+        texts = pc.if_else(self.blank, None, self.texts if texts is None else texts)
+        return Typed("text", {"": texts.take(self.codes)})
+
+    def _labels(self, *remarks: str) -> Typed:
+        """Text, with the spellings of each value made one."""
+        respelt, surprise = self._respelt()
+        typed = self._text(respelt)
+        typed.remarks += remarks
+        typed.surprises += [surprise] if surprise else []
+        if kept := self.texts.filter(self.gap & ~self.blank).to_pylist():
+            typed.remarks.append(f"kept as text, not as gaps: {listed(sorted(set(kept)))} (--gap).")
+        if (totals := is_among(self.keys, words.SUBTOTALS)).any():
+            typed.surprises.append(f"holds {self._cited(totals)}. Remove any rows of totals.")
+        return typed
+
+    def _respelt(self) -> tuple[pa.Array, str]:
+        """Each text in its commonest spelling, unless letter case seems to be meant."""
+        keys = self.keys
+        if pc.any(pc.match_substring_regex(keys, r"\s\s|[\t\n]")).as_py():
+            keys = pc.replace_substring_regex(keys, r"\s+", " ")
+        if pc.any(pc.ends_with(keys, ".")).as_py():
+            keys = pc.replace_substring_regex(keys, r"(\pL)\.$", r"\1")
+        groups = keys.dictionary_encode().indices.to_numpy()
+        shared = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~self.blank)
+        spellings: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for position, text in zip(shared, self.texts.take(shared).to_pylist(), strict=True):
+            spellings[groups[position]][text] += self.counts[position]
+        varied = {group: found for group, found in spellings.items() if len(found) > 1}
+        if not varied:
+            return self.texts, ""
+        example = listed(next(iter(varied.values())))
+        if all(map(_case_is_meant, varied.values())):
+            return self.texts, f"{example} are kept apart, as their letter case seems meant."
+        texts = self.texts.to_numpy(zero_copy_only=False)
+        for position in shared:
+            found = spellings[groups[position]]
+            texts[position] = max(sorted(found, reverse=True), key=found.__getitem__)
+        surprise = f"spellings such as {example} are read as one (--kind COL=text parts them)."
+        return pa.array(texts, self.texts.type), surprise
+
+
+def _case_is_meant(spellings: Mapping[str, int]) -> bool:
+    """Short codes that are common in several cases, such as the letters a and A."""
+    most, second, *_ = sorted(spellings.values(), reverse=True)
+    short = all(len(text) <= 2 and text.isascii() and text.lower() != "no" for text in spellings)
+    return short and second > max(1, most / 4)
+
+
+def _readable(readings: Readings) -> Mask:
+    return np.any([~np.isnan(values) for values in readings.values()], axis=0)
+
+
+def _by_frequency(texts: pa.Array) -> list[dict[str, Any]]:
+    return sorted(texts.value_counts().to_pylist(), key=lambda item: -item["counts"])

@@ -1,0 +1,88 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5 or (1 234) or $12 or 15%."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from melonwood.data.files.words import CURRENCY
+
+_PARTS = (
+    rf"^(?P<open>[-+(]?) ?(?P<currency>{CURRENCY})? ?(?P<minus>[-(]?)"
+    r"(?P<digits>inf(?:inity)?|[.,]?\d(?:[\d.,' ]*[\d.])?(?:e[-+]?\d+)?)"
+    r"(?P<close>[-)]?) ?(?P<unit>[^-+\d\s().,:/][^\d\s()]{0,11}?[23]?)?(?P<end>\)?)$"
+)
+# The last form of each is the Indian one: 12,34,567.
+_WHOLE = r"(\d+|[1-9]\d{{0,2}}([{0}' ]\d{{3}})+|[1-9]\d?({0}\d\d)+{0}\d{{3}})"
+_DIGITS = {
+    mark: rf"^(inf(inity)?|({_WHOLE.format(group)}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?)$"
+    for mark, group in ((".", ","), (",", r"\."))
+}
+_EITHER_WAY = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})")
+_SAMPLE = 200
+
+
+def read_plain(cells: pa.Array) -> tuple[pa.Array, bool] | None:
+    """Numbers as programs write them, and whether they show a decimal point; or else None.
+
+    This is the quick way for a column that leaves nothing to decide.
+    """
+    sample = cells[:_SAMPLE].drop_null().to_pylist()
+    point = not all(map(_EITHER_WAY.fullmatch, sample)) and "." in "".join(sample)
+    kind = pa.float64() if point else pa.int64()
+    try:
+        cells[:_SAMPLE].cast(kind)  # Arrow is slow to fail on a whole column.
+        numbers = cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+    if point:
+        return numbers, True
+    coded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
+    return None if pc.any(coded).as_py() else (numbers, False)
+
+
+def are_codes(texts: pa.Array) -> bool:
+    """Whether digits name things: they keep leading zeros, or are too many for any number."""
+    coded = pc.match_substring_regex(texts, r"^(0\d+|\d{20,})$")
+    return bool(pc.any(coded).as_py() and not pc.any(pc.match_substring(texts, ".")).as_py())
+
+
+def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Array]:
+    """Each lower-case text's value for each decimal mark (NaN if it has none), and its unit."""
+    texts = pc.replace_substring_regex(pc.replace_substring(texts, "’", "'"), "[−–]", "-")
+    parts = pc.extract_regex(texts, _PARTS)
+
+    def joined(*names: str) -> pa.Array:
+        fields = [pc.struct_field(parts, name).fill_null("") for name in names]
+        return pc.binary_join_element_wise(*fields, pa.scalar("", texts.type))
+
+    signs, digits, units = (
+        joined("open", "minus", "close", "end"),
+        joined("digits"),
+        joined("currency", "unit"),
+    )
+    sign = np.select([is_among(signs, ["", "+"]), is_among(signs, ["-", "()"])], [1, -1], np.nan)
+    # As an exponent, so that 7.3% is exactly the 0.073 that a workbook would hold.
+    percent = pa.array(np.where(is_among(units, ["%"]), "e-2", ""), texts.type)
+    values = {}
+    for mark, pattern in _DIGITS.items():
+        plain = pc.replace_substring_regex(digits, rf"[^\w{mark}+-]", "")
+        plain = pc.replace_substring(plain, ",", ".")
+        plain = pc.binary_join_element_wise(plain, percent, pa.scalar("", texts.type))
+        valid = pc.and_not(
+            pc.match_substring_regex(digits, pattern), pc.match_substring_regex(plain, "[ef].*e")
+        )
+        numbers = pc.if_else(valid, plain, None).cast(pa.float64())
+        values[mark] = sign * numbers.to_numpy(zero_copy_only=False)
+    return values, units
+
+
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(f"{CURRENCY}|元|円", unit))
+
+
+def is_among(texts: pa.Array, words: Any) -> NDArray[np.bool_]:
+    return pc.is_in(texts, pa.array(words, texts.type)).to_numpy(zero_copy_only=False)

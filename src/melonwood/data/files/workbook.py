@@ -1,0 +1,87 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import itertools
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from melonwood import limits
+from melonwood.data.files.grid import Block, Row
+from melonwood.data.files.options import Notes, listed
+from melonwood.data.names import Index, locate, spelling
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_REMEDY = "Save the sheet as CSV."
+_CELLS_IN_A_BLOCK = 500_000
+
+
+class Sheet:
+    """One sheet of a workbook, as a `Grid`."""
+
+    def __init__(self, file: IO[bytes], wanted: str | int | None, notes: Notes) -> None:
+        try:
+            self._sheet = _choose(_open(file), wanted, notes)
+        except (CalamineError, zipfile.BadZipFile) as error:
+            raise ValueError(f"The file cannot be read as a workbook: {error}.") from None
+        self.description = f"sheet {self._sheet.name!r}"
+        self.numeric: set[int] = set()
+        """The columns that hold fractions as numbers, which we write with a decimal point."""
+
+    def rows(self) -> Iterator[Row]:
+        if self._sheet.start is None:
+            return
+        for line, cells in enumerate(self._sheet.iter_rows(), 1):
+            self.numeric.update(i for i, cell in enumerate(cells) if _is_fraction(cell))
+            yield Row(line, list(map(_text, cells)))
+
+    def blocks(self, line: int, width: int) -> Iterator[Block]:
+        rows = itertools.islice(self.rows(), line - 1, None)
+        while some := list(itertools.islice(rows, 1 + _CELLS_IN_A_BLOCK // width)):
+            yield Block.of(some, width)
+
+
+def _open(file: IO[bytes]) -> CalamineWorkbook:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        limits.require_within(size, limits.MAX_WORKBOOK_BYTES, "unpacked bytes", _REMEDY)
+    file.seek(0)
+    return CalamineWorkbook.from_filelike(file)
+
+
+def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> CalamineSheet:
+    names = book.sheet_names
+    if wanted is not None:
+        by_number = Index(names).find(wanted) is None and str(wanted).isdecimal()
+        known = range(1, len(names) + 1) if by_number else names
+        return _load(book, names[locate([wanted], known, "sheet")[0]])
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    sheets = [_load(book, name) for name in visible or names]
+    if not sheets:
+        raise ValueError("The workbook has no sheets.")
+    # The first, unless it is a cover or a few notes beside the real table.
+    sizes = [sheet.height * max(sheet.width - 1, 0.01) for sheet in sheets]
+    chosen = next(s for s, size in zip(sheets, sizes, strict=True) if size >= max(sizes) / 10)
+    if others := [name for name in names if name != chosen.name]:
+        notes.add(f"Read the sheet {chosen.name!r}, not {listed(others)} (--sheet).", surprise=True)
+    return chosen
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    sheet = book.get_sheet_by_name(name)
+    limits.require_within(sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells", _REMEDY)
+    return sheet
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()
+
+
+def _text(cell: Any) -> str:
+    """A cell spelt as in a plain CSV file, so that one set of rules types both."""
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    return repr(cell) if isinstance(cell, float) and abs(cell) >= 1e16 else spelling(cell)

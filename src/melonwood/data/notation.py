@@ -1,0 +1,46 @@
+"""How a training file was written, remembered because a short file may not show it."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import pandas as pd
+
+DECIMAL_MARKS = (".", ",")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+_ATTRIBUTE = "melonwood"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What reading a file settled. It travels in the table's `attrs`, and then in the schema."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    gaps: tuple[str, ...] = ()
+    units: tuple[tuple[str, str], ...] = ()
+    """Pairs of a column and the unit that stood beside its numbers."""
+
+    def __post_init__(self) -> None:
+        texts = [self.encoding or "", self.delimiter or "", *self.gaps]
+        texts += [text for name, unit in self.units for text in (name, unit)]
+        known = self.decimal in (None, *DECIMAL_MARKS) and self.dates in (None, *DATE_ORDERS)
+        if not (known and all(isinstance(text, str) for text in texts)):
+            raise ValueError(f"No file is written as {self}.")
+
+    @classmethod
+    def of(cls, table: object) -> "Notation":
+        """The notation that `table` was read in, if it was read from a file."""
+        found = table.attrs.get(_ATTRIBUTE) if isinstance(table, pd.DataFrame) else None
+        if not found:
+            return cls()
+        # A trip through Parquet turns tuples into lists.
+        lists = {"gaps": tuple(found["gaps"]), "units": tuple(map(tuple, found["units"]))}
+        return cls(**found | lists)
+
+    def attach(self, table: pd.DataFrame) -> None:
+        """Mark `table`, unless it was written plainly: pandas copies `attrs` at every step."""
+        if self not in (Notation(delimiter=d, decimal=m) for d in (None, ",") for m in (None, ".")):
+            table.attrs[_ATTRIBUTE] = dataclasses.asdict(self)

@@ -1,0 +1,81 @@
+"""Writing a table block by block, as CSV that a spreadsheet opens safely or as Parquet."""
+
+import codecs
+import gzip
+import itertools
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from melonwood.data.atomic import atomic_write
+
+# A spreadsheet runs such a cell as a formula, unless it is just a number.
+_FORMULA = r"(?s)^\s*[-+=@].|^[\t\r]"
+_NUMBER = r"^\s*[-+][\d.,]+([eE][-+]?\d+)?%?\s*$"
+
+
+def write_blocks(blocks: Iterable[pa.Table], path: Path) -> None:
+    """Write one block or more to `path`, in the format that its extension names."""
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
+    if suffixes[-1] in (".xlsx", ".xls", ".ods", ".json"):
+        raise ValueError(f"Cannot write {path}. Name a .csv file, which Excel opens, or .parquet.")
+    if suffixes[-1] in (".parquet", ".pq"):
+        _write_parquet(iter(blocks), path)
+    else:
+        _write_csv(csv_pieces(blocks, "\t" if ".tsv" in suffixes else ","), path)
+
+
+def csv_pieces(blocks: Iterable[pa.Table], delimiter: str = ",") -> Iterator[bytes]:
+    """The header and then each block, in UTF-8."""
+    for number, block in enumerate(blocks):
+        if number == 0:
+            yield _lines([pa.array([name]) for name in block.column_names], delimiter)
+        yield _lines([cells.combine_chunks() for cells in block.columns], delimiter)
+
+
+def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:
+    first = next(blocks)
+    with atomic_write(path) as file, pq.ParquetWriter(file, first.schema) as writer:
+        for block in itertools.chain([first], blocks):
+            writer.write_table(block.cast(first.schema))
+
+
+def _write_csv(pieces: Iterable[bytes], path: Path) -> None:
+    # Excel needs a byte-order mark to read anything but ASCII, and other programs trip over one.
+    # Only the last piece shows whether it is needed, so the text waits in a temporary file.
+    with atomic_write(path) as file, tempfile.TemporaryFile() as text:
+        plain = True
+        for piece in pieces:
+            plain &= piece.isascii()
+            text.write(piece)
+        text.seek(0)
+        packed = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as out:
+            out.write(b"" if plain else codecs.BOM_UTF8)
+            shutil.copyfileobj(text, out)
+
+
+def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
+    rows = pc.binary_join_element_wise(*map(_cells, columns), delimiter, null_handling="replace")
+    lines = pc.binary_join_element_wise(rows, "", "\n")
+    return lines.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(lines)).as_py() or 0]
+
+
+def _cells(values: pa.Array) -> pa.Array:
+    if pa.types.is_nested(values.type):
+        raise ValueError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
+    texts = values.cast(pa.string())
+    if pa.types.is_boolean(values.type):
+        return pc.ascii_capitalize(texts)
+    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return texts
+    formula = pc.and_not(*(pc.match_substring_regex(texts, p) for p in (_FORMULA, _NUMBER)))
+    texts = pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(texts, r'[",;\t\r\n]'), quoted, texts)
