@@ -4,6 +4,7 @@ MAX_ROWS = 500_000_000
 MAX_COLUMNS = 100_000
 MAX_CLASSES = 2_000
 MAX_LEVELS = 10_000_000
+MAX_SPLITS = 10_000
 MAX_RANKED_MODELS = 200
 MAX_MODEL_BYTES = 16 * 2**30  # A model file, unpacked.
 MAX_MANIFEST_BYTES = 2**29  # Its description: parameters, column names and categories.

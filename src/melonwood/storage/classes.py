@@ -16,6 +16,8 @@ from melonwood.storage.archive import Refusal
 MODULES = {
     "BaggingClassifier": "melonwood",
     "BaggingRegressor": "melonwood",
+    "BaselineClassifier": "melonwood.evaluation.baseline",
+    "BaselineRegressor": "melonwood.evaluation.baseline",
     "C45Classifier": "melonwood",
     "Calibration": "melonwood.imbalance.calibration",
     "Column": "melonwood.data.columns",

@@ -1,0 +1,76 @@
+"""What `compare` and `fit` share: reading the problem, and printing a comparison."""
+
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from melonwood.cli import console
+from melonwood.cli.options import Reading, Roles
+
+if TYPE_CHECKING:
+    from melonwood.cli.inputs import Problem
+    from melonwood.evaluation.comparison import Comparison
+
+Keep = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL",
+        help="Columns to use though they look like identifiers.",
+        rich_help_panel="Roles of the columns",
+    ),
+]
+
+
+def read_for_learning(
+    file: Path,
+    roles: Roles,
+    reading: Reading,
+    positive: str | None,
+    cost: str | None,
+    keep: list[str] | None,
+) -> "tuple[Problem, dict[str, Any]]":
+    """The problem in `file`, and the keywords that describe it to `melonwood.compare`."""
+    from melonwood.cli.costs import parse_costs
+    from melonwood.cli.inputs import columns, read_problem
+
+    costs = parse_costs(cost, positive)
+    if costs or positive is not None:
+        roles = dataclasses.replace(roles, task=roles.task or "classification")
+    problem = read_problem(file, roles, reading)
+    return problem, {
+        "groups": problem.groups,
+        "time": problem.time,
+        "sample_weight": problem.weights,
+        "costs": costs,
+        "positive": positive,
+        "keep": columns(problem.X, keep),
+    }
+
+
+def show(result: "Comparison", as_json: bool) -> None:
+    """Print the table and then the verdict, with the notes before them."""
+    for note in result.notes:
+        if note not in result.verdict:
+            console.note(note)
+    if as_json:
+        console.out_json(result)
+        return
+    table = result.table()
+    console.note("")
+    console.out(result.heading + "\n")
+    console.out_table(["model", *table.columns], table.itertuples())
+    console.out("\n" + result.verdict)
+
+
+def command_line(name: str, file: Path, roles: Roles, reading: Reading, **options: Any) -> str:
+    """The command that gives the same result again."""
+    given = dataclasses.asdict(roles) | options | dataclasses.asdict(reading)
+    words = ["melonwood", name, str(file)]
+    for option, values in given.items():
+        flag = {"gaps": "gap", "kinds": "kind"}.get(option, option)
+        for value in values if isinstance(values, list) else [values]:
+            words += [] if value is None else [f"--{flag}", str(value)]
+    return shlex.join(words)

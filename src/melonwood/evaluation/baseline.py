@@ -1,0 +1,74 @@
+"""Models that ignore the table: what any other model has to beat."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from melonwood._estimator import TableEstimator
+from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
+
+
+class BaselineClassifier(ClassifierMixin, TableEstimator):
+    """Gives every row the class shares of the training rows."""
+
+    classes_: NDArray[Any]
+    shares_: NDArray[np.float64]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        rows = len(self._learn_table(X))
+        self.classes_, codes = encode_classes(y, rows)
+        totals = np.bincount(codes, encode_weights(sample_weight, rows))
+        self.shares_ = totals / totals.sum()
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        rows = len(self._encode(X))
+        return np.tile(self.shares_, (rows, 1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def _check_loaded(self) -> None:
+        if self.classes_.ndim != 1 or self.shares_.shape != self.classes_.shape:
+            raise ValueError("there must be one share for each class")
+        if not (self.shares_.min() >= 0 and np.isclose(self.shares_.sum(), 1)):
+            raise ValueError("the class shares must add up to 1")
+
+
+class BaselineRegressor(RegressorMixin, TableEstimator):
+    """Gives every row the mean of the training rows or, to suit absolute errors, their median."""
+
+    value_: float
+
+    def __init__(self, median: bool = False) -> None:
+        self.median = median
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        rows = len(self._learn_table(X))
+        target, weights = encode_numbers(y, rows), encode_weights(sample_weight, rows)
+        if self.median:
+            self.value_ = float(np.quantile(target, 0.5, weights=weights, method="inverted_cdf"))
+        else:
+            self.value_ = float(np.average(target, weights=weights))
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return np.full(len(self._encode(X)), self.value_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _check_loaded(self) -> None:
+        if not np.isfinite(self.value_):
+            raise ValueError("the value must be finite")

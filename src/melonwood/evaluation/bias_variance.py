@@ -1,0 +1,224 @@
+"""Parting a model's loss into bias, variance and noise."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils import check_scalar
+
+from melonwood._result import Result
+from melonwood.data.names import locate
+from melonwood.data.targets import as_cells, encode_numbers
+from melonwood.evaluation.design import Split
+from melonwood.evaluation.folds import Job, Predictions, run
+from melonwood.evaluation.leaks import equal_rows
+from melonwood.evaluation.models import as_seed, seeds
+from melonwood.evaluation.problem import Problem, pose
+from melonwood.splits import Bootstrap
+
+_PARTS = ["loss", "bias", "variance", "noise", "net_variance", "net_noise"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BiasVariance(Result):
+    """The outcome of `bias_variance`. With a parameter, the figures are for its best value.
+
+    Attributes
+    ----------
+    loss : float
+        The mean squared error, or the error rate, on rows that the model has not seen.
+    bias : float
+        The loss of the model's typical prediction: for squared loss, the bias squared. It includes
+        the noise if that is unknown.
+    variance : float
+        The loss of single predictions against the typical one.
+    noise : float or None
+        The loss that the best possible model would have, where it can be known.
+    net_variance, net_noise : float
+        What each adds to the loss. Under 0-1 loss that is less than all of it, since straying from
+        a wrong class can land on the right one. Under squared loss it is all.
+    kind : {"squared", "0-1"}
+    parameter : str or None
+    best : object
+        The value of the parameter with the least loss.
+    curve : DataFrame or None
+        The figures above for each value of the parameter.
+    notes : list of str
+    """
+
+    loss: float
+    bias: float
+    variance: float
+    noise: float | None
+    net_variance: float
+    net_noise: float | None
+    kind: str
+    parameter: str | None
+    best: Any
+    curve: pd.DataFrame | None
+    notes: list[str]
+
+    def __str__(self) -> str:
+        loss, bias, net = ("Mean squared error", "bias²", "")
+        if self.kind == "0-1":
+            loss, bias, net = ("Error rate", "bias", "net ")
+        terms = [f"{bias}{' and noise' if self.noise is None else ''} {self.bias:.4g}"]
+        terms.append(f"{net}variance {self.net_variance:.4g}")
+        terms += [] if self.net_noise is None else [f"{net}noise {self.net_noise:.4g}"]
+        lines = [f"{loss} {self.loss:.4g}: {' + '.join(terms)}.", *self.notes]
+        if self.curve is not None:
+            table = self.curve[_PARTS[:4]].dropna(axis=1).to_string(float_format="{:.4g}".format)
+            lines[:0] = [table, "", f"The loss is least at {self.parameter}={self.best!r}."]
+        return "\n".join(lines)
+
+
+def bias_variance(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    truth: Any = None,
+    param_name: str | None = None,
+    param_range: Iterable[Any] | None = None,
+    rounds: int = 50,
+    groups: Any = None,
+    keep: Collection[str] = (),
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> BiasVariance:
+    """Part a model's loss into bias, variance and noise, by refitting it on bootstrap draws.
+
+    Each row is judged only by the fits that did not draw it. A regressor's loss is squared; a
+    classifier's is 0-1, parted as Domingos proposes.
+
+    Parameters
+    ----------
+    model : estimator
+    X, y : table and array-like
+    truth : array-like or callable, optional
+        The best possible prediction for each row, or the function of `X` that gives it. Without it
+        noise cannot be told from bias, unless a regression has rows with the same `X`.
+    param_name, param_range : str and list, optional
+        A parameter of `model` and the values to try, on the same draws.
+    rounds : int, default=50
+        The number of draws.
+    groups, keep, n_jobs, random_state
+        As in `compare`.
+
+    Returns
+    -------
+    BiasVariance
+    """
+    check_scalar(rounds, "rounds", Integral, min_val=10)
+    values = [] if param_range is None else list(param_range)
+    if (param_name is None) != (not values):
+        raise ValueError("param_name and param_range go together: give a parameter and its values.")
+    problem, seed = pose([model], X, y, groups=groups, keep=keep), as_seed(random_state)
+    ideal = None if truth is None else _ideal(truth(X) if callable(truth) else truth, problem)
+    variants = [clone(model).set_params(**{str(param_name): value}) for value in values] or [model]
+    units = problem.groups_and_copies
+    noise = None if ideal is not None or problem.labels else _noise_among_repeats(problem, model)
+    draws = Bootstrap(rounds, seed).split(problem.truth, None, units)
+    splits = [Split(train, test, problem.rows) for train, test in draws]
+    table = pd.DataFrame(
+        [
+            _part(problem, _predict(variant, problem, splits, seed, n_jobs), ideal, noise)
+            for variant in variants
+        ],
+        columns=_PARTS,
+        dtype=float,
+    )
+    least = int(table["loss"].argmin())
+    figures: Any = {name: None if v != v else v for name, v in table.iloc[least].to_dict().items()}
+    notes = problem.leaks.notes + problem.notes
+    if noise is not None:
+        notes.append("The noise is estimated from rows that have the same X.")
+    elif ideal is None:
+        notes.append(
+            "Without the true function, noise cannot be told from bias: the bias holds both."
+        )
+    return BiasVariance(
+        **figures,
+        kind="0-1" if problem.labels else "squared",
+        parameter=param_name,
+        best=values[least] if values else None,
+        curve=table.set_axis(_index(values, param_name)) if values else None,
+        notes=notes,
+    )
+
+
+def _predict(
+    model: Any, problem: Problem, splits: list[Split], seed: int, n_jobs: int | None
+) -> Predictions:
+    view, groups = problem.seen_by(model), problem.groups_and_copies
+    jobs = [
+        (view, Job(model, split, [split.test], split_seed, groups))
+        for split, split_seed in zip(splits, seeds(seed, len(splits)), strict=True)
+    ]
+    pieces = []
+    for outcome in run(jobs, n_jobs, "Refitting"):
+        if isinstance(outcome, str):
+            raise ValueError(f"{type(model).__name__} failed on a bootstrap draw: {outcome}.")
+        pieces.append(Predictions(outcome[0].rows, outcome[0].guess))
+    return Predictions.pool(pieces)
+
+
+def _part(
+    problem: Problem, said: Predictions, ideal: NDArray[Any] | None, noise: float | None
+) -> list[float | None]:
+    """The figures in `_PARTS`. Each row counts once, however often it was tested."""
+    tests = np.bincount(said.rows, minlength=problem.rows)
+    observed, guess = problem.truth[said.rows], said.guess
+
+    def loss(a: NDArray[Any], b: NDArray[Any]) -> float:
+        each = a != b if problem.labels else np.square(a - b)
+        return float(np.average(each, weights=1 / tests[said.rows]))
+
+    if problem.labels:
+        votes = np.zeros((problem.rows, len(problem.labels)), np.int32)
+        np.add.at(votes, (said.rows, guess), 1)
+        typical = votes.argmax(axis=1)[said.rows]
+    else:
+        typical = np.bincount(said.rows, guess)[said.rows] / tests[said.rows]
+    target = observed if ideal is None else ideal[said.rows]
+    total, bias, variance = loss(guess, observed), loss(typical, target), loss(guess, typical)
+    if ideal is not None:
+        noise = loss(target, observed)
+    elif noise is not None:
+        noise = min(noise, bias)
+        bias -= noise
+    if not problem.labels:
+        return [total, bias, variance, noise, variance, noise]
+    net_noise = None if ideal is None else total - loss(guess, target)
+    return [total, bias, variance, noise, loss(guess, target) - bias, net_noise]
+
+
+def _ideal(truth: Any, problem: Problem) -> NDArray[Any]:
+    if not problem.labels:
+        return encode_numbers(truth, problem.rows, "truth")
+    codes, labels = as_cells(truth, problem.rows, "truth").factorize()
+    return np.array(locate(labels.tolist(), problem.labels, "class"))[codes]
+
+
+def _noise_among_repeats(problem: Problem, model: Any) -> float | None:
+    """The variance of `y` among rows with the same `X`, if most rows have such a twin."""
+    if not problem.leaks.kept:
+        return None
+    same = equal_rows(problem.seen_by(model).X)
+    sizes = np.bincount(same)
+    strays = problem.truth - (np.bincount(same, problem.truth) / sizes)[same]
+    # Twins that agree in y as well are copies, not new measurements.
+    if (sizes[same] > 1).mean() < 0.5 or strays.var() <= 1e-12 * problem.truth.var():
+        return None
+    return float(strays @ strays / (problem.rows - len(sizes)))
+
+
+def _index(values: list[Any], name: str | None) -> pd.Index:
+    # As objects, or pandas would turn a None among numbers into NaN.
+    mixed = any(value is None for value in values)
+    return pd.Index(values, object if mixed else None, name=name, tupleize_cols=False)

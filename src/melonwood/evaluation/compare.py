@@ -1,0 +1,156 @@
+"""`compare` and `evaluate`: from models and a table to a verdict."""
+
+import dataclasses
+import itertools
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.pipeline import Pipeline
+
+from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.design import plan
+from melonwood.evaluation.inference import Evidence
+from melonwood.evaluation.judge import judge_models
+from melonwood.evaluation.models import as_seed
+from melonwood.evaluation.problem import pose
+from melonwood.evaluation.scoring import choose_metric
+from melonwood.evaluation.trials import try_models, try_references
+from melonwood.metrics import Costs
+from melonwood.stats.significance import check_alpha
+
+_MOST_WARNINGS = 5
+
+
+def compare(
+    models: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    costs: Costs | None = None,
+    positive: Any = None,
+    keep: Collection[str] = (),
+    alpha: float = 0.05,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Comparison:
+    """Score models on shared splits, and say which is better if the data can tell.
+
+    Row numbers and identifiers are left out, and copied rows stay on one side of each split.
+
+    Parameters
+    ----------
+    models : dict or list
+        scikit-learn classifiers or regressors, pipelines included, by name. They are not changed.
+    X, y : table and array-like
+    metric : str or scorer, optional
+        "cost", "accuracy", "error", "balanced_accuracy", "precision", "recall", "f1", "auc",
+        "average_precision", "brier", "log_loss", "mse", "rmse", "mae", "r2", or a scikit-learn
+        scorer or its name. By default the cost if there are costs, else the Brier score (accuracy
+        if a model gives no probabilities), or the mean squared error.
+    cv : int, str, splitter or list of splits, optional
+        A number of folds, repeats by folds such as "3x10", "5x2", "holdout", "loo" or
+        "bootstrap". By default stratified folds, repeated on small tables. A splitter is followed
+        as it is.
+    groups : array-like, optional
+        Rows that share a value are never parted.
+    time : array-like, optional
+        Dates or numbers. Models are tested only on rows later than those they learnt from.
+    sample_weight : array-like, optional
+        How much each row counts, in training and in the scores.
+    costs : Costs, optional
+        Each row gets the class of least expected cost, unless the model has a threshold of its own.
+    positive : label, optional
+        The class to flag. By default `metrics.positive_class` chooses it.
+    keep : list of str, optional
+        Columns to use though they look like identifiers. An array's are "x0", "x1" and so on.
+    alpha : float, default=0.05
+        The accepted chance of calling any difference real when none is.
+    n_jobs : int, optional
+        The cores to use, by default all. The result does not depend on it.
+    random_state : int, default=0
+        Seeds the splits, and every model that has no seed of its own.
+
+    Returns
+    -------
+    Comparison
+    """
+    check_alpha(alpha)
+    named, seed = _named(models), as_seed(random_state)
+    given = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    problem = pose(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
+    chosen = choose_metric(metric, problem, named)
+    design = plan(problem, cv, seed)
+    with warnings_as_notes() as warned:
+        references = try_references(named, problem, design, chosen, seed)
+        trials, failures = try_models(named, problem, design, chosen, seed, n_jobs)
+        evidence = Evidence(problem, design, chosen, trials | references, alpha)
+        result = judge_models(named, evidence, failures)
+    options = {
+        "metric": metric,
+        "cv": cv,
+        "costs": costs,
+        "positive": positive,
+        "keep": keep or None,
+    }
+    call = [f"{name}={name}" for name, value in given.items() if value is not None]
+    call += [f"{name}={value!r:.200}" for name, value in options.items() if value is not None]
+    call += [f"alpha={alpha}"] * (alpha != 0.05) + [f"random_state={seed}"]
+    repeat = " ".join(f"mw.compare({named}, X, y, {', '.join(call)})".split())
+    return dataclasses.replace(result, notes=result.notes + warned, repeat=repeat)
+
+
+def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:
+    """Estimate how one model will do on new rows, and say whether it beats the baseline.
+
+    Parameters
+    ----------
+    model : estimator
+    X, y : table and array-like
+    **options
+        Those of `compare`.
+
+    Returns
+    -------
+    Comparison
+        Its `score` is the estimate.
+    """
+    return compare([model], X, y, **options)
+
+
+def _named(models: Any) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        items = list(models.items())
+    else:
+        listing = [models] if hasattr(models, "fit") or isinstance(models, str) else models
+        items = [item if isinstance(item, tuple) else (_name_of(item), item) for item in listing]
+    if not items:
+        raise ValueError("There are no models to compare. Pass a dict of names and estimators.")
+    named: dict[str, Any] = {}
+    for name, model in items:
+        spellings = (f"{name} {n}" if n > 1 else str(name) for n in itertools.count(1))
+        named[next(spelling for spelling in spellings if spelling not in named)] = model
+    return named
+
+
+def _name_of(model: Any) -> str:
+    return _name_of(model.steps[-1][1]) if isinstance(model, Pipeline) else type(model).__name__
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Gather the models' warnings, so that each is said once and not on every split."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield notes
+    said = (w.message for w in caught if not issubclass(w.category, UndefinedMetricWarning))
+    lines = {str(message).strip().partition("\n")[0].rstrip(":") for message in said}
+    notes += [f"A model warned: {line}" for line in sorted(lines)[:_MOST_WARNINGS]]

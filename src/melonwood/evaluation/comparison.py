@@ -1,0 +1,214 @@
+"""The result of `compare` and `evaluate`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from melonwood._result import Result
+from melonwood.evaluation.folds import Predictions
+from melonwood.evaluation.problem import Problem
+from melonwood.evaluation.trials import Trial
+from melonwood.evaluation.wording import counted, decimals_for, figure
+from melonwood.metrics import Confusion, Costs, Ranking
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Result):
+    """Models scored on shared splits, and what that shows.
+
+    Attributes
+    ----------
+    verdict : str
+        The findings in plain words.
+    winner : str or None
+        The model that beats every other at the level `alpha`.
+    recommended : str or None
+        The model that the verdict says to use: the simplest of those that beat the baseline and
+        that no other beats.
+    summary : DataFrame
+        For each model, best first, and then each of `references`: the `mean` score on test rows,
+        its interval from `low` to `high`, and the score on training rows (`train`).
+    scores : DataFrame
+        Splits by models. If splits are too small to be scored alone, one row for them all.
+    pairs : DataFrame
+        For each pair of models `a` and `b`: the `difference` a − b, its interval from `low` to
+        `high`, and the `pvalue` after Holm's correction. NaN where no test is valid.
+    against_baseline : DataFrame
+        The same for each model and the best of `references`.
+    measures : DataFrame
+        The rows of `summary` by other usual metrics, untested.
+    references : list of str
+        The rows of `summary` that are trivial rules: the baseline, and flagging all rows or none.
+    failures : dict
+        Each model that is not ranked, and why.
+    notes : list of str
+        What was left out, assumed or warned of.
+    metric, metric_label : str
+    higher_is_better : bool
+    design : str
+        How the rows were split.
+    test : str or None
+        The significance test, or None where none is valid.
+    threshold : float or None
+        The probability above which the costs say to flag a row as `positive`.
+    cost_by_ratio : DataFrame or None
+        With two classes: the cost per row if a false alarm costs 1 and a miss each `ratio`.
+    cost_ranges : DataFrame or None
+        The cheapest `model` for the ratios from `low` to `high`, untested.
+    repeat : str
+        The call or the command that gives this result again.
+    """
+
+    verdict: str
+    winner: str | None
+    recommended: str | None
+    summary: pd.DataFrame
+    scores: pd.DataFrame
+    pairs: pd.DataFrame
+    against_baseline: pd.DataFrame
+    measures: pd.DataFrame
+    references: list[str]
+    failures: dict[str, str]
+    notes: list[str]
+    task: str
+    metric: str
+    metric_label: str
+    higher_is_better: bool
+    alpha: float
+    design: str
+    test: str | None
+    rows: int
+    columns: int | None
+    left_out: list[str]
+    classes: list[Any] | None
+    positive: Any
+    costs: Costs | None
+    threshold: float | None
+    cost_by_ratio: pd.DataFrame | None
+    cost_ranges: pd.DataFrame | None
+    repeat: str = ""
+    _problem: Problem
+    _trials: dict[str, Trial]  # Of the models alone, best first.
+
+    @property
+    def score(self) -> float:
+        """The best model's mean score: for `evaluate`, that of the only one."""
+        return float(self.summary["mean"].iloc[0])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Every out-of-fold prediction.
+
+        The columns are `model`, `split`, `row` (a position in `X`), `truth`, `prediction`, and
+        `p_<class>` for each class.
+        """
+        tables = []
+        for name, trial in self._trials.items():
+            said, sizes = Predictions.pool(trial.tests), [len(test.rows) for test in trial.tests]
+            table = {"model": name, "split": np.repeat(range(len(sizes)), sizes), "row": said.rows}
+            table["truth"] = self._decoded(self._problem.truth[said.rows])
+            table["prediction"] = self._decoded(said.guess)
+            if said.probabilities is not None:
+                labels = (f"p_{label}" for label in self._problem.labels)
+                table |= zip(labels, said.probabilities.T, strict=True)
+            tables.append(pd.DataFrame(table))
+        return pd.concat(tables, ignore_index=True)
+
+    @cached_property
+    def confusions(self) -> dict[str, Confusion]:
+        """Each classifier's confusion matrix, from the first time that each row was tested."""
+        problem = self._problem
+        return {
+            name: Confusion(
+                self._decoded(problem.truth[said.rows]),
+                self._decoded(said.guess),
+                self.positive if self.positive in self._decoded(problem.truth[said.rows]) else None,
+                problem.weights_of(said.rows),
+            )
+            for name, said in self._first_tests.items()
+            if self.classes
+        }
+
+    @cached_property
+    def rankings(self) -> dict[str, Ranking]:
+        """Each model's curves for the positive class, from the first test of each row."""
+        problem, code = self._problem, self._problem.positive_code
+        return {
+            name: Ranking(
+                self._decoded(problem.truth[said.rows]),
+                said.ranks[:, code],
+                self.positive,
+                problem.weights_of(said.rows),
+            )
+            for name, said in self._first_tests.items()
+            if code is not None
+            and said.ranks is not None
+            and 0 < np.mean(problem.truth[said.rows] == code) < 1
+        }
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """For each `model`, in bins: the `predicted` and the `observed` share, and the `rows`.
+
+        The share is that of the positive class or, without one, of each row's likeliest class.
+        """
+        problem, tables = self._problem, []
+        for name, said in self._first_tests.items():
+            if (shares := said.probabilities) is not None:
+                codes = shares.argmax(axis=1) if self.positive is None else problem.positive_code
+                given = shares[np.arange(len(shares)), codes].clip(0, 1)
+                hits, weights = problem.truth[said.rows] == codes, problem.weights_of(said.rows)
+                tables.append(Ranking(hits, given, True, weights).calibration().assign(model=name))
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        table = table.rename(columns={"score": "predicted"})
+        return table.reindex(columns=["model", "predicted", "observed", "rows"])
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write a report: one page that opens offline, with the verdict and then the evidence."""
+        from melonwood.report import write_report
+
+        write_report(self, path)
+
+    @property
+    def heading(self) -> str:
+        """A sentence on what was measured, and how."""
+        words = f"Scored on {counted(self.rows, 'row')} by {self.design}"
+        words += f" ({self.test})" if self.test else ""
+        return words + (
+            "." if self.positive is None else f'. The positive class is "{self.positive}".'
+        )
+
+    def table(self) -> pd.DataFrame:
+        """`summary` and `measures` side by side, as text for people to read."""
+        places = decimals_for(self.score or self.summary["mean"].abs().max(), 3)
+        text = self.summary.map(figure, decimals=places)
+        table = pd.DataFrame({self.metric: text["mean"]})
+        if self.test:
+            table[f"{100 * (1 - self.alpha):g}% interval"] = text["low"] + " to " + text["high"]
+        if self.summary["train"].notna().any():
+            table["training"] = text["train"]
+        for name, values in self.measures.dropna(axis=1, how="all").items():
+            is_share = self.task == "classification" and name != "cost"
+            places = 3 if is_share or name == "r2" else decimals_for(values.abs().min() or 1, 3)
+            table[name] = values.map(lambda value, places=places: figure(value, places))
+        return table
+
+    def __str__(self) -> str:
+        with pd.option_context("display.unicode.east_asian_width", True):
+            table = self.table().rename_axis(None).to_string()
+        notes = "\n".join(f"Note: {note}" for note in self.notes if note not in self.verdict)
+        return "\n\n".join(filter(None, [self.heading, table, self.verdict, notes]))
+
+    @cached_property
+    def _first_tests(self) -> dict[str, Predictions]:
+        """Each row once, so that counts are counts of rows however often the splits repeat."""
+        pooled = {name: Predictions.pool(trial.tests) for name, trial in self._trials.items()}
+        first = np.unique(next(iter(pooled.values())).rows, return_index=True)[1]
+        return {name: said.take(first) for name, said in pooled.items()}
+
+    def _decoded(self, values: Any) -> Any:
+        return values if self._problem.classes is None else self._problem.classes[values]

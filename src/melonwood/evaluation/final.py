@@ -1,0 +1,64 @@
+"""Training the model that will be used, with an honest estimate of how it will do."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from melonwood._threads import thread_count
+from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.design import Design, Split, plan
+from melonwood.evaluation.folds import Predictions, read_output
+from melonwood.evaluation.inference import Evidence
+from melonwood.evaluation.judge import judge_models
+from melonwood.evaluation.models import fit_keywords, prepared
+from melonwood.evaluation.problem import Problem
+from melonwood.evaluation.scoring import choose_metric
+from melonwood.evaluation.trials import Trial, try_models, try_references
+
+_LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
+
+
+def train(model: Any, problem: Problem, seed: int, n_jobs: int | None) -> Any:
+    """`model` fitted on all rows, without the identifiers, and deciding by any costs."""
+    model = prepared(model, seed, thread_count(n_jobs))
+    model = CostSensitive(model, problem.costs) if problem.costs else model
+    keywords = fit_keywords(model, problem.weights, problem.groups_and_copies)
+    model.fit(problem.seen_by(model).X, problem.y, **keywords)
+    return model
+
+
+def assess(
+    name: str, fitted: Any, problem: Problem, metric: Any, seed: int, n_jobs: int | None
+) -> Comparison:
+    """Score the outcome of `train` on its out-of-bag rows or, failing that, by cross-validation."""
+    model = fitted.estimator_ if isinstance(fitted, CostSensitive) else fitted
+    models, failures = {name: model}, dict[str, str]()
+    chosen = choose_metric(metric, problem, models)
+    # Out-of-bag rows are judged by trees that saw their future.
+    if problem.time is None and (said := _out_of_bag(model, problem)):
+        split = Split(np.arange(problem.rows), said.rows, problem.rows)
+        design = Design("oob", [split], "out-of-bag predictions", problem.groups_and_copies)
+        trials = {name: Trial([said], [])}
+    else:
+        design = plan(problem, None, seed)
+        trials, failures = try_models(models, problem, design, chosen, seed, n_jobs)
+    references = try_references(models, problem, design, chosen, seed)
+    if design.kind == "oob":
+        references = {n: dataclasses.replace(t, training=[]) for n, t in references.items()}
+    return judge_models(
+        models, Evidence(problem, design, chosen, trials | references, 0.05), failures
+    )
+
+
+def _out_of_bag(model: Any, problem: Problem) -> Predictions | None:
+    values = getattr(model, "oob_decision_function_" if problem.labels else "oob_prediction_", None)
+    if values is None:
+        return None
+    rows = np.flatnonzero(~np.isnan(values.reshape(problem.rows, -1)[:, 0]))
+    if len(rows) < _LEAST_COVERAGE * problem.rows:
+        return None
+    if problem.labels:
+        return read_output(problem, rows, model.classes_, None, values[rows])
+    return Predictions(rows, values[rows])

@@ -1,0 +1,169 @@
+"""Fitting models on training parts, in parallel, and keeping what they predict."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from threadpoolctl import ThreadpoolController
+
+from melonwood._progress import shown_by, track
+from melonwood._threads import thread_count
+from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.design import Split
+from melonwood.evaluation.models import fit_keywords, parts, prepared
+from melonwood.evaluation.problem import Problem
+from melonwood.splits import Rows
+
+Scorer = Callable[..., float]
+
+_OWN_THRESHOLD = (CostSensitive, FixedThresholdClassifier, TunedThresholdClassifierCV)
+# Finding the loaded libraries takes longer than a small fit.
+_native_pools = functools.cache(ThreadpoolController)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What a model says about some rows."""
+
+    rows: Rows
+    guess: NDArray[Any]  # A position in the problem's classes, or a number.
+    probabilities: NDArray[np.float64] | None = None  # Rows by classes.
+    ranks: NDArray[np.float64] | None = None  # The probabilities, or else the decision function.
+    scored: float | None = None  # By the caller's scorer, while the fitted model was at hand.
+
+    def take(self, positions: Rows) -> "Predictions":
+        arrays: Any = (self.rows, self.guess, self.probabilities, self.ranks)
+        taken: Any = (None if array is None else array[positions] for array in arrays)
+        return Predictions(*taken)
+
+    @staticmethod
+    def pool(pieces: "Sequence[Predictions]") -> "Predictions":
+        def joined(name: str) -> Any:
+            arrays = [getattr(piece, name) for piece in pieces]
+            return None if any(array is None for array in arrays) else np.concatenate(arrays)
+
+        probabilities = joined("probabilities")
+        ranks = joined("ranks") if probabilities is None else probabilities
+        return Predictions(joined("rows"), joined("guess"), probabilities, ranks)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One fit, and the sets of rows to predict afterwards."""
+
+    model: Any
+    split: Split
+    predict: list[Rows]
+    seed: int
+    groups: NDArray[Any] | None = None
+    scorer: Scorer | None = None
+
+
+def run(
+    jobs: list[tuple[Problem, Job]], n_jobs: int | None, label: str
+) -> list[list[Predictions] | str]:
+    """Each job's predictions, or why it failed.
+
+    Threads do the work unless a joblib backend says otherwise: our kernels and most of
+    scikit-learn's release the GIL, and threads need neither starting nor a copy of the table.
+    """
+    cores = thread_count(n_jobs)
+    workers = min(cores, len(jobs))
+    # The problem is an argument of its own, so that Dask sends it to each worker only once.
+    calls = (joblib.delayed(_attempt)(problem, job, cores // workers) for problem, job in jobs)
+    outcomes = []
+    # Sums in BLAS and OpenMP depend on the thread count, and results must not depend on n_jobs.
+    with track(label, len(jobs)) as advance, _native_pools().limit(limits=1):
+        for outcome in joblib.Parallel(workers, prefer="threads", return_as="generator")(calls):
+            outcomes.append(outcome)
+            advance(1)
+    return outcomes
+
+
+def decides_by_costs(model: Any) -> bool:
+    """Whether costs decide for `model`: it has probabilities, and no threshold of its own."""
+    own = any(isinstance(part, _OWN_THRESHOLD) for part in parts(model))
+    return hasattr(model, "predict_proba") and not own
+
+
+def read_output(
+    problem: Problem, rows: Rows, classes: Any, labels: Any, probabilities: Any, margins: Any = None
+) -> Predictions:
+    """A classifier's output in the problem's terms. Without `labels`, probabilities decide."""
+    known = pd.Index(problem.classes)
+    columns = known.get_indexer(classes)
+    shares: Any = None
+    ranks = None
+    if probabilities is not None:
+        ranks = shares = _spread(probabilities, columns, len(known), 0)
+    elif margins is not None:
+        margins = np.c_[-margins, margins] if np.ndim(margins) == 1 else margins
+        if margins.shape[1] == len(columns):  # One-against-one margins are no ranking of classes.
+            ranks = _spread(margins, columns, len(known), -np.inf)
+    if labels is None:
+        labels = (
+            problem.costs.decide(shares, known) if problem.costs else known[np.argmax(shares, 1)]
+        )
+    guess = known.get_indexer(np.ravel(labels))
+    if guess.min() < 0:
+        raise ValueError(f"it predicts {np.ravel(labels)[guess.argmin()]}, which is no class of y")
+    return Predictions(rows, guess, shares, ranks)
+
+
+def _attempt(problem: Problem, job: Job, threads: int) -> list[Predictions] | str:
+    try:
+        # OpenMP's limit holds for the thread that sets it.
+        with shown_by(None), _native_pools().limit(limits=1, user_api="openmp"):
+            model, train = prepared(job.model, job.seed, threads), job.split.train
+            groups = None if job.groups is None else job.groups[train]
+            keywords = fit_keywords(model, problem.weights_of(train), groups)
+            model.fit(problem.take(train), problem.y.iloc[train], **keywords)
+            return [_predict(model, problem, rows, job.scorer) for rows in job.predict]
+    except Exception as error:
+        message = " ".join(str(error).strip().partition("\n")[0].split())
+        return f"{message or type(error).__name__:.300}".rstrip(".")
+
+
+def _predict(model: Any, problem: Problem, rows: Rows, scorer: Scorer | None) -> Predictions:
+    X = problem.take(rows)
+    if problem.classes is None:
+        predictions = Predictions(rows, _finite(model.predict(X)).reshape(len(rows)))
+    else:
+        labels = None if problem.costs and decides_by_costs(model) else model.predict(X)
+        shares = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        needs_margins = shares is None and hasattr(model, "decision_function")
+        margins = model.decision_function(X) if needs_margins else None
+        predictions = read_output(problem, rows, model.classes_, labels, shares, margins)
+    if scorer is None:
+        return predictions
+    try:
+        scored = call_scorer(scorer, model, X, problem, rows)
+    except Exception:  # Scoring the kept predictions will fail too if the fault is the scorer's.
+        return predictions
+    return dataclasses.replace(predictions, scored=scored)
+
+
+def call_scorer(scorer: Scorer, model: Any, X: Any, problem: Problem, rows: Rows) -> float:
+    weights = {} if problem.weights is None else {"sample_weight": problem.weights[rows]}
+    return float(scorer(model, X, problem.y.iloc[rows], **weights))
+
+
+def _spread(values: Any, columns: NDArray[Any], width: int, absent: float) -> NDArray[np.float64]:
+    """`values` with a column for each class, also for those that the training part lacked."""
+    table = np.full((len(values), width), absent, np.float64)
+    table[:, columns] = _finite(values)[:, : len(columns)]
+    return table
+
+
+def _finite(values: Any) -> NDArray[np.float64]:
+    numbers = np.asarray(values, np.float64)
+    if not np.isfinite(numbers).all():
+        raise ValueError("it predicts NaN or infinity")
+    return numbers

@@ -1,0 +1,208 @@
+"""Signs that a score will flatter: identifiers, copied rows, and columns that give the answer."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood.data.names import locate
+from melonwood.data.tables import as_table
+from melonwood.data.targets import encode_classes, encode_numbers
+from melonwood.evaluation.wording import counted, listed
+
+# "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row|no\.?|#|unnamed: \d+)$)"
+    r"|[a-z]I[dD]$|编号$|序号$"
+)
+_FEWEST_ROWS = 8  # With fewer, any column may happen to look like a counter.
+_SAMPLE_ROWS = 4_000
+# A column is suspect when its own error is below this share of a blind guess's.
+_SUSPECT_ERROR = {"classification": 0.08, "regression": 0.02}
+
+
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """What `find_leaks` found."""
+
+    kept: list[int]  # The positions of the columns that models may use.
+    left_out: dict[str, str] = field(default_factory=dict)  # Each name, and why.
+    copies: NDArray[np.intp] | None = None  # A number for each row, which its copies share.
+    suspects: list[str] = field(default_factory=list)
+
+    @property
+    def copied_rows(self) -> int:
+        """How many rows repeat an earlier one."""
+        return 0 if self.copies is None else len(self.copies) - int(self.copies.max()) - 1
+
+    @property
+    def notes(self) -> list[str]:
+        """The findings, as sentences."""
+        notes = [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
+        if self.copied_rows:
+            verb = "repeats" if self.copied_rows == 1 else "repeat"
+            notes.append(
+                f"{counted(self.copied_rows, 'row')} {verb} an earlier row. Copies are kept "
+                "together, so that no model is tested on a row that it has learnt."
+            )
+        return [*notes, self.warning] if self.warning else notes
+
+    @property
+    def warning(self) -> str | None:
+        """The sentence that names the suspects."""
+        if not self.suspects:
+            return None
+        names = listed(map(repr, self.suspects))
+        subject = f"Columns {names} each" if self.suspects[1:] else f"Column {names}"
+        return (
+            f"{subject} alone {'predict' if self.suspects[1:] else 'predicts'} the target almost "
+            "perfectly. Leave out whatever is not known before the outcome: it would be a leak."
+        )
+
+
+def find_leaks(
+    X: Any, y: Any = None, task: str = "classification", keep: Collection[str] = ()
+) -> Leaks:
+    """Look for identifiers and copied rows in `X`, and for columns that alone predict `y`.
+
+    Columns named in `keep` are never taken for identifiers.
+    """
+    table = pd.DataFrame(as_table(X), copy=False)
+    unnamed = table.columns.dtype.kind in "iu"
+    names = [f"x{label}" if unnamed else str(label) for label in table.columns]
+    trusted = locate(keep, names)
+    reasons, rows = {}, _RowMatcher(len(table))
+    for position, column in _columns(table):
+        reason = None if position in trusted else _why_identifier(names[position], column)
+        if reason:
+            reasons[position] = reason
+        else:
+            rows.add(column)
+    if len(reasons) == len(names):  # Nothing would be left to learn from.
+        return find_leaks(X, y, task, keep=names)
+    kept = [position for position in range(len(names)) if position not in reasons]
+    copies = rows.copies()
+    suspects = [] if y is None else _suspects(table, y, task, copies)
+    return Leaks(
+        kept,
+        {names[position]: reason for position, reason in reasons.items()},
+        copies,
+        [names[position] for position in suspects if position not in reasons],
+    )
+
+
+def equal_rows(X: Any) -> NDArray[np.intp]:
+    """A number for each row, from 0, which the rows equal to it share."""
+    table = pd.DataFrame(as_table(X), copy=False)
+    rows = _RowMatcher(len(table))
+    for _, column in _columns(table):
+        rows.add(column)
+    return pd.factorize(rows.keys)[0]
+
+
+@dataclass(frozen=True)
+class _Column:
+    codes: NDArray[np.intp]  # For each row: 0 for a gap, and otherwise 1 + its place in `values`.
+    values: pd.Index
+    counts: NDArray[np.intp]  # Of each code.
+
+
+def _columns(table: pd.DataFrame) -> Iterator[tuple[int, _Column]]:
+    for position, (_, cells) in enumerate(table.items()):
+        # Cells such as lists cannot be compared, but a user's pipeline may know what to do.
+        with contextlib.suppress(TypeError):
+            codes, values = cells.factorize()
+            codes = codes + 1
+            yield position, _Column(codes, values, np.bincount(codes))
+
+
+def _why_identifier(name: str, column: _Column) -> str | None:
+    distinct, filled = len(column.values), column.counts[1:].sum()
+    named = bool(_IDENTIFIER_NAME.search(name.strip()))
+    # A row that was copied shares its identifier, so a telling name is allowed some repeats.
+    if distinct < max(_FEWEST_ROWS, filled * (0.2 if named else 0.98), len(column.codes) * 0.2):
+        return None
+    values = pd.Index(np.asarray(column.values)).infer_objects()
+    if values.inferred_type == "string":
+        is_prose = values[:1000].str.count(" ").to_numpy().mean() >= 3
+        if not named:
+            return None if is_prose else "it is text that differs in each row, like an identifier"
+    elif values.dtype.kind not in "iuf" or not _are_whole(values.to_numpy()):
+        return None
+    elif reason := _why_counter(values.to_numpy(np.float64), filled - distinct):
+        return reason
+    return "its name and its many values mark it as an identifier" if named else None
+
+
+def _why_counter(numbers: NDArray[np.float64], repeats: int) -> str | None:
+    """Judge distinct whole numbers, given in the order of the rows."""
+    if (np.abs(np.diff(numbers)) == 1).all():
+        return "it numbers the rows"
+    # Measured amounts that lie this close together would repeat by chance, as birthdays do.
+    low, high = np.quantile(numbers, [0.25, 0.75])
+    chance_repeats = len(numbers) ** 2 / (4 * max(high - low, 1))
+    if chance_repeats > 7 + 20 * repeats:
+        return "its whole numbers lie close together yet do not repeat, like serial numbers"
+    return None
+
+
+def _are_whole(numbers: NDArray[Any]) -> bool:
+    return bool(np.isfinite(numbers).all() and (numbers % 1 == 0).all())
+
+
+class _RowMatcher:
+    """Finds equal rows a column at a time, and judges whether chance explains them."""
+
+    def __init__(self, rows: int) -> None:
+        self.keys = np.zeros(rows, np.uint64)
+        self.chance = 1.0  # That two rows agree, were the columns independent.
+        self.continuous = False
+
+    def add(self, column: _Column) -> None:
+        self.keys = pd.util.hash_array(self.keys + column.codes.view(np.uint64))
+        self.chance *= _agreement(column.counts)
+        if column.values.dtype.kind == "f" and len(column.values) > 20:
+            first = column.values[:100].to_numpy(np.float64)
+            self.continuous |= not np.allclose(first, first.round(2), rtol=1e-6, atol=0)
+
+    def copies(self) -> NDArray[np.intp] | None:
+        copies, distinct = pd.factorize(self.keys)
+        if len(distinct) == len(copies) or len(distinct) < _FEWEST_ROWS:
+            return None
+        if self.continuous:
+            return copies
+        # Columns that depend on each other agree more often than `chance`, hence the margin.
+        few_patterns = len(distinct) <= len(copies) / 10
+        explained = few_patterns or _agreement(np.bincount(copies)) < 10 * self.chance
+        return None if explained else copies
+
+
+def _agreement(counts: NDArray[np.intp]) -> float:
+    """The chance that two different rows hold the same value."""
+    rows = int(counts.sum())
+    return int(counts @ (counts - 1)) / max(1, rows * (rows - 1))
+
+
+def _suspects(table: pd.DataFrame, y: Any, task: str, copies: NDArray[np.intp] | None) -> list[int]:
+    """The columns in whose order each row's target nearly always matches its neighbour's."""
+    classes = task == "classification"
+    target = encode_classes(y, len(table))[1] if classes else encode_numbers(y, len(table))
+    rows = np.arange(len(table)) if copies is None else np.unique(copies, return_index=True)[1]
+    # Shuffled, so that the order of the file cannot pass for skill among tied values.
+    rows = np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]
+    target = target[rows]
+    blind_error = 1 - _agreement(np.bincount(target)) if classes else 2 * target.var()
+    suspects = []
+    for position, (_, cells) in enumerate(table.iloc[rows].items()):
+        with contextlib.suppress(TypeError):
+            keys = cells.to_numpy() if cells.dtype.kind in "iuf" else cells.factorize(sort=True)[0]
+            steps = np.diff(target[np.argsort(keys, kind="stable")])
+            error = np.count_nonzero(steps) if classes else steps @ steps
+            if error < _SUSPECT_ERROR[task] * blind_error * len(steps):
+                suspects.append(position)
+    return suspects

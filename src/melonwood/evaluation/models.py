@@ -1,0 +1,105 @@
+"""Looking inside any scikit-learn estimator, and readying it for a fit."""
+
+import inspect
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from melonwood._estimator import TableEstimator
+
+_COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
+
+
+def parts(model: Any) -> list[Any]:
+    """`model` and every estimator inside it."""
+    inside = model.get_params(deep=True).values()
+    return [model, *(part for part in inside if isinstance(part, BaseEstimator))]
+
+
+def task_of(models: Iterable[Any]) -> str:
+    """Whether the models are for "classification" or "regression"."""
+    kinds = set()
+    for model in models:
+        if isinstance(model, type) or not hasattr(model, "__sklearn_tags__"):
+            raise TypeError(
+                f"A model must be a scikit-learn estimator, such as RandomForestClassifier(), "
+                f"not {model!r:.80}."
+            )
+        tags = get_tags(model)
+        if tags.estimator_type not in ("classifier", "regressor"):
+            raise TypeError(f"{type(model).__name__} is neither a classifier nor a regressor.")
+        if tags.input_tags.pairwise:
+            raise ValueError("Precomputed kernels and distances are not supported. Pass the table.")
+        kinds.add(tags.estimator_type)
+    if len(kinds) > 1:
+        raise ValueError("The models mix classifiers and regressors, which no score can compare.")
+    return "classification" if kinds == {"classifier"} else "regression"
+
+
+def as_seed(random_state: Any) -> int:
+    """`random_state` as a number that can be stated, so that the run can be repeated."""
+    random = check_random_state(random_state)
+    return int(
+        random_state if isinstance(random_state, numbers.Integral) else random.randint(2**31)
+    )
+
+
+def seeds(random_state: int, count: int) -> list[int]:
+    """A seed for each split. Models share it, so that equal models give equal results."""
+    return (np.random.SeedSequence(random_state).generate_state(count) >> 1).tolist()
+
+
+def prepared(model: Any, seed: int, threads: int) -> Any:
+    """A fresh copy of `model` that is seeded and keeps to its share of the cores."""
+    model = clone(model)
+    for part in parts(model):
+        if getattr(part, "random_state", seed) is None:
+            part.random_state = seed
+        # For scikit-learn None means one thread, but for our models it means all.
+        default = threads if isinstance(part, TableEstimator) else None
+        if hasattr(part, "n_jobs") and (part.n_jobs or default):
+            part.n_jobs = threads
+    return model
+
+
+def weight_keyword(model: Any) -> str | None:
+    """The keyword by which `model.fit` takes row weights, if it does."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (inner := weight_keyword(last)) and f"{name}__{inner}"
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    # A wrapper such as a grid search hands its keywords on.
+    hands_on = inspect.getfullargspec(inspect.unwrap(model.fit)).varkw
+    return weight_keyword(model.estimator) if hands_on and hasattr(model, "estimator") else None
+
+
+def fit_keywords(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
+    """The weights and the groups, for a model that takes them."""
+    keywords = {}
+    if weights is not None and (keyword := weight_keyword(model)):
+        keywords[keyword] = weights
+    if groups is not None and has_fit_parameter(model, "groups"):
+        keywords["groups"] = groups
+    return keywords
+
+
+def refers_to_columns(model: Any) -> bool:
+    """Whether a setting of `model` picks columns by position or by name."""
+    settings = (getattr(part, name, None) for part in parts(model) for name in _COLUMN_SETTINGS)
+    return any(value is not None and not isinstance(value, str) for value in settings)
+
+
+def complexity(model: Any) -> tuple[bool, bool]:
+    """A rough order of simplicity: one tree or one line comes first, and resampling last."""
+    inside = parts(model)
+    packages = {name for part in inside for name in type(part).__module__.split(".")}
+    readable = bool(packages & {"tree", "linear_model", "dummy", "baseline"})
+    ensemble = "ensemble" in packages
+    return ensemble or not readable, any(hasattr(part, "fit_resample") for part in inside)

@@ -1,0 +1,247 @@
+"""The measures that models are judged by, each of which knows its direction and its needs."""
+
+import difflib
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names, r2_score
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from melonwood.evaluation.folds import Predictions, Scorer, call_scorer
+from melonwood.evaluation.problem import Problem
+from melonwood.metrics import Confusion, Ranking
+
+Needs = Literal["classes", "probabilities", "ranks", "numbers", "scorer"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A mean over rows (`per_row`), or else a function of all of them (`overall`)."""
+
+    name: str
+    label: str
+    higher_is_better: bool
+    needs: Needs
+    bounds: tuple[float, float] = (0, 1)
+    per_row: Callable[[Problem, Predictions], NDArray[Any]] | None = None
+    overall: Callable[[Problem, Predictions], float] | None = None
+    scorer: Scorer | None = None
+
+    def __call__(self, problem: Problem, said: Predictions) -> float:
+        """The score, or NaN where these rows or this kind of prediction leave it undefined."""
+        weights = problem.weights_of(said.rows)
+        if (weights is not None and not weights.any()) or getattr(said, self.needs, 0) is None:
+            return math.nan
+        if self.per_row:
+            return float(np.average(self.per_row(problem, said), weights=weights))
+        if self.scorer:
+            return _replayed(self.scorer, problem, said) if said.scored is None else said.scored
+        truth = problem.truth[said.rows if weights is None else said.rows[weights > 0]]
+        if problem.positive is not None and self.name != "balanced_accuracy":
+            truth = truth == problem.positive_code
+        return (
+            self.overall(problem, said) if self.overall and (truth != truth[0]).any() else math.nan
+        )
+
+    def lead(self, a: Any, b: Any) -> Any:
+        """How much better the score `a` is than `b`."""
+        return a - b if self.higher_is_better else b - a
+
+
+def _right(problem: Problem, said: Predictions) -> NDArray[Any]:
+    return said.guess == problem.truth[said.rows]
+
+
+def _wrong(problem: Problem, said: Predictions) -> NDArray[Any]:
+    return ~_right(problem, said)
+
+
+def _cost(problem: Problem, said: Predictions) -> NDArray[Any]:
+    assert problem.costs
+    return problem.costs.matrix_for(problem.labels)[problem.truth[said.rows], said.guess]
+
+
+def _brier(problem: Problem, said: Predictions) -> NDArray[Any]:
+    misses = np.array(said.probabilities)
+    misses[np.arange(len(misses)), problem.truth[said.rows]] -= 1
+    # As in scikit-learn, two classes count once.
+    return np.square(misses).sum(axis=1) / (2 if problem.binary else 1)
+
+
+def _log_loss(problem: Problem, said: Predictions) -> NDArray[Any]:
+    given = np.asarray(said.probabilities)[np.arange(len(said.rows)), problem.truth[said.rows]]
+    return -np.log(given.clip(np.finfo(float).eps))
+
+
+def _squared(problem: Problem, said: Predictions) -> NDArray[Any]:
+    return np.square(said.guess - problem.truth[said.rows])
+
+
+def _absolute(problem: Problem, said: Predictions) -> NDArray[Any]:
+    return np.abs(said.guess - problem.truth[said.rows])
+
+
+def _rmse(problem: Problem, said: Predictions) -> float:
+    return math.sqrt(METRICS["mse"](problem, said))
+
+
+def _r2(problem: Problem, said: Predictions) -> float:
+    weights = problem.weights_of(said.rows)
+    return float(r2_score(problem.truth[said.rows], said.guess, sample_weight=weights))
+
+
+def _confusion(problem: Problem, said: Predictions) -> Confusion:
+    weights = problem.weights_of(said.rows)
+    return Confusion(problem.truth[said.rows], said.guess, problem.positive_code, weights)
+
+
+def _rate(name: str, problem: Problem, said: Predictions) -> float:
+    """The positive class's rate, or the mean over classes. Flagging nothing has precision 0."""
+    if problem.positive is not None and problem.positive_code not in said.guess:
+        return 0.0
+    return getattr(_confusion(problem, said), f"macro_{name}" if problem.positive is None else name)
+
+
+def _balanced_accuracy(problem: Problem, said: Predictions) -> float:
+    weights, truth = problem.weights_of(said.rows), problem.truth[said.rows]
+    return float(Confusion(truth, said.guess, None, weights).per_class["recall"].mean())
+
+
+def ranking(problem: Problem, said: Predictions, code: int) -> Ranking:
+    """How well the predictions put one class above the rest."""
+    scores, weights = np.asarray(said.ranks)[:, code], problem.weights_of(said.rows)
+    return Ranking(problem.truth[said.rows] == code, scores, True, weights)
+
+
+def _ranked(name: str, problem: Problem, said: Predictions) -> float:
+    """The positive class's measure, or the mean over the classes that are present."""
+    present = np.bincount(problem.truth[said.rows], problem.weights_of(said.rows))
+    codes: Any = np.flatnonzero(present) if problem.positive is None else [problem.positive_code]
+    return float(np.mean([getattr(ranking(problem, said, code), name) for code in codes]))
+
+
+_UNBOUNDED = (0, math.inf)
+METRICS = {
+    metric.name: metric
+    for metric in [
+        Metric("cost", "cost per row", False, "classes", _UNBOUNDED, _cost),
+        Metric("accuracy", "accuracy", True, "classes", per_row=_right),
+        Metric("error", "error rate", False, "classes", per_row=_wrong),
+        Metric(
+            "balanced_accuracy", "balanced accuracy", True, "classes", overall=_balanced_accuracy
+        ),
+        *(
+            Metric(name, label, True, "classes", overall=functools.partial(_rate, name))
+            for name, label in [("precision", "precision"), ("recall", "recall"), ("f1", "F1")]
+        ),
+        *(
+            Metric(name, label, True, "ranks", overall=functools.partial(_ranked, name))
+            for name, label in [("auc", "AUC"), ("average_precision", "average precision")]
+        ),
+        Metric("brier", "Brier score", False, "probabilities", (0, 2), _brier),
+        Metric("log_loss", "log loss", False, "probabilities", _UNBOUNDED, _log_loss),
+        Metric("mse", "mean squared error", False, "numbers", _UNBOUNDED, _squared),
+        Metric("rmse", "root mean squared error", False, "numbers", _UNBOUNDED, overall=_rmse),
+        Metric("mae", "mean absolute error", False, "numbers", _UNBOUNDED, _absolute),
+        Metric("r2", "R²", True, "numbers", (-math.inf, 1), overall=_r2),
+    ]
+}
+_SYNONYMS = {"roc_auc": "auc", "error_rate": "error", "logloss": "log_loss"}
+_METHODS = {"probabilities": ["predict_proba"], "ranks": ["predict_proba", "decision_function"]}
+
+
+def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metric:
+    """The metric that was asked for, or the default, once every model is known to support it."""
+    if metric is None:
+        calibrated = all(hasattr(model, "predict_proba") for model in models.values())
+        by_classes = "cost" if problem.costs else "brier" if calibrated else "accuracy"
+        metric = "mse" if problem.classes is None else by_classes
+    if callable(metric):
+        return _from_scorer(getattr(metric, "__name__", repr(metric)), metric)
+    name = str(metric).strip().lower().replace("-", "_")
+    name = _SYNONYMS.get(name, name)
+    if name not in METRICS and name in get_scorer_names():
+        return _from_scorer(name, get_scorer(name))
+    fitting = [n for n, m in METRICS.items() if (m.needs == "numbers") == (problem.classes is None)]
+    if name not in fitting:
+        close = difflib.get_close_matches(name, fitting, n=1) if name not in METRICS else []
+        task = "regression" if problem.classes is None else "classification"
+        raise ValueError(
+            f"There is no metric {metric!r} for {task}. "
+            + (f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(fitting)}.")
+        )
+    if name == "cost" and not problem.costs:
+        raise ValueError('The metric "cost" needs costs, such as fn=5 and fp=1.')
+    methods = _METHODS.get(METRICS[name].needs, ["predict"])
+    for model_name, model in models.items():
+        if not any(hasattr(model, method) for method in methods):
+            raise ValueError(
+                f"The metric {name!r} needs {' or '.join(methods)}, which the model "
+                f'{model_name!r} lacks. Use another metric, such as "accuracy".'
+            )
+    return METRICS[name]
+
+
+def label_for(metric: Metric, problem: Problem) -> str:
+    """The metric's name in a sentence, with the class that it is about."""
+    if metric.name not in ("precision", "recall", "f1", "auc", "average_precision"):
+        return metric.label
+    if problem.positive is None:
+        return f"{metric.label} averaged over the classes"
+    return f'{metric.label} for "{problem.positive}"'
+
+
+def usual_metrics(problem: Problem) -> list[Metric]:
+    """What is shown beside the metric of the verdict."""
+    if problem.classes is None:
+        return [METRICS[name] for name in ("rmse", "mae", "r2")]
+    names = ["accuracy", "auc", "precision", "recall"] if problem.binary else ["accuracy"]
+    return [METRICS[name] for name in ["cost"] * bool(problem.costs) + names + ["f1", "brier"]]
+
+
+def _from_scorer(name: str, scorer: Scorer) -> Metric:
+    if getattr(scorer, "__module__", "").startswith("sklearn.metrics") and hasattr(
+        scorer, "__name__"
+    ):
+        raise TypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
+    return Metric(name, name, True, "scorer", (-math.inf, math.inf), scorer=scorer)
+
+
+def _replayed(scorer: Scorer, problem: Problem, said: Predictions) -> float:
+    """Apply a scorer to predictions that no single model made, such as pooled ones."""
+    try:
+        return call_scorer(scorer, _Replay(problem, said), said.rows[:, None], problem, said.rows)
+    except ValueError as error:
+        if len(np.unique(problem.truth[said.rows])) < max(2, len(problem.labels)):
+            return math.nan  # These rows lack a class.
+        raise ValueError(f"The scorer failed: {error}") from error
+
+
+class _Replay(BaseEstimator):
+    """Stands in for a fitted model by repeating its predictions."""
+
+    def __init__(self, problem: Problem, said: Predictions) -> None:
+        self.problem, self.said, self.classes_ = problem, said, problem.classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.said.guess if self.classes_ is None else self.classes_[self.said.guess]
+
+    @available_if(lambda self: self.said.probabilities is not None)
+    def predict_proba(self, X: Any) -> Any:
+        return self.said.probabilities
+
+    @available_if(lambda self: self.said.probabilities is None and self.said.ranks is not None)
+    def decision_function(self, X: Any) -> Any:
+        return np.asarray(self.said.ranks)[:, 1] if self.problem.binary else self.said.ranks
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
+        return tags

@@ -1,0 +1,31 @@
+"""Small pieces of English that notes and verdicts share."""
+
+import math
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[str], conjunction: str = "and", most: int = 8) -> str:
+    """ "a", "a and b", "a, b and c"; past `most` items, the rest are counted."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """ "1 row", "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def decimals_for(size: float, digits: int) -> int:
+    """How many decimals show `digits` significant digits of a number of this size."""
+    if not size or not math.isfinite(size):
+        return digits
+    return max(0, digits - 1 - math.floor(math.log10(abs(size))))
+
+
+def figure(value: float, decimals: int) -> str:
+    """`value` to `decimals` places. An undefined value is a dash."""
+    if math.isnan(value):
+        return "–"
+    return f"{value:.3g}" if decimals > 8 or abs(value) >= 1e15 else f"{value:z,.{decimals}f}"
