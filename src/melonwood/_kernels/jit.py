@@ -1,4 +1,4 @@
-"""The two decorators that own Numba's options, and the compile cache's safety.
+"""The decorators that own Numba's options, and the compile cache's safety.
 
 Kernels allocate nothing: callers pass every buffer in. That lets Numba drop reference counting,
 which otherwise costs more than the work on a small node.
@@ -42,7 +42,13 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile `function` into the kernels that call it. Python cannot call it."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def shared(function: Function) -> Function:
+    """Like `inline`, for a large function: its callers share one copy, which compiles sooner."""
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -1,0 +1,108 @@
+"""A forest's search for a cut: fifteen candidates at once, with no sorting and no histogram.
+
+Each row is compared with all the candidates in one instruction, and added to those that it falls
+left of. A node of up to fifteen rows tries every cut. A larger one tries a grid over its own range
+of keys, shifted at random, and the column that wins has its cut refined on finer grids.
+"""
+
+import numpy as np
+
+from melonwood._kernels.criteria import split_purity, term
+from melonwood._kernels.jit import inline
+from melonwood._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    convert,
+    first_true,
+    full,
+    lane,
+    largest,
+    load,
+    positions,
+    where,
+)
+from melonwood._kernels.layout import BEYOND, Limits, Summary, Work
+from melonwood._kernels.random import fraction
+
+# The last lane takes every row. Totals that come from the same additions as the left sums leave
+# no rounding error behind when a cut has only a few rows on its right.
+_ALL = WIDTH - 1
+# Sums are float32, for speed, over this many rows at a time.
+_BLOCK = 512
+
+
+@inline
+def grid_step(low: int, high: int) -> float:
+    return 1.0 if high - low <= _ALL else (high - low) * (1 / (_ALL - 1))
+
+
+@inline
+def best_grid_cut(
+    limits: Limits, work: Work, node: Summary, low: int, high: int
+) -> tuple[float, int]:
+    """The gain and the key of the best cut from `low` to `high`; -inf if none is allowed."""
+    if node.size <= _ALL:
+        cuts = load(work.keys, 0)
+    else:
+        # The first cut is always `low`: in a column of mostly zeros, it is the one that matters.
+        steps = convert(positions(), np.float32) - fraction(work.random)
+        offsets = convert(steps * grid_step(low, high) + 0.999, np.int32)
+        cuts = where(offsets > 0, offsets, 0) + low
+    cuts = where(positions() == _ALL, BEYOND, cuts)
+
+    if limits.by_class:
+        purities, left_rows, left_weight = _score_classes(work, node, cuts, limits.entropy)
+    else:
+        left_rows, left_weight, left = _left_sums(work, 0, node.size, cuts)
+        right = lane(left, _ALL) - left
+        weight = lane(left_weight, _ALL)
+        purities = split_purity(left * left, right * right, left_weight, weight, False)
+
+    allowed = (left_rows >= limits.min_leaf_rows) & (left_rows <= node.size - limits.min_leaf_rows)
+    if node.min_leaf_weight > 0:
+        allowed = allowed & (left_weight >= node.min_leaf_weight)
+        allowed = allowed & (left_weight <= node.weight - node.min_leaf_weight)
+    purities = where(allowed, purities, -np.inf)
+    best = largest(purities)
+    return best - node.purity, np.int64(lane(cuts, first_true(purities == best) & _ALL))
+
+
+@inline
+def _score_classes(
+    work: Work, node: Summary, cuts: Lanes, entropy: bool
+) -> tuple[Lanes, Lanes, Lanes]:
+    left_rows = full(np.int32(0))
+    left_weight = left_terms = right_terms = full(0.0)
+    start = 0
+    for run in range(node.runs):
+        rows, left, _ = _left_sums(work, start, work.run_end[run], cuts)
+        left_rows += rows
+        left_weight += left
+        left_terms += term(left, entropy)
+        right_terms += term(lane(left, _ALL) - left, entropy)
+        start = work.run_end[run]
+    weight = lane(left_weight, _ALL)
+    purities = split_purity(left_terms, right_terms, left_weight, weight, entropy)
+    return purities, left_rows, left_weight
+
+
+@inline
+def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The number, the weight and the value of the rows from `start` to `end` left of each cut."""
+    rows, weight, value = full(np.int32(0)), full(0.0), full(0.0)
+    i = np.uint64(start)
+    while True:
+        block_weight = block_value = full(np.float32(0))
+        block_end = np.uint64(min(end, np.int64(i) + _BLOCK))
+        while True:
+            left = work.keys[i] <= cuts
+            rows = where(left, rows + 1, rows)
+            block_weight = where(left, block_weight + work.weights[i], block_weight)
+            block_value = where(left, block_value + work.values[i], block_value)
+            i += np.uint64(1)
+            if i == block_end:
+                break
+        weight += convert(block_weight, np.float64)
+        value += convert(block_value, np.float64)
+        if i == np.uint64(end):
+            return rows, weight, value

@@ -1,0 +1,102 @@
+"""The binary grower, which serves CART and the forests, for classes and numbers alike."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.exact import ExactWork, tolerance
+from melonwood._kernels.jit import inline, shared
+from melonwood._kernels.layout import NO_COLUMN, Limits, Ranked, Record, Records, Work
+from melonwood._kernels.split import choose_split, divide, summarize
+
+
+@shared
+def grow(
+    table: Ranked, limits: Limits, work: Work, exact: ExactWork | None, size: int, nodes: Records
+) -> int:
+    """Grow a tree on the first `size` of `work.rows`, and return its number of nodes.
+
+    With `exact`, every cut is tried; without, a grid of them.
+    """
+    tree_weight = 0.0
+    for i in range(size):
+        tree_weight += work.row_weight[np.uint32(work.rows[i])]
+    for column in range(len(work.columns)):
+        work.columns[column] = column
+    best_first = limits.max_leaves > 0
+    most_nodes = 2 * (limits.max_leaves if best_first else size) - 1
+
+    open_node(nodes[0], 0, size, 0)
+    count, visited, waiting = 1, 0, 0
+    while not work.stop[0]:
+        if visited < count:
+            if _visit(table, limits, work, exact, nodes[np.uint64(visited)], tree_weight):
+                work.frontier[np.uint64(waiting)] = visited
+                waiting += 1
+                if best_first:
+                    _sift_up(work.frontier, waiting - 1, nodes)
+            visited += 1
+        elif waiting and count < most_nodes:
+            waiting -= 1
+            if best_first:
+                _move_best_to_end(work.frontier, waiting, nodes)
+            index = np.uint32(work.frontier[np.uint64(waiting)])
+            parent = nodes[index]
+            parent["jump"], depth = count - index, parent["depth"] + 1
+            open_node(nodes[np.uint64(count)], parent["start"], parent["middle"], depth)
+            open_node(nodes[np.uint64(count + 1)], parent["middle"], parent["end"], depth)
+            count += 2
+        else:
+            break
+    return count
+
+
+@inline
+def open_node(node: Record, start: int, end: int, depth: int) -> None:
+    node["start"], node["end"], node["depth"], node["jump"] = start, end, depth, 0
+
+
+@inline
+def _visit(
+    table: Ranked,
+    limits: Limits,
+    work: Work,
+    exact: ExactWork | None,
+    node: Record,
+    tree_weight: float,
+) -> bool:
+    """Describe a node and, if it can be split, divide its rows. Returns whether it can."""
+    summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
+    first, last = work.rows[np.uint32(node["start"])], work.rows[np.uint32(node["end"] - 1)]
+    if (
+        (table.target[np.uint32(first)] == table.target[np.uint32(last)])
+        | (summary.size < limits.min_split_rows)
+        | (node["depth"] >= limits.max_depth)
+    ):
+        return False
+    cut = choose_split(table, limits, work, exact, node, summary)
+    if node["column"] == NO_COLUMN:
+        return False
+    divide(table, limits, work, exact, node, summary, cut)
+    # A split that gains nothing is made too, since its children may gain: think of XOR.
+    least_gain = limits.min_gain_share * tree_weight
+    return least_gain == 0 or node["gain"] + tolerance(limits, summary) >= least_gain
+
+
+@inline
+def _sift_up(heap: NDArray[np.int32], place: int, nodes: Records) -> None:
+    while place and nodes[heap[place]]["gain"] > nodes[heap[(place - 1) >> 1]]["gain"]:
+        parent = (place - 1) >> 1
+        heap[place], heap[parent], place = heap[parent], heap[place], parent
+
+
+@inline
+def _move_best_to_end(heap: NDArray[np.int32], last: int, nodes: Records) -> None:
+    heap[0], heap[last] = heap[last], heap[0]
+    place = 0
+    while 2 * place + 1 < last:
+        child = 2 * place + 1
+        if child + 1 < last and nodes[heap[child + 1]]["gain"] > nodes[heap[child]]["gain"]:
+            child += 1
+        if nodes[heap[child]]["gain"] <= nodes[heap[place]]["gain"]:
+            break
+        heap[place], heap[child], place = heap[child], heap[place], child

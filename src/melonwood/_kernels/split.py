@@ -1,0 +1,179 @@
+"""Splitting one node: summing it up, choosing a column and a cut, and dividing its rows."""
+
+import numpy as np
+
+from melonwood._kernels.criteria import purity, term
+from melonwood._kernels.exact import ExactWork, best_exact_cut, tolerance
+from melonwood._kernels.grid import best_grid_cut, grid_step
+from melonwood._kernels.jit import inline
+from melonwood._kernels.keys import extremes, gather, move_gaps, neighbours, partition, position_of
+from melonwood._kernels.layout import (
+    BEYOND,
+    GAP,
+    GAPS_LEFT,
+    GAPS_RIGHT,
+    NO_COLUMN,
+    NO_GAPS,
+    Limits,
+    Ranked,
+    Record,
+    Summary,
+    Work,
+)
+from melonwood._kernels.random import below
+from melonwood._kernels.subsets import order_levels
+
+# A grid cut is refined while this many rows are thought to lie within a step of it.
+_REFINED_ROWS = 64
+_MOST_REFINEMENTS = 2
+
+
+@inline
+def summarize(
+    table: Ranked, limits: Limits, work: Work, node: Record, min_leaf_weight: float
+) -> Summary:
+    """Fill in the node's weight, mean and impurity, and the rows' `work.weights` and `values`."""
+    start, size = node["start"], node["end"] - node["start"]
+    weight = total = squares = 0.0
+    runs = 0
+    if limits.by_class:
+        label = table.target[np.uint32(work.rows[np.uint32(start)])]
+        for i in range(size):
+            row = np.uint32(work.rows[np.uint64(start + i)])
+            runs += table.target[row] != label
+            label = table.target[row]
+            weight += work.row_weight[row]
+            work.weights[i], work.values[i] = work.row_weight[row], runs
+            work.run_end[np.uint64(runs)], work.run_weight[np.uint64(runs)] = i + 1, weight
+        runs += 1
+        before = 0.0
+        for run in range(runs):
+            work.run_weight[run], before = work.run_weight[run] - before, work.run_weight[run]
+            squares += term(work.run_weight[run], limits.entropy)
+        own_purity = purity(squares, weight, limits.entropy)
+        impurity = (0.0 if limits.entropy else weight) - own_purity
+        node["mean"] = label if runs == 1 else -1
+    else:
+        # Centring on the median keeps small differences between large targets.
+        centre = table.target[np.uint32(work.rows[np.uint64(start + (size >> 1))])]
+        for i in range(size):
+            row = np.uint32(work.rows[np.uint64(start + i)])
+            row_weight, deviation = work.row_weight[row], table.target[row] - centre
+            weight += row_weight
+            total += row_weight * deviation
+            squares += row_weight * deviation * deviation
+            work.weights[i], work.values[i] = row_weight, row_weight * deviation
+        own_purity = total * (total / weight)
+        impurity = squares - own_purity
+        node["mean"] = centre + total / weight
+    node["weight"], node["impurity"] = weight, impurity
+    return Summary(np.int64(size), runs, weight, total, own_purity, impurity, min_leaf_weight)
+
+
+@inline
+def choose_split(
+    table: Ranked,
+    limits: Limits,
+    work: Work,
+    exact: ExactWork | None,
+    node: Record,
+    summary: Summary,
+) -> int:
+    """Fill in the node's column, gain and direction for gaps, and return the key to cut at."""
+    columns, size = len(work.columns), summary.size
+    best, best_column, best_cut, best_gaps = -np.inf, NO_COLUMN, 0, NO_GAPS
+    margin = 0.0 if exact is None else tolerance(limits, summary)
+    perfect = summary.impurity * (1 - 1e-6) if exact is None else summary.impurity - margin
+    # As in scikit-learn, the search goes on past max_features until some column can split.
+    for tried in range(columns):
+        if (tried >= limits.max_features and best_column >= 0) or best >= perfect or work.stop[0]:
+            break
+        if exact is None or limits.max_features < columns:
+            drawn = np.uint64(tried) + below(work.random, columns - tried)
+            work.columns[tried], work.columns[drawn] = work.columns[drawn], work.columns[tried]
+        column = np.int64(work.columns[tried])
+        _fetch(table, limits, work, exact, column, node["start"], summary)
+        low, high = extremes(work.keys, size)
+        if low == high:
+            continue
+        gaps = NO_GAPS
+        if low == GAP:
+            gaps, low = GAPS_LEFT, neighbours(work.keys, size, GAP)[1] - 1
+        while True:
+            if exact is None:
+                gain, cut = best_grid_cut(limits, work, summary, low, high)
+            else:
+                gain, cut = best_exact_cut(limits, work, exact, summary, low, high)
+            if gain > best + margin:
+                best, best_column, best_cut, best_gaps = gain, column, cut, gaps
+            if gaps != GAPS_LEFT:
+                break
+            gaps, low, high = GAPS_RIGHT, low + 1, high + 1
+            move_gaps(work.keys, size, high)
+    node["gain"], node["column"], node["gaps"] = best, best_column, best_gaps
+    return best_cut
+
+
+@inline
+def divide(
+    table: Ranked,
+    limits: Limits,
+    work: Work,
+    exact: ExactWork | None,
+    node: Record,
+    summary: Summary,
+    cut: int,
+) -> None:
+    """Carry out the split that `choose_split` chose, and note the values next to its cut."""
+    start, size, column = node["start"], summary.size, np.int64(node["column"])
+    _fetch(table, limits, work, exact, column, start, summary)
+    if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
+        # The gaps stand alone. That is always written as every value left and the gaps right.
+        node["gaps"], cut = GAPS_RIGHT, BEYOND - 1
+    if node["gaps"] == GAPS_RIGHT:
+        move_gaps(work.keys, size, BEYOND)
+    if exact is None:
+        if size > _REFINED_ROWS and cut < BEYOND - 1:
+            cut = _refine(limits, work, node, summary, cut)
+
+    below, above = neighbours(work.keys, size, cut)
+    if work.key_slot[np.uint32(column)] < 0:
+        below = work.rows[np.uint64(start + position_of(work.keys, below))]
+        if above != BEYOND:
+            above = work.rows[np.uint64(start + position_of(work.keys, above))]
+    node["below"], node["above"] = below, above
+    node["middle"] = start + partition(work, start, size, cut)
+
+
+@inline
+def _fetch(
+    table: Ranked,
+    limits: Limits,
+    work: Work,
+    exact: ExactWork | None,
+    column: int,
+    start: int,
+    summary: Summary,
+) -> None:
+    gather(table, work, column, start, summary.size)
+    if exact is not None:
+        if table.level_count[column]:
+            order_levels(limits, work, exact, summary)
+
+
+@inline
+def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: int) -> int:
+    """Search again within a step of `cut`, on finer grids."""
+    lowest, highest = neighbours(work.keys, summary.size, GAP)[1], 0
+    highest = neighbours(work.keys, summary.size, BEYOND - 1)[0]
+    low, high, rows = lowest, highest, summary.size
+    for _ in range(_MOST_REFINEMENTS):
+        step = grid_step(low, high)
+        if step == 1 or rows <= _REFINED_ROWS:
+            break
+        reach = int(step) + 1
+        low, high, rows = max(lowest, cut - reach), min(highest, cut + reach), rows // 8
+        gain, finer_cut = best_grid_cut(limits, work, summary, low, high)
+        if gain > node["gain"]:
+            node["gain"], cut = gain, finer_cut
+    return cut

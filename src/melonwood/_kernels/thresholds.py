@@ -1,0 +1,31 @@
+"""What a grown split means for real cells."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.jit import inline
+from melonwood._kernels.layout import BEYOND, GAPS_RIGHT, NO_GAPS, Record, Records
+
+
+@inline
+def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> float:
+    """The midpoint between the values next to the cut. Values at or below it go left."""
+    if node["above"] == BEYOND:
+        return np.inf
+    below = cell(cells, source_row[np.uint32(node["below"])], node["column"])
+    above = cell(cells, source_row[np.uint32(node["above"])], node["column"])
+    middle = below / 2 + above / 2
+    # Adjacent doubles, and infinities, have nothing between them.
+    if below < middle < above:
+        return middle
+    return np.nextafter(above, below) if below == -np.inf and above < np.inf else below
+
+
+@inline
+def gaps_go_right(nodes: Records, index: int) -> bool:
+    """As learnt or, where no gap was seen, toward the heavier child."""
+    node = nodes[index]
+    left = np.uint64(index + node["jump"])
+    heavier = nodes[left + np.uint64(1)]["weight"] > nodes[left]["weight"]
+    return (node["gaps"] == GAPS_RIGHT) | ((node["gaps"] == NO_GAPS) & heavier)

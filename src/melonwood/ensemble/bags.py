@@ -1,0 +1,85 @@
+"""Which rows each member of an ensemble sees."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state, check_scalar
+
+from melonwood import limits
+from melonwood._kernels.bags import draw_bags
+from melonwood.data.targets import encode_groups
+
+NEVER_DRAWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """The recipe for every member's bag, from which any bag can be drawn again.
+
+    What is drawn is a unit: a row or, with groups, a whole group. Weights do not change the odds,
+    so every row can be out of bag, but rows of weight 0 belong to no unit.
+    """
+
+    seeds: NDArray[np.int64]
+    rows: int
+    unit: NDArray[np.int32] | None  # Each row's unit; None if every row is its own.
+    draws: int
+    replace: bool
+
+    def __post_init__(self) -> None:
+        if self.unit is not None and (self.unit.shape != (self.rows,) or self.unit.min() < NEVER_DRAWN):
+            raise ValueError("The bags' units do not match their rows.")
+        within = 0 < self.units <= self.rows <= limits.MAX_ROWS and 0 < self.draws < 2**31
+        if self.seeds.ndim != 1 or not within:
+            raise ValueError("The bags' sizes are out of range.")
+
+    @classmethod
+    def plan(
+        cls,
+        members: int,
+        weights: NDArray[np.float64],
+        groups: Any,
+        max_samples: Any,
+        replace: bool,
+        random_state: Any,
+    ) -> "Bags":
+        """`max_samples` is a number of units, a fraction of them, or None for as many as there are."""
+        check_scalar(members, "n_estimators", Integral, min_val=1, max_val=limits.MAX_TREES)
+        rows, drawable, unit = len(weights), weights > 0, None
+        if groups is not None or not drawable.all():
+            labels = np.arange(rows) if groups is None else encode_groups(groups, rows)
+            unit = np.full(rows, NEVER_DRAWN, np.int32)
+            unit[drawable] = np.unique(labels[drawable], return_inverse=True)[1]
+        units = rows if unit is None else int(unit.max()) + 1
+        seeds = check_random_state(random_state).randint(2**63, size=members, dtype=np.int64)
+        return cls(seeds, rows, unit, _draws(max_samples, units, replace), bool(replace))
+
+    @property
+    def units(self) -> int:
+        return self.rows if self.unit is None else int(self.unit.max()) + 1
+
+    def unit_of(self, rows: NDArray[np.int64]) -> NDArray[np.int32]:
+        return rows.astype(np.int32) if self.unit is None else self.unit[rows]
+
+    def counts(self, members: slice) -> NDArray[np.int32]:
+        """Members by rows: how often each row was drawn."""
+        seeds = self.seeds[members].copy()
+        counts = np.empty((len(seeds), self.units), np.int32)
+        draw_bags(seeds, self.draws, self.replace, np.empty(1, np.uint64), counts)
+        return counts if self.unit is None else counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
+
+
+def _draws(max_samples: Any, units: int, replace: bool) -> int:
+    if max_samples is None:
+        return units
+    if isinstance(max_samples, Real) and 0 < float(max_samples) < 2**31:
+        draws = max_samples if isinstance(max_samples, Integral) else max(1, float(max_samples) * units)
+        if draws <= (2**31 - 1 if replace else units):
+            return int(draws)
+    raise ValueError(
+        f"max_samples must be a positive number of rows or fraction of them, and without a "
+        f"bootstrap no more than the {units:,} there are, not {max_samples!r}."
+    )

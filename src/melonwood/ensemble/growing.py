@@ -1,0 +1,119 @@
+"""Growing a forest's trees on threads."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.cells import cells_of
+from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
+from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Work
+from melonwood._kernels.level_keys import FOLDS, LevelWork
+from melonwood._progress import track
+from melonwood._threads import interruptible, slices
+from melonwood.data.schema import Matrix
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.packed import PackedTrees
+from melonwood.tree.ranking import make_work, rank_table
+from melonwood.tree.rules import GrowthRules
+
+# One call grows trees until their rows add up to this, so that Python's share stays small.
+_BATCH_ROWS = 1 << 15
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The encoded rows that a forest learns from."""
+
+    matrix: Matrix
+    level_counts: NDArray[np.int64]
+    target: NDArray[Any]  # Class codes or numbers
+    weights: NDArray[np.float64]  # With the classes' weights; the positive ones average 1.
+    n_classes: int  # 0 for regression
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """Trees as grown, with what smoothing and importance need to know of them."""
+
+    trees: PackedTrees
+    node_weight: NDArray[np.float32]
+    gains: NDArray[np.float64]  # Trees by columns: the fall in impurity within the bag
+
+    @classmethod
+    def join(cls, parts: list["Grown"]) -> "Grown":
+        return cls(
+            PackedTrees.join([part.trees for part in parts]),
+            np.concatenate([part.node_weight for part in parts]),
+            np.concatenate([part.gains for part in parts]),
+        )
+
+    def __getitem__(self, trees: slice) -> "Grown":
+        starts = self.trees.node_start
+        weights = self.node_weight[starts[trees.start] : starts[trees.stop]]
+        return Grown(self.trees[trees], weights, self.gains[trees])
+
+
+def grow_forest(data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int) -> Grown:
+    """A tree for each bag. With `balance`, each bag gives every class the same weight."""
+    grower = _Grower(data, rules, bags, balance, threads)
+    batches = slices(len(bags.seeds), grower.batch_size, threads)
+    parts = []
+    with interruptible(threads) as (pool, stop), track("Growing trees", len(bags.seeds)) as advance:
+        for part in pool.map(lambda batch: grower.grow(bags.seeds[batch], stop), batches):
+            parts.append(part)
+            advance(len(part.trees))
+    del grower  # Its scratch space is freed before the parts are copied.
+    return Grown.join(parts)
+
+
+class _Grower:
+    """The ranked table, shared by the threads, and scratch space for each of them."""
+
+    def __init__(self, data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int):
+        self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
+        self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
+        self.limits = rules.limits(data.n_classes, self.table.target_unit)
+        self.drawing = Drawing(bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance)
+        self.level_start = PackedTrees.level_layout(data.level_counts)
+        self.batch_size = min(max(1, _BATCH_ROWS // len(self.table.weight)), len(bags.seeds))
+        self._local = threading.local()
+
+    def grow(self, seeds: NDArray[np.int64], stop: NDArray[np.bool_]) -> Grown:
+        if not hasattr(self._local, "space"):
+            self._local.space = self._make_space(stop)
+        work, scratch, nodes, entries, node_weight = self._local.space
+        node_start, entry_start = np.zeros((2, len(seeds) + 1), np.int64)
+        level_keys = np.empty((len(seeds), self.level_start[-1]), np.uint16)
+        gains = np.zeros((len(seeds), len(work.columns)))
+        out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
+        grow_trees(
+            self.table, self.limits, self.drawing, seeds, work, scratch, self.cells, out, node_weight, gains
+        )
+        outputs = self.n_classes if self.limits.by_class else 1
+        out = out._replace(nodes=_copy(nodes[: node_start[-1]]), entries=_copy(entries[: entry_start[-1]]))
+        return Grown(PackedTrees(*out, outputs), node_weight[: node_start[-1]].copy(), gains)
+
+    def _make_space(self, stop: NDArray[np.bool_]) -> tuple[Work, ForestWork, Any, Any, Any]:
+        # Sized for the largest trees possible; the part that is never touched costs no memory.
+        rows, levels = len(self.table.weight), self.table.level_count.max() + 2
+        work = make_work(self.table, self.n_classes, np.float32, self.table.level_count > 0, stop)
+        scratch = ForestWork(
+            growing=np.empty(2 * rows, GROWING),
+            unit_counts=np.empty(self.units, np.int32),
+            class_weight=np.zeros(self.n_classes),
+            levels=LevelWork(
+                fold=np.empty(rows, np.uint8),
+                sums=np.empty((levels, 2)),
+                fold_sums=np.empty((levels * FOLDS, 2)),
+                scores=np.empty(self.n_classes),
+            ),
+        )
+        leaves = self.batch_size * rows
+        return work, scratch, np.empty(2 * leaves, NODE), np.empty(leaves, ENTRY), np.empty(2 * leaves, np.float32)
+
+
+def _copy(records: NDArray[np.void]) -> NDArray[np.void]:
+    return records.view(np.uint8).copy().view(records.dtype)

@@ -1,0 +1,149 @@
+"""A forest's fitted trees, and sending rows down them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.cells import cells_of
+from melonwood._kernels.layout import ENTRY, NODE, Packed
+from melonwood._kernels.walk import WALKERS, check_trees, walk
+from melonwood._threads import slices, thread_count, thread_map
+from melonwood.data.schema import Matrix
+
+# A row is a few microseconds' work, so threads start to pay at about this many walkers.
+_LEAST_THREADED = 20_000
+_NO_SKIP = np.empty((0, 0), np.bool_)
+_NO_LEAVES = np.empty((0, 0), np.int32)
+_NO_TOTALS = np.empty((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class PackedTrees:
+    """Trees laid end to end. `_kernels/layout.py` describes a node and an entry.
+
+    A tree treats a category as a number of its own: `level_keys[tree, level_start[column] + i]`,
+    where i is 0 for a gap and 1 + the code otherwise. Other columns have no keys.
+    """
+
+    nodes: NDArray[np.void]
+    node_start: NDArray[np.int64]  # Where each tree starts, and where the last one ends
+    entries: NDArray[np.void]  # The class shares of mixed leaves
+    entry_start: NDArray[np.int64]
+    level_keys: NDArray[np.uint16]
+    level_start: NDArray[np.int64]
+    outputs: int  # The number of classes if leaves hold classes; 1 if they hold numbers
+
+    @staticmethod
+    def level_layout(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
+        """`level_start` for these columns: room for a gap, each level, and an unseen level."""
+        return _starts(np.where(level_counts > 0, level_counts + 2, 0))
+
+    @classmethod
+    def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
+        """The trees of all the parts, which were grown on the same columns and classes."""
+        return replace(
+            parts[0],
+            nodes=_join_records([part.nodes for part in parts]),
+            node_start=_starts(np.concatenate([np.diff(part.node_start) for part in parts])),
+            entries=_join_records([part.entries for part in parts]),
+            entry_start=_starts(np.concatenate([np.diff(part.entry_start) for part in parts])),
+            level_keys=np.concatenate([part.level_keys for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.node_start) - 1
+
+    def __getitem__(self, trees: slice) -> "PackedTrees":
+        """A run of the trees, sharing their memory."""
+        first, last, _ = trees.indices(len(self))
+        nodes, entries = self.node_start[first : last + 1], self.entry_start[first : last + 1]
+        return replace(
+            self,
+            nodes=self.nodes[nodes[0] : nodes[-1]],
+            node_start=nodes - nodes[0],
+            entries=self.entries[entries[0] : entries[-1]],
+            entry_start=entries - entries[0],
+            level_keys=self.level_keys[first:last],
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "arrays"}
+
+    @cached_property
+    def arrays(self) -> Packed:
+        """The fields as kernels take them: read-only, as they are after a memory-mapped load."""
+        views = [getattr(self, name).view() for name in Packed._fields]
+        for view in views:
+            view.setflags(write=False)
+        return Packed(*views)
+
+    def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
+        """Rows by outputs: the sum over the trees of each row's leaf."""
+        totals = np.zeros((len(matrix), self.outputs))
+        self.walk(matrix, n_jobs, totals=totals)
+        return totals
+
+    def leaves(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.int32]:
+        """Trees by rows: the number of each row's leaf within its tree."""
+        leaves = np.empty((len(self), len(matrix)), np.int32)
+        self.walk(matrix, n_jobs, leaves=leaves)
+        return leaves
+
+    def walk(
+        self,
+        matrix: Matrix,
+        n_jobs: int | None,
+        skip: NDArray[np.bool_] = _NO_SKIP,
+        leaves: NDArray[np.int32] = _NO_LEAVES,
+        totals: NDArray[np.float64] = _NO_TOTALS,
+    ) -> None:
+        """Fill `leaves` and add to `totals`, except for the pairs marked in `skip[tree, row]`."""
+        cells, (rows, columns) = cells_of(matrix), matrix.shape
+
+        def walk_rows(part: slice) -> None:
+            block = np.empty(2 * (part.stop - part.start) * (columns + 1))
+            walkers = np.empty((6, WALKERS + 1), np.uint32)
+            walk(self.arrays, cells, part.start, part.stop, block, walkers, skip, leaves, totals)
+
+        if rows == 1:
+            walk_rows(slice(0, 1))
+        else:
+            threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
+            thread_map(walk_rows, slices(rows, self._block_rows(columns), threads), threads)
+
+    def _block_rows(self, columns: int) -> int:
+        """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
+        tree_bytes = self.nodes.nbytes // len(self)
+        block_bytes = min(max(1 << 18, 8 * tree_bytes), 1 << 23)
+        return max(32, block_bytes // (8 * (columns + 1)))
+
+    def check(self, level_counts: NDArray[np.int64]) -> None:
+        """Raise ValueError unless every index that the kernels follow stays within bounds."""
+        nodes, entries, trees = self.nodes, self.entries, len(self)
+        _require(nodes.dtype == NODE and entries.dtype == ENTRY and nodes.ndim == entries.ndim == 1)
+        _require(trees > 0 and self.outputs > 0 and len(nodes) < 2**32)
+        for starts, total, least in (self.node_start, len(nodes), 1), (self.entry_start, len(entries), 0):
+            _require(starts.shape == (trees + 1,) and starts[0] == 0 and starts[-1] == total)
+            _require(starts.min() >= 0 and np.diff(starts).min() >= least)
+        _require(np.array_equal(self.level_start, self.level_layout(level_counts)))
+        _require(self.level_keys.shape == (trees, self.level_start[-1]))
+        _require((entries["label"] < self.outputs).all() and np.isfinite(entries["share"]).all())
+        _require(check_trees(self.arrays, self.outputs))
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise ValueError("The forest's trees are inconsistent.")
+
+
+def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _join_records(parts: list[NDArray[np.void]]) -> NDArray[np.void]:
+    # As bytes, since NumPy would copy records field by field.
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

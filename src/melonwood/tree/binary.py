@@ -1,0 +1,92 @@
+"""Growing one exact CART tree."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.cells import Cells, cells_of
+from melonwood._kernels.exact import DIGIT_BITS, ExactWork
+from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
+from melonwood._kernels.layout import GROWING, Ranked, Records, Work
+from melonwood._kernels.subsets import MOST_ENUMERATED
+from melonwood._threads import interruptible, thread_count
+from melonwood.data.schema import Matrix
+from melonwood.tree.ranking import make_work, power_of_two, rank_table
+from melonwood.tree.rules import GrowthRules
+from melonwood.tree.structure import LEAF, Tree
+
+
+def grow_binary_tree(
+    matrix: Matrix,
+    level_counts: NDArray[np.int64],
+    target: NDArray[Any],
+    weights: NDArray[np.float64],
+    n_classes: int,
+    rules: GrowthRules,
+    seed: int,
+) -> Tree:
+    """The full tree for class codes or, with `n_classes` 0, numbers. Rows of weight 0 are left out.
+
+    Of equally good splits, the first column wins, and within it the lowest cut.
+    """
+    cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
+    table = rank_table(cells, level_counts, target, weights / weight_unit, thread_count(None))
+    limits = rules.limits(n_classes, table.target_unit)
+    nodes = np.empty(2 * len(table.weight), GROWING)
+    with interruptible(1) as (pool, stop):
+        work = make_work(table, n_classes, np.float64, np.zeros(len(level_counts), bool), stop)
+        exact = _make_exact_work(table, n_classes)
+        nodes = nodes[: pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes).result()]
+
+    thresholds, gap_branch, levels = _read_splits(table, cells, work, nodes)
+    if n_classes:
+        value = np.zeros((len(nodes), n_classes))
+        sum_classes(table, work.rows, nodes, value)
+        value /= value.sum(axis=1, keepdims=True)
+    else:
+        value = nodes["mean"][:, None] * table.target_unit
+    impurity = np.maximum(nodes["impurity"], 0) / nodes["weight"] * rules.impurity_unit(n_classes)
+    is_split = nodes["jump"] > 0
+    return Tree(
+        column=np.where(is_split, nodes["column"], LEAF),
+        threshold=thresholds,
+        gap_branch=gap_branch,
+        first_child=np.where(is_split, np.arange(len(nodes), dtype=np.int32) + nodes["jump"], 0),
+        child_count=is_split * np.int32(2),
+        level_start=np.searchsorted(levels[:, 0], np.arange(len(nodes) + 1)),
+        levels=levels[:, 1].copy(),
+        level_branch=levels[:, 2].copy(),
+        weight=nodes["weight"] * weight_unit,
+        value=value,
+        impurity=impurity * table.target_unit * table.target_unit,
+    )
+
+
+def _make_exact_work(table: Ranked, n_classes: int) -> ExactWork:
+    rows, levels = len(table.weight), table.level_count.max() + 2
+    return ExactWork(
+        order=np.empty(rows + 1, np.uint32),
+        spare_order=np.empty(rows + 1, np.uint32),
+        counts=np.empty(1 << DIGIT_BITS, np.int32),
+        left=np.empty(n_classes + 3),
+        local_level=np.full(levels, -1, np.int32),
+        present=np.empty(levels, np.int32),
+        level_sums=np.empty((levels, 2)),
+        level_totals=np.empty((MOST_ENUMERATED, n_classes + 3)),
+        scores=np.empty(n_classes),
+    )
+
+
+def _read_splits(
+    table: Ranked, cells: Cells, work: Work, nodes: Records
+) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]:
+    """Thresholds, branches for gaps, and sorted rows of (node, level, branch)."""
+    thresholds, gap_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)
+    levels = np.empty((0, 3), np.int32)
+    while True:  # The first round finds how many levels there are to list.
+        listed_in = np.full(table.level_count.max() + 1, -1, np.int32)
+        count = read_splits(table, cells, work, nodes, listed_in, thresholds, gap_branch, levels)
+        if count == len(levels):
+            return thresholds, gap_branch, levels[np.lexsort((levels[:, 1], levels[:, 0]))]
+        levels = np.empty((count, 3), np.int32)

@@ -1,0 +1,90 @@
+"""Preparing a table, and scratch space, for the binary grower."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from melonwood._kernels.cells import Cells
+from melonwood._kernels.lanes import WIDTH
+from melonwood._kernels.layout import Ranked, Work
+from melonwood._kernels.rank import rank_sorted, rank_unsorted
+from melonwood._threads import slices, thread_map
+
+# Columns are ranked in blocks of about this many cells, which stay in the cache.
+_BLOCK_CELLS = 1 << 17
+
+
+def rank_table(
+    cells: Cells,
+    level_counts: NDArray[np.int64],
+    target: NDArray[Any],
+    weights: NDArray[np.float64],
+    threads: int,
+) -> Ranked:
+    """The rows of positive weight as the grower reads them. An integer target is classes."""
+    is_number = target.dtype.kind == "f"
+    # A stable sort, for the same bits on any processor; 16-bit classes get NumPy's radix sort.
+    rows = np.argsort(target if is_number else target.astype(np.uint16), kind="stable")
+    rows = rows[weights[rows] > 0]
+    unit = power_of_two(np.abs(target[rows[[0, -1]]]).max()) if is_number else 1.0
+    key_bytes = np.min_scalar_type(max(len(rows), level_counts.max())).itemsize
+    column_bytes = (len(rows) * key_bytes // 4 + 2) * 4  # The grower reads four bytes at a time.
+    table = Ranked(
+        keys=np.zeros(len(level_counts) * column_bytes, np.uint8),
+        column_bytes=column_bytes,
+        key_shift=np.empty(len(level_counts), np.uint8),
+        level_count=np.array(level_counts, np.int64),
+        target=target[rows] / unit,
+        target_unit=unit,
+        weight=weights[rows],
+        source_row=rows,
+    )
+    blocks = slices(len(level_counts), max(4, _BLOCK_CELLS // len(rows)))
+    thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
+    return table
+
+
+def power_of_two(size: float) -> float:
+    """A unit near `size` that numbers can be divided by without rounding."""
+    return math.ldexp(1.0, math.frexp(size)[1] - 1)
+
+
+def _rank_block(cells: Cells, table: Ranked, columns: slice) -> None:
+    rows, width = len(table.source_row), columns.stop - columns.start
+    values, needs_sort = np.empty((width, rows)), np.empty(width, np.bool_)
+    ranks, counts = np.empty(rows, np.int32), np.empty(4 * rows + 256, np.int32)
+    rank_unsorted(cells, table.source_row, columns.start, table, values, ranks, counts, needs_sort)
+    if needs_sort.any():
+        gaps = np.isnan(values)
+        values[gaps] = 0  # One NaN would put NumPy on its slow sort.
+        rank_sorted(values, gaps, needs_sort, values[needs_sort].argsort(), columns.start, table, ranks)
+
+
+def make_work(
+    table: Ranked,
+    n_classes: int,
+    precision: DTypeLike,
+    own_keys: NDArray[np.bool_],
+    stop: NDArray[np.bool_],
+) -> Work:
+    """Scratch space for one thread. `own_keys` marks the columns that each tree keys anew."""
+    rows = len(table.weight)
+    padded = rows + 2 * WIDTH
+    return Work(
+        row_weight=np.empty(rows),
+        rows=np.zeros(padded, np.int32),
+        spare_rows=np.empty(padded, np.int32),
+        keys=np.empty(padded, np.int32),
+        weights=np.empty(rows, precision),
+        values=np.empty(rows, precision),
+        run_end=np.empty(n_classes, np.int64),
+        run_weight=np.empty(n_classes),
+        columns=np.empty(len(own_keys), np.int32),
+        frontier=np.empty(rows, np.int32),
+        key_slot=np.where(own_keys, own_keys.cumsum() - 1, -1).astype(np.int32),
+        tree_keys=np.empty((own_keys.sum(), rows), np.uint16),
+        random=np.empty(1, np.uint64),
+        stop=stop,
+    )
