@@ -11,7 +11,6 @@ MAX_MODEL_BYTES = 16 * 2**30  # A model file, unpacked.
 MAX_MANIFEST_BYTES = 2**29  # Its description: parameters, column names and categories.
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_WORKBOOK_BYTES = 2_000_000_000
-MAX_SHEET_CELLS = 200_000_000
 
 
 def require_within(count: int, limit: int, what: str, remedy: str) -> None:

@@ -377,8 +377,12 @@ def test_limits_of_a_text_file(limit, monkeypatch):
         read(written())
 
 
-@pytest.mark.parametrize("limit", ["MAX_WORKBOOK_BYTES", "MAX_SHEET_CELLS"])
-def test_limits_of_a_workbook(limit, monkeypatch):
-    monkeypatch.setattr(limits, limit, 3)
+def test_limits_of_a_workbook(monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(far_apart := io.BytesIO())
+    with pytest.raises(ValueError, match="limit"):
+        read(far_apart.getvalue())
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 3)
     with pytest.raises(ValueError, match="limit of 3"):
         read(workbook(s=ROWS))

@@ -57,7 +57,7 @@ def out_json_list(items: Iterable[Any]) -> None:
 
 
 def out_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns, with figures to the right. Floats get four significant digits."""
+    """Print aligned columns, with figures to the right. Floats get four decimals."""
     columns = []
     for cells in zip(header, *rows, strict=True):
         texts = [_cell(cell) for cell in cells]
@@ -131,7 +131,7 @@ def _cell(value: object) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4f}"
     return " ".join(_harmless(str(value)).split())
 
 

@@ -34,6 +34,9 @@ _role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the c
 _guess = functools.partial(Option, rich_help_panel="Reading the file (guessed unless given)")
 
 Ignore = Annotated[list[str] | None, _role(help="Columns to leave out. Repeat, or use commas.")]
+TaskChoice = Annotated[
+    Task | None, _role(metavar="TASK", help="classification or regression. Guessed by default.")
+]
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,7 @@ class Roles:
     time: Annotated[str | None, _role(help="Test on later rows than were learnt from.")] = None
     weight: Annotated[str | None, _role(help="How much each row counts.")] = None
     ignore: Ignore = None
-    task: Annotated[
-        Task | None, _role(metavar="TASK", help="classification or regression. Guessed by default.")
-    ] = None
+    task: TaskChoice = None
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def predict(
     if as_json and output:
         raise ValueError("--json prints to standard output, so it cannot go with --output.")
     estimator = load(model)
+    if not hasattr(estimator, "predict") or not hasattr(estimator, "schema_"):
+        raise ValueError(f"{model} holds a {type(estimator).__name__}, which cannot predict.")
     estimator.set_params(**{p: jobs for p in estimator.get_params() if p.endswith("n_jobs")})
     with open_table(file, file_options(reading), estimator.schema_) as opened:
         predictions = Predictions(estimator, opened, find_names(opened.names, keep), strict)

@@ -21,6 +21,8 @@ from melonwood.data.files.options import DELIMITERS, Options
 _CHUNK = 1 << 22
 _SAMPLE = 1 << 16
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# What spreadsheets save as plain "CSV". Rarer candidates win more often by chance than by right.
+_WINDOWS = ["gb18030", "cp932", "cp949", "cp950", "cp874", *(f"cp{n}" for n in range(1250, 1258))]
 
 
 class Delimited:
@@ -132,15 +134,17 @@ def _encoding(file: IO[bytes], earlier: str | None) -> str:
     # Only bytes beyond ASCII tell encodings apart, and the first of them may come late.
     first = file.read(_SAMPLE)
     pieces = itertools.chain([first], iter(lambda: file.read(_SAMPLE), b""))
-    sample = next((piece for piece in pieces if not piece.isascii()), first) + file.read(_SAMPLE)
+    sample = next((piece for piece in pieces if not piece.isascii()), first) + file.readline(
+        _SAMPLE
+    )
+    if b"\0" not in sample:  # Digits and repeats would drown the few cells that tell.
+        cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
+        sample = b" ".join(cell for cell in cells if not cell.isascii())
+    candidates = _UNICODE + ([earlier] if earlier else _WINDOWS)
     found = chardet.detect(
-        sample,
-        prefer_superset=True,
-        compat_names=False,
-        include_encodings=[*_UNICODE, earlier] if earlier else None,
-        no_match_encoding=None,
-    )["encoding"]
-    return "utf-8" if not found or (sample.isascii() and found not in _UNICODE) else found
+        sample, compat_names=False, include_encodings=candidates, no_match_encoding=None
+    )
+    return found["encoding"] or "utf-8"
 
 
 def _delimiter(sample: list[str]) -> str:

@@ -14,7 +14,6 @@ from melonwood.data.files.options import Notes, listed
 from melonwood.data.names import Index, locate, spelling
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_REMEDY = "Save the sheet as CSV."
 _CELLS_IN_A_BLOCK = 500_000
 
 
@@ -47,7 +46,8 @@ def _open(file: IO[bytes]) -> CalamineWorkbook:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        limits.require_within(size, limits.MAX_WORKBOOK_BYTES, "unpacked bytes", _REMEDY)
+        remedy = "Save the sheet as CSV."
+        limits.require_within(size, limits.MAX_WORKBOOK_BYTES, "unpacked bytes", remedy)
     file.seek(0)
     return CalamineWorkbook.from_filelike(file)
 
@@ -71,9 +71,7 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> C
 
 
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    sheet = book.get_sheet_by_name(name)
-    limits.require_within(sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells", _REMEDY)
-    return sheet
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _is_fraction(cell: Any) -> bool:

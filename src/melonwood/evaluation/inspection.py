@@ -1,0 +1,103 @@
+"""A first look at a table: what each column holds, and what it tells about the target."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import entropy as entropy_of_counts
+
+from melonwood._result import Result
+from melonwood.data.columns import Column
+from melonwood.data.names import spelling
+from melonwood.data.schema import Schema
+from melonwood.evaluation.leaks import find_leaks
+from melonwood.info import split_scores
+
+_BANDS = 4  # Information gain needs classes, so a quantity is cut at its quartiles.
+_SHOWN = ["column", "kind", "gaps", "distinct", "gain", "gain_ratio", "cut", "values"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Inspection(Result):
+    """What `inspect_table` found. `columns` has a row for each column, the target last."""
+
+    rows: int
+    target: str | None
+    entropy: float | None
+    columns: pd.DataFrame
+    identifiers: list[str]
+    suspects: list[str]
+    copied_rows: int
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """The columns of `columns` that fit a terminal."""
+        return self.columns[[name for name in _SHOWN if name in self.columns]]
+
+    def __str__(self) -> str:
+        return "\n".join([self.table().to_string(index=False, na_rep=""), "", *self.notes])
+
+
+def inspect_table(
+    X: pd.DataFrame, y: pd.Series | None = None, task: str = "classification"
+) -> Inspection:
+    """Describe each column and, given `y`, score it as a split."""
+    table = X if y is None else pd.concat([X, y], axis=1)
+    schema = Schema.learn(table)
+    matrix = schema.encode(table)
+    columns = pd.DataFrame(map(_describe, schema.columns, matrix.T))
+    leaks = find_leaks(X, y, task)
+    notes, entropy = [], None
+    if y is not None:
+        classes = y if task == "classification" else _bands(y)
+        entropy = float(entropy_of_counts(classes.value_counts(), base=2))
+        columns = columns.join(split_scores(X, classes).reset_index(drop=True))
+        columns["cut"] = list(map(_cut, schema.columns, columns["threshold"]))
+        about = repr(y.name) if task == "classification" else f"the quartile of {y.name!r}"
+        notes.append(f"Gain is in bits, out of the {entropy:.3f} that {about} holds.")
+    notes += leaks.notes or ["No sign of leakage."]
+    return Inspection(
+        len(X),
+        None if y is None else str(y.name),
+        entropy,
+        columns,
+        list(leaks.left_out),
+        leaks.suspects,
+        leaks.copied_rows,
+        notes,
+    )
+
+
+def _bands(y: pd.Series) -> pd.Series:
+    edges = y.quantile(np.arange(1, _BANDS) / _BANDS, interpolation="lower")
+    return pd.Series(np.searchsorted(edges, y))
+
+
+def _describe(column: Column, numbers: NDArray[Any]) -> dict[str, Any]:
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if column.kind in ("number", "date"):
+        summary = " to ".join(_text(column, value) for value in [*values[:1], *values[1:][-1:]])
+    else:
+        commonest = np.argsort(-counts, kind="stable")[:3]
+        parts = [f"{_text(column, values[i])} ({counts[i]:,})" for i in commonest]
+        summary = ", ".join(parts + ["..."] * (len(values) > 3))
+    return {
+        "column": column.name,
+        "kind": "text" if column.kind == "category" else column.kind,
+        "gaps": len(numbers) - int(counts.sum()),
+        "distinct": len(values),
+        "values": summary,
+    }
+
+
+def _cut(column: Column, threshold: float) -> str | None:
+    return None if np.isnan(threshold) else _text(column, threshold)
+
+
+def _text(column: Column, number: float) -> str:
+    if column.kind == "number":
+        return f"{number:.10g}"
+    text = spelling(column.decode(float(number)))
+    return text if len(text) <= 26 else f"{text[:23]}..."
