@@ -62,10 +62,7 @@ def grow_trees(
                 column = np.uint32(grown["column"])
                 gains[tree, column] += grown["gain"]
                 if work.key_slot[column] >= 0:
-                    node["value"], node["slot"] = (
-                        (grown["below"] + grown["above"]) / 2,
-                        2 * column + 2,
-                    )
+                    node["value"], node["slot"] = (grown["below"] + grown["above"]) / 2, 2 * column + 2
                 else:
                     node["value"] = threshold(cells, table.source_row, grown)
                     node["slot"] = 2 * column + 2 + gaps_go_right(scratch.growing, index)
@@ -126,12 +123,7 @@ def _order_categories(
 
 @inline
 def _list_shares(
-    table: Ranked,
-    work: Work,
-    totals: NDArray[np.float64],
-    leaf: Record,
-    entries: Records,
-    used: int,
+    table: Ranked, work: Work, totals: NDArray[np.float64], leaf: Record, entries: Records, used: int
 ) -> int:
     """Append the shares of the classes that occur in a leaf."""
     for i in range(leaf["start"], leaf["end"]):

@@ -8,16 +8,7 @@ from melonwood._kernels.exact import ExactWork
 from melonwood._kernels.grow import grow
 from melonwood._kernels.jit import inline, kernel
 from melonwood._kernels.keys import gather_ranks
-from melonwood._kernels.layout import (
-    GAP,
-    GAPS_LEFT,
-    GAPS_RIGHT,
-    NO_GAPS,
-    Limits,
-    Ranked,
-    Records,
-    Work,
-)
+from melonwood._kernels.layout import GAP, GAPS_LEFT, GAPS_RIGHT, NO_GAPS, Limits, Ranked, Records, Work
 from melonwood._kernels.random import start
 from melonwood._kernels.thresholds import gaps_go_right, threshold
 
@@ -89,9 +80,7 @@ def _list_levels(
 
 
 @kernel
-def sum_classes(
-    table: Ranked, rows: NDArray[np.int32], nodes: Records, totals: NDArray[np.float64]
-) -> None:
+def sum_classes(table: Ranked, rows: NDArray[np.int32], nodes: Records, totals: NDArray[np.float64]) -> None:
     """Add the weight of each class in each node to `totals`."""
     for index in range(len(nodes) - 1, -1, -1):
         left = index + nodes[index]["jump"]

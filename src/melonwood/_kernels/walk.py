@@ -48,13 +48,7 @@ def walk(
                 root = forest.node_start[tree]
                 for row in range(begin, end):
                     i = np.uint64(count)
-                    at[i], place[i], who[i], row_of[i], tree_of[i] = (
-                        root,
-                        row * width,
-                        i,
-                        first + row,
-                        tree,
-                    )
+                    at[i], place[i], who[i], row_of[i], tree_of[i] = root, row * width, i, first + row, tree
                     count += not (len(skip) and skip[np.uint64(tree), np.uint64(first + row)])
             if forest.level_keys.size:
                 _write_level_keys(forest, first_tree, block, width, shift, place, count)
@@ -143,14 +137,8 @@ def _load_block(
         for row in range(rows):
             block[row * width] = -np.inf
             for column in range(columns):
-                value, slot = (
-                    cell(cells, first + row, column),
-                    np.uint64(row * width + 2 * column + 2),
-                )
-                block[slot], block[slot + np.uint64(1)] = (
-                    -np.inf if np.isnan(value) else value,
-                    value,
-                )
+                value, slot = cell(cells, first + row, column), np.uint64(row * width + 2 * column + 2)
+                block[slot], block[slot + np.uint64(1)] = -np.inf if np.isnan(value) else value, value
     return width, shift
 
 
@@ -184,11 +172,7 @@ def check_trees(forest: Packed, outputs: int) -> bool:
             return False
         low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
         for index in range(forest.node_start[tree], end):
-            value, slot, jump = (
-                forest.nodes[index]["value"],
-                forest.nodes[index]["slot"],
-                forest.nodes[index]["jump"],
-            )
+            value, slot, jump = forest.nodes[index]["value"], forest.nodes[index]["slot"], forest.nodes[index]["jump"]
             split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
             leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
             sound &= split | leaf

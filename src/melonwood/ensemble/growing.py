@@ -56,9 +56,7 @@ class Grown:
         return Grown(self.trees[trees], weights, self.gains[trees])
 
 
-def grow_forest(
-    data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int
-) -> Grown:
+def grow_forest(data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int) -> Grown:
     """A tree for each bag. With `balance`, each bag gives every class the same weight."""
     grower = _Grower(data, rules, bags, balance, threads)
     batches = slices(len(bags.seeds), grower.batch_size, threads)
@@ -78,9 +76,7 @@ class _Grower:
         self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
         self.limits = rules.limits(data.n_classes, self.table.target_unit)
-        self.drawing = Drawing(
-            bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance
-        )
+        self.drawing = Drawing(bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance)
         self.level_start = PackedTrees.level_layout(data.level_counts)
         self.batch_size = min(max(1, _BATCH_ROWS // len(self.table.weight)), len(bags.seeds))
         self._local = threading.local()
@@ -94,21 +90,10 @@ class _Grower:
         gains = np.zeros((len(seeds), len(work.columns)))
         out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
         grow_trees(
-            self.table,
-            self.limits,
-            self.drawing,
-            seeds,
-            work,
-            scratch,
-            self.cells,
-            out,
-            node_weight,
-            gains,
+            self.table, self.limits, self.drawing, seeds, work, scratch, self.cells, out, node_weight, gains
         )
         outputs = self.n_classes if self.limits.by_class else 1
-        out = out._replace(
-            nodes=_copy(nodes[: node_start[-1]]), entries=_copy(entries[: entry_start[-1]])
-        )
+        out = out._replace(nodes=_copy(nodes[: node_start[-1]]), entries=_copy(entries[: entry_start[-1]]))
         return Grown(PackedTrees(*out, outputs), node_weight[: node_start[-1]].copy(), gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> tuple[Work, ForestWork, Any, Any, Any]:
@@ -127,13 +112,7 @@ class _Grower:
             ),
         )
         leaves = self.batch_size * rows
-        return (
-            work,
-            scratch,
-            np.empty(2 * leaves, NODE),
-            np.empty(leaves, ENTRY),
-            np.empty(2 * leaves, np.float32),
-        )
+        return work, scratch, np.empty(2 * leaves, NODE), np.empty(leaves, ENTRY), np.empty(2 * leaves, np.float32)
 
 
 def _copy(records: NDArray[np.void]) -> NDArray[np.void]:

@@ -126,10 +126,7 @@ class PackedTrees:
         nodes, entries, trees = self.nodes, self.entries, len(self)
         _require(nodes.dtype == NODE and entries.dtype == ENTRY and nodes.ndim == entries.ndim == 1)
         _require(trees > 0 and self.outputs > 0 and len(nodes) < 2**32)
-        for starts, total, least in (
-            (self.node_start, len(nodes), 1),
-            (self.entry_start, len(entries), 0),
-        ):
+        for starts, total, least in (self.node_start, len(nodes), 1), (self.entry_start, len(entries), 0):
             _require(starts.shape == (trees + 1,) and starts[0] == 0 and starts[-1] == total)
             _require(starts.min() >= 0 and np.diff(starts).min() >= least)
         _require(np.array_equal(self.level_start, self.level_layout(level_counts)))
