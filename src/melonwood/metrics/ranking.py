@@ -80,6 +80,12 @@ class Ranking(Result):
         return self._positives.total / (self._positives.total + self._negatives.total)
 
     @property
+    def is_probability(self) -> bool:
+        """Whether every score lies from 0 to 1."""
+        thresholds = self._sweep[0]
+        return bool(thresholds[-1] >= 0 and thresholds[1] <= 1)
+
+    @property
     def auc(self) -> float:
         """The area under the ROC curve: the chance that a positive row outscores a negative."""
         if self._lack:
@@ -185,7 +191,7 @@ class Ranking(Result):
         Bins hold about equal weight, and rows with the same score share one.
         """
         thresholds, hits, alarms = self._sweep
-        if not 0 <= thresholds[-1] <= thresholds[1] <= 1:
+        if not self.is_probability:
             raise ValueError("Calibration is for probabilities, but a score lies outside 0 to 1.")
         flagged = hits + alarms
         weights = np.diff(flagged)

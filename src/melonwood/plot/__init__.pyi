@@ -1,1 +1,13 @@
+from .classes import confusion as confusion
+from .comparison import cost_by_ratio as cost_by_ratio
+from .comparison import differences as differences
+from .comparison import predictions as predictions
+from .comparison import residuals as residuals
+from .comparison import scores as scores
+from .curves import calibration as calibration
+from .curves import cost_curve as cost_curve
+from .curves import pr as pr
+from .curves import roc as roc
+from .curves import thresholds as thresholds
+from .decomposition import bias_variance as bias_variance
 from .ranks import critical_difference as critical_difference

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from rich.cells import cell_len, set_cell_size
@@ -16,6 +18,8 @@ from rich.cells import cell_len, set_cell_size
 INK, MUTED, FAINT = "#22302b", "#6b7772", "#e4e8e5"
 # Neighbours differ in lightness as well as hue, for readers who confuse red and green.
 COLORS = ("#1b7a5a", "#e08a1e", "#3b6fc4", "#b8434f", "#8d6bc2", "#45b3c4", "#8a6a3d", "#e58bb8")
+# A line to compare with, such as that of guessing.
+GUIDE: dict[str, Any] = {"color": "#98a29d", "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1}
 WIDTH, HEIGHT = 5.0, 3.6
 
 _CHINESE_FONTS = (
@@ -32,7 +36,7 @@ _CHINESE_FONTS = (
 )
 _SETTINGS: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
-    "font.size": 9.5,
+    "font.size": 10.5,
     "text.color": INK,
     "text.parse_math": False,
     "text.usetex": False,
@@ -47,14 +51,16 @@ _SETTINGS: dict[Any, Any] = {
     "grid.color": FAINT,
     "grid.linewidth": 0.7,
     "legend.edgecolor": "none",
-    "legend.fontsize": 9,
+    "legend.fontsize": 10,
     "legend.framealpha": 0.85,
     "legend.handlelength": 1.5,
     "lines.linewidth": 1.7,
-    "lines.markersize": 5,
+    "lines.markersize": 4.5,
     "xtick.color": MUTED,
+    "xtick.major.pad": 6,
     "xtick.major.size": 0,
     "ytick.color": MUTED,
+    "ytick.major.pad": 5,
     "ytick.major.size": 0,
 }
 
@@ -65,11 +71,13 @@ def canvas(ax: Axes | None, height: float = HEIGHT) -> Iterator[Axes]:
 
     Whatever is written on them is plain text: "$5 to $9" is a name, not a formula.
     """
-    with styled():
+    with matplotlib.rc_context(_settings()):
         if ax is None:
             from matplotlib import pyplot  # Only here, since it chooses a backend.
 
             _, ax = pyplot.subplots(figsize=(WIDTH, height))
+        elif isinstance(ax.figure, _Detached):
+            ax.figure.set_figheight(height)
         theirs = set(ax.texts)
         yield ax
         # The caller's axes, and their labels, were made under the caller's settings.
@@ -78,9 +86,15 @@ def canvas(ax: Axes | None, height: float = HEIGHT) -> Iterator[Axes]:
                 text.set(parse_math=False, usetex=False, fontfamily=_fonts())
 
 
-def styled() -> Any:
-    """A context in which Matplotlib has our settings."""
-    return matplotlib.rc_context(_SETTINGS | {"font.family": _fonts()})
+@contextmanager
+def detached(settings: dict[Any, Any]) -> Iterator[Any]:
+    """Axes for a report: unknown to pyplot, and untouched by the user's settings."""
+    with matplotlib.style.context(["default", _settings() | settings]):
+        yield _Detached(figsize=(WIDTH, HEIGHT)).add_subplot()
+
+
+class _Detached(Figure):
+    """A figure of our own, which a plot may therefore resize."""
 
 
 def lines() -> Iterator[dict[str, Any]]:
@@ -104,6 +118,23 @@ def legend(ax: Axes, handles: Sequence[Artist], **place: Any) -> None:
     ax.legend(handles, [str(handle.get_label()) for handle in handles], **place)
 
 
+def mark(ax: Axes, at: float, text: str, across: float | None = None) -> None:
+    """An upright guide at x = `at`, or a level one at y = `at` with its text that far `across`."""
+    if across is not None:
+        ax.axhline(at, **GUIDE)
+        place: dict[str, Any] = {"xy": (across, at), "xycoords": ("axes fraction", "data")}
+    else:
+        ax.axvline(at, **GUIDE).set_color(INK)
+        place = {"xy": (at, 1), "xycoords": ("data", "axes fraction")}
+    place |= {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
+    ax.annotate(text, color=MUTED, fontsize=9.5, **place)
+
+
+def figures(axis: Axis) -> None:
+    """Label each tick with its whole value, such as 1,250 or 3M, and no factor in a corner."""
+    axis.set_major_formatter(lambda value, _: _figure(value))
+
+
 def name_rows(ax: Axes, names: Iterable[str]) -> None:
     """Label the rows at heights 0, 1, ... from the top down."""
     names = list(names)
@@ -113,9 +144,20 @@ def name_rows(ax: Axes, names: Iterable[str]) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def rows_height(rows: int) -> float:
+def rows_height(rows: float) -> float:
     """The height in inches of a plot with one line for each of `rows` things."""
     return 0.8 + 0.34 * rows
+
+
+def _figure(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if size <= abs(value) < 1e12:
+            return f"{value / size:,.10g}{suffix}"
+    return f"{value:z,.10g}"
+
+
+def _settings() -> dict[Any, Any]:
+    return _SETTINGS | {"font.family": _fonts()}
 
 
 @functools.cache

@@ -94,7 +94,12 @@ def holm(pvalues: Any) -> NDArray[np.float64]:
 
 def p_text(pvalue: float) -> str:
     """A p-value as a report states it."""
-    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.{3 if pvalue < 0.1 else 2}f}"
+    return f"p {'' if pvalue < 0.001 else '= '}{p_figure(pvalue)}"
+
+
+def p_figure(pvalue: float) -> str:
+    """A p-value as a table states it."""
+    return "< 0.001" if pvalue < 0.001 else f"{pvalue:.{3 if pvalue < 0.1 else 2}f}"
 
 
 def bounded(pvalue: float) -> float:

@@ -1,0 +1,199 @@
+"""Plots of a comparison: its scores, its differences, its costs and its errors."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
+
+from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.leads import leads, ranked
+from melonwood.plot.style import (
+    COLORS,
+    GUIDE,
+    MUTED,
+    canvas,
+    figures,
+    label,
+    legend,
+    lines,
+    mark,
+    name_rows,
+    rows_height,
+)
+
+_MOST_PAIRS, _MOST_POINTS = 10, 4_000
+
+
+def scores(result: Comparison, ax: Axes | None = None) -> Axes:
+    """Each model's score on test rows with its interval, beside its score on training rows.
+
+    Parameters
+    ----------
+    result : Comparison
+    ax : Axes, optional
+    """
+    summary = _checked(result).summary
+    with canvas(ax, rows_height(len(summary)) + 0.3) as ax:
+        for row, (model, look) in enumerate(zip(summary.itertuples(), lines(), strict=False)):
+            color = MUTED if model.Index in result.references else look["color"]
+            _interval(ax, row, model.mean, model.low, model.high, color)
+            ax.plot(model.train, row, "o", color=color, markerfacecolor="none", markeredgewidth=1)
+        name_rows(ax, map(label, summary.index))
+        better = "higher" if result.higher_is_better else "lower"
+        _name_x(ax, f"{_measure(result)} ({better} is better)")
+        if summary["train"].notna().any():
+            _key(ax, {"test rows": MUTED, "training rows": "none"})
+    return ax
+
+
+def differences(result: Comparison, ax: Axes | None = None) -> Axes:
+    """The differences between models, with their intervals. A solid dot is a clear difference.
+
+    Of more than ten pairs, only those with the best model are drawn.
+
+    Parameters
+    ----------
+    result : Comparison
+    ax : Axes, optional
+    """
+    pairs = leads(_checked(result))
+    if len(pairs) > _MOST_PAIRS:
+        pairs = pairs[(pairs[["a", "b"]] == result.summary.index[0]).any(axis=1)]
+    with canvas(ax, rows_height(1.2 * len(pairs)) + 0.3) as ax:
+        ax.axvline(0, **GUIDE)
+        for row, pair in enumerate(pairs.itertuples()):
+            clear = pair.pvalue < result.alpha
+            color = COLORS[0 if pair.lead > 0 else 3] if clear else MUTED
+            _interval(ax, row, pair.lead, pair.low, pair.high, color, solid=clear)
+        name_rows(ax, map(_pair_name, pairs["a"], pairs["b"]))
+        _name_x(ax, f"Lead in {label(result.metric_label, 30)}")
+        if result.test:
+            _key(ax, {"clear": COLORS[0], "cannot separate": "white"})
+    return ax
+
+
+def cost_by_ratio(result: Comparison, ax: Axes | None = None) -> Axes:
+    """Each model's cost as a share of the cheaper trivial rule's, as a miss grows dearer.
+
+    Parameters
+    ----------
+    result : Comparison
+        For two classes.
+    ax : Axes, optional
+    """
+    costs = _checked(result).cost_by_ratio
+    if costs is None:
+        raise ValueError("This plot needs a comparison of classifiers for two classes.")
+    shares = costs[ranked(result)].div(costs.drop(columns=ranked(result)).min(axis=1), axis=0)
+    with canvas(ax) as ax:
+        handles = [
+            ax.plot(shares[name], label=label(name), zorder=2 + 1 / (1 + place), **look)[0]
+            for place, (name, look) in enumerate(zip(shares, lines(), strict=False))
+        ]
+        ax.axhline(1, **GUIDE)
+        if result.costs and result.costs.matrix is None and result.costs.fn * result.costs.fp:
+            mark(ax, result.costs.fn / result.costs.fp, "your costs")
+        ax.set(xscale="log", ylim=(0, 1.5), xlabel="Cost of a miss : cost of a false alarm")
+        ax.set_ylabel("Share of a trivial rule's cost")
+        ax.set_xticks([0.01, 0.1, 1, 10, 100], ["1:100", "1:10", "1:1", "10:1", "100:1"])
+        ax.minorticks_off()
+        ax.yaxis.set_major_formatter("{x:.0%}")
+        legend(ax, handles, loc="best")
+    return ax
+
+
+def predictions(result: Comparison, ax: Axes | None = None) -> Axes:
+    """The best regressor's held-out predictions against the truth, for a sample of the rows.
+
+    Parameters
+    ----------
+    result : Comparison
+        For regression.
+    ax : Axes, optional
+    """
+    table = _predicted_numbers(result)[ranked(result)[0]].drop_duplicates("row")
+    table = table.sample(min(len(table), _MOST_POINTS), random_state=0)
+    with canvas(ax) as ax:
+        dots: Any = {"s": 9, "color": COLORS[0], "linewidths": 0, "rasterized": True}
+        faintness = float(np.clip(400 / len(table), 0.25, 0.8))
+        ax.scatter(table["prediction"], table["truth"], alpha=faintness, **dots)
+        middle = table["truth"].median()
+        ax.axline((middle, middle), slope=1, **GUIDE)
+        _name_x(ax, f"Predicted by {label(ranked(result)[0])}")
+        ax.set_ylabel("Truth")
+        figures(ax.yaxis)
+    return ax
+
+
+def residuals(result: Comparison, ax: Axes | None = None) -> Axes:
+    """How each regressor's held-out errors are spread, without the outer 1%.
+
+    Parameters
+    ----------
+    result : Comparison
+        For regression.
+    ax : Axes, optional
+    """
+    errors = {name: t["prediction"] - t["truth"] for name, t in _predicted_numbers(result).items()}
+    ends = np.quantile(np.concatenate(list(errors.values())), [0.005, 0.995])
+    edges = np.histogram_bin_edges([], int(np.clip(result.rows**0.5, 8, 50)), tuple(ends))
+    with canvas(ax) as ax:
+        ax.axvline(0, **GUIDE)
+        handles = []
+        for (name, values), look in zip(errors.items(), lines(), strict=False):
+            shares = np.histogram(values, edges)[0] / len(values)
+            handles += ax.plot((edges[1:] + edges[:-1]) / 2, shares, label=label(name), **look)
+        _name_x(ax, "Prediction minus truth")
+        ax.set(ylabel="Share of rows", ylim=(0, None))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        legend(ax, handles, loc="upper right")
+    return ax
+
+
+def _checked(result: Any) -> Comparison:
+    if not isinstance(result, Comparison):
+        raise TypeError(f"This plot takes the result of compare, not {type(result).__name__}.")
+    return result
+
+
+def _predicted_numbers(result: Comparison) -> dict[str, pd.DataFrame]:
+    if _checked(result).task != "regression":
+        raise ValueError("This plot needs a comparison of regressors.")
+    return dict(iter(result.predictions.groupby("model", sort=False)))
+
+
+def _interval(
+    ax: Axes, row: int, value: float, low: float, high: float, color: str, solid: bool = True
+) -> None:
+    ax.plot([low, high], [row, row], color=color, linewidth=2, solid_capstyle="round")
+    ax.plot(value, row, "o", color=color, markersize=6, markerfacecolor=color if solid else "white")
+
+
+def _pair_name(a: str, b: str) -> str:
+    text = f"{label(a, 18)}\nover {label(b, 18)}"
+    return text if cell_len(text) > 22 else text.replace("\n", " ")
+
+
+def _measure(result: Comparison) -> str:
+    text = label(result.metric_label, 30)
+    return text[0].upper() + text[1:]
+
+
+def _name_x(ax: Axes, text: str) -> None:
+    ax.set_xlabel(text)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    figures(ax.xaxis)
+
+
+def _key(ax: Axes, fills: dict[str, str]) -> None:
+    """What solid and hollow dots mean, above the plot."""
+    handles = [
+        Line2D([], [], ls="", marker="o", mfc=fill, mec=fill if "#" in fill else MUTED, label=text)
+        for text, fill in fills.items()
+    ]
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+    legend(ax, handles, ncols=2, handletextpad=0.1, columnspacing=0.8, **place)

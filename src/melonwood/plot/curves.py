@@ -1,0 +1,197 @@
+"""Curves of scores. Each takes a `Ranking`, a dict of them by name, or a result that holds some."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from melonwood.metrics import Costs, Ranking
+from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark
+
+_UNIT = (-0.015, 1.015)
+_STEPS_ACROSS = 300
+
+
+def roc(result: Any, ax: Axes | None = None) -> Axes:
+    """ROC curves, with each one's AUC.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+    ax : Axes, optional
+    """
+    rankings = _rankings(result)
+    with canvas(ax) as ax:
+        ax.plot([0, 1], [0, 1], **GUIDE)
+        handles = [
+            _draw(ax, *ranking.roc[["fpr", "tpr"]].to_numpy().T, look, name, "AUC", ranking.auc)
+            for name, ranking, look in _each(rankings)
+        ]
+        ax.set(xlim=_UNIT, ylim=_UNIT, xlabel="Share of other rows flagged (FPR)")
+        ax.set_ylabel(f"Share of {_positive(rankings)} rows flagged (TPR)")
+        legend(ax, handles, loc="lower right")
+    return ax
+
+
+def pr(result: Any, ax: Axes | None = None) -> Axes:
+    """Precision against recall, with each curve's average precision.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+    ax : Axes, optional
+    """
+    rankings = _rankings(result)
+    with canvas(ax) as ax:
+        handles = []
+        for name, ranking, look in _each(rankings):
+            recall, precision = ranking.pr[["recall", "precision"]].to_numpy().T
+            # Steps, since a straight line between two points promises precision that is not there.
+            look = look | {"drawstyle": "steps-pre"}
+            curve = np.r_[0, recall], np.r_[precision[0], precision]
+            handles.append(_draw(ax, *curve, look, name, "AP", ranking.average_precision))
+        ax.axhline(ranking.prevalence, **GUIDE)
+        ax.set(xlim=_UNIT, ylim=_UNIT, ylabel="Precision")
+        ax.set_xlabel(f"Recall of {_positive(rankings)}")
+        legend(ax, handles, loc="best")
+    return ax
+
+
+def cost_curve(result: Any, ax: Axes | None = None, costs: Costs | None = None) -> Axes:
+    """Cost curves with their areas, between the lines for flagging no row and every row.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+    ax : Axes, optional
+    costs : Costs, optional
+        Marked on the x axis. By default the result's own, if it has any.
+    """
+    rankings, costs = _rankings(result), _two_costs(result, costs)
+    with canvas(ax) as ax:
+        ax.plot([0, 0.5, 1], [0, 0.5, 0], **GUIDE)
+        handles = []
+        for name, ranking, look in _each(rankings):
+            curve = ranking.cost_curve
+            handles.append(_draw(ax, curve.x, curve.y, look, name, "area", curve.area))
+        if costs is not None:
+            mark(ax, ranking.probability_cost(costs), "your costs")
+        ax.set(xlim=_UNIT, ylim=(0, 0.52), ylabel="Normalised expected cost")
+        ax.set_xlabel(f"Probability cost of {_positive(rankings)}")
+        legend(ax, handles, loc="upper left")
+    return ax
+
+
+def thresholds(result: Any, ax: Axes | None = None, costs: Costs | None = None) -> Axes:
+    """The cost of a row at each threshold or, without costs, the error rate.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+    ax : Axes, optional
+    costs : Costs, optional
+        By default the result's own, if it has any.
+    """
+    rankings, costs = _rankings(result), _two_costs(result, costs)
+    measure, title = ("error_rate", "Error rate") if costs is None else ("cost", "Cost per row")
+    with canvas(ax) as ax:
+        handles, ends = [], []
+        for name, ranking, look in _each(rankings):
+            cuts, values = ranking.by_threshold(costs)[["threshold", measure]].to_numpy().T
+            ends = [(values[0], "flag none", 0.55), (values[-1], "flag all", 0.92)]
+            if ranking.is_probability:
+                cuts, values = np.r_[1, cuts[1:], 0], np.r_[values, values[-1]]
+            finite = np.isfinite(cuts)
+            look = look | {"drawstyle": "steps-pre"}
+            handles.append(_draw(ax, cuts[finite][::-1], values[finite][::-1], look, name))
+        for end in ends:
+            mark(ax, *end)
+        if costs is not None and all(ranking.is_probability for ranking in rankings.values()):
+            mark(ax, costs.threshold, f"threshold {costs.threshold:.3g}")
+        ax.set(xlabel=f"Threshold for flagging {_positive(rankings)}", ylabel=title)
+        ax.set_ylim(0, 1.15 * ax.dataLim.y1)
+        if any(rankings):
+            legend(ax, handles, loc="best")
+    return ax
+
+
+def calibration(result: Any, ax: Axes | None = None) -> Axes:
+    """The observed share against the predicted probability, in ten groups of about equal size.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+        In a comparison without a positive class, the share is that of each row's likeliest class.
+    ax : Axes, optional
+    """
+    if isinstance(table := getattr(result, "calibration", None), pd.DataFrame):
+        curves = {name: table[table["model"] == name] for name in result.summary.index}
+        what = "the likeliest class" if result.positive is None else _quoted(result.positive)
+    else:
+        rankings = _rankings(result)
+        tables = {name: ranking.calibration() for name, ranking in rankings.items()}
+        curves = {name: t.rename(columns={"score": "predicted"}) for name, t in tables.items()}
+        what = _positive(rankings)
+    with canvas(ax) as ax:
+        ax.plot([0, 1], [0, 1], **GUIDE)
+        handles = [
+            ax.plot(bins["predicted"], bins["observed"], marker="o", label=label(name), **look)[0]
+            for (name, bins), look in zip(curves.items(), lines(), strict=False)
+            if len(bins)
+        ]
+        ax.set(xlim=_UNIT, ylim=_UNIT, ylabel="Observed share")
+        ax.set_xlabel(f"Predicted probability of {what}")
+        if any(curves):
+            legend(ax, handles, loc="upper left")
+    return ax
+
+
+def _rankings(result: Any) -> Mapping[Any, Ranking]:
+    if isinstance(result, Ranking):
+        return {"": result}
+    rankings = result if isinstance(result, Mapping) else getattr(result, "rankings", None)
+    if rankings is None or not all(isinstance(one, Ranking) for one in rankings.values()):
+        raise TypeError(
+            "This plot takes a Ranking, a dict of them or a comparison, not "
+            f"{type(result).__name__}. Make one with metrics.Ranking(y, score)."
+        )
+    if not rankings:
+        raise ValueError("This plot needs scores for one of two classes, and the result has none.")
+    return rankings
+
+
+def _each(rankings: Mapping[Any, Ranking]) -> Iterator[tuple[str, Ranking, dict[str, Any]]]:
+    """Names, rankings and looks, with the first, which is the best, drawn on top."""
+    for place, ((name, ranking), look) in enumerate(zip(rankings.items(), lines(), strict=False)):
+        yield label(name), ranking, look | {"zorder": 2 + 1 / (1 + place)}
+
+
+def _positive(rankings: Mapping[Any, Ranking]) -> str:
+    positives = {ranking.positive for ranking in rankings.values()}
+    return _quoted(positives.pop()) if len(positives) == 1 else "positive"
+
+
+def _quoted(name: object) -> str:
+    return f"“{label(name, 14)}”"
+
+
+def _two_costs(result: Any, costs: Costs | None) -> Costs | None:
+    own = getattr(result, "costs", None)
+    return costs or (own if own is not None and own.matrix is None else None)
+
+
+def _draw(
+    ax: Axes, x: NDArray[Any], y: NDArray[Any], look: dict[str, Any], name: str, *measure: Any
+) -> Line2D:
+    """A curve without the points that no eye could tell apart: a million rows draw as few."""
+    if measure:
+        name = "{}, {} {:.3f}".format(name, *measure).removeprefix(", ")
+    cells = np.floor([_STEPS_ACROSS * (v - v.min()) / (np.ptp(v) or 1) for v in (x, y)])
+    moves = np.diff(cells).any(axis=0)
+    leaps = (abs(np.diff(cells)) > 1).any(axis=0)
+    kept = np.r_[True, moves] | np.r_[leaps, True]
+    return ax.plot(x[kept], y[kept], label=name, **look)[0]

@@ -1,0 +1,60 @@
+"""Bias and variance."""
+
+import numbers
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from melonwood.evaluation.bias_variance import BiasVariance
+from melonwood.plot.style import COLORS, INK, canvas, figures, label, legend, name_rows, rows_height
+
+
+def bias_variance(result: BiasVariance, ax: Axes | None = None) -> Axes:
+    """The loss and the parts that add up to it, against the parameter if one was varied.
+
+    Parameters
+    ----------
+    result : BiasVariance
+        From `melonwood.bias_variance`.
+    ax : Axes, optional
+    """
+    squared = result.kind == "squared"
+    loss, bias, net = (
+        ("mean squared error", "bias²", "") if squared else ("error rate", "bias", "net ")
+    )
+    parts = {"loss": loss, "bias": bias, "net_variance": f"{net}variance"}
+    if result.noise is None:
+        parts["bias"] += " and noise"
+    else:
+        parts["net_noise"] = f"{net}noise"
+    colors = [INK, *COLORS][: len(parts)]
+
+    if result.curve is None:
+        with canvas(ax, rows_height(len(parts))) as ax:
+            bars = ax.barh(
+                range(len(parts)), [getattr(result, p) for p in parts], 0.6, color=colors
+            )
+            ax.bar_label(bars, fmt="{:,.4g}", padding=4)
+            name_rows(ax, parts.values())
+            ax.margins(x=0.2)
+            ax.xaxis.set_major_locator(MaxNLocator(5))
+            figures(ax.xaxis)
+        return ax
+
+    with canvas(ax) as ax:
+        # Evenly spaced, since the values may double each time, or include None.
+        values = result.curve.index
+        handles = [
+            ax.plot(result.curve[part].to_numpy(), marker="o", ms=4, color=color, label=name)[0]
+            for (part, name), color in zip(parts.items(), colors, strict=True)
+        ]
+        named = range(0, len(values), -(-len(values) // 10))
+        ax.set_xticks(named, [_short(values[position]) for position in named])
+        ax.set_xlabel(label(result.parameter, 40))
+        figures(ax.yaxis)
+        legend(ax, handles, loc="best")
+    return ax
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, numbers.Real) and value % 1 else label(value, 8)

@@ -1,0 +1,225 @@
+"""The report on a comparison: the verdict, the evidence, and how it was obtained."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from melonwood import plot
+from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.leads import leads, ranked
+from melonwood.evaluation.wording import counted, decimals_for, figure, listed
+from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
+from melonwood.report.page import Page, bare
+from melonwood.stats.significance import p_figure
+
+_MOST_CLASSES = 30
+_TITLES = {
+    "auc": "AUC",
+    "brier": "Brier",
+    "f1": "F1",
+    "mae": "MAE",
+    "mse": "MSE",
+    "r2": "R²",
+    "rmse": "RMSE",
+}
+
+
+def write_report(
+    result: Comparison,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Model comparison",
+    reading: Sequence[str] = (),
+) -> None:
+    """Write the page for `result`. `reading` holds the notes on how its file was read."""
+    lead, *warnings = result.verdict.split(" Warning: ")
+    sections = [
+        Section("The scores", list(_scores(result))),
+        Section("What the mistakes cost" if result.costs else "The mistakes", [*_mistakes(result)]),
+        Section("Ranking and probabilities", list(_curves(result))),
+        Section("The data and the method", list(_method(result, reading))),
+        Section("To repeat this run", [Code(result.repeat)]),
+    ]
+    Page(title, result.heading, _headline(result, bool(warnings)), lead, sections, warnings).write(
+        path
+    )
+
+
+def fragment(result: Comparison) -> str:
+    """The verdict, the scores and the notes, for a notebook."""
+    return bare([Text(result.verdict), _score_table(result, result.heading), Notes(_notes(result))])
+
+
+def _headline(result: Comparison, warned: bool) -> str:
+    best, *rest = ranked(result)
+    if warned:
+        return "Read the warning before relying on these scores"
+    if result.test is None:
+        return "Scores without a significance test"
+    clear = leads(result).query(f"lead > 0 and pvalue < {result.alpha}")
+    if not clear["b"].isin(result.references).any():
+        return f"{'No model is' if rest else f'{best} is not'} shown to beat the baseline"
+    if not rest:
+        return f"{best} beats the baseline"
+    return "No clear winner" if result.recommended is None else f"Use {result.recommended}"
+
+
+def _scores(result: Comparison) -> Iterator[Block]:
+    better = "Higher" if result.higher_is_better else "Lower"
+    yield _score_table(
+        result,
+        f"The verdict rests on the first column: {result.metric_label}. {better} is better. "
+        "Rows in italics are trivial rules that any useful model must beat.",
+    )
+    overfit = " A far better training score is a sign of overfitting."
+    trained = result.summary["train"].notna().any()
+    caption = "Each model's score" + (
+        ", with the range that chance leaves open." if result.test else "."
+    )
+    yield Picture.of(plot.scores, result, "How well each does", caption + overfit * bool(trained))
+    caption = "Models meet the same rows, so a lead can be clear where the scores' ranges overlap."
+    caption = caption if result.test else "No test is valid here, so any lead may be chance."
+    yield Picture.of(plot.differences, result, "How far ahead", caption)
+    if result.test:
+        yield _lead_table(result)
+
+
+def _score_table(result: Comparison, caption: str) -> Table:
+    table = result.table()
+    names = table.index.tolist()
+    return Table(
+        ["Model", *(_TITLES.get(name, name.replace("_", " ").capitalize()) for name in table)],
+        list(table.itertuples()),
+        caption,
+        strong=[row for row, name in enumerate(names) if name == result.recommended],
+        faint=[row for row, name in enumerate(names) if name in result.references],
+    )
+
+
+def _lead_table(result: Comparison) -> Table:
+    pairs = leads(result)
+    places = decimals_for(result.score or pairs["lead"].abs().max(), 3)
+    rows = [
+        (
+            f"{pair.a} over {pair.b}",
+            figure(pair.lead, places),
+            "–" if math.isnan(pair.low) else " to ".join(figure(x, places) for x in pair[4:6]),
+            p_figure(pair.pvalue),
+            _finding(pair.lead, pair.pvalue < result.alpha),
+        )
+        for pair in pairs.itertuples()
+    ]
+    header = ["Pair", "Lead", f"{100 * (1 - result.alpha):g}% interval", "p", "Finding"]
+    caption = (
+        "Testing many pairs invites false alarms, so the figures allow for their number (Holm's "
+        "method). “Cannot separate” does not mean equal: the interval shows what is still possible."
+    )
+    return Table(header, rows, caption, words=[4], folded="The test of each pair")
+
+
+def _finding(lead: float, clear: bool) -> str:
+    return "cannot separate" if not clear else "better" if lead > 0 else "worse"
+
+
+def _mistakes(result: Comparison) -> Iterator[Block]:
+    if result.task == "regression":
+        caption = "Each dot is a test row. Perfect predictions would lie on the line."
+        yield Picture.of(plot.predictions, result, "Predictions against the truth", caption)
+        caption = "A narrow peak at zero is best. The outer 1% of the errors are not drawn."
+        yield Picture.of(plot.residuals, result, "The spread of the errors", caption)
+        return
+    name = result.recommended or ranked(result)[0]
+    confusion = result.confusions[name]
+    caption = (
+        "Right decisions are green and mistakes amber, shaded by their share of each true class."
+    )
+    yield Picture.of(plot.confusion, confusion, f"The decisions of {name}", caption)
+    if result.cost_by_ratio is None:
+        yield from _calibration(result)
+        yield _class_table(confusion.per_class, name)
+        return
+    if result.rankings:
+        caption = "A lower threshold flags more rows: fewer misses, but more false alarms."
+        yield Picture.of(plot.thresholds, result, "If the threshold moved", caption)
+    caption = (
+        "Each model at the threshold that the costs imply. Above 100%, a trivial rule is cheaper."
+    )
+    title = "If the costs were different" if result.costs else "If mistakes had different costs"
+    yield Picture.of(plot.cost_by_ratio, result, title, caption)
+    assert result.cost_ranges is not None
+    yield Table(
+        ["Miss : false alarm", "Cheapest"],
+        [
+            (" to ".join(map(_ratio, dict.fromkeys([run.low, run.high]))), run.model)
+            for run in result.cost_ranges.itertuples()
+        ],
+        "What cost least on the test rows. These leads are untested: small ones may be chance.",
+        words=[1],
+        beside=True,
+    )
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.3g}:1" if ratio >= 1 else f"1:{1 / ratio:.3g}"
+
+
+def _class_table(per_class: Any, model: str) -> Table:
+    weakest = per_class.sort_values("f1", kind="stable").head(_MOST_CLASSES)
+    rows = [
+        (str(name), f"{count:,.0f}", *(figure(rate, 3) for rate in rates))
+        for name, count, *rates in weakest.itertuples()
+    ]
+    caption = f"How {model} does on each class, weakest first."
+    if len(weakest) < len(per_class):
+        caption += f" The other {len(per_class) - len(weakest):,} classes are not listed."
+    folded = "Each class in turn" if len(rows) > 10 else ""
+    return Table(["Class", "Rows", "Precision", "Recall", "F1"], rows, caption, folded=folded)
+
+
+def _curves(result: Comparison) -> Iterator[Block]:
+    if not result.rankings:
+        return
+    caption = "Every threshold at once. Nearer the top left is better; the diagonal is guessing."
+    yield Picture.of(plot.roc, result, "ROC curve", caption)
+    caption = "How many flags are right as more of the class is caught. The level line is guessing."
+    yield Picture.of(plot.pr, result, "Precision and recall", caption)
+    caption = (
+        "The least cost for any mix of costs and class shares, with hindsight. Lower is better."
+    )
+    yield Picture.of(plot.cost_curve, result, "Cost curve", caption)
+    if result.cost_by_ratio is not None:
+        yield from _calibration(result)
+
+
+def _calibration(result: Comparison) -> Iterator[Block]:
+    if len(result.calibration):
+        caption = "On the diagonal, a probability of 0.3 comes true three times in ten."
+        yield Picture.of(plot.calibration, result, "Can the probabilities be trusted?", caption)
+
+
+def _method(result: Comparison, reading: Sequence[str]) -> Iterator[Block]:
+    columns = f", {counted(result.columns, 'column')} to learn from" if result.columns else ""
+    test = result.test and f"{result.test}, at the {100 * result.alpha:g}% level"
+    facts = {
+        "Table": counted(result.rows, "row") + columns,
+        "Classes": result.classes and listed(map(str, result.classes)),
+        "Positive class": result.positive,
+        "Costs": result.costs if result.costs and result.costs.matrix is None else None,
+        "Scored by": result.design,
+        "Test": test or "none is valid for this design",
+    }
+    yield Facts({name: str(value) for name, value in facts.items() if value is not None})
+    if result.costs and result.costs.matrix is not None and result.classes:
+        classes, matrix = result.classes[:_MOST_CLASSES], result.costs.matrix_for(result.classes)
+        rows = [
+            (c, *map("{:g}".format, row[: len(classes)]))
+            for c, row in zip(classes, matrix, strict=False)
+        ]
+        yield Table(["Truth", *classes], rows, "The cost of each prediction, given the truth.")
+    if notes := [*reading, *_notes(result)]:
+        yield Notes(notes)
+
+
+def _notes(result: Comparison) -> list[str]:
+    return [note for note in result.notes if note not in result.verdict]
