@@ -65,8 +65,8 @@ def show(result: "Comparison", as_json: bool) -> None:
     console.out("\n" + result.verdict)
 
 
-def command_line(name: str, file: Path, roles: Roles, reading: Reading, **options: Any) -> str:
-    """The command that gives the same result again."""
+def command_line(name: str, file: Path, roles: Any, reading: Reading, **options: Any) -> str:
+    """The command that gives the same result again. `roles` is a dataclass of options."""
     given = dataclasses.asdict(roles) | options | dataclasses.asdict(reading)
     words = ["melonwood", name, str(file)]
     for option, values in given.items():

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 
 from melonwood._wrapper import Wrapper
+from melonwood.data.targets import encode_classes
 from melonwood.evaluation.models import fit_keywords, weight_keyword
 from melonwood.metrics import Costs
 
@@ -52,6 +53,12 @@ class CostSensitive(ClassifierMixin, Wrapper):
             )
         if sample_weight is not None and not weight_keyword(self.estimator):
             raise ValueError(f"{name} takes no sample_weight.")
+        classes = encode_classes(y, None)[0]
+        if self.costs.matrix is None and len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. The costs are fn and fp, but y has "
+                f"{len(classes)} classes. Give a cost for each pair with Costs.from_matrix."
+            )
         costs = self.costs.for_target(y)
         keywords = fit_keywords(self.estimator, sample_weight, groups)
         self.estimator_, self.costs_ = clone(self.estimator).fit(X, y, **keywords), costs

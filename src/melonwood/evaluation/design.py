@@ -172,20 +172,23 @@ def _follow(problem: Problem, cv: Any, seed: int) -> Design:
     if getattr(splitter, "random_state", seed) is None:
         splitter = copy.copy(splitter)
         splitter.random_state = seed
-    # Splitters for time expect rows in that order.
-    order = np.argsort(
-        np.zeros(problem.rows) if problem.time is None else problem.time, stable=True
-    )
-    if not hasattr(cv, "split"):
-        order = np.arange(problem.rows)
-    groups = None if problem.groups is None else problem.groups[order]
-    pairs = splitter.split(problem.take(order), problem.y.iloc[order], groups)
-    splits = _collect(((order[train], order[test]) for train, test in pairs), problem.rows)
+    splits = _collect(_pairs_of(splitter, problem, by_time=hasattr(cv, "split")), problem.rows)
     kind = _kind_of(splits, problem)
     name = " ".join(repr(cv).split()) if hasattr(cv, "split") else "the given splits"
     words = _bootstrap_words(len(splits)) if kind == "bootstrap" else f"{name:.200}"
     cautions = [caution for split in splits if (caution := _audit(split, problem))]
     return Design(kind, splits, words, problem.groups, cautions[:1])
+
+
+def _pairs_of(splitter: Any, problem: Problem, by_time: bool) -> Iterator[tuple[Rows, Rows]]:
+    """The splitter's splits. With `by_time` it sees the rows in time order, as it expects."""
+    order, X = np.arange(problem.rows), problem.X
+    if by_time and problem.time is not None:
+        order = np.argsort(problem.time, kind="stable")
+        X = problem.take(order)
+    groups = None if problem.groups is None else problem.groups[order]
+    for train, test in splitter.split(X, problem.y.iloc[order], groups):
+        yield order[train], order[test]
 
 
 def _kind_of(splits: list[Split], problem: Problem) -> Kind:

@@ -134,25 +134,29 @@ def _why_identifier(name: str, column: _Column) -> str | None:
             return None if is_prose else "it is text that differs in each row, like an identifier"
     elif values.dtype.kind not in "iuf" or not _are_whole(values.to_numpy()):
         return None
-    elif reason := _why_counter(values.to_numpy(np.float64), filled - distinct):
+    elif reason := _why_counter(values.to_numpy().astype(np.int64), filled - distinct):
         return reason
     return "its name and its many values mark it as an identifier" if named else None
 
 
-def _why_counter(numbers: NDArray[np.float64], repeats: int) -> str | None:
+def _why_counter(numbers: NDArray[np.int64], repeats: int) -> str | None:
     """Judge distinct whole numbers, given in the order of the rows."""
-    if (np.abs(np.diff(numbers)) == 1).all():
+    steps = np.diff(numbers)
+    if (np.abs(steps) == 1).all():
         return "it numbers the rows"
     # Measured amounts that lie this close together would repeat by chance, as birthdays do.
     low, high = np.quantile(numbers, [0.25, 0.75])
-    chance_repeats = len(numbers) ** 2 / (4 * max(high - low, 1))
+    step = max(1, np.gcd.reduce(steps))
+    chance_repeats = len(numbers) ** 2 / (4 * max((high - low) / step, 1))
     if chance_repeats > 7 + 20 * repeats:
         return "its whole numbers lie close together yet do not repeat, like serial numbers"
     return None
 
 
 def _are_whole(numbers: NDArray[Any]) -> bool:
-    return bool(np.isfinite(numbers).all() and (numbers % 1 == 0).all())
+    # Past 2⁵³ every float is whole, whatever it measures.
+    exact = numbers.dtype.kind != "f" or (np.abs(numbers) < 2**53).all()
+    return bool(exact and (numbers % 1 == 0).all())
 
 
 class _RowMatcher:

@@ -134,20 +134,25 @@ class Verdict:
             return f"Choose {among} {listed(sound)} {grounds}." if sound else ""
         if len(sound) == 1:
             return f"{'Of those that ran, use' if self.failures else 'Use'} {self.recommended}."
-        simpler = "the simpler" if len(sound) == 2 else "the simplest"
-        return f"Use {self.recommended}, {simpler} of {listed(sound)}."
+        if len(sound) == 2 == len(self._contenders):
+            return f"Use {self.recommended}, the simpler one."
+        others = [
+            name for name in sound if self.complexity[name] > self.complexity[self.recommended]
+        ]
+        return f"Use {self.recommended}, which is simpler than {listed(others)}."
 
     def _nothing_beats_the_bar(self) -> str:
-        best, bar = self.ranked[0], self._bar_name
-        opening = f"No model beats {bar}" if self.ranked[1:] else f"{best} does not beat {bar}"
-        subject = f"even the best, {best}," if self.ranked[1:] else "it"
+        best, *rest = self.ranked
+        clearly = "clearly " if self._lead(best, self.bar).size > 0 else ""
+        opening = f"No model {clearly}beats" if rest else f"{best} does not {clearly}beat"
+        subject = f"even the best, {best}," if rest else "it"
         if self._beats(self.bar, best):
-            return f"{opening}: {subject} is worse {self._margin(self.bar, best, first=True)}."
-        subject = f"the best, {best}," if self.ranked[1:] else "it"
-        return (
-            f"{opening} on this evidence: these data cannot separate {subject} from that "
-            f"({self._doubt(best, self.bar)})."
-        )
+            finding = f"{subject} is worse {self._margin(self.bar, best, first=True)}"
+        else:
+            finding = (
+                f"these data cannot separate {subject} from that ({self._doubt(best, self.bar)})"
+            )
+        return f"{opening} {self._bar_name}: {finding}."
 
     def _advice_against(self) -> str:
         them = "any of them" if self.ranked[1:] else "it"

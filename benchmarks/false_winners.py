@@ -1,0 +1,103 @@
+"""How often `compare` names a winner where there is none, and finds one where there is.
+
+    python benchmarks/false_winners.py --tables 200
+
+Each table has two blocks of columns, and each of two otherwise equal learners sees one block. With
+blocks of equal strength, symmetry makes the learners exactly as good as each other, so every winner
+is false. With one block weakened, the learner that sees the other is truly better.
+"""
+
+import argparse
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.tree import DecisionTreeClassifier
+
+import melonwood as mw
+
+ROWS, BLOCK = 300, 3
+SHIFT, WEAKENED = 1.0, 0.6  # How far apart the class means lie in each column.
+
+
+class OnBlock(ClassifierMixin, BaseEstimator):
+    """A two-class learner that sees one block of columns."""
+
+    def __init__(self, block):
+        self.block = block
+
+    def fit(self, X, y):
+        self.classes_ = np.array([0, 1])
+        self.chance_ = self.learn(self.own(X), np.asarray(y))
+        return self
+
+    def predict_proba(self, X):
+        chance = self.chance_(self.own(X))
+        return np.c_[1 - chance, chance]
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+    def own(self, X):
+        return X[:, self.block * BLOCK : (self.block + 1) * BLOCK]
+
+
+class Line(OnBlock):
+    """A linear discriminant: steady, whichever rows it learns from."""
+
+    def learn(self, X, y):
+        low, high = X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)
+        return lambda new: 1 / (1 + np.exp(((low + high) / 2 - new) @ (high - low)))
+
+
+class Tree(OnBlock):
+    """An unpruned tree: unsteady."""
+
+    def learn(self, X, y):
+        tree = DecisionTreeClassifier(random_state=0).fit(X, y).tree_
+        return lambda new: tree.predict(new.astype(np.float32))[:, 1]
+
+
+class Nearest(OnBlock):
+    """The nearest neighbour, whose errors in different folds depend most on each other."""
+
+    def learn(self, X, y):
+        lengths = np.square(X).sum(axis=1)
+        return lambda new: y[(lengths - 2 * new @ X.T).argmin(axis=1)].astype(float)
+
+
+def winners(learner, second_shift, seed):
+    """The winner by default, by 5×2cv, and by the uncorrected t test on the default's folds."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=ROWS)
+    X = random.normal(size=(ROWS, 2 * BLOCK)) + np.outer(y, np.repeat([SHIFT, second_shift], BLOCK))
+    models = {"a": learner(0), "b": learner(1)}
+    default = mw.compare(models, X, y, n_jobs=1)
+    plain = mw.stats.paired_t_test(default.scores["a"], default.scores["b"], 0)
+    by_plain = ("a" if plain.difference < 0 else "b") if plain.significant else None
+    return default.winner, mw.compare(models, X, y, cv="5x2", n_jobs=1).winner, by_plain
+
+
+def main():
+    learners = {kind.__name__.lower(): kind for kind in (Line, Tree, Nearest)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--tables", type=int, default=200, help="for each row of the output")
+    parser.add_argument("--learners", nargs="+", choices=learners, default=list(learners))
+    parser.add_argument("--cases", nargs="+", choices=["equal", "gap"], default=["equal", "gap"])
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_args()
+
+    print("| Learner | Counted | Tables | Default | 5×2cv F | Plain t test |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    for case in options.cases:
+        shift, counted = (SHIFT, ["a", "b"]) if case == "equal" else (WEAKENED, ["a"])
+        for name in options.learners:
+            runs = (delayed(winners)(learners[name], shift, seed) for seed in range(options.tables))
+            rates = np.isin(Parallel(options.jobs)(runs), counted).mean(axis=0)
+            what = "false winners" if case == "equal" else "real gaps found"
+            figures = " | ".join(f"{rate:.1%}" for rate in rates)
+            print(f"| {name} | {what} | {options.tables} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import melonwood as mw
+from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
+
+COSTS = mw.Costs(fn=5, fp=1, positive="bad")
+
+
+def test_decisions_are_at_the_threshold_and_stand_beside_flagging_all_and_none(signal):
+    X, y = signal
+    at_half = mw.CostSensitive(GaussianNB(), mw.Costs(1, 1))
+    result = mw.compare({"bayes": GaussianNB(), "half": at_half}, X, y, costs=COSTS, cv=10)
+    for name, threshold in [("bayes", 1 / 6), ("half", 1 / 2)]:
+        rows = result.predictions.query("model == @name")
+        flagged, bad = rows.p_bad > threshold, rows.truth == "bad"
+        assert ((rows.prediction == "bad") == flagged).all()
+        cost = (5 * (bad & ~flagged) + (flagged & ~bad)).mean()
+        assert result.summary["mean"][name] == pytest.approx(cost)
+        assert result.cost_by_ratio.loc[5, name] == pytest.approx(cost)
+    assert result.summary["mean"]["flag all"] == pytest.approx((y == "good").mean())
+    assert result.summary["mean"]["flag none"] == pytest.approx(5 * (y == "bad").mean())
+    assert result.verdict.startswith('Flag a row as "bad" when its probability is above 0.167.')
+    assert "Only bayes is shown to beat the baseline of flagging every row" in result.verdict
+
+
+def test_each_ratio_has_the_cost_of_its_own_threshold(signal):
+    result = mw.compare({"bayes": GaussianNB()}, *signal, cv=5)
+    rows, bad = result.predictions, result.predictions.truth == "bad"
+    for ratio, cost in result.cost_by_ratio["bayes"].items():
+        flagged = rows.p_bad > 1 / (1 + ratio)
+        assert cost == pytest.approx((ratio * (bad & ~flagged) + (flagged & ~bad)).mean())
+    ranges = result.cost_ranges
+    assert (ranges.low.iloc[0], ranges.high.iloc[-1]) == (0.01, 100)
+    assert ranges.query("low <= 1 <= high").model.tolist() == ["bayes"]
+
+
+def test_a_rising_cost_of_a_miss_never_lowers_recall(signal):
+    X, y = signal
+    models = (mw.CostSensitive(GaussianNB(), mw.Costs(fn, 1, "bad")) for fn in (0.2, 1, 5, 50))
+    recalls = [(model.fit(X, y).predict(X)[y == "bad"] == "bad").mean() for model in models]
+    assert (np.diff(recalls) > 0).all()
+
+
+def test_a_cost_matrix_decides_among_many_classes():
+    X, y = load_iris(return_X_y=True)
+    matrix = np.array([[0, 1, 1], [1, 0, 1], [1, 30, 0]])
+    costs = mw.Costs.from_matrix(matrix)
+    model = mw.CostSensitive(GaussianNB(), costs).fit(X, y)
+    assert (model.predict(X) == (model.predict_proba(X) @ matrix).argmin(axis=1)).all()
+    result = mw.compare({"plain": GaussianNB(), "wrapped": model}, X, y, costs=costs, cv=3)
+    assert result.scores["plain"].equals(result.scores["wrapped"])
+    with pytest.raises(ValueError, match="from_matrix"):
+        mw.evaluate(GaussianNB(), X, y, costs=mw.Costs(5, 1))
+
+
+def test_a_model_without_probabilities_is_refused(signal):
+    with pytest.raises(ValueError, match="no predict_proba"):
+        mw.CostSensitive(RidgeClassifier(), COSTS).fit(*signal)
+
+
+def test_the_rule_is_saved_with_the_model(credit, tmp_path):
+    X, y = credit
+    mw.save(mw.CostSensitive(BaselineClassifier(), COSTS).fit(X, y), tmp_path / "m.melon")
+    loaded = mw.load(tmp_path / "m.melon")
+    assert set(loaded.predict(X)) == {"bad"}
+    assert (loaded.threshold_, loaded.schema_.names) == (1 / 6, list(X))
+
+
+@parametrize_with_checks(
+    [mw.CostSensitive(LogisticRegression(), mw.Costs()), BaselineClassifier(), BaselineRegressor()]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import melonwood as mw
+from melonwood.evaluation.leaks import find_leaks
+
+RANDOM = np.random.default_rng(0)
+TREE = DecisionTreeClassifier()
+
+
+def test_a_row_number_in_a_sorted_file_is_left_out_and_named(noise):
+    X = pd.DataFrame(noise[0], columns=list("abc")).assign(line=np.arange(200))
+    result = mw.evaluate(TREE, X, np.sort(noise[1]), metric="auc", cv=5)
+    assert result.score < 0.65
+    assert result.notes == ["Column 'line' is left out: it numbers the rows."]
+    kept = mw.evaluate(TREE, X, np.sort(noise[1]), metric="auc", cv=5, keep=["line"])
+    assert "Warning: Column 'line' alone predicts the target" in kept.verdict
+
+
+def test_leaving_out_shifts_no_column_that_a_model_picks_by_position(signal):
+    X, y = signal
+    picker = make_pipeline(make_column_transformer(("passthrough", [1, 2])), TREE)
+    numbered = mw.evaluate(picker, np.c_[np.arange(300), X], y, cv=3)
+    assert numbered.score == mw.evaluate(TREE, X[:, :2], y, cv=3).score
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_identifier"),
+    [
+        ("n", RANDOM.permutation(200) + 1000.0, True),
+        ("n", np.cumsum(RANDOM.integers(1, 9, 200)), True),
+        ("n", np.arange(200) * 100 + 7, True),
+        ("customerID", RANDOM.integers(10**9, size=200), True),
+        ("编号", np.repeat(np.arange(100) * 991, 2), True),
+        ("code", [f"A-{n}" for n in range(200)], True),
+        ("code", pd.Categorical([f"A-{n}" for n in range(200)]), True),
+        ("paid", np.sort(RANDOM.integers(10**7, size=200)), False),
+        ("age", RANDOM.integers(18, 90, 200), False),
+        ("store_id", RANDOM.integers(20, size=200), False),
+        ("height", np.sort(RANDOM.normal(size=200)), False),
+        ("day", pd.date_range("2020", periods=200), False),
+        ("remark", [f"the customer rang {n} times today" for n in range(200)], False),
+        ("tags", [[n] for n in range(200)], False),
+        ("empty", np.nan, False),
+    ],
+)
+def test_what_counts_as_an_identifier(noise, name, values, is_identifier):
+    leaks = find_leaks(pd.DataFrame({"x": noise[0][:, 0], name: values}), noise[1])
+    assert list(leaks.left_out) == [name] * is_identifier
+
+
+def test_the_only_column_is_never_left_out():
+    assert find_leaks(np.arange(50)[:, None]).kept == [0]
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+@pytest.mark.parametrize("cv", [None, "5x2", "holdout"])
+def test_copies_stay_in_one_fold(noise, columns, cv):
+    X, y = np.tile(noise[0][:, :columns], (3, 1)), np.tile(noise[1], 3)
+    numbered = np.c_[X, np.arange(600)]
+    result = mw.evaluate(KNeighborsClassifier(1), numbered, y, metric="accuracy", cv=cv)
+    assert result.score < 0.65
+    assert any("400 rows repeat an earlier row" in note for note in result.notes)
+
+
+def test_a_splitter_that_parts_copies_is_followed_with_a_warning(noise):
+    result = mw.evaluate(TREE, np.tile(noise[0], (3, 1)), np.tile(noise[1], 3), cv=KFold(3))
+    assert "Warning: The given splits test on copies" in result.verdict
+    assert not any("kept together" in note for note in result.notes)
+
+
+def test_copies_join_the_groups_that_share_them(noise):
+    X, y = np.tile(noise[0], (2, 1)), np.tile(noise[1], 2)
+    result = mw.evaluate(TREE, X, y, groups=np.arange(400) // 4, metric="accuracy", cv=5)
+    assert result.score < 0.65
+
+
+def test_copies_that_discrete_columns_explain_are_left_alone():
+    codes = RANDOM.integers(4, size=(600, 4))
+    assert find_leaks(codes).copies is None
+    assert find_leaks(np.c_[codes[:, :2], codes[:, :2] * 2.5, codes[:, :2] > 1]).copies is None
+    assert find_leaks(pd.get_dummies(pd.DataFrame(codes).astype(str))).copies is None
+
+
+def test_a_column_that_gives_the_answer_is_named(credit, line):
+    X, y = credit
+    blurred = y.where(RANDOM.random(len(y)) > 0.005, "good")
+    leaky = X.assign(letter=blurred, fee=np.where(y == "bad", X.Price, np.nan))
+    assert find_leaks(leaky, y).suspects == ["letter", "fee"]
+    assert find_leaks(np.c_[line[0], np.exp(line[1])], line[1], "regression").suspects == ["x2"]
+
+
+def test_honest_tables_raise_no_alarm(credit):
+    for X, y in [credit, load_iris(return_X_y=True), load_breast_cancer(return_X_y=True)]:
+        order = np.argsort(np.asarray(y), kind="stable")
+        leaks = find_leaks(pd.DataFrame(X).iloc[order], np.asarray(y)[order])
+        assert (leaks.left_out, leaks.suspects) == ({}, [])
