@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.random import below, start
 
 
@@ -22,7 +22,7 @@ def draw(
             counts[below(random, units)] += 1
     elif not everything:
         for unit in range(units):  # Knuth's selection sampling
-            counts[unit] = np.int64(below(random, units - unit)) < draws
+            counts[unit] = i64(below(random, units - unit)) < draws
             draws -= counts[unit]
 
 

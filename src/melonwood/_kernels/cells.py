@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import inline, u64
 from melonwood.data.schema import Matrix
 
 
@@ -36,5 +36,5 @@ def cells_of(matrix: Matrix) -> Cells:
 
 @inline
 def cell(cells: Cells, row: int, column: int) -> float:
-    place = np.uint64(row * cells.row_step + column * cells.column_step)
+    place = u64(row * cells.row_step + column * cells.column_step)
     return np.float64(cells.single[place]) if len(cells.single) else cells.double[place]

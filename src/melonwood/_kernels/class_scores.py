@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import inline, u32
 from melonwood._kernels.layout import Summary, Work
 
 
 @inline
 def row_value(work: Work, by_class: bool, scores: NDArray[np.float64], i: int) -> float:
     """The weighted target of the node's row `i`; by class, the target is its class's score."""
-    return work.weights[i] * scores[np.uint32(work.values[i])] if by_class else work.values[i]
+    return work.weights[i] * scores[u32(work.values[i])] if by_class else work.values[i]
 
 
 @inline
@@ -26,7 +26,7 @@ def sum_levels(
     for level in range(levels):
         sums[level, 0] = sums[level, 1] = 0
     for i in range(node.size):
-        level = np.uint32(work.keys[i])
+        level = u32(work.keys[i])
         sums[level, 0] += work.weights[i]
         sums[level, 1] += row_value(work, by_class, scores, i)
 
@@ -44,7 +44,7 @@ def improve_scores(
     for run in range(node.runs):
         total = 0.0
         for i in range(start, work.run_end[run]):
-            level = np.uint32(work.keys[i])
+            level = u32(work.keys[i])
             total += work.weights[i] * sums[level, 1] / max(sums[level, 0], 1e-300)
         scores[run] = total / max(work.run_weight[run], 1e-300)
         centre += total / node.weight

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.criteria import split_purity, term
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import inline, u32
 from melonwood._kernels.lanes import WIDTH, full, load, positions, store, where
 from melonwood._kernels.layout import Limits, Summary, Work
 
@@ -40,7 +40,8 @@ def best_exact_cut(
     limits: Limits, work: Work, exact: ExactWork, node: Summary, low: int, high: int
 ) -> tuple[float, int]:
     """The gain and the key of the best cut, the lowest of equals; -inf if none is allowed."""
-    order = _sort(work.keys, exact, node.size, low, high)
+    order = exact.order
+    _sort(work.keys, exact, node.size, low, high)
     for run in range(node.runs):
         exact.left[run] = 0
     best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
@@ -49,7 +50,7 @@ def best_exact_cut(
         i = order[taken - 1]
         left_weight += work.weights[i]
         if limits.by_class:
-            exact.left[np.uint32(work.values[i])] += work.weights[i]
+            exact.left[u32(work.values[i])] += work.weights[i]
         else:
             left_total += work.values[i]
         if work.keys[i] != work.keys[order[taken]]:
@@ -85,10 +86,8 @@ def score_side(
 
 
 @inline
-def _sort(
-    keys: NDArray[np.int32], exact: ExactWork, size: int, low: int, high: int
-) -> NDArray[np.uint32]:
-    """The positions of `keys` in rising order. Keys under `low` are gaps, and come first."""
+def _sort(keys: NDArray[np.int32], exact: ExactWork, size: int, low: int, high: int) -> None:
+    """Put the positions of `keys` in `exact.order`, rising. Gaps lie under `low`; they go first."""
     order, spare, counts = exact.order, exact.spare_order, exact.counts
     if size <= _MOST_COUNTED:
         # A key's place is the number of keys before it, which lanes count without branches.
@@ -99,30 +98,31 @@ def _sort(
                 places = where(keys[i] < bar, places + 1, places)
             store(counts, start, places)
         for i in range(size):
-            order[np.uint32(counts[i])] = i
-        return order
+            order[u32(counts[i])] = i
+        return
 
     # A radix sort, in the fewest passes whose digits are not many more than the rows.
     bits = _bit_length(high - low)
     passes = -(-bits // min(DIGIT_BITS, _bit_length(size) + 1))
     digit_bits = -(-bits // passes)
     mask = (1 << digit_bits) - 1
+    if passes % 2:  # Each pass swaps them.
+        order, spare = spare, order
     for i in range(size):
         order[i] = i
-    for shift in range(0, bits, digit_bits):
+    for shift in range(0, passes * digit_bits, digit_bits):
         for digit in range(mask + 1):
             counts[digit] = 0
         for i in range(size):
-            counts[np.uint32(max(keys[i] - low, 0) >> shift & mask)] += 1
+            counts[u32(max(keys[i] - low, 0) >> shift & mask)] += 1
         place = 0
         for digit in range(mask + 1):
             counts[digit], place = place, place + counts[digit]
         for i in range(size):
-            digit = np.uint32(max(keys[order[i]] - low, 0) >> shift & mask)
-            spare[np.uint32(counts[digit])] = order[i]
+            digit = u32(max(keys[order[i]] - low, 0) >> shift & mask)
+            spare[u32(counts[digit])] = order[i]
             counts[digit] += 1
         order, spare = spare, order
-    return order
 
 
 @inline

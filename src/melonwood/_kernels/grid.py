@@ -8,7 +8,7 @@ of keys, shifted at random, and the column that wins has its cut refined on fine
 import numpy as np
 
 from melonwood._kernels.criteria import split_purity, term
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import (
     WIDTH,
     Lanes,
@@ -64,7 +64,7 @@ def best_grid_cut(
         allowed = allowed & (left_weight <= node.weight - node.min_leaf_weight)
     purities = where(allowed, purities, -np.inf)
     best = largest(purities)
-    return best - node.purity, np.int64(lane(cuts, first_true(purities == best) & _ALL))
+    return best - node.purity, i64(lane(cuts, first_true(purities == best) & _ALL))
 
 
 @inline
@@ -90,19 +90,19 @@ def _score_classes(
 def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The number, the weight and the value of the rows from `start` to `end` left of each cut."""
     rows, weight, value = full(np.int32(0)), full(0.0), full(0.0)
-    i = np.uint64(start)
+    i = u64(start)
     while True:
         block_weight = block_value = full(np.float32(0))
-        block_end = np.uint64(min(end, np.int64(i) + _BLOCK))
+        block_end = u64(min(end, i64(i) + _BLOCK))
         while True:
             left = work.keys[i] <= cuts
             rows = where(left, rows + 1, rows)
             block_weight = where(left, block_weight + work.weights[i], block_weight)
             block_value = where(left, block_value + work.values[i], block_value)
-            i += np.uint64(1)
+            i += u64(1)
             if i == block_end:
                 break
         weight += convert(block_weight, np.float64)
         value += convert(block_value, np.float64)
-        if i == np.uint64(end):
+        if i == u64(end):
             return rows, weight, value

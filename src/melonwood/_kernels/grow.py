@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.exact import ExactWork, tolerance
-from melonwood._kernels.jit import inline, shared
+from melonwood._kernels.jit import inline, shared, u32, u64
 from melonwood._kernels.layout import NO_COLUMN, Limits, Ranked, Record, Records, Work
 from melonwood._kernels.split import choose_split, divide, summarize
 
@@ -19,7 +19,7 @@ def grow(
     """
     tree_weight = 0.0
     for i in range(size):
-        tree_weight += work.row_weight[np.uint32(work.rows[i])]
+        tree_weight += work.row_weight[u32(work.rows[i])]
     for column in range(len(work.columns)):
         work.columns[column] = column
     best_first = limits.max_leaves > 0
@@ -29,8 +29,8 @@ def grow(
     count, visited, waiting = 1, 0, 0
     while not work.stop[0]:
         if visited < count:
-            if _visit(table, limits, work, exact, nodes[np.uint64(visited)], tree_weight):
-                work.frontier[np.uint64(waiting)] = visited
+            if _visit(table, limits, work, exact, nodes[u64(visited)], tree_weight):
+                work.frontier[u64(waiting)] = visited
                 waiting += 1
                 if best_first:
                     _sift_up(work.frontier, waiting - 1, nodes)
@@ -39,11 +39,11 @@ def grow(
             waiting -= 1
             if best_first:
                 _move_best_to_end(work.frontier, waiting, nodes)
-            index = np.uint32(work.frontier[np.uint64(waiting)])
+            index = u32(work.frontier[u64(waiting)])
             parent = nodes[index]
             parent["jump"], depth = count - index, parent["depth"] + 1
-            open_node(nodes[np.uint64(count)], parent["start"], parent["middle"], depth)
-            open_node(nodes[np.uint64(count + 1)], parent["middle"], parent["end"], depth)
+            open_node(nodes[u64(count)], parent["start"], parent["middle"], depth)
+            open_node(nodes[u64(count + 1)], parent["middle"], parent["end"], depth)
             count += 2
         else:
             break
@@ -66,9 +66,9 @@ def _visit(
 ) -> bool:
     """Describe a node and, if it can be split, divide its rows. Returns whether it can."""
     summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
-    first, last = work.rows[np.uint32(node["start"])], work.rows[np.uint32(node["end"] - 1)]
+    first, last = work.rows[u32(node["start"])], work.rows[u32(node["end"] - 1)]
     if (
-        (table.target[np.uint32(first)] == table.target[np.uint32(last)])
+        (table.target[u32(first)] == table.target[u32(last)])
         | (summary.size < limits.min_split_rows)
         | (node["depth"] >= limits.max_depth)
     ):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.bags import draw
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.grow import grow, open_node
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import inline, kernel, u32, u64
 from melonwood._kernels.layout import Limits, Packed, Ranked, Record, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.random import below
@@ -56,13 +56,16 @@ def grow_trees(
 
         first, entries, used = out.node_start[tree], out.entries[out.entry_start[tree] :], 0
         for index in range(count):
-            grown, node = scratch.growing[index], out.nodes[np.uint64(first + index)]
-            node_weight[np.uint64(first + index)], node["jump"] = grown["weight"], grown["jump"]
+            grown, node = scratch.growing[index], out.nodes[u64(first + index)]
+            node_weight[u64(first + index)], node["jump"] = grown["weight"], grown["jump"]
             if grown["jump"]:
-                column = np.uint32(grown["column"])
+                column = u32(grown["column"])
                 gains[tree, column] += grown["gain"]
                 if work.key_slot[column] >= 0:
-                    node["value"], node["slot"] = (grown["below"] + grown["above"]) / 2, 2 * column + 2
+                    node["value"], node["slot"] = (
+                        (grown["below"] + grown["above"]) / 2,
+                        2 * column + 2,
+                    )
                 else:
                     node["value"] = threshold(cells, table.source_row, grown)
                     node["slot"] = 2 * column + 2 + gaps_go_right(scratch.growing, index)
@@ -81,8 +84,8 @@ def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: F
     draw(work.random, seed, drawing.draws, drawing.replace, scratch.unit_counts)
     size = 0
     for row in range(len(table.weight)):
-        count = scratch.unit_counts[np.uint32(drawing.unit[row])]
-        work.row_weight[row], work.rows[np.uint64(size)] = count * table.weight[row], row
+        count = scratch.unit_counts[u32(drawing.unit[row])]
+        work.row_weight[row], work.rows[u64(size)] = count * table.weight[row], row
         size += count > 0
     if drawing.balance:
         totals = scratch.class_weight
@@ -112,7 +115,7 @@ def _order_categories(
     for unit in range(len(unit_fold)):
         unit_fold[unit] = below(work.random, FOLDS)
     for i in range(size):
-        scratch.levels.fold[i] = unit_fold[np.uint32(drawing.unit[np.uint32(work.rows[i])])]
+        scratch.levels.fold[i] = unit_fold[u32(drawing.unit[u32(work.rows[i])])]
     open_node(scratch.growing[0], 0, size, 0)
     root = summarize(table, limits, work, scratch.growing[0], 0.0)
     for column in range(len(work.key_slot)):
@@ -123,14 +126,19 @@ def _order_categories(
 
 @inline
 def _list_shares(
-    table: Ranked, work: Work, totals: NDArray[np.float64], leaf: Record, entries: Records, used: int
+    table: Ranked,
+    work: Work,
+    totals: NDArray[np.float64],
+    leaf: Record,
+    entries: Records,
+    used: int,
 ) -> int:
     """Append the shares of the classes that occur in a leaf."""
     for i in range(leaf["start"], leaf["end"]):
-        row = np.uint32(work.rows[i])
-        totals[np.uint32(table.target[row])] += work.row_weight[row]
+        row = u32(work.rows[i])
+        totals[u32(table.target[row])] += work.row_weight[row]
     for i in range(leaf["start"], leaf["end"]):
-        label = np.uint32(table.target[np.uint32(work.rows[i])])
+        label = u32(table.target[u32(work.rows[i])])
         if totals[label]:
             entry = entries[used]
             entry["share"], entry["label"], entry["last"] = totals[label] / leaf["weight"], label, 0

@@ -6,9 +6,18 @@ from numpy.typing import NDArray
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.exact import ExactWork
 from melonwood._kernels.grow import grow
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.keys import gather_ranks
-from melonwood._kernels.layout import GAP, GAPS_LEFT, GAPS_RIGHT, NO_GAPS, Limits, Ranked, Records, Work
+from melonwood._kernels.layout import (
+    GAP,
+    GAPS_LEFT,
+    GAPS_RIGHT,
+    NO_GAPS,
+    Limits,
+    Ranked,
+    Records,
+    Work,
+)
 from melonwood._kernels.random import start
 from melonwood._kernels.thresholds import gaps_go_right, threshold
 
@@ -64,8 +73,8 @@ def _list_levels(
     count: int,
 ) -> int:
     node = nodes[index]
-    first, size = np.int64(node["start"]), node["end"] - node["start"]
-    gather_ranks(table, np.int64(node["column"]), work.rows, first, size, work.keys)
+    first, size = i64(node["start"]), node["end"] - node["start"]
+    gather_ranks(table, i64(node["column"]), work.rows, first, size, work.keys)
     node["gaps"] = NO_GAPS
     for i in range(size):
         key, branch = work.keys[i], first + i >= node["middle"]
@@ -80,7 +89,9 @@ def _list_levels(
 
 
 @kernel
-def sum_classes(table: Ranked, rows: NDArray[np.int32], nodes: Records, totals: NDArray[np.float64]) -> None:
+def sum_classes(
+    table: Ranked, rows: NDArray[np.int32], nodes: Records, totals: NDArray[np.float64]
+) -> None:
     """Add the weight of each class in each node to `totals`."""
     for index in range(len(nodes) - 1, -1, -1):
         left = index + nodes[index]["jump"]

@@ -14,9 +14,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts. An unsigned index spares the check for a negative one, but u64 mixed with a signed integer
+# becomes a float, so cast last.
+i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+u32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+u64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,

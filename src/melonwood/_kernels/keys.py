@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
     compress,
@@ -26,23 +26,23 @@ Keys = NDArray[np.int32]
 @inline
 def gather(table: Ranked, work: Work, column: int, start: int, size: int) -> None:
     """Fill `work.keys` for the rows of a node."""
-    slot = work.key_slot[np.uint32(column)]
+    slot = work.key_slot[u32(column)]
     if slot < 0:
         gather_ranks(table, column, work.rows, start, size, work.keys)
     else:
-        tree_keys = work.tree_keys[np.uint32(slot)]
+        tree_keys = work.tree_keys[u32(slot)]
         for i in range(size):
-            work.keys[i] = tree_keys[np.uint32(work.rows[np.uint64(start + i)])]
+            work.keys[i] = tree_keys[u32(work.rows[u64(start + i)])]
     pad(work.keys, size)
 
 
 @inline
 def gather_ranks(table: Ranked, column: int, rows: Keys, start: int, size: int, keys: Keys) -> None:
     # Reading four bytes and masking them serves keys of any width with one loop.
-    shift = np.int64(table.key_shift[np.uint32(column)])
+    shift = i64(table.key_shift[u32(column)])
     origin, mask = column * table.column_bytes, (1 << (8 << shift)) - 1
     for i in range(size):
-        row = np.uint32(rows[np.uint64(start + i)])
+        row = u32(rows[u64(start + i)])
         keys[i] = load_word(table.keys, origin + (row << shift)) & mask
 
 
@@ -60,7 +60,7 @@ def extremes(keys: Keys, size: int) -> tuple[int, int]:
         block = load(keys, start)
         low, high = where(block < low, block, low), where(block > high, block, high)
         start += WIDTH
-    return np.int64(smallest(low)), np.int64(largest(high))
+    return i64(smallest(low)), i64(largest(high))
 
 
 @inline
@@ -71,7 +71,7 @@ def neighbours(keys: Keys, size: int, cut: int) -> tuple[int, int]:
         block = load(keys, start)
         below = where((block <= cut) & (block > below), block, below)
         above = where((block > cut) & (block < above), block, above)
-    return np.int64(largest(below)), np.int64(smallest(above))
+    return i64(largest(below)), i64(smallest(above))
 
 
 @inline

@@ -100,7 +100,9 @@ def _operation(result_type: Callable[..., Any]) -> Callable[[Callable[[_Emitter]
     return define
 
 
-def _define_operator(functions: list[Any], on_floats: str, on_integers: str, sign: str = "") -> None:
+def _define_operator(
+    functions: list[Any], on_floats: str, on_integers: str, sign: str = ""
+) -> None:
     def result_type(a: Any, b: Any) -> Any:
         return _LanesType(types.boolean) if sign and _common(a, b) else _common(a, b)
 
@@ -213,7 +215,9 @@ def first_true(emitter: _Emitter) -> Any:
 def count_true(emitter: _Emitter) -> Any:
     """`count_true(condition)`: the number of lanes where it holds."""
     bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
-    return emitter.builder.zext(emitter.builder.ctpop(bits), emitter.context.get_value_type(types.intp))
+    return emitter.builder.zext(
+        emitter.builder.ctpop(bits), emitter.context.get_value_type(types.intp)
+    )
 
 
 @_operation(lambda lanes, condition: lanes)

@@ -97,7 +97,7 @@ GROWING = np.dtype(
 )
 
 # A node of a fitted forest. A row moves on by `jump`, and by one more if the cell in `slot`
-# exceeds `value`. A leaf has no jump and slot 0, where no cell exceeds anything, so rows rest there.
+# exceeds `value`. A leaf has no jump and slot 0, where no cell exceeds anything, so rows stay.
 NODE = np.dtype(
     [
         # A threshold. In a leaf: a number; or, for three classes and more, the class of a pure

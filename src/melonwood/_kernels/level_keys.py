@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.class_scores import improve_scores, row_value, sum_levels
-from melonwood._kernels.jit import inline, shared
+from melonwood._kernels.jit import i64, inline, shared, u32, u64
 from melonwood._kernels.keys import gather_ranks
 from melonwood._kernels.layout import Limits, Ranked, Summary, Work
 from melonwood._kernels.random import fraction
@@ -65,20 +65,20 @@ def order_category(
     tree_keys = work.tree_keys[work.key_slot[column]]
     if plain:
         for i in range(root.size):
-            tree_keys[np.uint32(work.rows[i])] = level_keys[np.uint32(work.keys[i])]
+            tree_keys[u32(work.rows[i])] = level_keys[u32(work.keys[i])]
         return
     # Each row gets the mean that its level has without the row's own fold.
     own = scratch.fold_sums
     for place in range(levels * FOLDS):
         own[place, 0] = own[place, 1] = 0
     for i in range(root.size):
-        place = np.uint64(work.keys[i] * FOLDS + scratch.fold[i])
+        place = u64(work.keys[i] * FOLDS + scratch.fold[i])
         own[place, 0] += work.weights[i]
         own[place, 1] += row_value(work, limits.by_class, scores, i)
     for i in range(root.size):
-        level, place = np.uint32(work.keys[i]), np.uint64(work.keys[i] * FOLDS + scratch.fold[i])
+        level, place = u32(work.keys[i]), u64(work.keys[i] * FOLDS + scratch.fold[i])
         mean = _shrunk_mean(sums[level, 0] - own[place, 0], sums[level, 1] - own[place, 1], prior)
-        tree_keys[np.uint32(work.rows[i])] = _key(mean, low, scale)
+        tree_keys[u32(work.rows[i])] = _key(mean, low, scale)
 
 
 @inline
@@ -88,4 +88,4 @@ def _shrunk_mean(weight: float, total: float, prior: float) -> float:
 
 @inline
 def _key(mean: float, low: float, scale: float) -> int:
-    return np.int64(min(max((mean - low) * scale, 1.0), _TOP_KEY))
+    return i64(min(max((mean - low) * scale, 1.0), _TOP_KEY))

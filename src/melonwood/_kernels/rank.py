@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.layout import GAP, Ranked
 
 
@@ -55,7 +55,7 @@ def rank_sorted(
             continue
         rank, last = 0, np.nan
         for i in range(len(ranks)):
-            row = np.uint64(orders[done, i])
+            row = u64(orders[done, i])
             if gaps[j, row]:
                 ranks[row] = GAP
             else:
@@ -72,7 +72,7 @@ def _whole_range(column: NDArray[np.float64]) -> tuple[float, float]:
     whole = True
     for i in range(len(column)):
         gap = np.isnan(column[i])
-        number = np.int64(column[i] if abs(column[i]) < 2.0**52 else 0.0)
+        number = i64(column[i] if abs(column[i]) < 2.0**52 else 0.0)
         whole &= gap | (number == column[i])
         low, high = min(low, 2**62 if gap else number), max(high, -(2**62) if gap else number)
     return float(low), float(max(high - low, 0)) if whole else np.inf
@@ -84,13 +84,13 @@ def _close_ranks(ranks: NDArray[np.int32], counts: NDArray[np.int32], bound: int
     for rank in range(bound):
         counts[rank] = 0
     for i in range(len(ranks)):
-        counts[np.uint32(ranks[i])] = 1
+        counts[u32(ranks[i])] = 1
     highest = counts[GAP] = 0
     for rank in range(bound):
         highest += counts[rank]
         counts[rank] = highest
     for i in range(len(ranks)):
-        ranks[i] = counts[np.uint32(ranks[i])]
+        ranks[i] = counts[u32(ranks[i])]
     return highest
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from melonwood._kernels.criteria import purity, term
 from melonwood._kernels.exact import ExactWork, best_exact_cut, tolerance
 from melonwood._kernels.grid import best_grid_cut, grid_step
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.keys import extremes, gather, move_gaps, neighbours, partition, position_of
 from melonwood._kernels.layout import (
     BEYOND,
@@ -37,14 +37,14 @@ def summarize(
     weight = total = squares = 0.0
     runs = 0
     if limits.by_class:
-        label = table.target[np.uint32(work.rows[np.uint32(start)])]
+        label = table.target[u32(work.rows[u32(start)])]
         for i in range(size):
-            row = np.uint32(work.rows[np.uint64(start + i)])
+            row = u32(work.rows[u64(start + i)])
             runs += table.target[row] != label
             label = table.target[row]
             weight += work.row_weight[row]
             work.weights[i], work.values[i] = work.row_weight[row], runs
-            work.run_end[np.uint64(runs)], work.run_weight[np.uint64(runs)] = i + 1, weight
+            work.run_end[u64(runs)], work.run_weight[u64(runs)] = i + 1, weight
         runs += 1
         before = 0.0
         for run in range(runs):
@@ -55,9 +55,9 @@ def summarize(
         node["mean"] = label if runs == 1 else -1
     else:
         # Centring on the median keeps small differences between large targets.
-        centre = table.target[np.uint32(work.rows[np.uint64(start + (size >> 1))])]
+        centre = table.target[u32(work.rows[u64(start + (size >> 1))])]
         for i in range(size):
-            row = np.uint32(work.rows[np.uint64(start + i)])
+            row = u32(work.rows[u64(start + i)])
             row_weight, deviation = work.row_weight[row], table.target[row] - centre
             weight += row_weight
             total += row_weight * deviation
@@ -67,7 +67,7 @@ def summarize(
         impurity = squares - own_purity
         node["mean"] = centre + total / weight
     node["weight"], node["impurity"] = weight, impurity
-    return Summary(np.int64(size), runs, weight, total, own_purity, impurity, min_leaf_weight)
+    return Summary(i64(size), runs, weight, total, own_purity, impurity, min_leaf_weight)
 
 
 @inline
@@ -89,9 +89,9 @@ def choose_split(
         if (tried >= limits.max_features and best_column >= 0) or best >= perfect or work.stop[0]:
             break
         if exact is None or limits.max_features < columns:
-            drawn = np.uint64(tried) + below(work.random, columns - tried)
+            drawn = u64(tried) + below(work.random, columns - tried)
             work.columns[tried], work.columns[drawn] = work.columns[drawn], work.columns[tried]
-        column = np.int64(work.columns[tried])
+        column = i64(work.columns[tried])
         _fetch(table, limits, work, exact, column, node["start"], summary)
         low, high = extremes(work.keys, size)
         if low == high:
@@ -125,22 +125,21 @@ def divide(
     cut: int,
 ) -> None:
     """Carry out the split that `choose_split` chose, and note the values next to its cut."""
-    start, size, column = node["start"], summary.size, np.int64(node["column"])
+    start, size, column = node["start"], summary.size, i64(node["column"])
     _fetch(table, limits, work, exact, column, start, summary)
     if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
         # The gaps stand alone. That is always written as every value left and the gaps right.
         node["gaps"], cut = GAPS_RIGHT, BEYOND - 1
     if node["gaps"] == GAPS_RIGHT:
         move_gaps(work.keys, size, BEYOND)
-    if exact is None:
-        if size > _REFINED_ROWS and cut < BEYOND - 1:
-            cut = _refine(limits, work, node, summary, cut)
+    if exact is None and size > _REFINED_ROWS and cut < BEYOND - 1:
+        cut = _refine(limits, work, node, summary, cut)
 
     below, above = neighbours(work.keys, size, cut)
-    if work.key_slot[np.uint32(column)] < 0:
-        below = work.rows[np.uint64(start + position_of(work.keys, below))]
+    if work.key_slot[u32(column)] < 0:
+        below = work.rows[u64(start + position_of(work.keys, below))]
         if above != BEYOND:
-            above = work.rows[np.uint64(start + position_of(work.keys, above))]
+            above = work.rows[u64(start + position_of(work.keys, above))]
     node["below"], node["above"] = below, above
     node["middle"] = start + partition(work, start, size, cut)
 
@@ -156,15 +155,14 @@ def _fetch(
     summary: Summary,
 ) -> None:
     gather(table, work, column, start, summary.size)
-    if exact is not None:
-        if table.level_count[column]:
-            order_levels(limits, work, exact, summary)
+    if exact is not None and table.level_count[column]:
+        order_levels(limits, work, exact, summary)
 
 
 @inline
 def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: int) -> int:
     """Search again within a step of `cut`, on finer grids."""
-    lowest, highest = neighbours(work.keys, summary.size, GAP)[1], 0
+    lowest = neighbours(work.keys, summary.size, GAP)[1]
     highest = neighbours(work.keys, summary.size, BEYOND - 1)[0]
     low, high, rows = lowest, highest, summary.size
     for _ in range(_MOST_REFINEMENTS):

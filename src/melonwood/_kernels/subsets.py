@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.class_scores import improve_scores, sum_levels
 from melonwood._kernels.exact import ExactWork, score_side, tolerance
-from melonwood._kernels.jit import inline, shared
+from melonwood._kernels.jit import inline, shared, u32
 from melonwood._kernels.keys import pad
 from melonwood._kernels.layout import Limits, Summary, Work
 
@@ -31,7 +31,7 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary) ->
     else:
         _rank_by_mean(limits, work, exact, node, levels, new_key)
     for i in range(node.size):
-        work.keys[i] = new_key[np.uint32(work.keys[i])]
+        work.keys[i] = new_key[u32(work.keys[i])]
     pad(work.keys, node.size)
 
 
@@ -40,7 +40,7 @@ def _renumber(work: Work, exact: ExactWork, size: int) -> int:
     """Number the node's levels from 0, keeping their order, so that absent ones cost nothing."""
     levels = 0
     for i in range(size):
-        code = np.uint32(work.keys[i])
+        code = u32(work.keys[i])
         exact.order[levels], exact.level_sums[levels, 1] = code, code
         levels += exact.local_level[code] < 0
         exact.local_level[code] = 0
@@ -50,7 +50,7 @@ def _renumber(work: Work, exact: ExactWork, size: int) -> int:
     for level in range(levels):
         exact.local_level[exact.present[exact.order[level]]] = level
     for i in range(size):
-        work.keys[i] = exact.local_level[np.uint32(work.keys[i])]
+        work.keys[i] = exact.local_level[u32(work.keys[i])]
     for level in range(levels):
         exact.local_level[exact.present[level]] = -1
     return levels
@@ -91,11 +91,11 @@ def _best_subset(limits: Limits, work: Work, exact: ExactWork, node: Summary, le
         for level in range(levels):
             totals[level, field] = 0
     for i in range(node.size):
-        level = np.uint32(work.keys[i])
+        level = u32(work.keys[i])
         totals[level, rows] += 1
         totals[level, weight] += work.weights[i]
         if limits.by_class:
-            totals[level, np.uint32(work.values[i])] += work.weights[i]
+            totals[level, u32(work.values[i])] += work.weights[i]
         else:
             totals[level, value] += work.values[i]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import inline, u32, u64
 from melonwood._kernels.layout import BEYOND, GAPS_RIGHT, NO_GAPS, Record, Records
 
 
@@ -13,8 +13,8 @@ def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> floa
     """The midpoint between the values next to the cut. Values at or below it go left."""
     if node["above"] == BEYOND:
         return np.inf
-    below = cell(cells, source_row[np.uint32(node["below"])], node["column"])
-    above = cell(cells, source_row[np.uint32(node["above"])], node["column"])
+    below = cell(cells, source_row[u32(node["below"])], node["column"])
+    above = cell(cells, source_row[u32(node["above"])], node["column"])
     middle = below / 2 + above / 2
     # Adjacent doubles, and infinities, have nothing between them.
     if below < middle < above:
@@ -26,6 +26,6 @@ def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> floa
 def gaps_go_right(nodes: Records, index: int) -> bool:
     """As learnt or, where no gap was seen, toward the heavier child."""
     node = nodes[index]
-    left = np.uint64(index + node["jump"])
-    heavier = nodes[left + np.uint64(1)]["weight"] > nodes[left]["weight"]
+    left = u64(index + node["jump"])
+    heavier = nodes[left + u64(1)]["weight"] > nodes[left]["weight"]
     return (node["gaps"] == GAPS_RIGHT) | ((node["gaps"] == NO_GAPS) & heavier)

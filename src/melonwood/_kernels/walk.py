@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.layout import Packed, Records
 
 WALKERS = 512
@@ -47,9 +47,15 @@ def walk(
             for tree in range(first_tree, min(trees, first_tree + together)):
                 root = forest.node_start[tree]
                 for row in range(begin, end):
-                    i = np.uint64(count)
-                    at[i], place[i], who[i], row_of[i], tree_of[i] = root, row * width, i, first + row, tree
-                    count += not (len(skip) and skip[np.uint64(tree), np.uint64(first + row)])
+                    i = u64(count)
+                    at[i], place[i], who[i], row_of[i], tree_of[i] = (
+                        root,
+                        row * width,
+                        i,
+                        first + row,
+                        tree,
+                    )
+                    count += not (len(skip) and skip[u64(tree), u64(first + row)])
             if forest.level_keys.size:
                 _write_level_keys(forest, first_tree, block, width, shift, place, count)
             _descend(forest.nodes, block, shift, at, place, who, count, reached)
@@ -68,17 +74,17 @@ def walk(
 @inline
 def add_shares(forest: Packed, tree: int, leaf: int, shares: NDArray[np.float64]) -> None:
     """Add the class shares of `leaf`, which counts from the forest's first node."""
-    value = np.int64(forest.nodes[leaf]["value"])
+    value = i64(forest.nodes[leaf]["value"])
     if value >= 0:
-        shares[np.uint64(value)] += 1
+        shares[u64(value)] += 1
         return
-    place = np.uint64(forest.entry_start[tree] - 1 - value)
+    place = u64(forest.entry_start[tree] - 1 - value)
     while True:
         entry = forest.entries[place]
         shares[entry["label"]] += entry["share"]
         if entry["last"]:
             return
-        place += np.uint64(1)
+        place += u64(1)
 
 
 @inline
@@ -96,20 +102,20 @@ def _descend(
         for _ in range(_STEPS_PER_ROUND - 1):
             for i in range(count):
                 at[i] = _step(nodes, block, shift, at[i], place[i])
-        kept = np.uint64(0)
+        kept = u64(0)
         for i in range(count):
             before, row, walker = at[i], place[i], who[i]
             after = _step(nodes, block, shift, before, row)
             at[kept], place[kept], who[kept], reached[walker] = after, row, walker, after
-            kept += np.uint64(after != before)
-        count = np.int64(kept)
+            kept += u64(after != before)
+        count = i64(kept)
 
 
 @inline
 def _step(nodes: Records, block: NDArray[np.float64], shift: int, at: int, place: int) -> int:
     node = nodes[at]
-    stays_left = block[place + (node["slot"] >> np.uint32(shift))] <= node["value"]
-    return at + node["jump"] + np.uint32(not stays_left)
+    stays_left = block[place + (node["slot"] >> u32(shift))] <= node["value"]
+    return at + node["jump"] + u32(not stays_left)
 
 
 @inline
@@ -129,7 +135,7 @@ def _load_block(
         block[row * width] = -np.inf
         for column in range(columns):
             value = cell(cells, first + row, column)
-            block[np.uint64(row * width + column + 1)] = value
+            block[u64(row * width + column + 1)] = value
             gaps |= np.isnan(value)
     shift = 0 if gaps or spread == 2 else 1
     if not shift:
@@ -137,8 +143,14 @@ def _load_block(
         for row in range(rows):
             block[row * width] = -np.inf
             for column in range(columns):
-                value, slot = cell(cells, first + row, column), np.uint64(row * width + 2 * column + 2)
-                block[slot], block[slot + np.uint64(1)] = -np.inf if np.isnan(value) else value, value
+                value, slot = (
+                    cell(cells, first + row, column),
+                    u64(row * width + 2 * column + 2),
+                )
+                block[slot], block[slot + u64(1)] = (
+                    -np.inf if np.isnan(value) else value,
+                    value,
+                )
     return width, shift
 
 
@@ -156,9 +168,9 @@ def _write_level_keys(
         if forest.level_start[column + 1] > forest.level_start[column]:
             keys = forest.level_keys[tree, forest.level_start[column] :]
             for i in range(count):
-                slot = np.uint64(place[i] + 2 * column + 2)
-                code = block[slot + np.uint64(1)]
-                block[slot] = keys[np.uint64(np.int64(code if code >= 0 else -1.0) + 1)]
+                slot = u64(place[i] + 2 * column + 2)
+                code = block[slot + u64(1)]
+                block[slot] = keys[u64(i64(code if code >= 0 else -1.0) + 1)]
 
 
 @kernel
@@ -172,8 +184,36 @@ def check_trees(forest: Packed, outputs: int) -> bool:
             return False
         low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
         for index in range(forest.node_start[tree], end):
-            value, slot, jump = forest.nodes[index]["value"], forest.nodes[index]["slot"], forest.nodes[index]["jump"]
+            value, slot, jump = (
+                forest.nodes[index]["value"],
+                forest.nodes[index]["slot"],
+                forest.nodes[index]["jump"],
+            )
             split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
             leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
             sound &= split | leaf
     return sound
+
+
+@kernel
+def finish_shares(
+    means: NDArray[np.float64], overall: NDArray[np.float64], shares: NDArray[np.float64]
+) -> None:
+    """Turn the means of leaves into probabilities that add up to 1.
+
+    One output is the second of two classes. What smoothed leaves of many classes leave unlisted is
+    shared out as the classes are `overall`; a mere rounding error is divided away.
+    """
+    outputs = means.shape[1]
+    for row in range(len(means)):
+        if outputs == 1:
+            second = 0.0 if means[row, 0] < 0 else 1.0 if means[row, 0] > 1 else means[row, 0]
+            shares[row, -1], shares[row, 0] = second, 1 - second
+            continue
+        listed = 0.0
+        for label in range(outputs):
+            listed += means[row, label]
+        unlisted = 1 - listed if listed < 1 - 1e-6 else 0.0
+        factor = 1 / (listed + unlisted)
+        for label in range(outputs):
+            shares[row, label] = (means[row, label] + unlisted * overall[label]) * factor

@@ -30,7 +30,9 @@ class Bags:
     replace: bool
 
     def __post_init__(self) -> None:
-        if self.unit is not None and (self.unit.shape != (self.rows,) or self.unit.min() < NEVER_DRAWN):
+        if self.unit is not None and (
+            self.unit.shape != (self.rows,) or self.unit.min() < NEVER_DRAWN
+        ):
             raise ValueError("The bags' units do not match their rows.")
         within = 0 < self.units <= self.rows <= limits.MAX_ROWS and 0 < self.draws < 2**31
         if self.seeds.ndim != 1 or not within:
@@ -46,7 +48,7 @@ class Bags:
         replace: bool,
         random_state: Any,
     ) -> "Bags":
-        """`max_samples` is a number of units, a fraction of them, or None for as many as there are."""
+        """`max_samples` is a number of units, a fraction of them, or None for all."""
         check_scalar(members, "n_estimators", Integral, min_val=1, max_val=limits.MAX_TREES)
         rows, drawable, unit = len(weights), weights > 0, None
         if groups is not None or not drawable.all():
@@ -69,14 +71,20 @@ class Bags:
         seeds = self.seeds[members].copy()
         counts = np.empty((len(seeds), self.units), np.int32)
         draw_bags(seeds, self.draws, self.replace, np.empty(1, np.uint64), counts)
-        return counts if self.unit is None else counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
+        return (
+            counts
+            if self.unit is None
+            else counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
+        )
 
 
 def _draws(max_samples: Any, units: int, replace: bool) -> int:
     if max_samples is None:
         return units
     if isinstance(max_samples, Real) and 0 < float(max_samples) < 2**31:
-        draws = max_samples if isinstance(max_samples, Integral) else max(1, float(max_samples) * units)
+        draws = (
+            max_samples if isinstance(max_samples, Integral) else max(1, float(max_samples) * units)
+        )
         if draws <= (2**31 - 1 if replace else units):
             return int(draws)
     raise ValueError(

@@ -13,10 +13,10 @@ from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork
 from melonwood._progress import track
 from melonwood._threads import interruptible, slices
-from melonwood.data.schema import Matrix
+from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.packed import PackedTrees
-from melonwood.tree.ranking import make_work, rank_table
+from melonwood.ensemble.packed import PackedTrees, copy_records
+from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
 
 # One call grows trees until their rows add up to this, so that Python's share stays small.
@@ -32,6 +32,29 @@ class Training:
     target: NDArray[Any]  # Class codes or numbers
     weights: NDArray[np.float64]  # With the classes' weights; the positive ones average 1.
     n_classes: int  # 0 for regression
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Matrix,
+        schema: Schema,
+        target: NDArray[Any],
+        weights: NDArray[np.float64],
+        n_classes: int,
+    ) -> "Training":
+        """Rescales the weights, so that smoothing counts in rows whatever their unit."""
+        weights = weights / weights.max()
+        weights *= np.count_nonzero(weights) / weights.sum()
+        return cls(matrix, schema.level_counts, target, weights, n_classes)
+
+    @property
+    def class_shares(self) -> NDArray[np.float64]:
+        return np.bincount(self.target, self.weights, self.n_classes) / self.weights.sum()
+
+    @property
+    def scale(self) -> float:
+        """A factor that brings differences between targets near 1, so that they can be squared."""
+        return 1.0 if self.n_classes else 1 / power_of_two(np.ptp(self.target / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +78,20 @@ class Grown:
         weights = self.node_weight[starts[trees.start] : starts[trees.stop]]
         return Grown(self.trees[trees], weights, self.gains[trees])
 
+    def batches(self, threads: int) -> list[slice]:
+        """Runs of trees that take a kernel some milliseconds each."""
+        cells = len(self.trees.nodes) * self.trees.outputs
+        return slices(len(self.trees), max(1, (len(self.trees) << 20) // cells), threads)
 
-def grow_forest(data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int) -> Grown:
+    def node_scratch(self) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+        """Room for `fill_means` to work on any one of the trees."""
+        nodes = np.diff(self.trees.node_start).max()
+        return np.empty((2, nodes), np.uint32), np.empty((nodes, self.trees.outputs))
+
+
+def grow_forest(
+    data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int
+) -> Grown:
     """A tree for each bag. With `balance`, each bag gives every class the same weight."""
     grower = _Grower(data, rules, bags, balance, threads)
     batches = slices(len(bags.seeds), grower.batch_size, threads)
@@ -65,7 +100,6 @@ def grow_forest(data: Training, rules: GrowthRules, bags: Bags, balance: bool, t
         for part in pool.map(lambda batch: grower.grow(bags.seeds[batch], stop), batches):
             parts.append(part)
             advance(len(part.trees))
-    del grower  # Its scratch space is freed before the parts are copied.
     return Grown.join(parts)
 
 
@@ -76,7 +110,9 @@ class _Grower:
         self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
         self.limits = rules.limits(data.n_classes, self.table.target_unit)
-        self.drawing = Drawing(bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance)
+        self.drawing = Drawing(
+            bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance
+        )
         self.level_start = PackedTrees.level_layout(data.level_counts)
         self.batch_size = min(max(1, _BATCH_ROWS // len(self.table.weight)), len(bags.seeds))
         self._local = threading.local()
@@ -90,10 +126,22 @@ class _Grower:
         gains = np.zeros((len(seeds), len(work.columns)))
         out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
         grow_trees(
-            self.table, self.limits, self.drawing, seeds, work, scratch, self.cells, out, node_weight, gains
+            self.table,
+            self.limits,
+            self.drawing,
+            seeds,
+            work,
+            scratch,
+            self.cells,
+            out,
+            node_weight,
+            gains,
         )
         outputs = self.n_classes if self.limits.by_class else 1
-        out = out._replace(nodes=_copy(nodes[: node_start[-1]]), entries=_copy(entries[: entry_start[-1]]))
+        out = out._replace(
+            nodes=copy_records(nodes[: node_start[-1]]),
+            entries=copy_records(entries[: entry_start[-1]]),
+        )
         return Grown(PackedTrees(*out, outputs), node_weight[: node_start[-1]].copy(), gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> tuple[Work, ForestWork, Any, Any, Any]:
@@ -112,8 +160,10 @@ class _Grower:
             ),
         )
         leaves = self.batch_size * rows
-        return work, scratch, np.empty(2 * leaves, NODE), np.empty(leaves, ENTRY), np.empty(2 * leaves, np.float32)
-
-
-def _copy(records: NDArray[np.void]) -> NDArray[np.void]:
-    return records.view(np.uint8).copy().view(records.dtype)
+        return (
+            work,
+            scratch,
+            np.empty(2 * leaves, NODE),
+            np.empty(leaves, ENTRY),
+            np.empty(2 * leaves, np.float32),
+        )

@@ -47,9 +47,9 @@ class PackedTrees:
         """The trees of all the parts, which were grown on the same columns and classes."""
         return replace(
             parts[0],
-            nodes=_join_records([part.nodes for part in parts]),
+            nodes=copy_records(*(part.nodes for part in parts)),
             node_start=_starts(np.concatenate([np.diff(part.node_start) for part in parts])),
-            entries=_join_records([part.entries for part in parts]),
+            entries=copy_records(*(part.entries for part in parts)),
             entry_start=_starts(np.concatenate([np.diff(part.entry_start) for part in parts])),
             level_keys=np.concatenate([part.level_keys for part in parts]),
         )
@@ -126,7 +126,10 @@ class PackedTrees:
         nodes, entries, trees = self.nodes, self.entries, len(self)
         _require(nodes.dtype == NODE and entries.dtype == ENTRY and nodes.ndim == entries.ndim == 1)
         _require(trees > 0 and self.outputs > 0 and len(nodes) < 2**32)
-        for starts, total, least in (self.node_start, len(nodes), 1), (self.entry_start, len(entries), 0):
+        for starts, total, least in (
+            (self.node_start, len(nodes), 1),
+            (self.entry_start, len(entries), 0),
+        ):
             _require(starts.shape == (trees + 1,) and starts[0] == 0 and starts[-1] == total)
             _require(starts.min() >= 0 and np.diff(starts).min() >= least)
         _require(np.array_equal(self.level_start, self.level_layout(level_counts)))
@@ -144,6 +147,6 @@ def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-def _join_records(parts: list[NDArray[np.void]]) -> NDArray[np.void]:
-    # As bytes, since NumPy would copy records field by field.
+def copy_records(*parts: NDArray[np.void]) -> NDArray[np.void]:
+    """The parts in one new array. They go as bytes, since NumPy would copy field by field."""
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

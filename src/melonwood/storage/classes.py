@@ -16,6 +16,7 @@ from melonwood.storage.archive import Refusal
 MODULES = {
     "BaggingClassifier": "melonwood",
     "BaggingRegressor": "melonwood",
+    "Bags": "melonwood.ensemble.bags",
     "BaselineClassifier": "melonwood.evaluation.baseline",
     "BaselineRegressor": "melonwood.evaluation.baseline",
     "C45Classifier": "melonwood",
@@ -28,6 +29,8 @@ MODULES = {
     "ID3Classifier": "melonwood",
     "IsolationForest": "melonwood",
     "Notation": "melonwood.data.notation",
+    "OutOfBag": "melonwood.ensemble.out_of_bag",
+    "PackedTrees": "melonwood.ensemble.packed",
     "RandomForestClassifier": "melonwood",
     "RandomForestRegressor": "melonwood",
     "RandomOverSampler": "melonwood",

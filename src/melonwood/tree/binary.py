@@ -37,7 +37,9 @@ def grow_binary_tree(
     with interruptible(1) as (pool, stop):
         work = make_work(table, n_classes, np.float64, np.zeros(len(level_counts), bool), stop)
         exact = _make_exact_work(table, n_classes)
-        nodes = nodes[: pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes).result()]
+        nodes = nodes[
+            : pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes).result()
+        ]
 
     thresholds, gap_branch, levels = _read_splits(table, cells, work, nodes)
     if n_classes:

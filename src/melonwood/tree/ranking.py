@@ -59,7 +59,9 @@ def _rank_block(cells: Cells, table: Ranked, columns: slice) -> None:
     if needs_sort.any():
         gaps = np.isnan(values)
         values[gaps] = 0  # One NaN would put NumPy on its slow sort.
-        rank_sorted(values, gaps, needs_sort, values[needs_sort].argsort(), columns.start, table, ranks)
+        rank_sorted(
+            values, gaps, needs_sort, values[needs_sort].argsort(), columns.start, table, ranks
+        )
 
 
 def make_work(

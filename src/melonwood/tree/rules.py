@@ -30,7 +30,9 @@ class GrowthRules:
     @classmethod
     def of(cls, estimator: Any, rows: int, columns: int) -> "GrowthRules":
         """The rules that `estimator`'s parameters give for a table of this size."""
-        criteria = ["gini", "entropy", "log_loss"] if is_classifier(estimator) else ["squared_error"]
+        criteria = (
+            ["gini", "entropy", "log_loss"] if is_classifier(estimator) else ["squared_error"]
+        )
         check_choice("criterion", estimator.criterion, criteria)
         min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
         min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
@@ -41,7 +43,9 @@ class GrowthRules:
             max_leaves=_optional("max_leaf_nodes", estimator.max_leaf_nodes, least=2),
             min_split_rows=max(min_split_rows, 2 * min_leaf_rows),
             min_leaf_rows=min_leaf_rows,
-            min_leaf_share=number_in("min_weight_fraction_leaf", estimator.min_weight_fraction_leaf, 0.5),
+            min_leaf_share=number_in(
+                "min_weight_fraction_leaf", estimator.min_weight_fraction_leaf, 0.5
+            ),
             min_gain_share=number_in("min_impurity_decrease", estimator.min_impurity_decrease),
         )
 
@@ -57,7 +61,10 @@ class GrowthRules:
             min_split_rows=self.min_split_rows,
             min_leaf_rows=self.min_leaf_rows,
             min_leaf_share=self.min_leaf_share,
-            min_gain_share=self.min_gain_share / self.impurity_unit(n_classes) / target_unit / target_unit,
+            min_gain_share=self.min_gain_share
+            / self.impurity_unit(n_classes)
+            / target_unit
+            / target_unit,
         )
 
     def impurity_unit(self, n_classes: int) -> float:

@@ -1,0 +1,225 @@
+"""Random forests."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from melonwood._estimator import check_choice
+from melonwood._kernels.walk import finish_shares
+from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
+from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.growing import Training
+
+
+class RandomForestClassifier(ClassifierMixin, Forest):
+    """A random forest for classes, on a table that may hold text, dates and gaps.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    criterion : {"gini", "entropy", "log_loss"}
+        What splits reduce. The last two are the same.
+    max_depth, max_leaf_nodes : int or None
+        Limits on each tree. With `max_leaf_nodes`, the best splits are made first.
+    min_samples_split, min_samples_leaf : int or float
+        The fewest distinct rows that a node needs to be split, and to be a leaf. A float is a
+        fraction of the table.
+    min_weight_fraction_leaf : float
+        The least share of the tree's weight that a leaf needs.
+    min_impurity_decrease : float
+        The least fall in impurity, times the node's share of the weight, that a split needs.
+    max_features : {"sqrt", "log2"}, int, float or None
+        How many columns are drawn at each node.
+    bootstrap : bool
+        Whether a tree's rows are drawn with replacement.
+    max_samples : int, float or None
+        How many rows (with `groups`, groups) are drawn for each tree. None: as many as there are.
+    smoothing : "auto" or float
+        Each step down a tree counts for n / (n + smoothing), n being the rows above it. "auto"
+        picks the best on out-of-bag rows; it is 0, Breiman's forest, without a bootstrap or with
+        hard voting.
+    oob_score : "auto", bool or callable
+        Whether to make the out-of-bag pass. "auto": if there is a bootstrap. A callable
+        `metric(y, predicted)` replaces accuracy.
+    voting : {"soft", "hard"}
+        Average the leaves' class shares, or count one vote for each tree.
+    class_weight : None, "balanced", "balanced_subsample" or dict
+        Factors for the rows' weights. They do not change which rows are drawn.
+    categorical_features : names, positions or a mask, optional
+        Columns whose numbers are codes. Text and categorical columns need no mention.
+    n_jobs : int or None
+        Threads. None: the cores that the process may use. The result is the same for any number.
+    random_state : int, RandomState or None
+        The seed.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, sorted.
+    smoothing_ : float
+        The strength that was used.
+    oob_score_, oob_decision_function_, oob_coverage_, oob_class_coverage_
+        Accuracy and probabilities out of bag, and the share of the rows that have them.
+    feature_importances_ : ndarray
+        Each column's share of the gain on out-of-bag rows, where noise gains nothing. Without the
+        out-of-bag pass it is `impurity_importances_`.
+    impurity_importances_ : ndarray
+        Each column's share of the gain within the bags, as scikit-learn reports it. This favours
+        columns with many values.
+    """
+
+    classes_: NDArray[Any]
+    class_shares_: NDArray[np.float64]
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: str | float | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        smoothing: Literal["auto"] | float = "auto",
+        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
+        voting: Literal["soft", "hard"] = "soft",
+        class_weight: Any = None,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.smoothing = smoothing
+        self.oob_score = oob_score
+        self.voting = voting
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
+        check_choice("voting", self.voting, ["soft", "hard"])
+        matrix = self._learn_table(X, self.categorical_features)
+        self.classes_, codes = encode_classes(y, len(matrix))
+        weights = encode_weights(sample_weight, len(matrix))
+        per_bag = isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
+        factors = class_weights(
+            "balanced" if per_bag else self.class_weight, self.classes_, codes, weights
+        )
+        data = Training.of(
+            matrix, self.schema_, codes, weights * factors[codes], len(self.classes_)
+        )
+        self.class_shares_ = data.class_shares
+        self._fit_encoded(data, weights, groups, hard=self.voting == "hard", balance=per_bag)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        likeliest = self._predict_average(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Rows by classes: the probabilities, in the order of `classes_`."""
+        return self._predict_average(X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self._predict_average(X))
+
+    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
+        shares = np.empty((len(totals), len(self.classes_)))
+        finish_shares(totals / votes, self.class_shares_.copy(), shares)
+        return shares
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        (classes,) = self.classes_.shape
+        fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
+        if not fits or self.class_shares_.shape != (classes,):
+            raise ValueError("The trees do not match the classes.")
+
+
+class RandomForestRegressor(RegressorMixin, Forest):
+    """A random forest for numbers, on a table that may hold text, dates and gaps.
+
+    The parameters and attributes are those of `RandomForestClassifier` that do not concern
+    classes. `criterion` is "squared_error", `oob_score_` is R², and `oob_prediction_` holds the
+    out-of-bag predictions.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: str | float | None = 0.5,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        smoothing: Literal["auto"] | float = "auto",
+        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.smoothing = smoothing
+        self.oob_score = oob_score
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
+        matrix = self._learn_table(X, self.categorical_features)
+        target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
+        self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The mean of the trees' predictions for each row."""
+        return self._predict_average(X)
+
+    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
+        return (totals / votes).ravel()
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if self.trees_.outputs != 1:
+            raise ValueError("The trees hold classes, not numbers.")

@@ -1,0 +1,123 @@
+"""What the forest classifier and regressor share: fitting and predicting on encoded rows."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._estimator import TableEstimator, check_choice
+from melonwood._threads import thread_count
+from melonwood.data.schema import Matrix
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.growing import Training, grow_forest
+from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
+from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.smoothing import choose_strength, smooth
+from melonwood.ensemble.unseen import walk_unseen
+from melonwood.tree.rules import GrowthRules, number_in
+
+_FINGERPRINT_CELLS = 1 << 17
+
+
+class Forest(OutOfBagMixin, TableEstimator):
+    """The base of `RandomForestClassifier` and `RandomForestRegressor`."""
+
+    trees_: PackedTrees
+    bags_: Bags
+    smoothing_: float
+    feature_importances_: NDArray[np.float64]
+    impurity_importances_: NDArray[np.float64]
+    fingerprint_: int
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """Rows by trees: the number of the leaf that each row reaches."""
+        matrix = self._encode(X)
+        return self.trees_.leaves(matrix, self.n_jobs).T
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "trees_")
+
+    def _fit_encoded(
+        self,
+        data: Training,
+        sample_weight: NDArray[np.float64],
+        groups: Any,
+        hard: bool = False,
+        balance: bool = False,
+    ) -> None:
+        threads = thread_count(self.n_jobs)
+        rules = GrowthRules.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
+        strength, score_out_of_bag = self._resolve_autos(hard)
+        bags = Bags.plan(
+            self.n_estimators,
+            data.weights,
+            groups,
+            self.max_samples,
+            self.bootstrap,
+            self.random_state,
+        )
+
+        grown = grow_forest(data, rules, bags, balance, threads)
+        self.smoothing_ = (
+            choose_strength(grown, data, bags, threads) if strength is None else strength
+        )
+        trees = smooth(grown, self.smoothing_, hard, threads)
+        self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
+        self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
+        if score_out_of_bag:
+            unseen = walk_unseen(grown, trees, data, bags, threads)
+            predictions = self._average(
+                unseen.totals, np.where(unseen.votes, unseen.votes, np.nan)[:, None]
+            )
+            metric = self.oob_score if callable(self.oob_score) else None
+            classes = getattr(self, "classes_", None)
+            self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
+            self.feature_importances_ = _shares(unseen.gains)
+        self.trees_, self.bags_, self.fingerprint_ = trees, bags, fingerprint(data.matrix)
+
+    def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
+        """The smoothing strength (None: to be chosen), and whether to score out of bag."""
+        check_choice("bootstrap", self.bootstrap, [True, False])
+        if not callable(self.oob_score):
+            check_choice("oob_score", self.oob_score, ["auto", True, False])
+        score = self.bootstrap if self.oob_score == "auto" else bool(self.oob_score)
+        if score and not self.bootstrap and self.max_samples is None:
+            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+        if isinstance(self.smoothing, str):
+            check_choice("smoothing", self.smoothing, ["auto"])
+            return None if self.bootstrap and not hard else 0.0, score
+        return number_in("smoothing", self.smoothing), score
+
+    def _predict_average(self, X: Any) -> NDArray[np.float64]:
+        matrix = self._encode(X)
+        return self._average(self.trees_.totals(matrix, self.n_jobs), len(self.trees_))
+
+    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
+        """Predictions from the sums of `votes` leaves, which is a number or a column of them."""
+        raise NotImplementedError
+
+    def _check_loaded(self) -> None:
+        self.trees_.check(self.schema_.level_counts)
+        columns = (self.n_features_in_,)
+        if not self.feature_importances_.shape == self.impurity_importances_.shape == columns:
+            raise ValueError("The importances do not match the columns.")
+        if len(self.bags_.seeds) != len(self.trees_):
+            raise ValueError("The bags do not match the trees.")
+        thread_count(self.n_jobs)
+
+
+def fingerprint(matrix: Matrix) -> int:
+    """A checksum that tells the training rows, in their order, from other tables.
+
+    Of a large table it reads evenly spaced rows, since every fit pays for it.
+    """
+    sample = matrix[:: max(1, matrix.size // _FINGERPRINT_CELLS)].astype(np.float64, order="C")
+    sample[np.isnan(sample)] = np.nan  # There are many NaNs, bit for bit.
+    return zlib.crc32(sample.data, len(matrix))
+
+
+def _shares(gains: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Gains as shares of their total along the last axis. Losses count as nothing."""
+    gains = np.maximum(gains, 0)
+    return gains / np.maximum(gains.sum(axis=-1, keepdims=True), 1e-300)

@@ -1,0 +1,106 @@
+"""An ensemble's results on the rows that each member did not see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBag:
+    """Predictions for the training rows, and their score. Rows that are in every bag are NaN."""
+
+    predictions: NDArray[np.float64]  # Numbers, or rows by classes
+    score: float
+    coverage: float  # The share of the rows that have a prediction
+    class_coverage: NDArray[np.float64]  # The same within each class; empty for regression
+
+    @classmethod
+    def of(
+        cls,
+        predictions: NDArray[np.float64],
+        target: NDArray[Any],
+        weights: NDArray[np.float64],
+        classes: NDArray[Any] | None,
+        metric: Callable[[Any, Any], float] | None = None,
+    ) -> "OutOfBag":
+        """Score by `metric(y, predicted)` or else by weighted accuracy or R².
+
+        `target` holds codes into `classes`, or numbers if that is None.
+        """
+        covered: NDArray[np.bool_] = ~np.isnan(
+            predictions if classes is None else predictions[:, 0]
+        )
+        scored = covered & (weights > 0)
+        truth, weights = target[scored], weights[scored]
+        guess = (predictions if classes is None else predictions.argmax(axis=1))[scored]
+        if not scored.any():
+            score = np.nan
+        elif metric:
+            score = (
+                metric(truth, guess) if classes is None else metric(classes[truth], classes[guess])
+            )
+        elif classes is None:
+            score = _r_squared(truth, guess, weights)
+        else:
+            score = np.average(truth == guess, weights=weights)
+        by_class = (
+            np.empty(0) if classes is None else np.bincount(target, covered) / np.bincount(target)
+        )
+        return cls(predictions, float(score), float(covered.mean()), by_class)
+
+
+def _r_squared(truth: NDArray[Any], guess: NDArray[Any], weights: NDArray[np.float64]) -> float:
+    """NaN for a constant target, where scikit-learn's `r2_score` would make up a 0 or a 1."""
+    spread = np.ptp(truth)
+    if not spread:
+        return np.nan
+    errors, deviations = (
+        (truth - guess) / spread,
+        (truth - np.average(truth, weights=weights)) / spread,
+    )
+    return 1 - np.average(errors**2, weights=weights) / np.average(deviations**2, weights=weights)
+
+
+class OutOfBagMixin:
+    """scikit-learn's names for an estimator's out-of-bag results."""
+
+    out_of_bag_: OutOfBag | None
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy or R² over the rows that were out of bag at least once."""
+        return self._out_of_bag().score
+
+    @property
+    def oob_coverage_(self) -> float:
+        """The share of the training rows that were out of bag at least once."""
+        return self._out_of_bag().coverage
+
+    @property
+    def oob_class_coverage_(self) -> NDArray[np.float64]:
+        """That share within each of `classes_`."""
+        return self._out_of_bag(dimensions=2).class_coverage
+
+    @property
+    def oob_decision_function_(self) -> NDArray[np.float64]:
+        """A classifier's probabilities for each training row; NaN if it was in every bag."""
+        return self._out_of_bag(dimensions=2).predictions
+
+    @property
+    def oob_prediction_(self) -> NDArray[np.float64]:
+        """A regressor's prediction for each training row; NaN if it was in every bag."""
+        return self._out_of_bag(dimensions=1).predictions
+
+    def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
+        if self.out_of_bag_ is None:
+            raise AttributeError(
+                "There are no out-of-bag results: fit with a bootstrap and oob_score=True."
+            )
+        if dimensions not in (None, self.out_of_bag_.predictions.ndim):
+            raise AttributeError(
+                "Classifiers have oob_decision_function_; regressors, oob_prediction_."
+            )
+        return self.out_of_bag_

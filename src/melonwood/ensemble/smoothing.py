@@ -1,0 +1,142 @@
+"""Drawing a forest's leaves toward their ancestors, and choosing how far on out-of-bag rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.layout import ENTRY
+from melonwood._kernels.smooth import smooth_leaves, try_strengths
+from melonwood._threads import slices, thread_map
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.growing import Grown, Training
+from melonwood.ensemble.packed import PackedTrees, copy_records
+
+STRENGTHS = np.array([0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 130, 200, 350, 600, 1000.0])
+
+# The error changes slowly with the strength, so a sample of the trees and rows finds a good one.
+_TRIAL_TREES = 32
+_TRIAL_CELLS = 16_000  # Rows times outputs
+
+
+def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> float:
+    """The strength with the least squared error (for classes, Brier score) out of bag."""
+    trees, outputs = min(len(grown.trees), _TRIAL_TREES), grown.trees.outputs
+    rows = _spread_sample(len(data.matrix), max(500, _TRIAL_CELLS // max(outputs, 2)))
+    in_bag = bags.counts(slice(trees)).take(rows, axis=1) > 0
+    leaves = np.full(in_bag.shape, -1, np.int32)
+    grown.trees[:trees].walk(data.matrix[rows], threads, skip=in_bag, leaves=leaves)
+    scale = data.scale
+
+    def add_up(part: slice) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        some = grown[part]
+        listed, means = some.node_scratch()
+        sums, squares = (
+            np.zeros((len(rows), outputs * len(STRENGTHS))),
+            np.zeros((len(rows), len(STRENGTHS))),
+        )
+        parent, path = np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
+        try_strengths(
+            some.trees.arrays,
+            some.node_weight,
+            leaves[part],
+            STRENGTHS,
+            scale,
+            listed,
+            means,
+            parent,
+            sums,
+            squares,
+            path,
+        )
+        return sums, squares
+
+    # Always two halves, so that the sums do not depend on the threads.
+    sums, squares = map(
+        sum, zip(*thread_map(add_up, slices(trees, trees, 2), threads), strict=True)
+    )
+    votes = trees - in_bag.sum(axis=0)
+    truth = _centred_truth(data, rows, outputs) * scale
+    errors = _forest_errors(
+        np.reshape(sums, (len(rows), outputs, -1)),
+        np.asarray(squares),
+        votes,
+        truth,
+        len(grown.trees),
+    )
+    return float(STRENGTHS[np.einsum("r,rs->s", data.weights[rows] * (votes > 1), errors).argmin()])
+
+
+def _spread_sample(total: int, most: int) -> NDArray[np.int64]:
+    """One row at random from each of `most` stretches, so that sorted tables are covered."""
+    if total <= most:
+        return np.arange(total)
+    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (total / most)).astype(
+        np.int64
+    )
+
+
+def _centred_truth(data: Training, rows: NDArray[np.int64], outputs: int) -> NDArray[np.float64]:
+    if outputs == 1:
+        return data.target[rows, None] - np.average(data.target, weights=data.weights)
+    return (data.target[rows, None] == np.arange(outputs)) - data.class_shares
+
+
+def _forest_errors(
+    sums: NDArray[np.float64],
+    squares: NDArray[np.float64],
+    votes: NDArray[np.int64],
+    truth: NDArray[np.float64],
+    trees: int,
+) -> NDArray[np.float64]:
+    """Rows by strengths: the squared error that a forest of `trees` trees is expected to make.
+
+    A row has only a few votes here. Left in, their scatter would call for too much smoothing.
+    """
+    count = np.maximum(votes, 2)[:, None]
+    size = np.einsum("ros,ros->rs", sums, sums) / count**2
+    scatter = (squares - count * size) / (count - 1)
+    # The squared truth is left out, being the same for every strength.
+    return (
+        size - 2 * np.einsum("ros,ro->rs", sums, truth) / count - scatter * (1 / count - 1 / trees)
+    )
+
+
+def smooth(grown: Grown, strength: float, hard: bool, threads: int) -> PackedTrees:
+    """The trees with smoothed leaves. With `hard`, each leaf gives all to its likeliest class."""
+    if not strength and not hard:
+        return grown.trees
+    trees, outputs = grown.trees, grown.trees.outputs
+    # Leaves of many classes stay short. What they leave out is shared as the classes are overall.
+    least_share = 1e-4 if outputs <= 8 else 1 / 16
+    nodes = copy_records(trees.nodes)
+
+    def smooth_part(part: slice) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+        some = grown[part]
+        listed, means = some.node_scratch()
+        leaves = (len(some.trees.nodes) + len(some.trees)) // 2
+        most_entries = (
+            leaves * (1 + min(outputs, 16)) + len(some.trees.entries) if outputs > 1 else 0
+        )
+        entries, entry_start = (
+            np.empty(most_entries + 1, ENTRY),
+            np.zeros(len(some.trees) + 1, np.int64),
+        )
+        smooth_leaves(
+            some.trees.arrays,
+            some.node_weight,
+            strength,
+            hard,
+            least_share,
+            listed,
+            means,
+            np.empty_like(means),
+            nodes[trees.node_start[part.start] :],
+            entries,
+            entry_start,
+        )
+        return entries[: entry_start[-1]], np.diff(entry_start)
+
+    entries, sizes = zip(*thread_map(smooth_part, grown.batches(threads), threads), strict=True)
+    entry_start = np.concatenate([[0], *sizes]).cumsum()
+    return replace(trees, nodes=nodes, entries=copy_records(*entries), entry_start=entry_start)

@@ -1,0 +1,70 @@
+"""A forest's one pass over the rows that each tree did not see."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.honest_gains import add_honest_gains
+from melonwood._progress import track
+from melonwood._threads import slices, thread_map
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.growing import Grown, Training
+from melonwood.ensemble.packed import PackedTrees
+
+# Trees go in waves of about this many pairs of tree and row, which bounds the memory.
+_WAVE_PAIRS = 1 << 22
+_LEAST_WAVE = 8
+
+
+class Unseen(NamedTuple):
+    totals: NDArray[np.float64]  # Rows by outputs: the sum of the leaves
+    votes: NDArray[np.int64]  # The number of trees in each sum
+    gains: NDArray[np.float64]  # By column; see `add_honest_gains`
+
+
+def walk_unseen(
+    grown: Grown, final: PackedTrees, data: Training, bags: Bags, threads: int
+) -> Unseen:
+    """`final` is `grown`'s trees with the leaves that they predict by."""
+    rows, columns = data.matrix.shape
+    totals, votes = np.zeros((rows, final.outputs)), np.full(rows, len(final))
+    gains = np.zeros((len(final), columns))
+    with track("Scoring out of bag", len(final)) as advance:
+        for wave in slices(len(final), max(_LEAST_WAVE, _WAVE_PAIRS // rows)):
+            in_bag = bags.counts(wave) > 0
+            leaves = np.full(in_bag.shape, -1, np.int32)
+            final[wave].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
+            votes -= in_bag.sum(axis=0, dtype=np.int32)
+            _add_gains(grown[wave], leaves, data, gains[wave], threads)
+            advance(len(leaves))
+    return Unseen(totals, votes, gains.sum(axis=0))
+
+
+def _add_gains(
+    grown: Grown,
+    leaves: NDArray[np.int32],
+    data: Training,
+    gains: NDArray[np.float64],
+    threads: int,
+) -> None:
+    target, scale = data.target.astype(np.float64), data.scale
+
+    def add(part: slice) -> None:
+        some = grown[part]
+        listed, means = some.node_scratch()
+        unseen = np.empty((len(means), means.shape[1] + 1))
+        add_honest_gains(
+            some.trees.arrays,
+            some.node_weight,
+            leaves[part],
+            target,
+            data.weights,
+            scale,
+            listed,
+            means,
+            unseen,
+            gains[part],
+        )
+
+    thread_map(add, grown.batches(threads), threads)

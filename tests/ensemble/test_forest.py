@@ -1,0 +1,287 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn import ensemble
+from sklearn.datasets import load_digits, make_friedman1
+from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import melonwood as mw
+
+PLAIN = {"smoothing": 0, "oob_score": False, "random_state": 0}
+ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None}
+
+
+def classifier(trees=50, **settings):
+    return mw.RandomForestClassifier(**{"n_estimators": trees, "random_state": 0} | settings)
+
+
+def regressor(trees=50, **settings):
+    return mw.RandomForestRegressor(**{"n_estimators": trees, "random_state": 0} | settings)
+
+
+@parametrize_with_checks(
+    [classifier(10), regressor(10)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "A repeated row is drawn more often."
+    },
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_text_columns_pass_through_scikit_learns_tools(credit):
+    X, y = credit
+    pipeline = make_pipeline(FunctionTransformer(), classifier(20))
+    search = GridSearchCV(pipeline, {"randomforestclassifier__max_depth": [1, 8]}, cv=3).fit(X, y)
+    assert search.best_params_ == {"randomforestclassifier__max_depth": 8}
+    assert cross_val_score(classifier(20), X, y, cv=3, scoring="roc_auc").min() > 0.79
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("limits", [{}, {"max_depth": 4}, {"max_leaf_nodes": 20}])
+def test_classes_are_learnt_as_well_as_scikit_learn_learns_them(criterion, limits):
+    X, y = load_digits(return_X_y=True)
+    settings = {"n_estimators": 100, "max_features": "sqrt", "criterion": criterion} | limits
+
+    def brier(model):
+        return np.mean(
+            (model.fit(X[::2], y[::2]).predict_proba(X[1::2]) - np.eye(10)[y[1::2]]) ** 2
+        )
+
+    theirs = brier(ensemble.RandomForestClassifier(**settings, random_state=0))
+    assert brier(mw.RandomForestClassifier(**settings, **PLAIN)) < theirs * 1.04
+
+
+def test_numbers_are_learnt_as_well_as_scikit_learn_learns_them():
+    X, y = make_friedman1(4000, noise=1, random_state=0)
+    settings = {"n_estimators": 50, "max_features": 0.5, "min_samples_leaf": 5}
+    theirs = ensemble.RandomForestRegressor(**settings, random_state=0).fit(X[::2], y[::2])
+    ours = mw.RandomForestRegressor(**settings, **PLAIN).fit(X[::2], y[::2])
+    assert ours.score(X[1::2], y[1::2]) > theirs.score(X[1::2], y[1::2]) - 0.005
+
+
+def test_arrays_and_frames_of_any_kind_give_the_same_forest(credit):
+    X, y = credit
+    expected = classifier(5).fit(X, y).predict_proba(X)
+    for table in pl.from_pandas(X), pa.Table.from_pandas(X), X.to_numpy(object):
+        np.testing.assert_array_equal(classifier(5).fit(table, y).predict_proba(table), expected)
+    numbers = X.select_dtypes("number").to_numpy()
+    expected = classifier(5).fit(numbers, y).predict_proba(numbers)
+    for array in np.ascontiguousarray(numbers), numbers.astype("f4"), numbers.repeat(2, 1)[:, ::2]:
+        np.testing.assert_array_equal(classifier(5).fit(array, y).predict_proba(array), expected)
+
+
+@pytest.mark.parametrize("target", ["Status", "Home", "Amount"])
+def test_threads_batches_and_files_change_no_bit(credit, target, tmp_path):
+    table = (
+        credit[0]
+        .assign(Status=credit[1], Price=credit[0]["Price"].astype(str))
+        .dropna(subset=target)
+    )
+    X, y = table.drop(columns=target), table[target]
+    make, method = (regressor, "predict") if target == "Amount" else (classifier, "predict_proba")
+    one, three = (make(25, n_jobs=jobs).fit(X, y) for jobs in (1, 3))
+    expected = getattr(one, method)(X)
+    mw.save(one, tmp_path / "forest.melon")
+    for other in three, pickle.loads(pickle.dumps(one)), mw.load(tmp_path / "forest.melon"):
+        np.testing.assert_array_equal(getattr(other, method)(X), expected)
+        np.testing.assert_array_equal(getattr(other, method)(X[7:8]), expected[7:8])
+        np.testing.assert_array_equal(other.out_of_bag_.predictions, one.out_of_bag_.predictions)
+        np.testing.assert_array_equal(other.feature_importances_, one.feature_importances_)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [1700000000, 1700000001],
+        [0, 1e-9],
+        [1.0, np.nextafter(1, 2)],
+        [-np.inf, np.inf],
+        [-np.inf, -1e308],
+        [1e308, np.inf],
+        [1e308, 1.7e308],
+        [np.inf, np.nan],
+        [np.nan, -np.inf],
+        pd.to_datetime(["2026-01-01 00:00:00", "2026-01-01 00:00:01"]),
+    ],
+)
+def test_any_two_values_can_be_told_apart(pair):
+    X = pd.DataFrame({"x": pair})
+    assert list(classifier(**ONE_TREE).fit(X, [0, 1]).predict(X)) == [0, 1]
+
+
+def test_cuts_lie_midway_between_real_neighbours():
+    model = regressor(**ONE_TREE).fit([[0], [10], [30]], [0, 1, 2])
+    assert list(model.predict([[5], [5.001], [20], [20.001], [np.inf]])) == [0, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(("shift", "factor"), [(1e9, 1), (0, 1e-9), (0, 1e200), (0, 1e-200)])
+def test_the_targets_origin_and_unit_do_not_matter(shift, factor):
+    X, y = make_friedman1(1000, noise=2, random_state=0)
+    plain, moved = (regressor(1000).fit(X[::2], t[::2]) for t in (y, y * factor + shift))
+    held_out = r2_score(y[1::2], (moved.predict(X[1::2]) - shift) / factor)
+    assert held_out == pytest.approx(plain.score(X[1::2], y[1::2]), abs=0.005)
+    assert moved.oob_score_ == pytest.approx(plain.oob_score_, abs=0.005)
+    np.testing.assert_allclose(moved.feature_importances_, plain.feature_importances_, atol=0.02)
+
+
+def test_a_middle_category_is_split_from_the_others():
+    X = pd.DataFrame({"x": list("abc")})
+    assert list(classifier(**ONE_TREE, max_depth=1).fit(X, [0, 1, 0]).predict(X)) == [0, 1, 0]
+
+
+def test_categories_that_matter_only_together_are_learnt():
+    X = pd.DataFrame({"a": list("ppqq") * 10, "b": list("rsrs") * 10})
+    y = [0, 1, 1, 0] * 10
+    assert classifier(**ONE_TREE).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("levels", [100, 1000, 4454])
+def test_a_noise_category_is_harmless_and_unimportant(credit, levels):
+    X, y = credit
+    noisy = X.assign(noise=(np.random.default_rng(0).permutation(len(X)) % levels).astype(str))
+    aucs = []
+    for table in X, noisy:
+        model = classifier(200).fit(table[::2], y[::2])
+        aucs.append(roc_auc_score(y[1::2], model.predict_proba(table[1::2])[:, 1]))
+    assert aucs[1] > aucs[0] - 0.01
+    assert model.feature_importances_[-1] < 0.02
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_signal_spread_over_many_levels_is_found(classes):
+    rng = np.random.default_rng(0)
+    level = rng.integers(500, size=10_000)
+    X = pd.DataFrame({"level": level.astype(str), "noise": rng.random(10_000)})
+    y = rng.integers(classes, size=500)[level]
+    assert classifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
+
+
+def test_an_unseen_category_counts_as_an_average_one():
+    X = pd.DataFrame({"x": list("abc") * 20})
+    model = regressor(**ONE_TREE).fit(X, [0, 100, 50] * 20)
+    assert list(model.predict(pd.DataFrame({"x": ["new", None]}))) == [50, 50]
+
+
+@pytest.mark.parametrize("rows", [12, 400])
+@pytest.mark.parametrize("like", ["low", "high", "neither"])
+def test_gaps_go_where_training_shows_they_belong(rows, like):
+    x = np.tile([0.0, 1.0, np.nan], rows)[:, None]
+    y = np.tile({"low": [0, 1, 0], "high": [0, 1, 1], "neither": [0, 0, 1]}[like], rows)
+    x, y = np.c_[x, np.full_like(x, np.nan)][:rows], y[:rows]
+    assert classifier(**ONE_TREE, max_depth=1).fit(x, y).score(x, y) == 1
+
+
+@pytest.mark.parametrize("majority", [0, 1])
+def test_gaps_first_seen_at_prediction_follow_the_heavier_side(majority):
+    x = np.array([0, 1, majority])
+    assert classifier(**ONE_TREE).fit(x[:, None], x).predict([[np.nan]]) == majority
+
+
+def test_columns_are_matched_by_name(credit):
+    X, y = credit
+    model = classifier(5).fit(X, y)
+    shuffled = X[X.columns[::-1]].assign(extra=1)
+    np.testing.assert_array_equal(model.predict_proba(shuffled), model.predict_proba(X))
+    with pytest.raises(ValueError, match="'Income'"):
+        model.predict(X.drop(columns="Income"))
+
+
+def test_equal_columns_share_their_importance():
+    x = np.random.default_rng(0).random(500)
+    model = classifier(200, max_features=None).fit(np.c_[x, x], x > 0.5)
+    assert model.feature_importances_ == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+def test_rows_of_weight_zero_are_as_if_absent(credit):
+    X, y = credit
+    kept = np.arange(len(X)) % 3 > 0
+    weighted = classifier(10, smoothing=5).fit(X, y, sample_weight=kept * 7.0)
+    dropped = classifier(10, smoothing=5).fit(X[kept], y[kept])
+    np.testing.assert_allclose(weighted.predict_proba(X), dropped.predict_proba(X))
+    assert weighted.oob_score_ == pytest.approx(dropped.oob_score_)
+
+
+@pytest.mark.parametrize(
+    ("y", "weights"),
+    [
+        ([0, 1, 0], [1, 1, -1]),
+        ([0, 1, 0], [1, 1, np.nan]),
+        ([0, 1, np.nan], None),
+        (["a", "b", None], None),
+    ],
+)
+def test_a_bad_weight_or_target_is_named_by_row(y, weights):
+    with pytest.raises(ValueError, match="row 2"):
+        classifier().fit([[0], [1], [2]], y, weights)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"n_estimators": 0},
+        {"criterion": "squared_error"},
+        {"max_features": 1.5},
+        {"max_samples": 0},
+        {"max_samples": 9, "bootstrap": False},
+        {"min_samples_leaf": 0},
+        {"smoothing": -1},
+        {"smoothing": "some"},
+        {"voting": "loud"},
+        {"class_weight": "even"},
+        {"oob_score": True, "bootstrap": False},
+        {"n_jobs": 0},
+    ],
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        classifier(**setting).fit([[0], [1]], [0, 1])
+
+
+def test_size_limits_hold_in_every_tree():
+    X, y = make_friedman1(1000, random_state=0)
+
+    def leaf_sizes(**limit):
+        leaves = regressor(5, bootstrap=False, **limit).fit(X, y).apply(X)
+        return [np.unique(tree, return_counts=True)[1] for tree in leaves.T]
+
+    assert {sizes.min() for sizes in leaf_sizes(min_samples_leaf=7)} == {7}
+    assert min(sizes.min() for sizes in leaf_sizes(min_weight_fraction_leaf=0.05)) >= 50
+    assert {len(sizes) for sizes in leaf_sizes(max_leaf_nodes=11)} == {11}
+    assert {len(sizes) for sizes in leaf_sizes(max_depth=2)} == {4}
+    assert {len(sizes) for sizes in leaf_sizes(min_impurity_decrease=y.var())} == {1}
+    assert {len(sizes) for sizes in leaf_sizes()} == {1000}
+
+
+def test_a_pure_leaf_costs_no_more_with_fifty_classes():
+    X = np.arange(500.0)[:, None]
+    two, fifty = (classifier(**ONE_TREE).fit(X, np.arange(500) % k).trees_ for k in (2, 50))
+    assert fifty.nodes.nbytes + fifty.entries.nbytes == two.nodes.nbytes
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_hard_voting_counts_whole_votes(classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((300, 3)), rng.integers(classes, size=300)
+    soft, hard = (
+        classifier(1, max_depth=3, smoothing=0, voting=v).fit(X, y) for v in ("soft", "hard")
+    )
+    np.testing.assert_array_equal(hard.predict_proba(X), np.eye(classes)[soft.predict(X)])
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {"bad": 2.55}])
+def test_class_weights_favour_the_rare_class(credit, class_weight):
+    X, y = credit
+    settings = {"max_depth": 4, "oob_score": balanced_accuracy_score}
+    plain, weighted = (
+        classifier(class_weight=w, **settings).fit(X, y) for w in (None, class_weight)
+    )
+    assert weighted.oob_score_ > plain.oob_score_ + 0.05
