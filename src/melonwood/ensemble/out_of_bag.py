@@ -30,9 +30,7 @@ class OutOfBag:
 
         `target` holds codes into `classes`, or numbers if that is None.
         """
-        covered: NDArray[np.bool_] = ~np.isnan(
-            predictions if classes is None else predictions[:, 0]
-        )
+        covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
         truth, weights = target[scored], weights[scored]
         guess = (predictions if classes is None else predictions.argmax(axis=1))[scored]
@@ -40,7 +38,9 @@ class OutOfBag:
             score = np.nan
         elif metric:
             score = (
-                metric(truth, guess) if classes is None else metric(classes[truth], classes[guess])
+                metric(truth, guess)
+                if classes is None
+                else metric(classes.take(truth), classes.take(guess.astype(int)))
             )
         elif classes is None:
             score = _r_squared(truth, guess, weights)
