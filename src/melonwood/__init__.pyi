@@ -6,6 +6,7 @@ from . import stats as stats
 from .data.reading import read_table as read_table
 from .ensemble.forest import RandomForestClassifier as RandomForestClassifier
 from .ensemble.forest import RandomForestRegressor as RandomForestRegressor
+from .ensemble.isolation import IsolationForest as IsolationForest
 from .evaluation.bias_variance import BiasVariance as BiasVariance
 from .evaluation.bias_variance import bias_variance as bias_variance
 from .evaluation.compare import compare as compare

@@ -1,0 +1,182 @@
+"""The isolation forest: odd rows are those that few random cuts set apart."""
+
+import numbers
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import OutlierMixin
+from sklearn.utils import check_random_state, check_scalar
+
+from melonwood._estimator import TableEstimator
+from melonwood._threads import thread_count
+from melonwood.data.schema import Matrix
+from melonwood.ensemble.isolation_trees import IsolationTrees, Sampling
+from melonwood.ensemble.rarity import Numbers, Rarity
+
+
+class IsolationForest(OutlierMixin, TableEstimator):
+    """Finds odd rows in a table without labels, and says which columns make them odd.
+
+    A category that was rare or absent in training counts as odd, as does a far-out number.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_samples : "auto", int or float, default="auto"
+        The rows for each tree, as a number or a share. "auto" is 256, or all if there are fewer.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows that `predict` is to call outliers, up to 0.5. With "auto",
+        it calls those whose `anomaly_score` is above 0.5.
+    max_features : int or float, default=1.0
+        The columns for each tree, as a number or a share.
+    bootstrap : bool, default=False
+        Whether a tree may draw a row more than once.
+    categorical_features : list of names or positions, or a mask, default=None
+        Columns of numbers that are codes. Text and categorical columns need no mention.
+    n_jobs : int, default=None
+        Threads. None uses the cores that the process is allowed. Results do not depend on it.
+    random_state : int, RandomState or None, default=None
+        The seed.
+
+    Attributes
+    ----------
+    max_samples_ : int
+        The number of rows for each tree.
+    offset_ : float
+        `decision_function` is `score_samples` minus this.
+    """
+
+    trees_: IsolationTrees
+    rarity_: Rarity
+    max_samples_: int
+    offset_: float
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        max_samples: Any = "auto",
+        contamination: Any = "auto",
+        max_features: float = 1.0,
+        bootstrap: bool = False,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Grow the trees on the rows of `X`. `y` is not used."""
+        self._check_parameters()
+        matrix = _contiguous(self._learn_table(X, self.categorical_features))
+        sampling = self._sampling(*matrix.shape)
+        seed = check_random_state(self.random_state).randint(2**31)
+        is_category, threads = self.schema_.level_counts > 0, thread_count(self.n_jobs)
+        self.trees_ = IsolationTrees.grow(
+            matrix, is_category, sampling, self.n_estimators, seed, threads
+        )
+        self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed)
+        self.max_samples_, self.offset_ = sampling.rows, -0.5
+        if self.contamination != "auto":
+            self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
+        return self
+
+    def anomaly_score(self, X: Any) -> Numbers:
+        """How odd each row is, in (0, 1]. Ordinary rows score about 0.5 or less."""
+        return self._scores(_contiguous(self._encode(X)))
+
+    def reasons(self, X: Any) -> pd.DataFrame:
+        """How much each column is to blame for each row's score.
+
+        Returns
+        -------
+        DataFrame
+            Rows by columns, with the index of `X` if it has one. A positive cell makes its row
+            odder and a negative one more ordinary: `anomaly_score` is `2 ** (row's sum - 1)`.
+        """
+        matrix = _contiguous(self._encode(X))
+        savings = self.trees_.savings(matrix, thread_count(self.n_jobs))
+        paths = self.trees_.usual_path - savings.sum(axis=1)
+        # What rare cells take off the path is shared by how rare they are.
+        rarity = 1 - self.rarity_.of_cells(matrix)
+        taken = paths * rarity.max(axis=1)
+        savings += rarity * (taken / np.maximum(rarity.sum(axis=1), 1e-300))[:, None]
+        savings /= self.trees_.usual_path or 1
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(savings, index, self.schema_.names, copy=False)
+
+    def score_samples(self, X: Any) -> Numbers:
+        """Minus `anomaly_score`, as in scikit-learn: lower is odder."""
+        return -self.anomaly_score(X)
+
+    def decision_function(self, X: Any) -> Numbers:
+        """Negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """-1 for an outlier and 1 for any other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def _scores(self, matrix: Matrix) -> Numbers:
+        if self.trees_.usual_path == 0:  # One row was nothing to compare with.
+            return np.full(len(matrix), 0.5)
+        paths = self.trees_.paths(matrix, thread_count(self.n_jobs))
+        paths *= self.rarity_.of_rows(matrix)
+        # Rounded, so that an error in the last bit cannot lift identical rows above 0.5.
+        return 2 ** -(paths / self.trees_.usual_path).round(12)
+
+    def _check_parameters(self) -> None:
+        check_scalar(self.n_estimators, "n_estimators", numbers.Integral, min_val=1, max_val=10**7)
+        check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
+        share = self.contamination
+        if share != "auto" and not (isinstance(share, numbers.Real) and 0 < float(share) <= 0.5):
+            raise ValueError(f'contamination must be "auto" or in (0, 0.5], not {share!r}.')
+
+    def _sampling(self, rows: int, columns: int) -> Sampling:
+        wanted = min(256, rows) if self.max_samples == "auto" else self.max_samples
+        if isinstance(wanted, numbers.Integral) and int(wanted) > rows:
+            warnings.warn(f"max_samples is {wanted}, but X has only {rows} rows.", stacklevel=3)
+            wanted = rows
+        return Sampling(
+            how_many("max_samples", wanted, rows),
+            how_many("max_features", self.max_features, columns),
+            bool(self.bootstrap),
+        )
+
+    def _check_loaded(self) -> None:
+        thread_count(self.n_jobs)
+        if self.trees_.cuts["column"].max() >= self.n_features_in_:
+            raise ValueError("an isolation tree cuts a column that does not exist")
+        self.rarity_.check(self.schema_.level_counts)
+
+
+def how_many(name: str, wanted: Any, available: int) -> int:
+    """A parameter that is a number of rows or columns, or a share of them, as a number."""
+    if isinstance(wanted, numbers.Integral):
+        if 1 <= int(wanted) <= available:
+            return int(wanted)
+    elif isinstance(wanted, numbers.Real) and 0 < float(wanted) <= 1:
+        return max(1, int(float(wanted) * available))
+    raise ValueError(
+        f"{name} must be a whole number from 1 to {available:,}, or a share in (0, 1], "
+        f"not {wanted!r}."
+    )
+
+
+def _contiguous(matrix: Matrix) -> Matrix:
+    """By rows or by columns, and read-only, which bounds the variants that Numba compiles."""
+    if not matrix.flags.forc:
+        matrix = matrix.copy()
+        matrix.setflags(write=False)
+    return matrix

@@ -1,0 +1,91 @@
+"""Cells too rare for an isolation tree's small sample to have held their like.
+
+A tree cannot cut off what it never saw. The rarest category would pass for a common one, and an
+income of a billion for the highest in the sample. So each cell has a factor for its row's path,
+from 1 down to 1/2, and the row's least factor applies.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.isolate import lower_to_rarity, widen_ranges
+from melonwood.data.schema import Matrix
+
+Numbers = NDArray[np.float64]
+
+_PARTS = 7  # Odd, so that there is a median.
+
+
+@dataclass(frozen=True, eq=False)
+class Rarity:
+    """The usual range of each column of numbers, and a factor for each category."""
+
+    low: Numbers  # A column of categories has an empty range, so that every cell is looked up.
+    high: Numbers
+    starts: NDArray[np.int64]  # Where each column's factors begin, and where the last ones end.
+    level_factors: Numbers
+
+    @classmethod
+    def learn(
+        cls, matrix: Matrix, level_counts: NDArray[np.int64], sampled: int, seed: int
+    ) -> Self:
+        """For trees that each see `sampled` of the rows."""
+        low, high = _usual_range(matrix, sampled, np.random.default_rng(seed))
+        starts = _starts(level_counts)
+        factors = np.empty(starts[-1])
+        for column in np.flatnonzero(level_counts):
+            own, cells = factors[starts[column] : starts[column + 1]], matrix[:, column]
+            counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(own))
+            own[:] = _level_factors(counts, 1 - sampled / len(matrix))
+            low[column], high[column] = np.inf, -np.inf
+        return cls(low, high, starts, factors)
+
+    def check(self, level_counts: NDArray[np.int64]) -> None:
+        """Refuse a loaded rarity that is not for columns with these numbers of categories."""
+        starts, factors = _starts(level_counts), self.level_factors
+        if not (
+            self.low.shape == self.high.shape == level_counts.shape
+            and np.array_equal(self.starts, starts)
+            and factors.shape == (starts[-1],)
+            and ((factors >= 0.5) & (factors <= 1)).all()
+        ):
+            raise ValueError("the rarity of cells does not fit the columns")
+
+    def of_cells(self, matrix: Matrix) -> Numbers:
+        return self._factors(matrix, matrix.shape[1])
+
+    def of_rows(self, matrix: Matrix) -> Numbers:
+        return self._factors(matrix, 1)[:, 0]
+
+    def _factors(self, matrix: Matrix, width: int) -> Numbers:
+        factors = np.ones((len(matrix), width))
+        lower_to_rarity(matrix, self.low, self.high, self.starts, self.level_factors, factors)
+        return factors
+
+
+def _starts(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    # One more than the levels, for a category that training did not have.
+    return np.r_[0, np.cumsum(level_counts + (level_counts > 0))]
+
+
+def _usual_range(matrix: Matrix, sampled: int, random: np.random.Generator) -> list[Numbers]:
+    """Each column's range without its few lone extremes: the median ends of some random parts.
+
+    Where far values are many, as in a heavy tail, they widen the range and so are not rare.
+    """
+    parts = min(_PARTS, len(matrix) // (2 * sampled) * 2 + 1)
+    low, high = (np.full((parts, matrix.shape[1]), end) for end in (np.inf, -np.inf))
+    widen_ranges(matrix, random.integers(parts, size=len(matrix), dtype=np.uint8), low, high)
+    low, high = (np.sort(ends, axis=0)[parts // 2] for ends in (low, high))
+    is_empty = low > high
+    return [np.where(is_empty, -np.inf, low), np.where(is_empty, np.inf, high)]
+
+
+def _level_factors(counts: NDArray[np.intp], left_out: float) -> Numbers:
+    """By how much more often a sample lacks each category than that of an ordinary row."""
+    # Among identifiers, every row's category is lacking from the other rows.
+    usual = counts @ left_out ** np.maximum(counts - 1, 0) / max(1, counts.sum())
+    return 1 - np.maximum(left_out**counts - usual, 0) / 2
