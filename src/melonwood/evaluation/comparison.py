@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from melonwood._result import Result
+from melonwood._result import Result, plain
+from melonwood.evaluation.design import Design
 from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.trials import Trial
+from melonwood.evaluation.scoring import usual_metrics
+from melonwood.evaluation.trials import Trial, score
 from melonwood.evaluation.wording import counted, decimals_for, figure
 from melonwood.metrics import Confusion, Costs, Ranking
 
@@ -39,8 +41,6 @@ class Comparison(Result):
         `high`, and the `pvalue` after Holm's correction. NaN where no test is valid.
     against_baseline : DataFrame
         The same for each model and the best of `references`.
-    measures : DataFrame
-        The rows of `summary` by other usual metrics, untested.
     references : list of str
         The rows of `summary` that are trivial rules: the baseline, and flagging all rows or none.
     failures : dict
@@ -70,7 +70,6 @@ class Comparison(Result):
     scores: pd.DataFrame
     pairs: pd.DataFrame
     against_baseline: pd.DataFrame
-    measures: pd.DataFrame
     references: list[str]
     failures: dict[str, str]
     notes: list[str]
@@ -92,12 +91,26 @@ class Comparison(Result):
     cost_ranges: pd.DataFrame | None
     repeat: str = ""
     _problem: Problem
-    _trials: dict[str, Trial]  # Of the models alone, best first.
+    _design: Design
+    _trials: dict[str, Trial]  # Of the models, best first.
+    _rules: dict[str, Trial]
 
     @property
     def score(self) -> float:
         """The best model's mean score: for `evaluate`, that of the only one."""
         return float(self.summary["mean"].iloc[0])
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """The rows of `summary` by other usual metrics, untested."""
+        table = {
+            metric.name: score(
+                self._trials | self._rules, self._problem, self._design, metric
+            ).means
+            for metric in usual_metrics(self._problem)
+            if metric.name != self.metric
+        }
+        return pd.DataFrame(table, self.summary.index)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -196,6 +209,15 @@ class Comparison(Result):
             places = 3 if is_share or name == "r2" else decimals_for(values.abs().min() or 1, 3)
             table[name] = values.map(lambda value, places=places: figure(value, places))
         return table
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the predictions and their curves, as plain values that `json.dumps` accepts."""
+        return super().to_dict() | {"measures": plain(self.measures)}
+
+    def _repr_html_(self) -> str:
+        from melonwood.report import fragment
+
+        return fragment(self)
 
     def __str__(self) -> str:
         with pd.option_context("display.unicode.east_asian_width", True):

@@ -13,8 +13,8 @@ from melonwood.evaluation.cost_ranges import cheapest_ranges, cost_by_ratio
 from melonwood.evaluation.folds import Predictions, decides_by_costs
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.models import complexity, weight_keyword
-from melonwood.evaluation.scoring import label_for, usual_metrics
-from melonwood.evaluation.trials import score, training_score
+from melonwood.evaluation.scoring import label_for
+from melonwood.evaluation.trials import training_score
 from melonwood.evaluation.verdict import Verdict
 from melonwood.evaluation.wording import listed
 
@@ -84,7 +84,6 @@ def judge(
         scores=scores.rename_axis(index=None if "split" in sound else "split"),
         pairs=pairs,
         against_baseline=against_baseline,
-        measures=_measures(evidence, ranked + references),
         references=references,
         failures=failures,
         notes=list(_notes(verdict)),
@@ -105,7 +104,9 @@ def judge(
         cost_by_ratio=by_ratio,
         cost_ranges=verdict.cost_ranges,
         _problem=dataclasses.replace(problem, X=None),
+        _design=evidence.design,
         _trials={name: trials[name] for name in ranked},
+        _rules={name: trials[name] for name in references},
     )
 
 
@@ -128,15 +129,6 @@ def _summary(evidence: Evidence, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(
         rows, pd.Index(names, name="model"), ["mean", "low", "high", "train"], float
     )
-
-
-def _measures(evidence: Evidence, names: list[str]) -> pd.DataFrame:
-    table = {
-        metric.name: score(evidence.trials, evidence.problem, evidence.design, metric).means
-        for metric in usual_metrics(evidence.problem)
-        if metric != evidence.metric
-    }
-    return pd.DataFrame(table, pd.Index(names, name="model"))
 
 
 def _notes(verdict: Verdict) -> Iterator[str]:

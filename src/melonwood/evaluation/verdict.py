@@ -224,7 +224,10 @@ class Verdict:
 
     def _decimals_of(self, lead: Lead) -> int:
         """As many as for the scores, and more where a figure would otherwise read as zero."""
-        needed = max(decimals_for(value, 1) for value in lead[:3] if value == value)
+        needed = max(
+            (decimals_for(value, 1) for value in lead[:3] if value and value == value),
+            default=self._decimals,
+        )
         return int(np.clip(needed, self._decimals, self._decimals + 3))
 
     @cached_property

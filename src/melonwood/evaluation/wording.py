@@ -21,11 +21,15 @@ def decimals_for(size: float, digits: int) -> int:
     """How many decimals show `digits` significant digits of a number of this size."""
     if not size or not math.isfinite(size):
         return digits
-    return max(0, digits - 1 - math.floor(math.log10(abs(size))))
+    decimals = digits - 1 - math.floor(math.log10(abs(size)))
+    # Whole numbers are shown in full until they are long, and then rounded to a negative place.
+    return decimals if decimals >= 0 or abs(size) >= 1e6 else 0
 
 
 def figure(value: float, decimals: int) -> str:
     """`value` to `decimals` places. An undefined value is a dash."""
     if math.isnan(value):
         return "–"
-    return f"{value:.3g}" if decimals > 8 or abs(value) >= 1e15 else f"{value:z,.{decimals}f}"
+    if not -12 <= decimals <= 8:
+        return f"{value:.3g}"
+    return f"{round(value, decimals):z,.{max(decimals, 0)}f}"
