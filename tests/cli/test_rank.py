@@ -34,8 +34,14 @@ def test_numbered_data_sets_and_a_row_of_averages_are_not_scores(run, last_row):
     assert "--lower-is-better" in page
 
 
-def test_a_gap_is_named(run):
-    Path("gap.csv").write_text("dataset,a,b\niris,0.9,0.8\nwine,0.7,\nvote,0.6,0.5\n")
+def test_a_first_column_of_ranks_is_a_model_though_it_counts_up(run):
+    Path("ranks.csv").write_text("A,B,C\n1,2,3\n2,1,3\n3,2,1\n")
+    assert len(json.loads(run("rank", "ranks.csv", "--json").out)["summary"]) == 3
+
+
+@pytest.mark.parametrize("cells", [("", "0.5"), ("0.8±0.1", "0.5±0.1")])
+def test_a_missing_score_is_named(run, cells):
+    Path("gap.csv").write_text("dataset,b,a\nwine,{},0.7\nvote,{},0.6\n".format(*cells))
     done = run("rank", "gap.csv")
     assert done.code == 2
     assert "'b' on 'wine'" in done.err

@@ -105,6 +105,11 @@ def test_regression_gets_a_paired_test_of_the_rows(score):
     assert result["pairs"][0]["pvalue"] == approx(ttest_rel((y - P) ** 2, (y - ROUGH) ** 2).pvalue)
 
 
+def test_fractions_that_predict_stars_are_regression(score):
+    stars = np.ceil(5 * P)
+    assert score({"y": stars, "a": 5 * P})["mean"]["a"] == approx(np.mean((stars - 5 * P) ** 2))
+
+
 def test_weights_and_chosen_columns(score):
     result = score({"a": P, "b": ROUGH, "w": 1 + P}, "--weight", "w", "--models", "B")
     expected = metrics.roc_auc_score(Y == "bad", ROUGH, sample_weight=1 + P)

@@ -93,6 +93,14 @@ def test_the_parts_of_the_loss_add_up():
     assert loss == pytest.approx(sum(parts))
 
 
+def test_bias_and_variance_against_a_parameter():
+    depths = {"param_name": "max_depth", "param_range": [1, None], "rounds": 5}
+    result = mw.bias_variance(DecisionTreeRegressor(), X, NUMBERS, **depths)
+    ax = drawn(mw.plot.bias_variance, result)
+    assert [text.get_text() for text in ax.get_xticklabels()] == ["1", "None"]
+    assert ax.lines[0].get_ydata().tolist() == result.curve["loss"].tolist()
+
+
 def test_the_wrong_result_is_refused(results):
     with pytest.raises(TypeError, match="Ranking"):
         mw.plot.roc([0.1, 0.9])

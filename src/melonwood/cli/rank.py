@@ -1,7 +1,7 @@
 """`melonwood rank`: compare several models over several data sets."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -70,7 +70,7 @@ def rank(
     if report:
         from melonwood.report.standings import write_standings
 
-        repeat = command_line("rank", file, cast(Any, settings), reading)
+        repeat = command_line("rank", file, settings, reading)
         repeat += f" --{'higher' if result.higher_is_better else 'lower'}-is-better"
         write_standings(result, report, file.name, notes + decisions, repeat)
         console.note(f"Wrote {report}.")
@@ -79,12 +79,14 @@ def rank(
 def _scores(table: "pd.DataFrame") -> "tuple[pd.DataFrame, list[str]]":
     """The scores alone, labelled by data set, and each decision in words."""
     from melonwood.data.names import fold
+    from melonwood.evaluation.standings import holds_ranks
 
     table = table.set_axis(range(1, len(table) + 1))
     if table.empty:
         return table, []
     name, first = next(table.items())
     counts_rows = len(first) > 2 and first.tolist() in (list(table.index), list(table.index - 1))
+    counts_rows = counts_rows and not holds_ranks(table)
     if first.dtype.kind in "iuf" and not counts_rows and fold(name) not in _LABEL_COLUMNS:
         return table, []
     table = table.set_index(name)

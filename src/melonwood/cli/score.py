@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Option
 
@@ -58,18 +58,21 @@ def score(
 ) -> None:
     """Measure predictions that any tool made, and test which are better."""
     from melonwood.cli.costs import parse_costs
-    from melonwood.cli.inputs import columns, read_problem
+    from melonwood.cli.inputs import column, columns, pose, read_file
     from melonwood.data.atomic import check_output
     from melonwood.evaluation.given import score_predictions
+    from melonwood.evaluation.outputs import predicts_a_quantity
 
     check_output(report, file)
     costs = parse_costs(cost, positive)
     for_classes = costs is not None or positive is not None
     if for_classes and given.task == "regression":
         raise ValueError("--cost and --positive are for classification, not regression.")
+    table, notes = read_file(file, reading, ignore=given.ignore)
     task: Task | None = "classification" if for_classes else given.task
-    roles = Roles(given.truth, given.group, None, given.weight, given.ignore, task)
-    problem = read_problem(file, roles, reading)
+    if task is None and predicts_a_quantity(table, column(table, given.truth)):
+        task = "regression"
+    problem = pose(table, Roles(given.truth, given.group, None, given.weight, given.ignore, task))
     result = score_predictions(
         problem.X[columns(problem.X, given.models)] if given.models else problem.X,
         problem.y,
@@ -83,7 +86,7 @@ def score(
         alpha=alpha,
     )
     options = {"positive": positive, "cost": cost, "metric": metric, "alpha": alpha}
-    repeat = command_line("score", file, cast(Any, given), reading, **options)
+    repeat = command_line("score", file, given, reading, **options)
     result = dataclasses.replace(result, repeat=repeat)
     if as_json:
         details = {"rankings": result.rankings, "confusions": result.confusions}
@@ -93,5 +96,5 @@ def score(
     if report:
         from melonwood.report import write_report
 
-        write_report(result, report, reading=problem.notes, title=file.name)
+        write_report(result, report, reading=notes + problem.notes, title=file.name)
         console.note(f"Wrote {report}.")

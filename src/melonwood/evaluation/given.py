@@ -59,7 +59,8 @@ def score_predictions(
     fixed = [name for name, predictions in said.items() if predictions.probabilities is None]
     # Nothing is known of how simple each model is, so none is preferred for that.
     result = judge(dict.fromkeys(said, (True, True)), evidence, {}, fixed)
-    notes = [*_describe(outputs, said, problem), *unused, *result.notes]
+    general = [note for note in result.notes if note not in problem.notes]  # Those are on learning.
+    notes = [*_describe(outputs, said, problem), *unused, *general]
     return dataclasses.replace(result, notes=notes)
 
 
@@ -97,7 +98,7 @@ def _read(table: pd.DataFrame, output: Output, problem: Problem) -> Predictions:
 
     classes = [problem.positive if label is None else label for label in output.scores]
     scores = table[list(output.scores.values())].to_numpy(np.float64)
-    is_probability = scores.min() >= 0 and scores.max() <= 1
+    is_probability = len(classes) > 1 or np.allclose(scores, scores.clip(0, 1), atol=1e-6)
     if len(classes) == 1:
         if not problem.binary:
             raise ValueError(
@@ -107,7 +108,8 @@ def _read(table: pd.DataFrame, output: Output, problem: Problem) -> Predictions:
         classes = [*(label for label in problem.labels if label not in classes), *classes]
         scores = np.c_[1 - scores if is_probability else -scores, scores]
     if is_probability:
-        return read_output(problem, rows, classes, None if problem.costs else labels, scores)
+        labels = None if problem.costs else labels
+        return read_output(problem, rows, classes, labels, scores.clip(0, 1))
     if labels is None:
         labels = _break_even_labels(problem, classes, scores, output)
     return read_output(problem, rows, classes, labels, None, scores)

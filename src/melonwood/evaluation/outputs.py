@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood import limits
 from melonwood.evaluation.leaks import find_leaks
 from melonwood.evaluation.wording import listed
 from melonwood.metrics.labels import find_class
@@ -56,6 +57,16 @@ def find_outputs(
     for name in _used(outputs):
         _require_complete(table[name])
     return outputs, [f"Not taken for predictions: {listed(unused)}."] if unused else []
+
+
+def predicts_a_quantity(table: pd.DataFrame, truth: str) -> bool:
+    """Whether a truth that might be classes, such as stars, is predicted by fractions alone."""
+    numbers = table.select_dtypes("number", exclude="timedelta")
+    classes = numbers.pop(truth).dropna().unique().tolist() if truth in numbers else []
+    if not 2 < len(classes) <= limits.MAX_CLASSES or any(_probability_sets(numbers, classes)):
+        return False
+    fractions = any((cells % 1 > 0).any() for _, cells in numbers.items())
+    return fractions and not any(_holds_classes(cells, classes) for _, cells in numbers.items())
 
 
 def _probability_sets(numbers: pd.DataFrame, classes: list[Any]) -> Iterator[tuple[str, Output]]:

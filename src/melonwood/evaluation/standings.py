@@ -60,7 +60,7 @@ def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Sta
     """Test a table of data sets by models. Unless told, higher is better, except among ranks."""
     table = score_table(scores)
     if higher_is_better is None:
-        higher_is_better = not (table == table.rank(axis=1)).all(axis=None)
+        higher_is_better = not holds_ranks(table)
     friedman = friedman_test(table, higher_is_better)
     nemenyi = nemenyi_test(table, higher_is_better, alpha)
     summary = pd.DataFrame({"mean_rank": friedman.mean_ranks, "median": table.median()})
@@ -73,17 +73,25 @@ def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Sta
     beaten = pairs.loc[pairs["better"] == best, "b"].tolist()
     rivals = [name for name in others if name not in beaten]
     apart = [name for name in others if nemenyi.pvalues.at[best, name] < alpha]
-    finding = "finds that the models differ" if friedman.pvalue < alpha else "cannot separate them"
+    finding = (
+        "finds that the models differ" if friedman.pvalue < alpha else "cannot separate the models"
+    )
     verdict = (
         f"Over {counted(len(table), 'data set')}, with {'higher' if higher_is_better else 'lower'} "
         f"scores taken as better, {_leaders(summary['mean_rank'])}. "
-        f"Friedman's test of all {len(summary)} models {finding} ({p_text(friedman.pvalue)}). "
+        f"Friedman's test {finding} ({p_text(friedman.pvalue)}). "
         f"Pair by pair (Wilcoxon's test with Holm's correction), {_record(best, beaten, rivals)}. "
         f"Nemenyi's test, with a critical difference of {nemenyi.critical_difference:.2f} in mean "
         f"rank, separates it from {listed(map(str, apart)) if apart else 'no other model'}."
     )
     winner = None if rivals else best
     return Standings(verdict, winner, higher_is_better, summary, pairs, friedman, nemenyi, table)
+
+
+def holds_ranks(table: pd.DataFrame) -> bool:
+    """Whether each row ranks the columns, from 1."""
+    numeric = all(dtype.kind in "iuf" for dtype in table.dtypes)
+    return numeric and bool((table == table.rank(axis=1)).all(axis=None))
 
 
 def _leaders(ranks: pd.Series) -> str:

@@ -18,6 +18,8 @@ from melonwood.metrics.labels import choose_positive, find_class, read_truth, re
 from melonwood.metrics.tally import Floats, Tally
 from melonwood.metrics.undefined import collected_reasons, figure, undefined
 
+_ROUNDING = 1e-6  # Enough for probabilities that were added up in single precision.
+
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Ranking(Result):
@@ -81,9 +83,9 @@ class Ranking(Result):
 
     @property
     def is_probability(self) -> bool:
-        """Whether every score lies from 0 to 1."""
+        """Whether every score lies from 0 to 1, but for rounding."""
         thresholds = self._sweep[0]
-        return bool(thresholds[-1] >= 0 and thresholds[1] <= 1)
+        return bool(thresholds[-1] >= -_ROUNDING and thresholds[1] <= 1 + _ROUNDING)
 
     @property
     def auc(self) -> float:
@@ -110,8 +112,9 @@ class Ranking(Result):
         """DeLong's estimate of the variance of the AUC."""
         if min(self.class_rows) < 2:
             return undefined("The AUC has no interval: that takes two rows of each class.")
-        return self._auc_variance
+        return float(np.square(self.auc_influence).sum())
 
+    @cached_property
     def auc_influence(self) -> Floats:
         """Each row's pull on the AUC, scaled so that the squares add up to `auc_variance`."""
         if min(self.class_rows) < 2:
@@ -240,10 +243,6 @@ class Ranking(Result):
         beaten = self._negatives.below(self._positives.scores)
         pairs = self._positives.total * self._negatives.total
         return min(1.0, float((beaten * self._positives.weights).sum() / pairs))
-
-    @cached_property
-    def _auc_variance(self) -> float:
-        return float(np.square(self.auc_influence()).sum())
 
     @cached_property
     def _sweep(self) -> tuple[Floats, Floats, Floats]:

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from melonwood.metrics import Costs, Ranking
-from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark
+from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark, mark_levels
 
 _UNIT = (-0.015, 1.015)
 _STEPS_ACROSS = 300
@@ -99,17 +99,16 @@ def thresholds(result: Any, ax: Axes | None = None, costs: Costs | None = None) 
     rankings, costs = _rankings(result), _two_costs(result, costs)
     measure, title = ("error_rate", "Error rate") if costs is None else ("cost", "Cost per row")
     with canvas(ax) as ax:
-        handles, ends = [], []
+        handles = []
         for name, ranking, look in _each(rankings):
             cuts, values = ranking.by_threshold(costs)[["threshold", measure]].to_numpy().T
-            ends = [(values[0], "flag none", 0.55), (values[-1], "flag all", 0.92)]
+            ends = {"flag none": values[0], "flag all": values[-1]}
             if ranking.is_probability:
                 cuts, values = np.r_[1, cuts[1:], 0], np.r_[values, values[-1]]
             finite = np.isfinite(cuts)
             look = look | {"drawstyle": "steps-pre"}
             handles.append(_draw(ax, cuts[finite][::-1], values[finite][::-1], look, name))
-        for end in ends:
-            mark(ax, *end)
+        mark_levels(ax, ends)
         if costs is not None and all(ranking.is_probability for ranking in rankings.values()):
             mark(ax, costs.threshold, f"threshold {costs.threshold:.3g}")
         ax.set(xlabel=f"Threshold for flagging {_positive(rankings)}", ylabel=title)

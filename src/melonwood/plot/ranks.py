@@ -1,9 +1,12 @@
 """The critical-difference diagram."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
 
-from melonwood.plot.style import COLORS, INK, MUTED, canvas, label
+from melonwood.plot.style import COLORS, INK, MUTED, WIDTH, canvas, label
 from melonwood.stats.ranks import Nemenyi
 
 
@@ -22,7 +25,9 @@ def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
     first_name = 0.9 + 0.45 * len(groups)
     depth = first_name + left
     last = max(count, 1 + gap)
-    with canvas(ax, 0.9 + 0.27 * depth) as ax:
+    texts = {name: f"{label(name)} ({rank:.2f})" for name, rank in ranks.items()}
+    margin = 0.085 * max(map(cell_len, texts.values()))
+    with canvas(ax, 0.9 + 0.27 * depth, max(WIDTH, 2 * margin + min(4, 1.5 + 0.25 * count))) as ax:
         for place, (name, rank) in enumerate(ranks.items()):
             # The better half is named on the left and the rest on the right, so no lines cross.
             on_left = place < left
@@ -30,7 +35,7 @@ def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
             edge = 1 if on_left else last
             ax.plot([rank, rank, edge], [0, row, row], color=MUTED, linewidth=0.9, clip_on=False)
             ax.annotate(
-                f"{label(name, 18)} ({rank:.2f})",
+                texts[name],
                 (edge, row),
                 (-5 if on_left else 5, 0),
                 textcoords="offset points",
@@ -39,9 +44,14 @@ def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
                 annotation_clip=False,
             )
         ax.plot(ranks, [0] * count, "o", color=INK, markersize=4, clip_on=False, zorder=3)
-        bar = {"color": COLORS[0], "linewidth": 3.5, "solid_capstyle": "round", "clip_on": False}
+        bar: Any = {
+            "color": COLORS[0],
+            "linewidth": 3.5,
+            "solid_capstyle": "round",
+            "clip_on": False,
+        }
         for row, group in enumerate(groups):
-            ax.plot(ranks[[group[0], group[-1]]], [0.6 + 0.45 * row] * 2, **bar)  # type: ignore[arg-type]
+            ax.plot(ranks[[group[0], group[-1]]], [0.6 + 0.45 * row] * 2, **bar)
         ax.plot([1, 1 + gap], [depth] * 2, "|-", color=INK, linewidth=1, clip_on=False)
         ax.text(1, depth + 0.3, f"critical difference {gap:.2f}", va="top", color=MUTED)
         ax.set(xlim=(1, last), ylim=(depth + 1, 0), yticks=[], xlabel="Mean rank (1 is best)")

@@ -22,6 +22,7 @@ COLORS = ("#1b7a5a", "#e08a1e", "#3b6fc4", "#b8434f", "#8d6bc2", "#45b3c4", "#8a
 GUIDE: dict[str, Any] = {"color": "#98a29d", "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1}
 WIDTH, HEIGHT = 5.0, 3.6
 
+_ASIDE = {"color": MUTED, "fontsize": 9.5}
 _CHINESE_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",  # The only name that older Matplotlib finds in Noto's collection.
@@ -66,8 +67,8 @@ _SETTINGS: dict[Any, Any] = {
 
 
 @contextmanager
-def canvas(ax: Axes | None, height: float = HEIGHT) -> Iterator[Axes]:
-    """`ax`, or new axes `height` inches tall, to draw on in our style.
+def canvas(ax: Axes | None, height: float = HEIGHT, width: float = WIDTH) -> Iterator[Axes]:
+    """`ax`, or new axes of this size in inches, to draw on in our style.
 
     Whatever is written on them is plain text: "$5 to $9" is a name, not a formula.
     """
@@ -75,9 +76,9 @@ def canvas(ax: Axes | None, height: float = HEIGHT) -> Iterator[Axes]:
         if ax is None:
             from matplotlib import pyplot  # Only here, since it chooses a backend.
 
-            _, ax = pyplot.subplots(figsize=(WIDTH, height))
+            _, ax = pyplot.subplots(figsize=(width, height))
         elif isinstance(ax.figure, _Detached):
-            ax.figure.set_figheight(height)
+            ax.figure.set_size_inches(width, height)
         theirs = set(ax.texts)
         yield ax
         # The caller's axes, and their labels, were made under the caller's settings.
@@ -118,16 +119,17 @@ def legend(ax: Axes, handles: Sequence[Artist], **place: Any) -> None:
     ax.legend(handles, [str(handle.get_label()) for handle in handles], **place)
 
 
-def mark(ax: Axes, at: float, text: str, across: float | None = None) -> None:
-    """An upright guide at x = `at`, or a level one at y = `at` with its text that far `across`."""
-    if across is not None:
-        ax.axhline(at, **GUIDE)
-        place: dict[str, Any] = {"xy": (across, at), "xycoords": ("axes fraction", "data")}
-    else:
-        ax.axvline(at, **GUIDE).set_color(INK)
-        place = {"xy": (at, 1), "xycoords": ("data", "axes fraction")}
-    place |= {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
-    ax.annotate(text, color=MUTED, fontsize=9.5, **place)
+def mark(ax: Axes, x: float, text: str) -> None:
+    """An upright guide at `x`, with a few words above the plot."""
+    ax.axvline(x, **GUIDE).set_color(INK)
+    ax.text(x, 1.01, text, _ASIDE, transform=ax.get_xaxis_transform(), ha="center", va="bottom")
+
+
+def mark_levels(ax: Axes, levels: dict[str, float]) -> None:
+    """Two level guides named in the right margin, the names facing apart so as never to meet."""
+    for text, side in zip(sorted(levels, key=levels.__getitem__), ("top", "bottom"), strict=True):
+        ax.axhline(levels[text], **GUIDE)
+        ax.text(1.01, levels[text], text, _ASIDE, transform=ax.get_yaxis_transform(), va=side)
 
 
 def figures(axis: Axis) -> None:

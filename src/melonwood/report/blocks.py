@@ -59,7 +59,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    """A drawing with a title, and a sentence on how to read it. Neighbours stand side by side."""
+    """A drawing with a title, and a sentence on how to read it. Narrow ones stand side by side."""
 
     svg: Markup
     title: str
@@ -69,7 +69,7 @@ class Picture:
     @classmethod
     def of(cls, plot: Callable[..., Any], result: Any, title: str, caption: str) -> "Picture":
         """Draw `result` with one of `melonwood.plot`'s functions."""
-        from melonwood.plot.style import detached  # Matplotlib is slow to import.
+        from melonwood.plot.style import WIDTH, detached  # Matplotlib is slow to import.
 
         text = io.StringIO()
         # Text stays text, set in the reader's fonts, so a glyph that ours lack does no harm.
@@ -79,7 +79,9 @@ class Picture:
             plot(result, ax)
             unstamped = dict.fromkeys(["Creator", "Date", "Format", "Type"])
             ax.figure.savefig(text, format="svg", metadata=unstamped, transparent=True, dpi=160)
-        return cls(Markup(_inline(text.getvalue())), title, caption)
+        return cls(
+            Markup(_inline(text.getvalue())), title, caption, ax.figure.get_figwidth() <= WIDTH
+        )
 
 
 Block: TypeAlias = Text | Notes | Code | Facts | Table | Picture

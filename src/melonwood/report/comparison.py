@@ -70,7 +70,7 @@ def _scores(result: Comparison) -> Iterator[Block]:
     yield _score_table(
         result,
         f"The verdict rests on the first column: {result.metric_label}. {better} is better. "
-        "Rows in italics are trivial rules that any useful model must beat.",
+        "In italics: trivial rules to beat.",
     )
     overfit = " A far better training score is a sign of overfitting."
     trained = result.summary["train"].notna().any()

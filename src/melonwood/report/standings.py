@@ -29,7 +29,7 @@ def write_standings(
     )
     ranks: list[Block] = [
         diagram,
-        Table(*models, strong=[0] * (result.winner is not None), beside=True),
+        Table(*models, strong=[0] * (result.winner is not None), beside=diagram.beside),
         Table(*pairs, caption, words=[len(pairs[0]) - 1]),
     ]
     sections = [

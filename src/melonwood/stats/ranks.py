@@ -222,11 +222,11 @@ def wilcoxon_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.0
 def score_table(scores: Any) -> pd.DataFrame:
     """`scores` as finite numbers, data sets by models. A first column of text names the rows."""
     table = pd.DataFrame(scores if isinstance(scores, dict) else as_table(scores))
-    if table.size and pd.to_numeric(table.iloc[:, 0], errors="coerce").isna().all():
-        table = table.set_index(table.columns[0]) if table.iloc[:, 0].notna().any() else table
+    if table.size and table.index.name is None and _holds_names(table.iloc[:, 0]):
+        table = table.set_index(table.columns[0])
     if min(table.shape) < 2:
         raise ValueError(
-            "scores needs at least two data sets (rows) and two models (columns), but it has "
+            "There must be at least two data sets (rows) and two models (columns), not "
             "{} and {}.".format(*table.shape)
         )
     remedy = "Put the data sets in rows and the models in columns."
@@ -242,6 +242,10 @@ def score_table(scores: Any) -> pd.DataFrame:
             "it in, or leave out that model or data set."
         )
     return numbers.rename_axis(columns="model")
+
+
+def _holds_names(cells: pd.Series) -> bool:
+    return bool(cells.notna().any() and pd.to_numeric(cells, errors="coerce").isna().all())
 
 
 def _ranks(table: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:

@@ -132,7 +132,7 @@ def delong_test(
 
 def compare_rankings(a: Ranking, b: Ranking, alpha: float) -> Significance:
     """DeLong's test for two rankings of the same rows."""
-    error = float(np.linalg.norm(a.auc_influence() - b.auc_influence()))
+    error = float(np.linalg.norm(a.auc_influence - b.auc_influence))
     difference = float(differences(a.auc, b.auc))
     if error > ROUNDING:
         statistic = difference / error
