@@ -26,6 +26,7 @@ MODULES = {
     "Costs": "melonwood",
     "DecisionTreeClassifier": "melonwood",
     "DecisionTreeRegressor": "melonwood",
+    "Fingerprint": "melonwood.ensemble.fingerprint",
     "ID3Classifier": "melonwood",
     "IsolationForest": "melonwood",
     "IsolationTrees": "melonwood.ensemble.isolation_trees",

@@ -1,0 +1,67 @@
+"""Recognising a model's training rows without keeping them."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._threads import slices
+from melonwood.data.schema import Matrix
+
+# Every fit pays for a fingerprint, so of a large table it reads only evenly spaced rows.
+_CELLS = 1 << 17
+_MARKED_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """A checksum of a table in its order, and a hash of some of its rows, each on its own."""
+
+    rows: int
+    checksum: int
+    marks: NDArray[np.uint64]
+
+    def __post_init__(self) -> None:
+        if self.marks.ndim != 1 or not 0 < len(self.marks) <= self.rows:
+            raise ValueError("The fingerprint does not match its rows.")
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Fingerprint":
+        bits = _bits(matrix[:: min(max(1, matrix.size // _CELLS), -(-len(matrix) // 64))])
+        marks = _marks(bits[:: -(-len(bits) // _MARKED_ROWS)])
+        return cls(len(matrix), zlib.crc32(bits.data), marks)
+
+    def matches(self, matrix: Matrix) -> bool:
+        """Whether these are the same rows in the same order."""
+        return len(matrix) == self.rows and self.of(matrix).checksum == self.checksum
+
+    def overlaps(self, matrix: Matrix) -> bool:
+        """Whether the smaller of the two tables shares a third of its rows with the other.
+
+        Rows that a few discrete columns make equal by chance do not count. How often that happens
+        shows in how often the rows of `matrix` equal each other.
+        """
+        parts = slices(len(matrix), max(1, _CELLS // matrix.shape[1]))
+        marks = np.concatenate([_marks(_bits(matrix[part])) for part in parts])
+        distinct, copies = np.unique(marks, return_counts=True)
+        repeated = copies[copies > 1].sum()
+        by_chance = (repeated + 4 * np.sqrt(repeated + 1)) / len(matrix)
+        found = np.isin(self.marks, distinct)
+        return bool(
+            found.sum() >= 8 and found.mean() - by_chance > min(1, len(matrix) / self.rows) / 3
+        )
+
+
+def _bits(matrix: Matrix) -> NDArray[np.uint64]:
+    """The cells' bits, alike for equal values: there are two zeros and many NaNs."""
+    cells = np.add(matrix, 0.0, dtype=np.float64, order="C")
+    cells[np.isnan(cells)] = np.nan
+    return cells.view(np.uint64)
+
+
+def _marks(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    # A whole number has only high bits, which a product would push out, so they are folded down.
+    factors = np.arange(1, bits.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (bits ^ bits >> np.uint64(32)) * (factors | np.uint64(1))
+    return ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)).sum(axis=1)
