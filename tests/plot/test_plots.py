@@ -94,7 +94,7 @@ def test_the_parts_of_the_loss_add_up():
 
 
 def test_bias_and_variance_against_a_parameter():
-    depths = {"param_name": "max_depth", "param_range": [1, None], "rounds": 5}
+    depths = {"param_name": "max_depth", "param_range": [1, None], "rounds": 10}
     result = mw.bias_variance(DecisionTreeRegressor(), X, NUMBERS, **depths)
     ax = drawn(mw.plot.bias_variance, result)
     assert [text.get_text() for text in ax.get_xticklabels()] == ["1", "None"]
