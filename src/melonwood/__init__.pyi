@@ -25,3 +25,7 @@ __version__: str
 from . import datasets as datasets
 from . import info as info
 from .rating import weighted_rating as weighted_rating
+from .tree.cart import DecisionTreeClassifier as DecisionTreeClassifier
+from .tree.cart import DecisionTreeRegressor as DecisionTreeRegressor
+from .tree.multiway import C45Classifier as C45Classifier
+from .tree.multiway import ID3Classifier as ID3Classifier

@@ -33,6 +33,7 @@ MODULES = {
     "Notation": "melonwood.data.notation",
     "OutOfBag": "melonwood.ensemble.out_of_bag",
     "PackedTrees": "melonwood.ensemble.packed",
+    "PruningCurve": "melonwood.tree.pruning",
     "RandomForestClassifier": "melonwood",
     "RandomForestRegressor": "melonwood",
     "RandomOverSampler": "melonwood",

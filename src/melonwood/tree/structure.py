@@ -1,12 +1,18 @@
 """A fitted single tree, binary or multiway, as flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-LEAF = -1
-MIXED = -1
+from melonwood._kernels.route import LEAF, MIXED, STEP, Routes
+from melonwood._kernels.upward import add_to_parents
+
+__all__ = ["LEAF", "MIXED", "Tree"]
+
+_FLOAT_FIELDS = {"threshold", "weight", "value", "impurity"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +23,10 @@ class Tree:
     split on a category lists the levels that it knows in `levels[level_start[node] :
     level_start[node + 1]]`, in rising order, with their branches in `level_branch`. Gaps, and
     levels that are not listed, take `gap_branch`, or all branches by weight if that is `MIXED`.
+
+    A multiway split has a leaf for each of its column's levels that no training row brought to
+    it. One last child of weight 0, the empty branch, stands for all of them, so that a column's
+    number of levels does not multiply the size of the tree.
     """
 
     column: NDArray[np.int32]  # LEAF for a leaf
@@ -30,3 +40,172 @@ class Tree:
     weight: NDArray[np.float64]  # Of the training rows that reach the node.
     value: NDArray[np.float64]  # Nodes by classes: the class shares; or by 1: the mean.
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
+
+    def __post_init__(self) -> None:
+        self._check_shapes()
+        self._check_children()
+        self._check_levels()
+        _require(np.isfinite(self.value).all(), "finite values")
+        weight = self.weight
+        _require(((weight >= 0) & (weight < np.inf)).all(), "finite weights, none negative")
+        _require(weight[0] > 0 and (weight[self.splits] > 0).all(), "some weight at each split")
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    @cached_property
+    def splits(self) -> NDArray[np.intp]:
+        """The nodes that are not leaves."""
+        return np.flatnonzero(self.column != LEAF)
+
+    @cached_property
+    def parent(self) -> NDArray[np.int32]:
+        """Each node's parent. The root is its own."""
+        counts = self.child_count[self.splits]
+        parent = np.zeros(len(self), np.int32)
+        parent[_ranges(self.first_child[self.splits], counts)] = np.repeat(self.splits, counts)
+        return parent
+
+    @cached_property
+    def depth(self) -> NDArray[np.int64]:
+        return self.along_paths(np.add, np.minimum(np.arange(len(self)), 1))
+
+    @cached_property
+    def mixes(self) -> bool:
+        """Whether a gap can send a row down several branches."""
+        return bool((self.gap_branch[self.splits] == MIXED).any())
+
+    @cached_property
+    def heaviest_branch(self) -> NDArray[np.int32]:
+        """At each split, the branch with the most training weight; the first on ties."""
+        most = np.zeros(len(self))
+        np.maximum.at(most, self.parent[1:], self.weight[1:])
+        heavy = 1 + np.flatnonzero(self.weight[1:] >= most[self.parent[1:]] * (1 - 1e-9))
+        branch = np.full(len(self), len(self), np.int32)
+        above = self.parent[heavy]
+        np.minimum.at(branch, above, (heavy - self.first_child[above]).astype(np.int32))
+        return branch
+
+    @cached_property
+    def routes(self) -> Routes:
+        steps = np.empty(len(self), STEP)
+        for name in ("threshold", "column", "first_child", "gap_branch"):
+            steps[name] = getattr(self, name)
+        steps["level_start"], steps["level_count"] = self.level_start[:-1], self.listed_levels
+        share = self.weight / self.weight[self.parent]
+        copies = map(np.array, (self.levels, self.level_branch, self.child_count))  # Writable.
+        return Routes(steps, *copies, share)  # type: ignore[call-arg, arg-type]
+
+    @cached_property
+    def single_routes(self) -> Routes:
+        """The routes on which a gap takes the heaviest branch, where it would be mixed."""
+        if not self.mixes:
+            return self.routes
+        steps = self.routes.steps.copy()
+        steps["gap_branch"] = np.where(
+            self.gap_branch == MIXED, self.heaviest_branch, self.gap_branch
+        )
+        return self.routes._replace(steps=steps)
+
+    @property
+    def listed_levels(self) -> NDArray[np.int64]:
+        return np.diff(self.level_start)
+
+    def children(self, node: int) -> range:
+        first = int(self.first_child[node])
+        return range(first, first + int(self.child_count[node]) * (self.column[node] != LEAF))
+
+    def as_leaves(self, level_counts: NDArray[np.int64]) -> NDArray[np.float64]:
+        """How many leaves each node is, if it is not split: 1, or more for an empty branch."""
+        counts = np.ones(len(self))
+        above = self.parent[self.weight == 0]
+        absent = level_counts[self.column[above]] - self.listed_levels[above]
+        counts[self.weight == 0] = np.maximum(absent, 1)
+        return counts
+
+    def over_children(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """The sum of `values` over each node's children."""
+        return np.bincount(self.parent[1:], values[1:], len(self)).astype(np.float64)
+
+    def over_subtrees(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """The sum of `values` (an entry or a row for each node) over each node's subtree."""
+        totals = np.array(values, np.float64, order="C")
+        add_to_parents(np.require(self.parent, requirements="W"), totals.reshape(len(self), -1))
+        return totals
+
+    def along_paths(self, combine: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """`values` combined from the root down to each node. The root's may count many times."""
+        ancestor = self.parent
+        while True:  # Each pass doubles the stretch of path that a node has heard from.
+            values = combine(values, values[ancestor])
+            if not ancestor.any():
+                return values
+            ancestor = ancestor[ancestor]
+
+    def keeping(self, splits: NDArray[np.bool_]) -> "Tree":
+        """The tree that is left when every node not marked in `splits` becomes a leaf."""
+        splits = self.along_paths(np.logical_and, splits & (self.column != LEAF))
+        kept = splits[self.parent]
+        kept[0] = True
+        listed = np.repeat(splits, self.listed_levels)
+        first_child = (np.cumsum(kept) - 1)[np.where(splits, self.first_child, 0)]
+        return Tree(
+            column=np.where(splits, self.column, LEAF)[kept],
+            threshold=self.threshold[kept],
+            gap_branch=self.gap_branch[kept],
+            first_child=first_child[kept].astype(np.int32),
+            child_count=(self.child_count * splits)[kept],
+            level_start=np.cumulative_sum(
+                (self.listed_levels * splits)[kept], include_initial=True
+            ),
+            levels=self.levels[listed],
+            level_branch=self.level_branch[listed],
+            weight=self.weight[kept],
+            value=self.value[kept],
+            impurity=self.impurity[kept],
+        )
+
+    def _check_shapes(self) -> None:
+        nodes, levels = len(self.column), len(self.levels)
+        lengths = {"level_start": nodes + 1, "levels": levels, "level_branch": levels}
+        for name in (field.name for field in fields(self)):
+            array = getattr(self, name)
+            whole = np.int64 if name == "level_start" else np.int32
+            _require(
+                array.dtype == (np.float64 if name in _FLOAT_FIELDS else whole), f"{name}'s type"
+            )
+            _require(array.ndim == 1 + (name == "value"), f"the right dimensions in {name}")
+            _require(len(array) == lengths.get(name, nodes), f"the right length in {name}")
+        _require(self.value.size > 0 and self.column.min() >= LEAF, "nodes with columns")
+
+    def _check_children(self) -> None:
+        first, counts = self.first_child[self.splits], self.child_count[self.splits]
+        _require((counts >= 2).all() and counts.sum() == len(self) - 1, "a branch for each node")
+        _require(((first > self.splits) & (first <= len(self) - counts)).all(), "ordered nodes")
+        reached = np.zeros(len(self), np.bool_)
+        reached[_ranges(first, counts)] = True
+        _require(reached[1:].all(), "one parent for each node")
+        gap = self.gap_branch[self.splits]
+        _require(((gap >= MIXED) & (gap < counts)).all(), "a branch for gaps")
+
+    def _check_levels(self) -> None:
+        starts, listed = self.level_start, self.listed_levels
+        spanned = starts[0] == 0 and starts[-1] == len(self.levels)
+        _require(spanned and (starts[1:] >= starts[:-1]).all(), "levels in order of node")
+        _require(not listed[self.column == LEAF].any(), "no levels at a leaf")
+        _require((self.child_count[self.splits][listed[self.splits] == 0] == 2).all(), "two sides")
+        owner = np.repeat(np.arange(len(self)), listed)
+        rising = (np.diff(self.levels) > 0) | (np.diff(owner) > 0)
+        _require(rising.all() and (self.levels >= 0).all(), "levels in rising order")
+        within = (self.level_branch >= 0) & (self.level_branch < self.child_count[owner])
+        _require(within.all(), "a branch for each level")
+
+
+def _ranges(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
+    """`range(start, start + count)` for each pair, end to end."""
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+
+def _require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"This is not a valid tree: it lacks {what}.")

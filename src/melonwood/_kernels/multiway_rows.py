@@ -1,0 +1,191 @@
+"""What ID3's and C4.5's kernels share: the data, the nodes, and handing rows to branches.
+
+The rows at a node are a range of `Work.rows`, each with a weight, which is a fraction of the
+row's own once it has passed a gap. Frames stand in for recursion, so depth has no limit.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.jit import inline
+
+NONE = -1
+OUT_OF_ROOM = -2
+RADIX_BITS = 11
+POSITION = 0xFFFFFFFF  # A key is a code in its upper half and a position in its lower.
+
+# Children are a linked list in order of code, since raising a subtree can fill an empty branch.
+NODE = np.dtype(
+    [
+        ("weight", np.float64),
+        ("errors", np.float64),  # Of its subtree, as estimated by pruning.
+        ("size", np.int64),  # How many rows it had when it was last pruned.
+        ("column", np.int64),
+        ("cut", np.int64),  # The highest code on the left; NONE for a branch for each code.
+        ("midpoint", np.float64),
+        ("code", np.int64),  # The branch that leads here.
+        ("first_child", np.int64),
+        ("next_sibling", np.int64),
+    ]
+)
+
+FRAME = np.dtype(
+    [
+        ("node", np.int64),
+        ("begin", np.int64),
+        ("gaps", np.int64),  # Where the rows with a gap begin, once they are sorted by branch.
+        ("end", np.int64),
+        ("cursor", np.int64),  # The first row not yet handed to a branch; NONE before sorting.
+        ("free", np.int64),  # Rows from here on belong to no frame.
+        ("child", np.int64),  # The one visited last.
+        ("weight", np.float64),
+        ("known_weight", np.float64),
+        ("errors_as_leaf", np.float64),
+        ("errors_below", np.float64),
+    ]
+)
+
+
+class Data(NamedTuple):
+    codes: NDArray[np.int32]  # Columns by rows: a level, a number's rank, or `sizes` for a gap.
+    sizes: NDArray[np.int64]
+    values: NDArray[np.float64]  # Each number column's distinct values, from `value_start` on.
+    value_start: NDArray[np.int64]  # NONE for a category.
+    classes: NDArray[np.int32]
+
+
+class Work(NamedTuple):
+    rows: NDArray[np.uint32]
+    weights: NDArray[np.float64]
+    keys: NDArray[np.int64]  # Two rows: a sort moves keys from one to the other.
+    spare_weights: NDArray[np.float64]
+    bins: NDArray[np.int64]
+    totals: NDArray[np.float64]  # For each class; all zero between uses.
+
+
+@inline
+def enter(frame: Any, node: int, begin: int, end: int, free: int) -> None:
+    frame.node, frame.begin, frame.end, frame.free = node, begin, end, free
+    frame.cursor = frame.gaps = frame.child = NONE
+    frame.errors_below = 0.0
+
+
+@inline
+def weigh(data: Data, work: Work, frame: Any) -> None:
+    """Set the frame's weight, and the part of it outside the largest class."""
+    weight = largest = 0.0
+    for i in range(frame.begin, frame.end):
+        work.totals[data.classes[work.rows[i]]] += work.weights[i]
+        weight += work.weights[i]
+    for i in range(frame.begin, frame.end):
+        label = data.classes[work.rows[i]]
+        largest = max(largest, work.totals[label])
+        work.totals[label] = 0
+    frame.weight, frame.errors_as_leaf = weight, weight - largest
+
+
+@inline
+def sort_keys(keys: NDArray[np.int64], bins: NDArray[np.int64], count: int, highest: int) -> int:
+    """Sort `keys[0, :count]` by code, keeping ties in order. Returns the row that holds them."""
+    if count <= 24:
+        for i in range(1, count):
+            key, j = keys[0, i], i
+            while j and keys[0, j - 1] >> 32 > key >> 32:
+                keys[0, j] = keys[0, j - 1]
+                j -= 1
+            keys[0, j] = key
+        return 0
+    bits = RADIX_BITS if count > 1000 else 8 if count > 100 else 6
+    mask, side, shift = (1 << bits) - 1, 0, 32
+    while highest:
+        digits = min(highest, mask) + 1
+        for digit in range(digits):
+            bins[digit] = 0
+        for i in range(count):
+            bins[keys[side, i] >> shift & mask] += 1
+        start = 0
+        for digit in range(digits):
+            bins[digit], start = start, start + bins[digit]
+        for i in range(count):
+            digit = keys[side, i] >> shift & mask
+            keys[1 - side, bins[digit]] = keys[side, i]
+            bins[digit] += 1
+        side, shift, highest = 1 - side, shift + bits, highest >> bits
+    return side
+
+
+@inline
+def _branch_of(data: Data, node: Any, row: int) -> int:
+    """The code of a row's branch. A gap's is higher than any other."""
+    code = np.int64(data.codes[node.column, row])
+    if node.cut == NONE:
+        return code  # type: ignore[return-value]
+    return (code > node.cut) + (code == data.sizes[node.column])
+
+
+@inline
+def sort_by_branch(data: Data, work: Work, frame: Any, node: Any) -> None:
+    """Order the frame's rows by their branch at `node`, with gaps last."""
+    count = frame.end - frame.begin
+    gap = data.sizes[node.column] if node.cut == NONE else 2
+    for i in range(count):
+        work.keys[0, i] = _branch_of(data, node, work.rows[frame.begin + i]) << 32 | i
+    side = sort_keys(work.keys, work.bins, count, gap)
+    for i in range(count):
+        work.keys[1 - side, i] = work.rows[frame.begin + i]
+        work.spare_weights[i] = work.weights[frame.begin + i]
+    known, known_weight = 0, 0.0
+    for i in range(count):
+        key = work.keys[side, i]
+        work.rows[frame.begin + i] = work.keys[1 - side, key & POSITION]
+        work.weights[frame.begin + i] = work.spare_weights[key & POSITION]
+        if key >> 32 != gap:
+            known += 1
+            known_weight += work.weights[frame.begin + i]
+    frame.cursor, frame.gaps, frame.known_weight = frame.begin, frame.begin + known, known_weight
+
+
+@inline
+def hand_down(data: Data, work: Work, frame: Any, node: Any, below: Any) -> int:
+    """Give the next branch's rows to the frame `below`. Returns its code, or OUT_OF_ROOM."""
+    begin = end = frame.cursor
+    code, weight = _branch_of(data, node, work.rows[begin]), 0.0
+    while end < frame.gaps and _branch_of(data, node, work.rows[end]) == code:
+        weight += work.weights[end]
+        end += 1
+    frame.cursor = end
+    free = frame.free
+    if frame.gaps < frame.end:  # Every branch gets a share of the gaps, so its rows are a copy.
+        if free + end - begin + frame.end - frame.gaps > len(work.rows):
+            return OUT_OF_ROOM
+        for i in range(begin, end):
+            work.rows[free], work.weights[free] = work.rows[i], work.weights[i]
+            free += 1
+        share = weight / frame.known_weight
+        for i in range(frame.gaps, frame.end):
+            work.rows[free], work.weights[free] = work.rows[i], work.weights[i] * share
+            free += 1
+        begin, end = frame.free, free
+    enter(below, np.int64(NONE), begin, end, free)  # type: ignore[arg-type]
+    return code
+
+
+@inline
+def next_child(nodes: NDArray[Any], frame: Any) -> int:
+    if frame.child == NONE:
+        return nodes[frame.node].first_child
+    return nodes[frame.child].next_sibling
+
+
+@inline
+def insert_leaf(nodes: NDArray[Any], frame: Any, place: int, code: int) -> None:
+    """Make `place` a leaf, and the frame's next child."""
+    leaf = nodes[place]
+    leaf.code, leaf.next_sibling = code, next_child(nodes, frame)
+    leaf.first_child = leaf.size = NONE
+    if frame.child == NONE:
+        nodes[frame.node].first_child = place
+    else:
+        nodes[frame.child].next_sibling = place

@@ -1,0 +1,253 @@
+"""What every single tree can do once it is grown."""
+
+import copy
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_scalar
+
+from melonwood._estimator import TableEstimator, check_choice
+from melonwood._threads import thread_count
+from melonwood.data.atomic import atomic_write
+from melonwood.data.schema import Matrix
+from melonwood.data.tables import as_table, take_rows
+from melonwood.data.targets import encode_weights
+from melonwood.tree import pruning
+from melonwood.tree.export.rulebook import Rulebook, write_rules
+from melonwood.tree.export.sql import write_sql
+from melonwood.tree.export.svg import Svg, draw
+from melonwood.tree.export.text import write_text
+from melonwood.tree.export.view import View
+from melonwood.tree.pruning import PruningCurve, WeakestLinks
+from melonwood.tree.routing import Passage, branch_counts
+from melonwood.tree.structure import LEAF, Tree
+
+
+class SingleTree(TableEstimator):
+    """The base of ID3, C4.5 and CART: pruning on held-out rows, exports and the working."""
+
+    tree_: Tree
+    pruning_: PruningCurve | None
+
+    n_jobs: int | None
+    categorical_features: Any
+    _measure: str
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The number of each row's leaf. Where a gap mixes branches, it takes the heaviest."""
+        return self._passage(self._encode(X)).leaves().astype(np.intp)
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix of rows by nodes, with 1 on the way to each row's leaf in `apply`."""
+        nodes: NDArray[Any] = self.apply(X)
+        ends = np.cumulative_sum(self.tree_.depth[nodes] + 1, include_initial=True)
+        passed, places = np.zeros(ends[-1], np.int64), ends[1:] - 1
+        while len(nodes):
+            passed[places] = nodes
+            nodes, places = self.tree_.parent[nodes[nodes > 0]], places[nodes > 0] - 1
+        return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self.tree_)))
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, those that no training row reached included."""
+        self._require_fitted()
+        sizes = self.tree_.as_leaves(self.schema_.level_counts)
+        return int(sizes[self.tree_.column == LEAF].sum())
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        self._require_fitted()
+        return int(self.tree_.depth.max())
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the fall in training impurity. It favours many-valued columns."""
+        self._require_fitted()
+        tree = self.tree_
+        risk = tree.weight * tree.impurity
+        falls = np.maximum(risk - tree.over_children(risk), 0)[tree.splits]
+        totals = np.bincount(tree.column[tree.splits], falls, self.n_features_in_)
+        return totals / (totals.sum() or 1.0)
+
+    def prune_with(
+        self, X_valid: Any, y_valid: Any, method: str = "weakest_link", *, sample_weight: Any = None
+    ) -> Self:
+        """A new tree, pruned on rows that this one was not fitted on.
+
+        Parameters
+        ----------
+        X_valid, y_valid
+            The validation rows. They choose the subtree; leaves keep their trained predictions.
+        method : {"weakest_link", "reduced_error"}, default="weakest_link"
+            "weakest_link" keeps the subtree of the cost-complexity sequence with the least error,
+            the smallest on ties, and records the sequence in `pruning_`. "reduced_error" goes
+            bottom-up and makes a leaf wherever that strictly lowers the error.
+        sample_weight : array-like, optional
+            The validation rows' weights.
+        """
+        check_choice("method", method, ["weakest_link", "reduced_error"])
+        matrix, target, weights = self._read_labelled(X_valid, y_valid, sample_weight)
+        errors = self._errors(self.tree_, matrix, target, weights)
+        pruned = copy.copy(self)
+        if method == "reduced_error":
+            pruned.tree_ = self.tree_.keeping(pruning.splits_that_do_no_harm(self.tree_, errors))
+            pruned.pruning_ = None
+        else:
+            links = WeakestLinks(self.tree_, self.schema_.level_counts)
+            pruned._keep_best(links, links.over_leaves(errors) / weights.sum(), None)
+        return pruned
+
+    def split_scores(
+        self, X: Any, y: Any, node: int = 0, *, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """Show the working: every column's score at a node, by this tree's own rules.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training rows, which the model does not keep.
+        node : int, default=0
+            The node's number, as in `to_text(node_numbers=True)`. The root is 0.
+
+        Returns
+        -------
+        DataFrame
+            A row for each column, with NaN where it has no admissible split. `chosen` marks the
+            tree's split at this node.
+        """
+        matrix, target, weights = self._read_labelled(X, y, sample_weight)
+        check_scalar(node, "node", (int, np.integer), min_val=0, max_val=len(self.tree_) - 1)
+        under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
+        weights = weights * self._passage(matrix).blend(under.astype(np.float64))
+        here = weights > 0
+        if not here.any():
+            raise ValueError(f"None of these rows reaches node {node}.")
+        scores = self._score_columns(matrix[here], target[here], weights[here])
+        scores["chosen"] = np.arange(len(scores)) == self.tree_.column[node]
+        return scores.set_axis(pd.Index(self.schema_.names, name="column"))
+
+    def to_text(self, max_depth: int | None = None, *, node_numbers: bool = False) -> str:
+        """The tree as an outline, with each leaf's prediction, weight and confidence.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Sum up whatever lies deeper.
+        node_numbers : bool, default=False
+            Show the numbers that `apply` and `split_scores` use.
+        """
+        return write_text(self._view(), _checked_depth(max_depth), node_numbers)
+
+    def to_rules(self) -> Rulebook:
+        """One rule for each leaf, with its support and confidence. Each row meets exactly one."""
+        return write_rules(self._view())
+
+    def to_sql(self, *, probability_of: Any = None) -> str:
+        """A standard SQL `CASE` expression that gives the prediction.
+
+        Parameters
+        ----------
+        probability_of : class label, optional
+            Give this class's probability instead.
+        """
+        return write_sql(self._view(), probability_of)
+
+    def to_svg(
+        self, path: str | Path | None = None, *, max_depth: int | None = None, max_leaves: int = 40
+    ) -> Svg:
+        """A picture of the tree, as the text of an SVG file. A notebook shows it as a picture.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Also write it to this file.
+        max_depth : int, optional
+        max_leaves : int, default=40
+            A larger tree is cut short: its heaviest splits are drawn, and the rest summed up.
+        """
+        check_scalar(max_leaves, "max_leaves", (int, np.integer), min_val=2)
+        picture = draw(self._view(), _checked_depth(max_depth), max_leaves)
+        if path is not None:
+            with atomic_write(path) as file:
+                file.write(picture.encode())
+        return picture
+
+    def _learn_rows(
+        self, X: Any, target: NDArray[Any], weights: NDArray[np.float64]
+    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
+        """Start a fit. Rows of weight 0 go first, so that not even their categories are learnt."""
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            X, target, weights = take_rows(as_table(X), kept), target[kept], weights[kept]
+        matrix = self._learn_table(X, self.categorical_features)
+        self.pruning_ = None
+        return matrix, target, weights
+
+    def _read_labelled(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
+        matrix = self._encode(X)
+        if not len(matrix):
+            raise ValueError("The table has no rows.")
+        return matrix, *self._read_target(y, encode_weights(sample_weight, len(matrix)))
+
+    def _keep_best(
+        self, links: WeakestLinks, errors: NDArray[np.float64], stderrs: NDArray[np.float64] | None
+    ) -> None:
+        chosen = pruning.smallest_good_enough(errors, stderrs)
+        training = links.over_leaves(self._training_errors(links.tree)) / links.tree.weight[0]
+        self.pruning_ = PruningCurve(
+            links.alphas, links.leaves, training, errors, stderrs, chosen, self._measure
+        )
+        self.tree_ = links.subtree(chosen)
+
+    def _passage(self, matrix: Matrix, tree: Tree | None = None) -> Passage:
+        threads = thread_count(self.n_jobs) if len(matrix) > 1000 else 1
+        return Passage(tree or self.tree_, self.schema_.level_counts, matrix, threads)
+
+    def _require_fitted(self) -> None:
+        if hasattr(self, "schema_") and not hasattr(self, "tree_"):
+            raise NotFittedError(f"The last fit of this {type(self).__name__} did not finish.")
+        super()._require_fitted()
+
+    def _check_loaded(self) -> None:
+        tree, columns = self.tree_, self.schema_.columns
+        thread_count(self.n_jobs)
+        if tree.column.max() >= len(columns):
+            raise ValueError("the tree splits on a column that the schema lacks")
+        known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
+        if (tree.levels >= known).any():
+            raise ValueError("the tree splits on a category that the schema lacks")
+
+    def _view(self) -> View:
+        raise NotImplementedError
+
+    def _read_target(
+        self, y: Any, weights: NDArray[np.float64]
+    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """`y` encoded as in training, and the weights that its rows then have."""
+        raise NotImplementedError
+
+    def _errors(
+        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Each node's loss on these rows, if it were a leaf."""
+        raise NotImplementedError
+
+    def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def _score_columns(
+        self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
+    ) -> pd.DataFrame:
+        raise NotImplementedError
+
+
+def _checked_depth(max_depth: int | None) -> float:
+    if max_depth is None:
+        return np.inf
+    return check_scalar(max_depth, "max_depth", (int, np.integer), min_val=0)

@@ -1,0 +1,116 @@
+"""A condition on one column, and how to say it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood.data.columns import Column
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`low < value <= high` for a number; for a category, being in `levels` or, `negated`, not."""
+
+    position: int
+    column: Column
+    gaps: bool  # Whether a gap meets it.
+    says_gaps: bool  # Whether that is worth a reader's attention.
+    low: float | None = None
+    high: float | None = None
+    levels: frozenset[int] | None = None
+    negated: bool = False
+
+    def __and__(self, other: "Condition") -> "Condition":
+        both = replace(
+            other, gaps=self.gaps and other.gaps, says_gaps=self.says_gaps or other.says_gaps
+        )
+        if self.levels is None or other.levels is None:
+            lows = [low for low in (self.low, other.low) if low is not None]
+            highs = [high for high in (self.high, other.high) if high is not None]
+            return replace(both, low=max(lows, default=None), high=min(highs, default=None))
+        if self.negated and other.negated:
+            return replace(both, levels=self.levels | other.levels)
+        if self.negated:
+            return replace(both, levels=other.levels - self.levels)
+        levels = self.levels - other.levels if other.negated else self.levels & other.levels
+        return replace(both, levels=levels, negated=False)
+
+    def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which encoded cells meet it."""
+        cells = cells.astype(np.float64, copy=False)
+        if self.levels is not None:
+            met = np.isin(cells, list(self.levels), invert=self.negated)
+        else:
+            met = cells <= (math.inf if self.high is None else self.high)
+            met &= self.low is None or cells > self.low
+        return np.where(np.isnan(cells), self.gaps, met)
+
+    def wording(self, exact: bool = True, most_levels: int | None = None) -> str:
+        """In words. Unless `exact`, a threshold loses the digits that are rounding noise."""
+        name = printable(self.column.name)
+        if self.only_gaps:
+            return f"{name} is missing"
+        if self.any_value:
+            return f"{name} is anything" if self.gaps else f"{name} is not missing"
+        test = self._bounds(name, exact) if self.levels is None else self._set(name, most_levels)
+        return f"{test} or missing" if self.gaps and self.says_gaps else test
+
+    @property
+    def only_gaps(self) -> bool:
+        if self.levels is not None:
+            return not self.levels and not self.negated
+        return self.low is not None and self.low >= (math.inf if self.high is None else self.high)
+
+    @property
+    def any_value(self) -> bool:
+        if self.levels is not None:
+            return not self.levels and self.negated
+        return self.low is None and self.high in (None, math.inf)
+
+    def __str__(self) -> str:
+        return self.wording()
+
+    def _bounds(self, name: str, exact: bool) -> str:
+        if self.low is None:
+            return f"{name} <= {self._threshold(self.high, exact)}"
+        if self.high in (None, math.inf):
+            return f"{name} > {self._threshold(self.low, exact)}"
+        return f"{self._threshold(self.low, exact)} < {name} <= {self._threshold(self.high, exact)}"
+
+    def _threshold(self, number: Any, exact: bool) -> str:
+        if self.column.kind == "date" and math.isfinite(number):
+            return str(self.column.decode(number)).removesuffix(" 00:00:00")
+        return repr(number).removesuffix(".0") if exact else f"{number:.14g}"
+
+    def _set(self, name: str, most: int | None) -> str:
+        assert self.levels is not None
+        levels, negated = self.levels, self.negated
+        known = 2 if self.column.kind == "boolean" else len(self.column.levels)
+        if negated and 0 < known - len(levels) <= max(len(levels), 4):
+            levels, negated = frozenset(range(known)) - levels, False
+        if negated and len(levels) == known:
+            return f"{name} is {'missing' if self.gaps else 'a new value'}"
+        shown = sorted(levels)[:most]
+        words = ", ".join(_level_words(self.column.decode(level) for level in shown))
+        if len(levels) == 1:
+            return f"{name} {'!=' if negated else '='} {words}"
+        rest = f", and {len(levels) - len(shown):,} more" if len(shown) < len(levels) else ""
+        return f"{name} {'not in' if negated else 'in'} {{{words}{rest}}}"
+
+
+def printable(value: Any) -> str:
+    """`value` on one line, with no character that a terminal or an XML parser would act on."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _level_words(levels: Iterable[Any]) -> Iterable[str]:
+    for text in map(printable, levels):
+        ambiguous = not text or text != text.strip() or "," in text
+        yield f'"{text}"' if ambiguous else text

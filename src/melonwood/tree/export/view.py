@@ -1,0 +1,169 @@
+"""A tree in its table's terms: the conditions on its branches and the outcomes of its nodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood.data.schema import Schema
+from melonwood.tree.export.conditions import Condition, printable
+from melonwood.tree.structure import LEAF, MIXED, Tree
+
+# Past this many, the levels of an empty branch are shown together as "not in {the others}".
+_MOST_EMPTY_LEAVES = 50
+
+MIXING_NOTE = (
+    "At a gap or an unseen category the model mixes all branches by their training weight. "
+    "This export follows one branch, so it can differ from the model on such rows, and only those."
+)
+
+
+class Branch(NamedTuple):
+    node: int
+    condition: Condition
+
+
+class Visit(NamedTuple):
+    node: int
+    depth: int
+    condition: Condition | None  # On the branch that leads here.
+    path: dict[int, Condition]  # All that is known here, as one condition for each column.
+
+    def wording(self, most_levels: int | None = None) -> str:
+        if self.condition is None:
+            return "all rows"
+        # The path's condition leaves out the categories that went another way further up.
+        merged = self.path[self.condition.position]
+        shown = merged if merged.levels is not None else replace(self.condition, gaps=merged.gaps)
+        return shown.wording(exact=False, most_levels=most_levels)
+
+
+ROOT = Visit(0, 0, None, {})
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Every row takes exactly one branch here, even where the model would mix them."""
+
+    tree: Tree
+    schema: Schema
+    classes: NDArray[Any] | None = None
+    winners: NDArray[np.int64] | None = None  # Each node's class, as a position in `classes`.
+
+    @cached_property
+    def predictions(self) -> list[Any]:
+        if self.classes is None:
+            return self.tree.value[:, 0].tolist()
+        labels = [
+            label.item() if self.classes.dtype.kind in "biufU" else label for label in self.classes
+        ]
+        return [labels[winner] for winner in np.asarray(self.winners).tolist()]
+
+    @cached_property
+    def leaves_under(self) -> NDArray[np.int64]:
+        sizes = self.tree.as_leaves(self.schema.level_counts) * (self.tree.column == LEAF)
+        return self.tree.over_subtrees(sizes).astype(np.int64)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (MIXING_NOTE,) if self.tree.mixes else ()
+
+    def is_leaf(self, node: int) -> bool:
+        return self.tree.column[node] == LEAF
+
+    def confidence(self, node: int) -> float | None:
+        """The share of the node's training weight that is of the class that it predicts."""
+        return None if self.winners is None else float(self.tree.value[node, self.winners[node]])
+
+    def outcome(self, node: int) -> str:
+        prediction = self.predictions[node]
+        return f"{prediction:.6g}" if self.classes is None else printable(prediction)
+
+    def evidence(self, node: int) -> str:
+        weight, confidence = self.tree.weight[node], self.confidence(node)
+        if weight == 0:
+            return "no rows"
+        if confidence is None:
+            return f"{rows_text(weight)}, sd {self.tree.impurity[node] ** 0.5:.3g}"
+        return f"{rows_text(weight)}, {share_text(confidence)}"
+
+    def walk(self, max_depth: float = np.inf) -> Iterator[Visit]:
+        """Every node, in reading order."""
+        waiting = [ROOT]
+        while waiting:
+            yield (visit := waiting.pop())
+            if visit.depth < max_depth:
+                waiting += reversed(self.below(visit))
+
+    def below(self, visit: Visit) -> list[Visit]:
+        visits = []
+        for node, condition in self.branches(visit.node):
+            known = visit.path.get(condition.position)
+            path = visit.path | {condition.position: known & condition if known else condition}
+            visits.append(Visit(node, visit.depth + 1, condition, path))
+        return visits
+
+    def branches(self, node: int) -> list[Branch]:
+        """A node's branches. An empty branch appears once for each of its levels."""
+        tree = self.tree
+        if self.is_leaf(node):
+            return []
+        children, position = tree.children(node), int(tree.column[node])
+        column, heaviest = self.schema.columns[position], tree.heaviest_branch[node]
+        mixed = tree.gap_branch[node] == MIXED
+        takes_gaps = children[heaviest if mixed else tree.gap_branch[node]]
+        says_gaps = not mixed and (column.gaps != "none" or takes_gaps != children[heaviest])
+
+        def branch(child: int, **test: Any) -> Branch:
+            return Branch(
+                child, Condition(position, column, child == takes_gaps, says_gaps, **test)
+            )
+
+        threshold = float(tree.threshold[node])
+        if tree.level_start[node] < tree.level_start[node + 1]:
+            groups, rest = self._level_groups(node, takes_gaps)
+        elif column.kind == "boolean" and 0 <= threshold < 1:
+            groups, rest = [(children[0], [0]), (children[1], [1])], None
+        else:
+            return [branch(children[0], high=threshold), branch(children[1], low=threshold)]
+        others = frozenset(level for child, levels in groups if child != rest for level in levels)
+        return [
+            branch(child, levels=others, negated=True)
+            if child == rest
+            else branch(child, levels=frozenset(levels))
+            for child, levels in groups
+        ]
+
+    def _level_groups(
+        self, node: int, takes_gaps: int
+    ) -> tuple[list[tuple[int, list[int]]], int | None]:
+        """Each branch's child and levels, and the child that also takes all other values."""
+        tree, children = self.tree, self.tree.children(node)
+        span = slice(tree.level_start[node], tree.level_start[node + 1])
+        levels = tree.levels[span].tolist()
+        groups: list[tuple[int, list[int]]] = [(child, []) for child in children]
+        for level, branch in zip(levels, tree.level_branch[span].tolist(), strict=True):
+            groups[branch][1].append(level)
+        if tree.weight[children[-1]] > 0:
+            is_boolean = self.schema.columns[tree.column[node]].kind == "boolean"
+            return groups, None if is_boolean else takes_gaps
+        known = int(self.schema.level_counts[tree.column[node]])
+        if known - len(levels) > _MOST_EMPTY_LEAVES:
+            return groups, children[-1]
+        groups[-1:] = [(children[-1], [level]) for level in set(range(known)) - set(levels)]
+        return sorted(groups, key=lambda group: group[1]), takes_gaps
+
+
+def rows_text(weight: float) -> str:
+    count = f"{weight:,.2f}".rstrip("0").rstrip(".") if weight >= 0.01 else f"{weight:.2g}"
+    return f"{count} {'row' if count == '1' else 'rows'}"
+
+
+def share_text(share: float) -> str:
+    """A percentage that rounds neither to none nor to all unless it is so."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"

@@ -1,0 +1,136 @@
+"""Choosing a subtree. `errors` is always each node's held-out loss if it were a leaf."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood._kernels.upward import LINK, cap_by_children, weakest_links
+from melonwood._result import Result
+from melonwood.tree.structure import LEAF, Tree
+
+_ROUNDING = 1e-9  # Figures that differ by less than this share are tied.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PruningCurve(Result):
+    """The weakest-link sequence, from the full tree to its root, and the subtree that was chosen.
+
+    Attributes
+    ----------
+    ccp_alphas : ndarray
+        The price of a leaf from which each subtree is the best.
+    leaves : ndarray
+    training_errors, errors : ndarray
+        The error rate or mean squared error, on the training rows and on held-out rows.
+    stderrs : ndarray or None
+        The standard errors of `errors`, if those come from cross-validation.
+    chosen : int
+        The position of the subtree that was kept.
+    measure : str
+        What the errors are.
+    """
+
+    ccp_alphas: NDArray[np.float64]
+    leaves: NDArray[np.int64]
+    training_errors: NDArray[np.float64]
+    errors: NDArray[np.float64]
+    stderrs: NDArray[np.float64] | None
+    chosen: int
+    measure: str
+
+    def __post_init__(self) -> None:
+        arrays = [self.ccp_alphas, self.leaves, self.training_errors, self.errors, self.stderrs]
+        shapes = {array.shape for array in arrays if array is not None}
+        if shapes != {(self.errors.size,)} or not 0 <= self.chosen < self.errors.size:
+            raise ValueError("A pruning curve needs one entry of each kind for each subtree.")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each subtree."""
+        names = ["ccp_alpha", "leaves", "training_error", "error", "stderr"]
+        arrays = [self.ccp_alphas, self.leaves, self.training_errors, self.errors, self.stderrs]
+        return pd.DataFrame(dict(zip(names, arrays, strict=True))).dropna(axis=1, how="all")
+
+    def __str__(self) -> str:
+        how = "on the validation rows" if self.stderrs is None else "by cross-validation"
+        return (
+            f"Kept {self.leaves[self.chosen]:,} of {self.leaves[0]:,} leaves. The {self.measure} "
+            f"{how} is {self.errors[self.chosen]:.4g}, against {self.errors[0]:.4g} unpruned; "
+            "it is optimistic, since it chose the tree."
+        )
+
+
+class WeakestLinks:
+    """The nested subtrees that are best as the price of a leaf rises from 0."""
+
+    def __init__(self, tree: Tree, level_counts: NDArray[np.int64]) -> None:
+        self.tree = tree
+        self._risk = tree.weight / tree.weight[0] * tree.impurity
+        self._size = tree.as_leaves(level_counts)
+        prices = self._prices()[tree.splits]
+        ordered = np.sort(prices)
+        last_of_tie = np.diff(ordered, append=np.inf) > _ROUNDING * ordered
+        self.alphas = np.append(0.0, ordered[last_of_tie])
+        self._lost_at = np.zeros(len(tree), np.int64)  # The first step without the node's split.
+        self._lost_at[tree.splits] = 1 + np.searchsorted(self.alphas[1:], prices)
+
+    @property
+    def typical_alphas(self) -> NDArray[np.float64]:
+        """The geometric mean of the range of prices over which each subtree is the best."""
+        roots = np.sqrt(self.alphas)
+        return np.append(roots[:-1] * roots[1:], np.inf)
+
+    @property
+    def impurities(self) -> NDArray[np.float64]:
+        return self.over_leaves(self._risk)
+
+    @property
+    def leaves(self) -> NDArray[np.int64]:
+        return self.over_leaves(self._size).astype(np.int64)
+
+    def over_leaves(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each subtree, the sum of `values` over its leaves."""
+        changes = values - self.tree.over_children(values)
+        return np.cumsum(np.bincount(self._lost_at, changes, len(self.alphas)))
+
+    def step_at(self, alpha: NDArray[np.float64] | float) -> NDArray[np.intp]:
+        """The position of the best subtree at this price. At 0, nothing is pruned."""
+        steps = np.searchsorted(self.alphas, alpha * (1 + _ROUNDING), side="right") - 1
+        return np.where(alpha > 0, steps, 0)
+
+    def subtree(self, step: int) -> Tree:
+        return self.tree.keeping(self._lost_at > step)
+
+    def _prices(self) -> NDArray[np.float64]:
+        tree, links = self.tree, np.full(len(self.tree), -1, LINK)
+        links["risk"] = np.maximum(self._risk - tree.over_children(self._risk), 0)
+        links["leaves"] = np.where(tree.column == LEAF, 0, tree.over_children(self._size) - 1)
+        prices = np.zeros(len(tree))
+        weakest_links(tree.parent, links, prices)
+        return tree.along_paths(np.minimum, prices)
+
+
+def smallest_good_enough(errors: NDArray[np.float64], stderrs: NDArray[np.float64] | None) -> int:
+    """The last subtree that ties with the best, or is within the best one's standard error."""
+    best = np.flatnonzero(errors <= errors.min() + _ROUNDING * abs(errors.min()) + _noise(errors))
+    if stderrs is None:
+        return int(best[-1])
+    return int(np.flatnonzero(errors <= errors[best[-1]] + stderrs[best[-1]])[-1])
+
+
+def splits_that_help_at_once(tree: Tree, errors: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Pre-pruning: the nodes whose children, as leaves, make fewer errors than they do."""
+    return tree.over_children(errors) < errors * (1 - _ROUNDING) - _noise(errors)
+
+
+def splits_that_do_no_harm(tree: Tree, errors: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Reduced-error pruning: all but the nodes that beat their own pruned subtree as leaves."""
+    below = np.where(tree.column == LEAF, np.inf, 0)
+    cap_by_children(tree.parent, errors, below)
+    return errors >= below * (1 - _ROUNDING) - _noise(errors)
+
+
+def _noise(errors: NDArray[np.float64]) -> float:
+    return 1e-14 * float(errors.max())

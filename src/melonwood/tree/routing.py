@@ -1,0 +1,90 @@
+"""Where encoded rows end up in a tree, and what the tree says about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from melonwood._kernels.route import Routes, descend, spread
+from melonwood._threads import slices, thread_map
+from melonwood.data.schema import Matrix, Schema
+from melonwood.tree.structure import LEAF, Tree
+
+_BLOCK_ROWS = 128
+_ROWS_WORTH_THREADS = 30_000
+_ROWS_PER_TASK = 100_000
+_SHARES_PER_BATCH = 1 << 19
+
+
+def branch_counts(schema: Schema) -> NDArray[np.int64]:
+    """Each column's number of categories, a boolean's two included; 0 for numbers and dates."""
+    return np.where([column.kind == "boolean" for column in schema.columns], 2, schema.level_counts)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Some rows' passage through a tree. Most reach one leaf; a mixed row reaches several."""
+
+    tree: Tree
+    level_counts: NDArray[np.int64]
+    matrix: Matrix
+    threads: int = 1
+
+    def leaves(self) -> NDArray[np.int32]:
+        """One leaf for each row. A row that would be mixed takes the heaviest branch."""
+        return self._descend(self.tree.single_routes)
+
+    def blend(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each row, its leaves' entries of `values`, weighted by its shares of them."""
+        blended = values.take(self.stops, axis=0)
+        for rows, shares in self.mixed():
+            blended[rows] = shares @ values
+        return blended
+
+    def tally(self, weights: NDArray[Any], labels: NDArray[Any], width: int) -> NDArray[np.float64]:
+        """Nodes by labels: the weight of the rows with that label that pass through that node."""
+        cells = self.stops.astype(np.int64) * width + labels
+        totals = np.bincount(cells, weights, len(self.tree) * width).reshape(-1, width)
+        totals[self.tree.splits] = 0
+        for rows, shares in self.mixed():
+            counts = np.diff(shares.indptr)
+            cells = shares.indices.astype(np.int64) * width + np.repeat(labels[rows], counts)
+            np.add.at(totals.reshape(-1), cells, shares.data * np.repeat(weights[rows], counts))
+        return self.tree.over_subtrees(totals)
+
+    def mixed(self) -> Iterator[tuple[NDArray[np.intp], Any]]:
+        """Batches of the mixed rows, each with a sparse matrix of their shares of the nodes."""
+        if not self.tree.mixes:
+            return
+        rows = np.flatnonzero(self.tree.column[self.stops] != LEAF)
+        room = len(self.tree) + min(_SHARES_PER_BATCH, len(rows) * len(self.tree))
+        while len(rows):
+            nodes, shares = np.empty(room, np.int32), np.empty(room)
+            ends = np.empty(min(len(rows), room) + 1, np.int32)
+            done = spread(
+                self.tree.routes, self.level_counts, self.matrix, rows[:room], nodes, shares, ends
+            )
+            filled = slice(ends[done])
+            parts = shares[filled], nodes[filled], ends[: done + 1]
+            yield rows[:done], csr_array(parts, (done, len(self.tree)))
+            rows = rows[done:]
+
+    @cached_property
+    def stops(self) -> NDArray[np.int32]:
+        """Each row's leaf or, for a mixed row, the node at which it is first divided."""
+        return self._descend(self.tree.routes)
+
+    def _descend(self, routes: Routes) -> NDArray[np.int32]:
+        reached = np.empty(len(self.matrix), np.int32)
+        threads = self.threads if len(reached) >= _ROWS_WORTH_THREADS else 1
+
+        def work(rows: slice) -> None:
+            moving = np.empty(_BLOCK_ROWS, np.uint32)
+            descend(routes, self.level_counts, self.matrix, rows.start, rows.stop, moving, reached)
+
+        thread_map(work, slices(len(reached), _ROWS_PER_TASK, threads), threads)
+        return reached
