@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from melonwood import Costs
 from melonwood.metrics import Confusion, Ranking
+from melonwood.metrics.tally import sort_with_order
 
 CURVES = Path(__file__).parents[1] / "reference" / "curves"
 
@@ -125,6 +126,17 @@ def test_scores_are_for_the_second_column_of_predict_proba_unless_told():
 
 def test_infinite_and_adjacent_scores_keep_their_order():
     assert Ranking([0, 0, 1, 1], [-np.inf, 1, np.nextafter(1, 2), np.inf]).auc == 1
+
+
+def test_many_scores_are_sorted_to_the_last_bit():
+    random = np.random.default_rng(0)
+    close = 1 + random.integers(0, 1000, 50_000) * 2.0**-52
+    odd = np.repeat([-np.inf, -0.0, 0.0, 5e-324, np.inf], 1000)
+    scores = random.permutation(np.r_[close, -close, odd, random.normal(size=50_000)])
+    ordered, order = sort_with_order(scores)
+    assert np.array_equal(ordered, np.sort(scores))
+    assert np.array_equal(ordered, scores[order])
+    assert np.array_equal(np.sort(order), np.arange(len(scores)))
 
 
 def test_later_changes_to_the_input_do_not_reach_the_result():

@@ -15,7 +15,7 @@ from melonwood.data.targets import as_cells, encode_weights
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import choose_positive, find_class, read_truth, require_rows
-from melonwood.metrics.tally import Floats, Tally
+from melonwood.metrics.tally import Floats, Tally, sort_with_order
 from melonwood.metrics.undefined import collected_reasons, figure, undefined
 
 _ROUNDING = 1e-6  # Enough for probabilities that were added up in single precision.
@@ -127,10 +127,10 @@ class Ranking(Result):
             (np.flatnonzero(self._is_positive), self._positives, self._negatives, 1),
             (np.flatnonzero(~self._is_positive), self._negatives, self._positives, -1),
         ):
-            rows = rows[self._scores[rows].argsort()]  # Searching in order stays in the cache.
-            beaten = other.below(self._scores[rows]) / other.total
+            scores, order = sort_with_order(self._scores[rows])  # Searches then stay in the cache.
+            beaten = other.below(scores) / other.total
             pull = beaten - self.auc if sign > 0 else 1 - beaten - self.auc
-            influence[rows] = pull * math.sqrt(own.rows / (own.rows - 1)) / own.total
+            influence[rows[order]] = pull * math.sqrt(own.rows / (own.rows - 1)) / own.total
         return influence if self._weights is None else influence * self._weights
 
     @property

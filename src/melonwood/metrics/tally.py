@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 
+_FEW_SCORES = 100_000
+_LARGEST = np.finfo(np.float64).max  # An infinity with other last bits would be NaN.
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
@@ -25,8 +28,8 @@ class Tally:
         if weights is None:
             ordered.sort()  # Several times as fast as finding the order, so each class goes alone.
         else:
-            order = ordered.argsort()
-            ordered, weights = ordered[order], weights[rows][order]
+            ordered, order = sort_with_order(ordered)
+            weights = weights[rows][order]
         is_edge = np.ones(len(ordered) + 1, np.bool_)
         np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
         edges = np.flatnonzero(is_edge)
@@ -54,3 +57,19 @@ class Tally:
         tied = np.flatnonzero(self.scores.take(places, mode="clip") == values)
         weight[tied] = (weight[tied] + self.cumulative[places[tied] + 1]) / 2
         return weight
+
+
+def sort_with_order(scores: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """The scores rising, and the position that each came from."""
+    if len(scores) <= _FEW_SCORES:
+        order = scores.argsort()
+        return scores[order], order
+    # Out of the cache, argsort is far slower than sort. So each score carries its position in its
+    # last bits, and a merge sort, which is quick on what is nearly in order, mends the damage.
+    last_bits = (1 << len(scores).bit_length()) - 1
+    keys = scores.clip(-_LARGEST, _LARGEST).view(np.int64) & ~last_bits | np.arange(len(scores))
+    keys.view(np.float64).sort()
+    order = keys & last_bits
+    nearly = scores[order]
+    mended = nearly.argsort(kind="stable")
+    return nearly[mended], order[mended]
