@@ -67,15 +67,17 @@ class Nearest(OnBlock):
 
 
 def winners(learner, second_shift, seed):
-    """The winner by default, by 5×2cv, and by the uncorrected t test on the default's folds."""
+    """The winner by default, by 5×2cv, and by two other t tests on the default's folds."""
     random = np.random.default_rng(seed)
     y = random.integers(2, size=ROWS)
     X = random.normal(size=(ROWS, 2 * BLOCK)) + np.outer(y, np.repeat([SHIFT, second_shift], BLOCK))
     models = {"a": learner(0), "b": learner(1)}
     default = mw.compare(models, X, y, n_jobs=1)
-    plain = mw.stats.paired_t_test(default.scores["a"], default.scores["b"], 0)
-    by_plain = ("a" if plain.difference < 0 else "b") if plain.significant else None
-    return default.winner, mw.compare(models, X, y, cv="5x2", n_jobs=1).winner, by_plain
+    found = [default.winner, mw.compare(models, X, y, cv="5x2", n_jobs=1).winner]
+    for ratio in (1 / 9, 0):
+        test = mw.stats.paired_t_test(default.scores["a"], default.scores["b"], ratio)
+        found.append(("a" if test.difference < 0 else "b") if test.significant else None)
+    return found
 
 
 def main():
@@ -87,8 +89,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
 
-    print("| Learner | Counted | Tables | Default | 5×2cv F | Plain t test |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    print("| Learner | Counted | Tables | Default | 5×2cv F | Repeats counted | Plain t |")
+    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for case in options.cases:
         shift, counted = (SHIFT, ["a", "b"]) if case == "equal" else (WEAKENED, ["a"])
         for name in options.learners:

@@ -91,13 +91,19 @@ def test_the_default_is_the_corrected_t_test_on_repeated_stratified_folds(signal
     )
     np.testing.assert_allclose(result.scores["bayes"], brier)
     gaps = result.scores["bayes"] - result.scores["tree"]
-    error = np.sqrt(gaps.var() * (1 / 30 + 1 / 9))
+    error = np.sqrt(gaps.var() * (1 / 10 + 1 / 9))  # The repeats count as one round.
     pair = result.pairs.iloc[0]
     assert pair.pvalue == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, 29))
     assert (pair.low, pair.high) == pytest.approx(stats.t.interval(0.95, 29, gaps.mean(), error))
     assert (pair.a, pair.b, result.winner, len(result.pairs)) == ("bayes", "tree", "bayes", 1)
     assert list(result.summary.index) == ["bayes", "tree", "baseline"]
     assert result.summary.loc["tree", "train"] == 0 < result.summary.loc["tree", "low"]
+
+
+def test_a_splitter_gets_the_test_as_published(signal):
+    result = mw.compare(TWO, *signal, cv=RepeatedStratifiedKFold(n_splits=4, n_repeats=2))
+    expected = mw.stats.paired_t_test(result.scores["bayes"], result.scores["tree"], 1 / 3)
+    assert result.pairs.pvalue[0] == pytest.approx(expected.pvalue)
 
 
 def test_pairs_are_corrected_together_and_intervals_agree(signal):

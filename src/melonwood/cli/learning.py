@@ -2,6 +2,9 @@
 
 import dataclasses
 import shlex
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,9 +63,10 @@ def show(result: "Comparison", as_json: bool) -> None:
         return
     table = result.table()
     console.note("")
-    console.out(result.heading + "\n")
+    console.out(_wrapped(result.heading) + "\n")
     console.out_table(["model", *table.columns], table.itertuples())
-    console.out("\n" + result.verdict)
+    for paragraph in filter(None, [result.cheapest, result.verdict]):
+        console.out("\n" + _wrapped(paragraph))
 
 
 def command_line(name: str, file: Path, roles: Any, reading: Reading, **options: Any) -> str:
@@ -74,3 +78,10 @@ def command_line(name: str, file: Path, roles: Any, reading: Reading, **options:
         for value in values if isinstance(values, list) else [values]:
             words += [] if value is None else [f"--{flag}", str(value)]
     return shlex.join(words)
+
+
+def _wrapped(paragraph: str) -> str:
+    """Broken between words for a terminal. A file or a pipe gets one line."""
+    if not sys.stdout.isatty():
+        return paragraph
+    return textwrap.fill(paragraph, min(100, shutil.get_terminal_size().columns))

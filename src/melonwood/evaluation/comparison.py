@@ -14,7 +14,7 @@ from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import usual_metrics
 from melonwood.evaluation.trials import Trial, score
-from melonwood.evaluation.wording import counted, decimals_for, figure
+from melonwood.evaluation.wording import counted, decimals_for, figure, listed
 from melonwood.metrics import Confusion, Costs, Ranking
 
 
@@ -195,6 +195,18 @@ class Comparison(Result):
             "." if self.positive is None else f'. The positive class is "{self.positive}".'
         )
 
+    @property
+    def cheapest(self) -> str:
+        """`cost_ranges` as a sentence, if costs were given."""
+        if self.cost_ranges is None or self.costs is None:
+            return ""
+        spans: dict[str, list[str]] = {}
+        for name, low, high in self.cost_ranges.itertuples(index=False):
+            ends = dict.fromkeys(f"{round(end, 3):g}" for end in (low, high))
+            spans.setdefault(name, []).append(" to ".join(ends))
+        ranges = "; ".join(f"{name} at {listed(some)}" for name, some in spans.items())
+        return f"Cheapest, untested, by how many false alarms a miss is worth: {ranges}."
+
     def table(self) -> pd.DataFrame:
         """`summary` and `measures` side by side, as text for people to read."""
         places = decimals_for(self.score or self.summary["mean"].abs().max(), 3)
@@ -223,7 +235,7 @@ class Comparison(Result):
         with pd.option_context("display.unicode.east_asian_width", True):
             table = self.table().rename_axis(None).to_string()
         notes = "\n".join(f"Note: {note}" for note in self.notes if note not in self.verdict)
-        return "\n\n".join(filter(None, [self.heading, table, self.verdict, notes]))
+        return "\n\n".join(filter(None, [self.heading, table, self.cheapest, self.verdict, notes]))
 
     @cached_property
     def _first_tests(self) -> dict[str, Predictions]:

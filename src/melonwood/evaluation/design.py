@@ -50,10 +50,17 @@ class Design:
     description: str
     groups: NDArray[Any] | None  # What the splits keep whole.
     warnings: list[str] = field(default_factory=list)
+    repeats: int = 1  # Of the same folds, where they are to count as one round.
 
     @property
-    def test_train_ratio(self) -> float:
-        return sum(len(s.test) for s in self.splits) / sum(s.train_size for s in self.splits)
+    def overlap(self) -> float:
+        """What the corrected t test adds to 1/n for n splits: test rows over training rows.
+
+        Repeats steady a score, but they bring no new rows. Were they counted in n, two equally good
+        nearest-neighbour learners would get a false winner 8% of the time.
+        """
+        ratio = sum(len(s.test) for s in self.splits) / sum(s.train_size for s in self.splits)
+        return ratio + (self.repeats - 1) / len(self.splits)
 
 
 def plan(problem: Problem, cv: Any, seed: int) -> Design:
@@ -68,7 +75,9 @@ def plan(problem: Problem, cv: Any, seed: int) -> Design:
     kind, pairs, description = _named(problem, name, units, seed)
     if problem.groups is not None:
         description += f", keeping each of {counted(units.max() + 1, 'group')} whole"
-    return Design(kind, _collect(pairs, problem.rows), description, groups)
+    splits = _collect(pairs, problem.rows)
+    repeats = sum(len(split.test) for split in splits) // problem.rows if kind == "folds" else 1
+    return Design(kind, splits, description, groups, repeats=repeats)
 
 
 def _named(

@@ -80,10 +80,10 @@ class Evidence:
         if self.test is None or math.isnan(self.scores.means[name]):
             return math.nan, math.nan
         if self.test == _DELONG:
-            return self._ranking(name).auc_interval(max(0.5, 1 - self.alpha))
+            return self._rankings[name].auc_interval(max(0.5, 1 - self.alpha))
         single = self.design.kind == "holdout"
         values = self._unit_scores(name) if single else np.array(self.scores.by_split[name])
-        overlap = 0 if single else self.design.test_train_ratio
+        overlap = 0 if single else self.design.overlap
         found = stats.paired_t_test(values, np.zeros(len(values)), overlap, self.alpha)
         return max(found.low, self.metric.bounds[0]), min(found.high, self.metric.bounds[1])
 
@@ -108,11 +108,11 @@ class Evidence:
     def _test(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = (np.array(self.scores.by_split[name]) for name in (a, b))
         if self.test == _CORRECTED:
-            return stats.paired_t_test(first, second, self.design.test_train_ratio, alpha)
+            return stats.paired_t_test(first, second, self.design.overlap, alpha)
         if self.test == _FIVE_BY_TWO:
             return stats.five_by_two_test(first.reshape(5, 2), second.reshape(5, 2), alpha=alpha)
         if self.test == _DELONG:
-            return compare_rankings(self._ranking(a), self._ranking(b), alpha)
+            return compare_rankings(self._rankings[a], self._rankings[b], alpha)
         if self.test == _ROWS:
             return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
         # McNemar's difference is in accuracy, which is that in error with the sides exchanged.
@@ -136,5 +136,11 @@ class Evidence:
         pulls = np.bincount(self._units, weights * (self.metric.per_row(self.problem, said) - mean))
         return mean + pulls * len(pulls) / weights.sum()
 
-    def _ranking(self, name: str) -> Ranking:
-        return ranking(self.problem, self.trials[name].tests[0], self.problem.positive_code or 0)
+    @cached_property
+    def _rankings(self) -> dict[str, Ranking]:
+        """Kept, since each holds the work that DeLong's test needs for every pair."""
+        code = self.problem.positive_code or 0
+        ranked = {
+            name: t.tests[0] for name, t in self.trials.items() if t.tests[0].ranks is not None
+        }
+        return {name: ranking(self.problem, said, code) for name, said in ranked.items()}

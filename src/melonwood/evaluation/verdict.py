@@ -191,11 +191,13 @@ class Verdict:
     def _cost_range(self) -> str:
         """How far the stated costs may be off before another model, or a rule, is cheaper."""
         costs, ranges, best = self.evidence.problem.costs, self.cost_ranges, self.ranked[0]
-        if ranges is None or not costs or self.threshold in (None, 0, 1):
+        # Among models that cannot be separated, which is cheapest where is mostly chance.
+        clear = best == self.recommended and self._contenders == [best]
+        if ranges is None or not costs or not clear or self.threshold in (None, 0, 1):
             return ""
         ratio = costs.fn / costs.fp
         around = ranges[(ranges["low"] <= ratio) & (ratio <= ranges["high"])].iloc[0]
-        if around["model"] != best or around["low"] == around["high"] or best != self.recommended:
+        if around["model"] != best or around["low"] == around["high"]:
             return ""
         return (
             f"In these tests it is cheapest while a miss costs from {around['low']:.3g} to "
