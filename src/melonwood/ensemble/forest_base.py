@@ -1,6 +1,5 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
-import zlib
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,14 @@ from numpy.typing import NDArray
 
 from melonwood._estimator import TableEstimator, check_choice
 from melonwood._threads import thread_count
-from melonwood.data.schema import Matrix
 from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.growing import Training, grow_forest
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.ensemble.unseen import walk_unseen
 from melonwood.tree.rules import GrowthRules, number_in
-
-_FINGERPRINT_CELLS = 1 << 17
 
 
 class Forest(OutOfBagMixin, TableEstimator):
@@ -28,7 +25,7 @@ class Forest(OutOfBagMixin, TableEstimator):
     smoothing_: float
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
-    fingerprint_: int
+    fingerprint_: Fingerprint
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Rows by trees: the number of the leaf that each row reaches."""
@@ -74,7 +71,7 @@ class Forest(OutOfBagMixin, TableEstimator):
             classes = getattr(self, "classes_", None)
             self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
             self.feature_importances_ = _shares(unseen.gains)
-        self.trees_, self.bags_, self.fingerprint_ = trees, bags, fingerprint(data.matrix)
+        self.trees_, self.bags_, self.fingerprint_ = trees, bags, Fingerprint.of(data.matrix)
 
     def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
         """The smoothing strength (None: to be chosen), and whether to score out of bag."""
@@ -105,16 +102,6 @@ class Forest(OutOfBagMixin, TableEstimator):
         if len(self.bags_.seeds) != len(self.trees_):
             raise ValueError("The bags do not match the trees.")
         thread_count(self.n_jobs)
-
-
-def fingerprint(matrix: Matrix) -> int:
-    """A checksum that tells the training rows, in their order, from other tables.
-
-    Of a large table it reads evenly spaced rows, since every fit pays for it.
-    """
-    sample = matrix[:: max(1, matrix.size // _FINGERPRINT_CELLS)].astype(np.float64, order="C")
-    sample[np.isnan(sample)] = np.nan  # There are many NaNs, bit for bit.
-    return zlib.crc32(sample.data, len(matrix))
 
 
 def _shares(gains: NDArray[np.float64]) -> NDArray[np.float64]:
