@@ -21,7 +21,7 @@ from melonwood import _progress
 _SECONDS_BEFORE_A_BAR = 1.0
 # What a terminal would obey rather than show, and the marks that reverse the direction of text.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FIGURE = re.compile(r"[-+<±]? ?[\d.,]+(e[-+]?\d+)?%?|-|")
+_FIGURE = re.compile(r"[-+<±]? ?[\d.,]+(e[-+]?\d+)?%?|[-–]|")
 
 
 def out(text: object = "") -> None:
@@ -131,7 +131,8 @@ def _cell(value: object) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4f}"
+        size = abs(value)
+        return format(value, ",.0f" if 1e4 <= size < 1e15 else ".4f" if size < 1e4 else ".4g")
     return " ".join(_harmless(str(value)).split())
 
 

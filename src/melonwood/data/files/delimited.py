@@ -51,8 +51,9 @@ class Delimited:
                 _line(text)
             while chunk := text.read(_CHUNK) + _line(text):
                 chunk += "" if chunk.endswith("\n") else "\n"
-                end = line + chunk.count("\n")
-                table = self._parse_regular(chunk, width)
+                data = chunk.encode()
+                end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                table = self._parse_regular(data, width)
                 if table is not None and table.num_rows == end - line:
                     yield Block(table, np.arange(line, end))
                 else:
@@ -62,14 +63,16 @@ class Delimited:
                     yield block
                 line = end
 
-    def _parse_regular(self, chunk: str, width: int) -> pa.Table | None:
+    def _parse_regular(self, chunk: bytes, width: int) -> pa.Table | None:
         """Arrow is several times as fast as `csv`, but only for rows of one line and one width."""
-        padded_quotes = '"' in chunk and re.search(re.escape(self.delimiter) + ' +"', chunk)
+        padded_quotes = b'"' in chunk and re.search(
+            re.escape(self.delimiter.encode()) + b' +"', chunk
+        )
         if padded_quotes or self.delimiter == " ":
             return None
         # In Arrow's own memory, which its threads can release while Python shuts down.
         copy = pa.BufferOutputStream()
-        copy.write(chunk.encode())
+        copy.write(chunk)
         names = list(map(str, range(width)))
         try:
             table = pyarrow.csv.read_csv(
@@ -82,7 +85,7 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        still_quoted = '"' in chunk and any(b"\n" in _bytes(c) for c in table.columns[-1].chunks)
+        still_quoted = b'"' in chunk and any(b"\n" in _bytes(c) for c in table.columns[-1].chunks)
         return None if still_quoted else table
 
     def _parse_irregular(

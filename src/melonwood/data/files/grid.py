@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-TEXT = pa.large_string()
+TEXT = pa.string()
 
 
 class Row(NamedTuple):

@@ -19,6 +19,7 @@ from melonwood.data.names import PADDING
 
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
 _MANY_NUMBERS = 12
+_PANDAS_TEXT = pa.large_string()
 _SERIAL = r"^\d{5}([.,]\d+)?$"
 
 Mask = NDArray[np.bool_]
@@ -51,7 +52,7 @@ class Typed:
     surprises: list[str] = field(default_factory=list)
 
 
-def type_column(cells: pa.Array, request: Request) -> Typed:
+def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     """Read `cells` as the kind that is requested, or else as the kind that they are."""
     empty = pc.equal(pc.binary_length(cells), 0)
     if pc.any(empty).as_py():
@@ -69,19 +70,23 @@ def type_column(cells: pa.Array, request: Request) -> Typed:
 class _Column:
     """The careful way. It works on the different texts of a column, each once."""
 
-    def __init__(self, cells: pa.Array, request: Request) -> None:
-        self.request = request
-        encoded = cells.fill_null("").dictionary_encode()
-        self.codes = encoded.indices.to_numpy()
-        self.counts = np.bincount(self.codes, minlength=len(encoded.dictionary))
-        self.texts = self.keys = pc.utf8_trim(encoded.dictionary, PADDING)
+    def __init__(self, cells: pa.ChunkedArray, request: Request) -> None:
+        self.cells, self.request = cells, request
+        found, counts = cells.value_counts().flatten()
+        self.found, self.counts = found, counts.to_numpy()
+        self.texts = self.keys = pc.utf8_trim(found.fill_null(""), PADDING)
         if not pc.all(pc.string_is_ascii(self.texts)).as_py():
             self.texts = pc.utf8_normalize(self.texts, "NFC")
             self.keys = pc.utf8_normalize(self.texts, "NFKC")
         self.keys = pc.utf8_lower(self.keys)
-        declared = is_among(self.keys, [gap.strip().lower() for gap in request.gaps])
-        self.blank = declared | is_among(self.keys, words.BLANKS)
-        self.gap = declared | is_among(self.keys, words.GAPS)
+        declared = [gap.strip().lower() for gap in request.gaps]
+        self.blank = is_among(self.keys, [*words.BLANKS, *declared])
+        self.gap = is_among(self.keys, [*words.GAPS, *declared])
+
+    @cached_property
+    def codes(self) -> NDArray[np.int32]:
+        """Each cell's place among the different texts."""
+        return pc.index_in(self.cells, self.found).to_numpy()
 
     def typed(self) -> Typed:
         match self.request.kind:
@@ -112,7 +117,7 @@ class _Column:
             return self._labels()
         odd = ~readable & ~self.gap
         odd_rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind == "date"
-        if odd_rows <= 2 or (many and (odd.sum() <= 3 or odd_rows <= len(self.codes) / 20)):
+        if odd_rows <= 2 or (many and (odd.sum() <= 3 or odd_rows <= len(self.cells) / 20)):
             return self._figures(kind, readings, unit)
         typed = self._labels()
         typed.surprises.append(
@@ -220,7 +225,9 @@ class _Column:
 
     def _text(self, texts: pa.Array | None = None) -> Typed:
         texts = pc.if_else(self.blank, None, self.texts if texts is None else texts)
-        return Typed("text", {"": texts.take(self.codes)})
+        if texts.equals(self.found):
+            return Typed("text", {"": self.cells.cast(_PANDAS_TEXT)})
+        return Typed("text", {"": texts.cast(_PANDAS_TEXT).take(self.codes)})
 
     def _labels(self, *remarks: str) -> Typed:
         """Text, with the spellings of each value made one."""
@@ -241,6 +248,8 @@ class _Column:
             keys = pc.replace_substring_regex(keys, r"\s+", " ")
         if pc.any(pc.ends_with(keys, ".")).as_py():
             keys = pc.replace_substring_regex(keys, r"(\pL)\.$", r"\1")
+        if any(same.equals(self.found.fill_null("")) for same in (keys, pc.ascii_upper(keys))):
+            return self.texts, ""  # All in one case already, as identifiers tend to be.
         groups = keys.dictionary_encode().indices.to_numpy()
         shared = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~self.blank)
         spellings: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))

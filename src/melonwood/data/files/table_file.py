@@ -138,7 +138,7 @@ class TableFile:
 
     def _needs_typing(self, cells: pa.ChunkedArray, kind: str | None) -> bool:
         """Whether a Parquet column is text that must be read as something else."""
-        if cells.type not in (pa.string(), TEXT, pa.string_view()):
+        if cells.type not in (TEXT, pa.large_string(), pa.string_view()):
             return False
         return kind not in (None, "text") or (kind == "text" and bool(self._typist.gaps))
 

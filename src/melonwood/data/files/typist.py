@@ -67,7 +67,7 @@ class Typist:
                 self.gaps,
                 self.units.get(name),
             )
-            return type_column(block.cells[name].cast(TEXT).combine_chunks(), request)
+            return type_column(block.cells[name].cast(TEXT), request)
 
         threads = thread_count(None) if len(block) > _ROWS_FOR_THREADS else 1
         columns = dict(zip(kinds, thread_map(type_one, kinds, threads), strict=True))
