@@ -49,9 +49,7 @@ def main():
     options = parser.parse_args()
     trees = mw.RandomForestClassifier().n_estimators
 
-    print(
-        "| Table | Fits of each model | Trees | melonwood | scikit-learn | Speed-up | Forest's Brier |"
-    )
+    print("| Table | Splits | Trees | melonwood | scikit-learn | Speed-up | Forest's Brier |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
     for name in options.table:
         path = options.tables / f"{name}.parquet"
