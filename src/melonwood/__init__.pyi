@@ -22,6 +22,7 @@ from .storage import load as load
 from .storage import save as save
 
 __version__: str
+from . import concepts as concepts
 from . import datasets as datasets
 from . import info as info
 from .rating import weighted_rating as weighted_rating

@@ -45,7 +45,7 @@ def assert_same_tree(model, expected, classes, node=0):
     if "counts" in expected:
         counts = tree.value[node, order] * tree.weight[node]
         np.testing.assert_allclose(counts, expected["counts"], atol=1e-9)
-    branches = model._view().branches(node)
+    branches = model.view().branches(node)
     assert len(branches) == len(expected.get("children", []))
     if branches:
         assert model.schema_.names[tree.column[node]] == expected["attribute"]

@@ -11,3 +11,4 @@ from .curves import roc as roc
 from .curves import thresholds as thresholds
 from .decomposition import bias_variance as bias_variance
 from .ranks import critical_difference as critical_difference
+from .subtrees import pruning as pruning

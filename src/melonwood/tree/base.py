@@ -20,7 +20,7 @@ from melonwood.data.targets import encode_weights
 from melonwood.tree import pruning
 from melonwood.tree.export.rulebook import Rulebook, write_rules
 from melonwood.tree.export.sql import write_sql
-from melonwood.tree.export.svg import Svg, draw
+from melonwood.tree.export.svg import MAX_LEAVES, Svg, draw
 from melonwood.tree.export.text import write_text
 from melonwood.tree.export.view import View
 from melonwood.tree.pruning import PruningCurve, WeakestLinks
@@ -140,11 +140,11 @@ class SingleTree(TableEstimator):
         node_numbers : bool, default=False
             Show the numbers that `apply` and `split_scores` use.
         """
-        return write_text(self._view(), _checked_depth(max_depth), node_numbers)
+        return write_text(self.view(), _checked_depth(max_depth), node_numbers)
 
     def to_rules(self) -> Rulebook:
         """One rule for each leaf, with its support and confidence. Each row meets exactly one."""
-        return write_rules(self._view())
+        return write_rules(self.view())
 
     def to_sql(self, *, probability_of: Any = None) -> str:
         """A standard SQL `CASE` expression that gives the prediction.
@@ -154,10 +154,14 @@ class SingleTree(TableEstimator):
         probability_of : class label, optional
             Give this class's probability instead.
         """
-        return write_sql(self._view(), probability_of)
+        return write_sql(self.view(), probability_of)
 
     def to_svg(
-        self, path: str | Path | None = None, *, max_depth: int | None = None, max_leaves: int = 40
+        self,
+        path: str | Path | None = None,
+        *,
+        max_depth: int | None = None,
+        max_leaves: int = MAX_LEAVES,
     ) -> Svg:
         """A picture of the tree, as the text of an SVG file. A notebook shows it as a picture.
 
@@ -170,11 +174,15 @@ class SingleTree(TableEstimator):
             A larger tree is cut short: its heaviest splits are drawn, and the rest summed up.
         """
         check_scalar(max_leaves, "max_leaves", (int, np.integer), min_val=2)
-        picture = draw(self._view(), _checked_depth(max_depth), max_leaves)
+        picture = draw(self.view(), _checked_depth(max_depth), max_leaves)
         if path is not None:
             with atomic_write(path) as file:
                 file.write(picture.encode())
         return picture
+
+    def view(self) -> View:
+        """The tree in its table's terms, from which every export is written."""
+        raise NotImplementedError
 
     def _learn_rows(
         self, X: Any, target: NDArray[Any], weights: NDArray[np.float64]
@@ -222,9 +230,6 @@ class SingleTree(TableEstimator):
         known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
         if (tree.levels >= known).any():
             raise ValueError("the tree splits on a category that the schema lacks")
-
-    def _view(self) -> View:
-        raise NotImplementedError
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]

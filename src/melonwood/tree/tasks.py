@@ -49,7 +49,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         tied = shares >= shares.max(axis=1, keepdims=True) - _TIE
         return self.tie_order_[tied[:, self.tie_order_].argmax(axis=1)]
 
-    def _view(self) -> View:
+    def view(self) -> View:
         self._require_fitted()
         return View(self.tree_, self.schema_, self.classes_, self._winners(self.tree_.value))
 
@@ -91,7 +91,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
         """The mean of the training rows in each row's leaf."""
         return self._passage(self._encode(X)).blend(self.tree_.value[:, 0])
 
-    def _view(self) -> View:
+    def view(self) -> View:
         self._require_fitted()
         return View(self.tree_, self.schema_)
 

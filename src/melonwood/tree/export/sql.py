@@ -15,7 +15,9 @@ _INDENT = "  "
 
 def write_sql(view: View, probability_of: Any) -> str:
     results = _results(view, probability_of)
-    comment = [line for note in view.notes for line in textwrap.wrap(f"/* {note} */", 96)]
+    comment = [
+        line for note in view.remarks + view.notes for line in textwrap.wrap(f"/* {note} */", 96)
+    ]
     if view.is_leaf(0):
         return f"CASE WHEN 1 = 1 THEN {_literal(results[0])} END"
     lines: list[str] = []

@@ -3,6 +3,7 @@
 import heapq
 import html
 import itertools
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 _GREY, _INK, _FAINT = "#b4b9bf", "#1c2128", "#59636e"
 _FONTS = "system-ui, 'Noto Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
+MAX_LEAVES = 40
 _CELL = 7.4  # A Latin letter's width, generously. A Chinese character takes two cells.
 _MOST_CELLS = 44
 _MOST_DEPTH = 12
@@ -27,6 +29,10 @@ class Svg(str):
 
     def _repr_svg_(self) -> str:
         return str(self)
+
+    def inline(self) -> str:
+        """As an element of an HTML page, which sets its width."""
+        return re.sub(r'^<svg xmlns="\S+" width="\d+" height="\d+"', "<svg", self)
 
 
 @dataclass
@@ -47,7 +53,7 @@ class _Box:
         return max(cells, 10) * _CELL + 2 * _PAD
 
 
-def draw(view: View, max_depth: float, max_leaves: int) -> Svg:
+def draw(view: View, max_depth: float, max_leaves: int = MAX_LEAVES) -> Svg:
     boxes = _unfold(view, _MOST_DEPTH if max_depth == np.inf else max_depth, max_leaves)
     widths = [0.0] * (1 + max(box.depth for box in boxes))
     for box in boxes:

@@ -52,6 +52,7 @@ class View:
     schema: Schema
     classes: NDArray[Any] | None = None
     winners: NDArray[np.int64] | None = None  # Each node's class, as a position in `classes`.
+    remarks: tuple[str, ...] = ()  # On how to read the figures.
 
     @cached_property
     def predictions(self) -> list[Any]:

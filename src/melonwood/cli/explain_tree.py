@@ -1,0 +1,124 @@
+"""The single tree's branch of `melonwood explain`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from melonwood._result import plain
+from melonwood.cli import console
+from melonwood.cli.explain import Rows, TreeOptions
+from melonwood.data.atomic import atomic_write
+from melonwood.data.names import Index
+from melonwood.data.targets import encode_numbers, encode_weights
+from melonwood.tree.base import SingleTree
+from melonwood.tree.export.rulebook import write_rules
+from melonwood.tree.export.sql import write_sql
+from melonwood.tree.export.svg import draw
+from melonwood.tree.export.text import write_text
+from melonwood.tree.export.view import View
+
+_FORM_OF_SUFFIX = {".svg": "svg", ".sql": "sql", ".txt": "text", "": "text"}
+
+
+def explain_tree(
+    name: str,
+    layers: list[Any],
+    rows: Rows | None,
+    options: TreeOptions,
+    as_json: bool,
+    report: Path | None,
+) -> None:
+    tree, view = layers[-1], _as_the_model_decides(layers)
+    if (options.form or options.output) and (as_json or rows):
+        raise ValueError("--format and -o export the tree itself. Leave out FILE and --json.")
+    if options.node is not None:
+        if rows is None or rows.y is None:
+            raise ValueError("--node needs the training rows: give FILE and --target.")
+        scores = tree.split_scores(rows.X, rows.y, options.node, sample_weight=rows.weights)
+        _show(scores.reset_index(), {"node": options.node, "scores": scores}, as_json)
+    elif rows or as_json:
+        rules = write_rules(view)
+        table = rules.table.join(_on_rows(tree, view, rows), on="leaf") if rows else rules.table
+        table = table[[*table.columns[1:], "rule"]].dropna(axis=1, how="all")
+        _show(table, {"rules": table, "notes": rules.notes}, as_json)
+    else:
+        _export(view, options)
+    for remark in view.remarks:
+        console.note(f"Note: {remark}")
+    if report:
+        from melonwood.report.tree import tree_page
+
+        tree_page(name, tree, view).write(report)
+        console.note(f"Wrote {report}.")
+
+
+def _as_the_model_decides(layers: list[Any]) -> View:
+    """The tree with its wrappers' probabilities and decisions, which are what `predict` gives."""
+    view = layers[-1].view()
+    for layer in reversed(layers[:-1]):
+        if hasattr(layer, "costs_"):
+            decided = layer.costs_.decide(view.tree.value, layer.classes_)
+            remark = "Each leaf gives the class of least expected cost, not the most common one."
+            view = dataclasses.replace(view, winners=np.searchsorted(layer.classes_, decided))
+        else:
+            shares = np.zeros((len(view.tree), len(layer.classes_)))
+            shares[:, np.searchsorted(layer.classes_, view.classes)] = view.tree.value
+            tree = dataclasses.replace(view.tree, value=layer.calibration_.apply(shares))
+            remark = "Rows are counted after resampling; shares are corrected to the true mix."
+            view = View(tree, view.schema, layer.classes_, tree.value.argmax(axis=1), view.remarks)
+        view = dataclasses.replace(view, remarks=(*view.remarks, remark))
+    return view
+
+
+def _export(view: View, options: TreeOptions) -> None:
+    output = options.output
+    form = options.form or _FORM_OF_SUFFIX.get(output.suffix.lower() if output else "")
+    if form is None:
+        raise ValueError(f"The name {output} does not say what to write. Give --format.")
+    if options.max_depth is not None and form in ("rules", "sql"):
+        raise ValueError("--max-depth is for text and pictures: rules and SQL must stay whole.")
+    depth = np.inf if options.max_depth is None else options.max_depth
+    writers = {
+        "text": lambda: write_text(view, depth, node_numbers=True),
+        "rules": lambda: str(write_rules(view)),
+        "sql": lambda: write_sql(view, None),
+        "svg": lambda: draw(view, depth),
+    }
+    content = (writers[form]().rstrip("\n") + "\n").encode()
+    if output is None:
+        console.out_data(content)
+    else:
+        with atomic_write(output) as file:
+            file.write(content)
+        console.note(f"Wrote {output}.")
+
+
+def _on_rows(tree: SingleTree, view: View, rows: Rows) -> pd.DataFrame:
+    """For each node, the weight of the rows that end there, and how well it predicts them."""
+    leaves, weights = tree.apply(rows.X), encode_weights(rows.weights, len(rows.X))
+    table = pd.DataFrame({"rows": np.bincount(leaves, weights, len(view.tree))})
+    if rows.y is None:
+        return table
+    if view.classes is None or view.winners is None:
+        measure, scores = "mse", (view.tree.value[leaves, 0] - encode_numbers(rows.y, None)) ** 2
+    else:
+        truth = rows.y.astype(object).map(Index(view.classes.tolist()).find)
+        if truth.isna().all():
+            raise ValueError(f"Column {rows.y.name!r} holds none of the tree's classes.")
+        measure, scores = "correct", (truth == view.winners[leaves]).to_numpy()
+    table[measure] = np.bincount(leaves, weights * scores, len(table)) / table["rows"]
+    return table
+
+
+def _show(table: pd.DataFrame, as_data: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        console.out_json(plain(as_data))
+        return
+    counts = table.columns.intersection(["support", "rows"])
+    table = table.assign(
+        **{n: table[n].map("{:,.2f}".format).str.removesuffix(".00") for n in counts}
+    )
+    console.out_table(table.columns.tolist(), table.to_numpy(object).tolist())
