@@ -4,6 +4,8 @@ from . import plot as plot
 from . import splits as splits
 from . import stats as stats
 from .data.reading import read_table as read_table
+from .ensemble.bagging import BaggingClassifier as BaggingClassifier
+from .ensemble.bagging import BaggingRegressor as BaggingRegressor
 from .ensemble.forest import RandomForestClassifier as RandomForestClassifier
 from .ensemble.forest import RandomForestRegressor as RandomForestRegressor
 from .ensemble.isolation import IsolationForest as IsolationForest

@@ -1,5 +1,6 @@
 """The base of estimators that wrap any other, and the calls that they make to what they wrap."""
 
+import inspect
 from typing import Any
 
 import narwhals as nw
@@ -8,13 +9,34 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 
 
-class Wrapper(MetaEstimatorMixin, BaseEstimator):
+class MetaEstimator(MetaEstimatorMixin, BaseEstimator):
+    """An estimator built from copies of its parameter `estimator`."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        else:  # The default, which is one of ours.
+            tags.input_tags.allow_nan = True
+        return tags
+
+    def _check_kind(self, inner: Any) -> None:
+        """Refuse a regressor inside a classifier, the reverse, and what is neither."""
+        fits = is_classifier if is_classifier(self) else is_regressor
+        if isinstance(inner, type) or not hasattr(inner, "__sklearn_tags__") or not fits(inner):
+            kind = get_tags(self).estimator_type
+            raise TypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
+
+
+class Wrapper(MetaEstimator):
     """An estimator that leaves reading the table to the model inside it."""
 
     @property
@@ -29,28 +51,10 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
     def feature_names_in_(self) -> NDArray[np.object_]:
         return self._fitted_inner().feature_names_in_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if isinstance(self.estimator, BaseEstimator):
-            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
-        else:  # The default, which is one of ours.
-            tags.input_tags.allow_nan = True
-        return tags
-
     def _fitted_inner(self) -> Any:
-        """The fitted model inside or, where there are several, the first."""
-        if "estimator_" in vars(self):
-            return self.estimator_
-        if "estimators_" in vars(self):
-            return self.estimators_[0]
-        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    def _check_kind(self, inner: Any) -> None:
-        """Refuse a regressor inside a classifier, the reverse, and what is neither."""
-        fits = is_classifier if is_classifier(self) else is_regressor
-        if isinstance(inner, type) or not hasattr(inner, "__sklearn_tags__") or not fits(inner):
-            kind = get_tags(self).estimator_type
-            raise TypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
+        if "estimator_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.estimator_
 
 
 def configured(estimator: Any, **settings: Any) -> Any:
@@ -58,6 +62,28 @@ def configured(estimator: Any, **settings: Any) -> Any:
     names = {name: name.rpartition("__")[2] for name in estimator.get_params()}
     chosen = {name: settings[last] for name, last in names.items() if last in settings}
     return clone(estimator).set_params(**chosen)
+
+
+def weight_keyword(model: Any) -> str | None:
+    """The keyword by which `model.fit` takes row weights, if it does."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (inner := weight_keyword(last)) and f"{name}__{inner}"
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    # A wrapper such as a grid search hands its keywords on.
+    hands_on = inspect.getfullargspec(inspect.unwrap(model.fit)).varkw
+    return weight_keyword(model.estimator) if hands_on and hasattr(model, "estimator") else None
+
+
+def fit_keywords(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
+    """The weights and the groups, for a model that takes them."""
+    keywords = {}
+    if weights is not None and (keyword := weight_keyword(model)):
+        keywords[keyword] = weights
+    if groups is not None and has_fit_parameter(model, "groups"):
+        keywords["groups"] = groups
+    return keywords
 
 
 def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) -> NDArray[Any]:
@@ -73,6 +99,14 @@ def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) 
     shares = np.zeros((len(known), len(classes)))
     shares[:, np.searchsorted(classes, model.classes_)] = known
     return shares
+
+
+def check_classes(classes: NDArray[Any], model: Any) -> None:
+    """Refuse loaded `classes` that `class_shares` could not use with this model."""
+    if classes.ndim != 1 or (classes[:-1] >= classes[1:]).any():
+        raise ValueError("the classes are not in order")
+    if not np.array_equal(classes[np.searchsorted(classes, model.classes_)], model.classes_):
+        raise ValueError("a model has classes that its wrapper lacks")
 
 
 def take_as_given(values: Any, rows: NDArray[np.integer]) -> Any:

@@ -115,3 +115,41 @@ def test_the_table_reaches_the_estimator_in_its_own_library(credit):
 def test_wrong_parts_are_refused(parts, message):
     with pytest.raises(TypeError, match=message):
         mw.Rebalanced(*parts).fit(*noise(100))
+
+
+@each_sampler
+def test_a_forest_on_noise_is_neither_alarmed_nor_flattered(sampler):
+    forest = mw.RandomForestClassifier(30, smoothing=0, oob_score=True)
+    model = mw.Rebalanced(forest, sampler(), random_state=0).fit(*noise(1000))
+    probability = model.predict_proba(noise(1000, seed=1)[0])[:, 1]
+    assert probability.mean() == pytest.approx(0.05, abs=0.01)
+    if sampler is mw.SMOTE:
+        assert not hasattr(model.estimator_, "oob_score_")
+    else:
+        assert model.estimator_.oob_score_ < 0.6
+
+
+def test_smote_then_a_forest_finds_nothing_in_noise():
+    forest = mw.RandomForestClassifier(20)
+    models = {"smote": mw.Rebalanced(forest, mw.SMOTE(), cv=2), "plain": forest}
+    result = mw.compare(models, *noise(1500, (0.9, 0.1)), metric="auc", cv=3)
+    assert result.scores["smote"].mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_recall_never_falls_as_a_miss_costs_more(credit):
+    X, y = credit
+    inner = mw.Rebalanced(mw.RandomForestClassifier(10), mw.SMOTE(), cv=2, random_state=0)
+    recalls = []
+    for miss in 0.2, 1, 2, 5, 50:
+        model = mw.CostSensitive(inner, mw.Costs(fn=miss, fp=1, positive="bad"))
+        predicted = model.fit(X[:1000], y[:1000]).predict(X[1000:])
+        recalls.append((predicted[y[1000:] == "bad"] == "bad").mean())
+    assert recalls == sorted(recalls)
+    assert recalls[0] < 0.2 < 0.95 < recalls[-1]
+
+
+def test_smote_respects_the_coded_columns_of_the_model():
+    X, y = noise(300)
+    X[:, 0] = np.resize([10, 50, 90], 300)
+    forest = mw.RandomForestClassifier(2, categorical_features=[0])
+    assert mw.Rebalanced(forest, mw.SMOTE()).fit(X, y).schema_.columns[0].levels == (10, 50, 90)

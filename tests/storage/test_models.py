@@ -17,6 +17,20 @@ from melonwood.storage import archive
 
 MODELS = {
     "isolation": lambda: mw.IsolationForest(n_estimators=2, max_samples=16),
+    "forest": lambda: mw.RandomForestClassifier(2),
+    "forest, many classes": lambda: mw.RandomForestClassifier(2, max_depth=3),
+    "forest, regression": lambda: mw.RandomForestRegressor(2),
+    "id3": lambda: mw.ID3Classifier(),
+    "c45, many classes": lambda: mw.C45Classifier(),
+    "cart": lambda: mw.DecisionTreeClassifier(ccp_alpha="cv"),
+    "cart, regression": lambda: mw.DecisionTreeRegressor(max_depth=3),
+    "bagging, many classes": lambda: mw.BaggingClassifier(n_estimators=2),
+    "bagging, regression": lambda: mw.BaggingRegressor(n_estimators=2, max_features=1),
+    "rebalanced": lambda: mw.Rebalanced(mw.RandomForestClassifier(1), mw.SMOTE()),
+    "costs": lambda: mw.CostSensitive(mw.RandomForestClassifier(1), mw.Costs(5, 1, 1)),
+    "costs, many classes": lambda: mw.CostSensitive(
+        mw.RandomForestClassifier(1), mw.Costs.from_matrix(1 - np.eye(3))
+    ),
 }
 METHODS = ["predict", "predict_proba", "apply", "reasons"]
 

@@ -1,5 +1,6 @@
 """The isolation forest: odd rows are those that few random cuts set apart."""
 
+import math
 import numbers
 import warnings
 from typing import Any, Self
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state, check_scalar
 
+from melonwood import limits
 from melonwood._estimator import TableEstimator
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.isolation_trees import IsolationTrees, Sampling
 from melonwood.ensemble.rarity import Numbers, Rarity
+from melonwood.tree.rules import count_of
 
 
 class IsolationForest(OutlierMixin, TableEstimator):
@@ -137,7 +140,9 @@ class IsolationForest(OutlierMixin, TableEstimator):
         return 2 ** -(paths / self.trees_.usual_path).round(12)
 
     def _check_parameters(self) -> None:
-        check_scalar(self.n_estimators, "n_estimators", numbers.Integral, min_val=1, max_val=10**7)
+        check_scalar(
+            self.n_estimators, "n_estimators", numbers.Integral, min_val=1, max_val=limits.MAX_TREES
+        )
         check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
         share = self.contamination
         if share != "auto" and not (isinstance(share, numbers.Real) and 0 < float(share) <= 0.5):
@@ -145,33 +150,18 @@ class IsolationForest(OutlierMixin, TableEstimator):
 
     def _sampling(self, rows: int, columns: int) -> Sampling:
         wanted = min(256, rows) if self.max_samples == "auto" else self.max_samples
-        if isinstance(wanted, numbers.Integral) and int(wanted) > rows:
+        sampled = count_of("max_samples", wanted, rows, 1, math.floor)
+        if sampled > rows:
             warnings.warn(f"max_samples is {wanted}, but X has only {rows} rows.", stacklevel=3)
-            wanted = rows
-        return Sampling(
-            how_many("max_samples", wanted, rows),
-            how_many("max_features", self.max_features, columns),
-            bool(self.bootstrap),
-        )
+        drawn = count_of("max_features", self.max_features, columns, 1, math.floor)
+        check_scalar(drawn, "max_features", int, max_val=columns)
+        return Sampling(min(sampled, rows), drawn, bool(self.bootstrap))
 
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)
         if self.trees_.cuts["column"].max() >= self.n_features_in_:
             raise ValueError("an isolation tree cuts a column that does not exist")
         self.rarity_.check(self.schema_.level_counts)
-
-
-def how_many(name: str, wanted: Any, available: int) -> int:
-    """A parameter that is a number of rows or columns, or a share of them, as a number."""
-    if isinstance(wanted, numbers.Integral):
-        if 1 <= int(wanted) <= available:
-            return int(wanted)
-    elif isinstance(wanted, numbers.Real) and 0 < float(wanted) <= 1:
-        return max(1, int(float(wanted) * available))
-    raise ValueError(
-        f"{name} must be a whole number from 1 to {available:,}, or a share in (0, 1], "
-        f"not {wanted!r}."
-    )
 
 
 def _contiguous(matrix: Matrix) -> Matrix:

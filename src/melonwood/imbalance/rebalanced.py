@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._estimator import TableEstimator
 from melonwood._progress import track
-from melonwood._wrapper import Wrapper, class_shares, configured, take_as_given
+from melonwood._wrapper import (
+    Wrapper,
+    check_classes,
+    class_shares,
+    configured,
+    fit_keywords,
+    take_as_given,
+    weight_keyword,
+)
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.calibration import Calibration, Numbers
@@ -50,6 +57,7 @@ class Rebalanced(ClassifierMixin, Wrapper):
     ----------
     estimator_ : classifier
         The model fitted on all the rows, resampled. Its own probabilities are not corrected.
+        It has no out-of-bag results where copies or new rows would inflate them.
     calibration_ : Calibration
         The correction.
     classes_ : ndarray
@@ -85,10 +93,12 @@ class Rebalanced(ClassifierMixin, Wrapper):
         self._check_kind(self.estimator)
         if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
             raise TypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
+        if sample_weight is not None and not weight_keyword(self.estimator):
+            raise ValueError(f"{type(self.estimator).__name__} takes no sample_weight.")
         check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
         training = _Training(self._seeded_parts(), X, y, sample_weight, groups)
         with track("Rebalancing", None):
-            model = training.fit(training.rows)
+            model = training.fit(training.rows, out_of_bag=True)
             calibration = training.calibrate(self.cv)
         self.estimator_, self.calibration_, self.classes_ = model, calibration, training.classes
         return self
@@ -116,8 +126,8 @@ class Rebalanced(ClassifierMixin, Wrapper):
 
     def _check_loaded(self) -> None:
         self._check_kind(self.estimator_)
-        known = set(self.estimator_.classes_.tolist())
-        if self.calibration_.offsets.shape != self.classes_.shape or known - set(self.classes_):
+        check_classes(self.classes_, self.estimator_)
+        if self.calibration_.offsets.shape != self.classes_.shape:
             raise ValueError("the classes do not agree")
 
 
@@ -138,34 +148,34 @@ class _Training:
         self.rows = np.flatnonzero(self.weights)
         self.classes, self.codes = encode_classes(self.labels[self.rows], None)
 
-    def fit(self, rows: Rows) -> Any:
-        """A model of these rows, resampled."""
-        sampler, model = configured(self.sampler), configured(self.estimator)
+    def fit(self, rows: Rows, out_of_bag: bool = False) -> Any:
+        """A model of these rows, resampled. It keeps `out_of_bag` results only if they are fair."""
+        sampler = configured(self.sampler)
         X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
-        extras = {}
+        extras, is_fair = {}, False
         if hasattr(sampler, "sample_indices_"):
             sources = rows[sampler.sample_indices_]
-            if self.is_weighted:
-                extras["sample_weight"] = self.weights[sources]
-            # A row is not out of bag while its copy is in the bag.
-            has_copies = len(np.unique(sources)) < len(sources)
-            if (self.is_grouped or has_copies) and has_fit_parameter(model, "groups"):
-                extras["groups"] = self.groups[sources]
+            # A row is not unseen while its copy is in the bag, so copies are drawn as a group.
+            # That is not enough for a new row, which also has a second parent.
+            has_copies = np.bincount(sources).max() > 1
+            weights = self.weights[sources] if self.is_weighted else None
+            groups = self.groups[sources] if self.is_grouped or has_copies else None
+            extras = fit_keywords(self.estimator, weights, groups)
+            is_fair = not has_copies or ("groups" in extras and not isinstance(sampler, SMOTE))
         elif self.is_weighted:
             raise ValueError(
                 f"{type(sampler).__name__} does not say where its rows come from, so they cannot "
                 "be weighted. Use one of melonwood's samplers, or leave out sample_weight."
             )
-        return model.fit(X, y, **extras)
+        settings = {} if out_of_bag and is_fair else {"oob_score": False}
+        return configured(self.estimator, **settings).fit(X, y, **extras)
 
     def calibrate(self, folds: int) -> Calibration:
         """Learn, from real rows held out in turn, how the model's probabilities are off."""
         shares = np.empty((len(self.rows), len(self.classes)))
         is_scored = np.zeros(len(self.rows), bool)
         for is_held, is_used in self._folds(folds):
-            with warnings.catch_warnings():  # The fit on all rows has given its notices.
-                warnings.simplefilter("ignore")
-                model = self.fit(self.rows[is_used])
+            model = self.fit(self.rows[is_used])
             held = take_as_given(self.X, self.rows[is_held])
             shares[is_held] = _evidence(model, held, self.classes)
             is_scored |= is_held

@@ -1,0 +1,225 @@
+"""What the bagging classifier and regressor share: fitting members on bags, and averaging them."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import has_fit_parameter
+
+from melonwood._estimator import TableEstimator, check_choice
+from melonwood._progress import track
+from melonwood._threads import thread_count, thread_map
+from melonwood._wrapper import (
+    MetaEstimator,
+    Wrapper,
+    configured,
+    fit_keywords,
+    take_as_given,
+    weight_keyword,
+)
+from melonwood.data.tables import as_table
+from melonwood.data.targets import encode_groups, encode_weights
+from melonwood.ensemble import members
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
+from melonwood.tree.rules import count_of
+
+Numbers = NDArray[np.float64]
+Positions = NDArray[np.int64]
+
+# With fewer rows, a member's prediction is mostly Python, which threads only slow down.
+_ROWS_WORTH_THREADS = 5_000
+
+
+class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
+    """The base of `BaggingClassifier` and `BaggingRegressor`."""
+
+    estimators_: list[Any]
+    estimators_features_: Positions
+    bags_: Bags
+    shares_encoding_: bool  # Whether the members are ours, and encode as this schema does.
+
+    @property
+    def estimators_samples_(self) -> list[Positions]:
+        """The positions of the rows in each member's bag, as often as they were drawn."""
+        rows = np.arange(self.bags_.rows)
+        return [np.repeat(rows, counts) for counts in self.bags_.counts(slice(None))]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
+
+    def _template(self) -> Any:
+        """The estimator to copy for each bag."""
+        raise NotImplementedError
+
+    def _answer(self, member: Any, X: Any) -> Numbers:
+        """One member's contribution: rows by classes, or by 1."""
+        raise NotImplementedError
+
+    def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
+        """`member`, or a stand-in if a bag with these targets is beyond it."""
+        return member
+
+    def _learn_columns(self, X: Any) -> tuple[Any, Any]:
+        """Start a fit, and return the table as members learn it and as they predict it."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        template = reader = self._template()
+        self._check_kind(template)
+        while isinstance(reader, Wrapper):
+            reader = reader.estimator
+        table = as_table(X)
+        if not isinstance(reader, TableEstimator):
+            self.schema_, self.shares_encoding_ = members.names_only(table), False
+            return (members.take_columns(X, np.arange(table.shape[1])),) * 2
+        matrix = self._learn_table(table, getattr(reader, "categorical_features", None))
+        self.shares_encoding_ = reader is template and not isinstance(reader, Bagging)
+        table = members.with_declared_levels(table, self.schema_, matrix)
+        return table, matrix if self.shares_encoding_ else table
+
+    def _fit_members(
+        self, tables: tuple[Any, Any], y: NDArray[Any], sample_weight: Any, groups: Any
+    ) -> tuple[Numbers | None, Numbers]:
+        """Fit every member. Returns the mean out-of-bag answers, if wanted, and the weights."""
+        weights, template = encode_weights(sample_weight, len(y)), self._template()
+        if sample_weight is not None and not weight_keyword(template):
+            raise ValueError(f"{type(template).__name__} takes no sample_weight. Leave it out.")
+        groups = None if groups is None else encode_groups(groups, len(y))
+        scoring = self._scores_out_of_bag()
+        self.bags_ = Bags.plan(
+            self.n_estimators, weights, groups, self.max_samples, self.bootstrap, self.random_state
+        )
+        self.estimators_features_ = self._draw_columns()
+        if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
+            template = configured(template, categorical_features=None)
+
+        def fit_one(number: int) -> tuple[Any, Positions, Numbers | None]:
+            (counts,) = self.bags_.counts(slice(number, number + 1))
+            member = configured(template, random_state=int(self.bags_.seeds[number] >> 32))
+            columns = self.estimators_features_[number]
+            member = self._fit_member(member, tables[0], columns, counts, y, weights, groups)
+            unseen = np.flatnonzero((counts == 0) & scoring)
+            if not len(unseen):
+                return member, unseen, None
+            rows = members.take_columns(take_as_given(tables[1], unseen), columns)
+            return member, unseen, self._answer(self._voter(member), rows)
+
+        fitted, votes = [], np.zeros((len(y), 1))
+        totals = np.zeros((len(y), len(getattr(self, "classes_", [0]))))
+        for member, unseen, answers in self._in_parallel(fit_one):
+            fitted.append(member)
+            if answers is not None:
+                totals[unseen] += answers
+                votes[unseen] += 1
+        self.estimators_, self.out_of_bag_ = fitted, None
+        return totals / np.where(votes, votes, np.nan) if scoring else None, weights
+
+    def _fit_member(
+        self,
+        member: Any,
+        X: Any,
+        columns: Positions,
+        counts: NDArray[np.int32],
+        y: NDArray[Any],
+        weights: Numbers,
+        groups: NDArray[np.int32] | None,
+    ) -> Any:
+        rows = np.flatnonzero(counts)
+        member = self._can_learn(member, y[rows])
+        bag_weights: Numbers | None
+        if has_fit_parameter(member, "sample_weight"):
+            bag_weights = weights[rows] * counts[rows]
+        else:  # Also for a pipeline, all of whose steps should see the repeats.
+            rows = np.repeat(rows, counts[rows])
+            bag_weights = None if (weights == 1).all() else weights[rows]
+        extras = fit_keywords(member, bag_weights, None if groups is None else groups[rows])
+        member.fit(members.take_columns(take_as_given(X, rows), columns), y[rows], **extras)
+        if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
+            member.schema_ = members.narrowed(self.schema_, columns)
+        return member
+
+    def _in_parallel(self, work: Callable[[int], Any]) -> Iterator[Any]:
+        """`work` for each member, in order. Threads, unless joblib is configured otherwise."""
+        run = Parallel(thread_count(self.n_jobs), prefer="threads", return_as="generator")
+        with track("Bagging", self.n_estimators) as advance:
+            for outcome in run(map(delayed(work), range(self.n_estimators))):
+                advance(1)
+                yield outcome
+
+    def _draw_columns(self) -> Positions:
+        total = self.n_features_in_
+        count = count_of("max_features", self.max_features, total, 1, math.floor)
+        check_scalar(count, "max_features", int, max_val=total)
+        randoms = map(np.random.default_rng, self.bags_.seeds)
+        return np.sort([random.permutation(total)[:count] for random in randoms])
+
+    def _scores_out_of_bag(self) -> bool:
+        check_choice("bootstrap", self.bootstrap, [True, False])
+        if not callable(self.oob_score):
+            check_choice("oob_score", self.oob_score, ["auto", True, False])
+        if self.oob_score == "auto":
+            return bool(self.bootstrap)
+        if self.oob_score and not self.bootstrap and self.max_samples is None:
+            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+        return bool(self.oob_score)
+
+    def _keep_out_of_bag(self, answers: Numbers, target: NDArray[Any], weights: Numbers) -> None:
+        metric = self.oob_score if callable(self.oob_score) else None
+        classes = getattr(self, "classes_", None)
+        self.out_of_bag_ = OutOfBag.of(answers, target, weights, classes, metric)
+
+    def _average(self, X: Any) -> Numbers:
+        """The mean of the members' answers, added in order so that threads change no bit."""
+        self._require_fitted()
+        X = self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
+
+        def answer(number: int) -> Numbers:
+            columns = self.estimators_features_[number]
+            rows = X if len(columns) == X.shape[1] else members.take_columns(X, columns)
+            return self._answer(self._voter(self.estimators_[number]), rows)
+
+        count, total = len(self.estimators_), np.zeros(())
+        threads = thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1
+        for start in range(0, count, 4 * threads):  # A few at a time, to bound the memory.
+            total = sum(
+                thread_map(answer, range(count)[start : start + 4 * threads], threads), total
+            )
+        return total / count
+
+    def _in_training_order(self, X: Any) -> Any:
+        table, positions = as_table(X), np.arange(self.n_features_in_)
+        selected = self.schema_.select(table, type(self).__name__)
+        if selected is not table:
+            positions = table.columns.get_indexer(selected.columns)  # type: ignore[union-attr]
+        return members.take_columns(X, positions)
+
+    def _voter(self, member: Any) -> Any:
+        return members.reading_encoded(member) if self.shares_encoding_ else member
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # A fit that failed may have left its schema.
+            self.__dict__.pop("schema_", None)
+        super()._require_fitted()
+
+    def _check_loaded(self) -> None:
+        thread_count(self.n_jobs)
+        features, count = self.estimators_features_, len(self.estimators_)
+        if not len(features) == len(self.bags_.seeds) == count > 0:
+            raise ValueError("the bags do not match the members")
+        if (
+            features.min() < 0
+            or features.max() >= self.n_features_in_
+            or (np.diff(features) < 1).any()
+        ):
+            raise ValueError("a member has a column that does not exist")
+        for member, columns in zip(self.estimators_, features, strict=True):
+            self._check_kind(member)
+            expected = members.narrowed(self.schema_, columns)
+            if member.n_features_in_ != len(columns) or (
+                self.shares_encoding_ and member.schema_ != expected
+            ):
+                raise ValueError("a member does not match its columns")
