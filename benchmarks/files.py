@@ -3,7 +3,6 @@
 TABLES is a folder that holds adult, ames, credit and fashion as Parquet files.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,12 @@ import polars as pl
 
 import melonwood as mw
 from melonwood.data.schema import Schema
+
+LAUNCH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def best(work, repeats=3, number=1):
@@ -73,11 +78,11 @@ def encode(tables, scratch):
 
 def measured(*arguments):
     """The seconds and peak megabytes of a Python process."""
+    # Through a small parent, since a child's peak starts at its parent's size.
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+    command = [sys.executable, "-c", LAUNCH, sys.executable, *map(str, arguments)]
+    kilobytes = subprocess.run(command, capture_output=True, check=True).stdout
+    return time.perf_counter() - start, int(kilobytes) / 1e3
 
 
 def score(tables, scratch):

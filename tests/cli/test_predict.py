@@ -71,6 +71,11 @@ def test_a_text_column_that_now_holds_only_digits_or_gaps(run):
     assert predictions(run, "code,n\n,0\n") == ["d"]
 
 
+def test_a_learnt_category_is_never_taken_for_a_row_of_totals(run):
+    learn("quality,n,y\naverage,1,a\ngood,1,b\n")
+    assert predictions(run, "quality,n\ngood,1\naverage,1\nTotal,2\n") == ["b", "a"]
+
+
 def test_a_short_file_is_read_as_the_training_file_was(run):
     learn("x;y\n0,5;small\n2,5;small\n900,5;large\n")
     assert predictions(run, "x;id\n1,234;1\n") == ["small"]
@@ -150,8 +155,8 @@ def test_ctrl_c_ends_cleanly(run, model, monkeypatch):
     )
 
 
-def test_a_closed_pipe_ends_quietly(model, credit):
-    model.predict(credit[0])  # So that no notice of compiling is due.
+def test_a_closed_pipe_ends_quietly(model):
+    subprocess.run([*PREDICT, "credit.csv"], capture_output=True, check=True)  # May compile.
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([*PREDICT, "-"], **pipes) as process:
         process.stdin.write(Path("credit.csv").read_bytes())

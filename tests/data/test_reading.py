@@ -138,6 +138,7 @@ def test_totals_are_known_by_their_sums_under_any_label():
     rows = "".join(f"shop {i},{i},{i * i}\n" for i in range(1, 9))
     assert len(read(f"shop,a,b\n{rows}Razem,36,204\n")) == 8
     assert len(read(f"shop,a,b\n{rows}Largest,36,205\n")) == 9
+    assert len(read("x,y\n" + "1,a\n0,b\n" * 5 + "5,a\n")) == 11
 
 
 def test_a_rating_of_average_in_the_last_row_is_data():
@@ -156,6 +157,8 @@ def test_a_rating_of_average_in_the_last_row_is_data():
         ("a,,c\nx,u,p\ny,u,q\nx,v,q\n", ["a", "column 2", "c"], 3),
         ('"net\nincome",b\n1,2\n', ["net income", "b"], 1),
         ("x\n1\n2\n", ["x"], 2),
+        ("x\n1,5\n2,25\n", ["x"], 2),
+        ("1st,2nd\n1,2\n", ["1st", "2nd"], 1),
     ],
 )
 def test_names(text, names, rows):
@@ -174,6 +177,8 @@ def test_the_header_can_be_named():
         (["1", "NA", "?", "#N/A", "2"], [1, None, None, None, 2]),
         (["EU", "NA", "None", "", "#N/A"], ["EU", "NA", "None", None, None]),
         (["001", "1", "20"], ["001", "1", "20"]),
+        (["01234", "n.a.", "12345"], ["01234", "n.a.", "12345"]),
+        (["1,5", "NA", "2"], [1.5, None, 2]),
         (["1,5", "1.000", "2"], [1.5, 1000, 2]),
         (["1 234,5", "1'234,5", "1\xa0234"], [1234.5, 1234.5, 1234]),
         (["12,34,567.5", "1e3", "-inf", ".5"], [1234567.5, 1000, -np.inf, 0.5]),
@@ -228,7 +233,7 @@ def test_dates_that_nothing_settles():
 
 def test_numbers_that_nothing_settles():
     with pytest.raises(ValueError, match=r"'x'.*1,234.*--decimal"):
-        column("1,234", "5")
+        column("1,234", "5", "nan")
     assert column("1,234", decimal=",") == [1.234]
     assert column("1,234", delimiter=",") == [1234]
     assert column("1.234", delimiter=",") == [1.234]
@@ -346,6 +351,12 @@ def test_gzip_parquet_and_standard_input(tmp_path, monkeypatch):
         with pytest.raises(ValueError, match=r"cut short|as Parquet"):
             read(data[:-12])
     assert_frame_equal(mw.read_table(tmp_path), TABLE)
+
+
+def test_the_files_of_a_folder_may_differ_in_type(tmp_path):
+    pd.DataFrame({"a": [1], "b": [None]}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"a": [0.5], "b": ["x"]}).to_parquet(tmp_path / "2.parquet")
+    assert_frame_equal(mw.read_table(tmp_path), pd.DataFrame({"a": [1, 0.5], "b": [None, "x"]}))
 
 
 def test_workbooks():

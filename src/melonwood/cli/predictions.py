@@ -11,6 +11,7 @@ from melonwood._progress import track
 from melonwood.data.files.options import counted
 from melonwood.data.files.table_file import TableFile
 from melonwood.data.novelty import Novelty
+from melonwood.ensemble.forest import RandomForestClassifier
 
 _RESULTS_IN_A_BLOCK = 2_000_000
 
@@ -53,7 +54,9 @@ class Predictions:
     def _results(self, table: pd.DataFrame) -> list[pa.Array]:
         if not len(table):
             return [pa.nulls(0)] * len(self._names)
-        shares = self._model.predict_proba(table).T if len(self._names) > 1 else []
-        return [
-            pa.array(np.ascontiguousarray(cells)) for cells in (self._model.predict(table), *shares)
-        ]
+        model = self._model
+        shares = model.predict_proba(table).T if len(self._names) > 1 else np.empty((0, 0))
+        # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
+        likeliest = isinstance(model, RandomForestClassifier)
+        predicted = model.classes_[shares.argmax(axis=0)] if likeliest else model.predict(table)
+        return [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *shares)]

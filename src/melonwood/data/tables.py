@@ -42,7 +42,7 @@ def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
     if isinstance(X, np.ndarray | pd.DataFrame):
         return None
     frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
+    if isinstance(frame, nw.LazyFrame) or hasattr(X, "__dask_graph__"):
         raise TypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
     return frame if isinstance(frame, nw.DataFrame) else None
 

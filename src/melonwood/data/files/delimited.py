@@ -20,6 +20,7 @@ from melonwood.data.files.options import DELIMITERS, Options
 
 _CHUNK = 1 << 22
 _SAMPLE = 1 << 16
+_DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What spreadsheets save as plain "CSV". Rarer candidates win more often by chance than by right.
 _WINDOWS = ["gb18030", "cp932", "cp949", "cp950", "cp874", *(f"cp{n}" for n in range(1250, 1258))]
@@ -155,6 +156,9 @@ def _delimiter(sample: list[str]) -> str:
     if sample and (declared := re.fullmatch(r'\ufeff?"?sep=(.)"?\s*', sample[0])):
         return declared[1]
     sample = [line for line in sample if line.strip()]
+
+    if sample[1:] and "," not in sample[0] and all(map(_DECIMAL_COMMA.fullmatch, sample[1:])):
+        return ";"  # One column.
 
     def agreement(mark: str) -> float:
         widths = Counter(len(cells) for cells in _reader(sample, mark))

@@ -19,6 +19,8 @@ from melonwood.data.names import PADDING
 
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
 _MANY_NUMBERS = 12
+_GLANCE = 10
+_USUAL_GAPS = pa.array([*words.GAPS, *map(str.upper, words.GAPS)])
 _PANDAS_TEXT = pa.large_string()
 _SERIAL = r"^\d{5}([.,]\d+)?$"
 
@@ -58,13 +60,33 @@ def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     if pc.any(empty).as_py():
         cells = pc.if_else(empty, None, cells)
     if not request.gaps or not is_among(cells, request.gaps).any():
-        if request.kind in (None, "number") and (plain := read_plain(cells)):
-            numbers, point = plain
-            if not (point and request.conventions.get("number") == ","):
-                return Typed("number", {"." if point else "": numbers})
+        if request.kind in (None, "number") and (typed := _plain_numbers(cells, request)):
+            return typed
         if request.kind in (None, "date") and (dates := read_iso(cells)):
             return Typed("date", {"": dates})
     return _Column(cells, request).typed()
+
+
+def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
+    sample = cells[:_GLANCE].drop_null().to_pylist()
+    if any(map(words.is_word, sample)):
+        return None
+    spelt: list[str] = []
+    if (plain := read_plain(cells)) is None and any(map(words.is_figure, sample)):
+        gaps = pc.is_in(cells, _USUAL_GAPS)
+        if spelt := cells.filter(gaps).unique().to_pylist():
+            plain = read_plain(pc.if_else(gaps, None, cells))
+    if plain is None:
+        return None
+    numbers, mark = plain
+    if mark and request.conventions.get("number") not in (None, mark):
+        return None
+    return Typed("number", {mark: numbers}, remarks=_gap_remarks(spelt))
+
+
+def _gap_remarks(spellings: list[str]) -> list[str]:
+    spelt = sorted(set(spellings) - {""})
+    return [f"read as gaps: {listed(spelt)}."] if spelt else []
 
 
 class _Column:
@@ -219,8 +241,7 @@ class _Column:
             )
         if odd.any():
             typed.surprises.append(f"read as gaps: {self._cited(odd)}.")
-        if spelt := [text for text in self.texts.filter(self.gap).to_pylist() if text]:
-            typed.remarks.append(f"read as gaps: {listed(sorted(set(spelt)))}.")
+        typed.remarks += _gap_remarks(self.texts.filter(self.gap).to_pylist())
         return typed
 
     def _text(self, texts: pa.Array | None = None) -> Typed:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 
@@ -14,16 +15,23 @@ from melonwood.data.files.grid import Block, Grid, Row, too_many_cells
 from melonwood.data.files.options import Notes, Options, counted, listed
 from melonwood.data.files.words import TOTAL, is_figure, is_word
 from melonwood.data.names import Index, tidy
+from melonwood.data.schema import Schema
 
 # How many rows at either end, and how many of their cells, are looked at.
 _HEAD, _FOOT, _CELLS = 60, 10, 100
+_LETTER = re.compile(r"[^\W\d_eE]")  # Other than an exponent's.
 
 
 class Layout:
-    """The names of a grid's columns, and its rows of data. `expected` names mark the header."""
+    """The names of a grid's columns, and its rows of data.
 
-    def __init__(self, grid: Grid, options: Options, expected: Sequence[str], notes: Notes) -> None:
+    With a model's `schema`, its names mark the header, and its categories are never totals.
+    """
+
+    def __init__(self, grid: Grid, options: Options, schema: Schema | None, notes: Notes) -> None:
         self._grid, self._footer, self._notes = grid, options.footer, notes
+        self._columns = schema.columns if schema else ()
+        expected = schema.names if schema and schema.named else []
         rows = (row for row in grid.rows() if row.line >= (options.header or 0) and row.filled)
         head = list(itertools.islice(rows, _HEAD + (options.units or 0)))
         if not head:
@@ -60,12 +68,21 @@ class Layout:
             unwanted = _rows_like(piece, [""] * width) | _rows_like(piece, self._header)
             blank += int(unwanted.sum())
             held = Block.joined([held, piece[~unwanted] if unwanted.any() else piece])
-        footer = min(len(held), _footer(held) if self._footer is None else self._footer)
+        footer = min(len(held), self._guess_footer(held) if self._footer is None else self._footer)
         end = len(held) - footer
         self._left_out([held.row(i) for i in range(end, len(held))], "under the table (--footer)")
         if blank:
             self._notes.add(f"Skipped {counted(blank, 'row')}: blank, or the names again.")
         yield self._checked(held[:end], start)
+
+    def _guess_footer(self, block: Block) -> int:
+        """How many of the last rows are totals or remarks."""
+        last = range(len(block) - 1, 0, -1)[:_FOOT]
+        remarks = itertools.takewhile(lambda row: _is_footer(block, row), last)
+        return len(list(itertools.takewhile(lambda row: not self._known(block.row(row)), remarks)))
+
+    def _known(self, row: Row) -> bool:
+        return any(Index(c.levels).find(row.filled[0]) is not None for c in self._columns)
 
     def _width(self) -> int:
         """The header's cells, or more where most rows end in separators that it lacks."""
@@ -162,7 +179,8 @@ def _has_names(rows: list[Row], expected: Sequence[str]) -> bool:
     if not figures or _matches(rows[0], expected) or _words_over_figures(rows):
         return True
     # Names may start with a digit, or be years or positions, which rise in even steps.
-    if any(sum(map(str.isalpha, cell)) > 3 for cell in figures):
+    lettered = [sum(bool(_LETTER.search(cell)) for cell in row.cells[:_CELLS]) for row in rows[:2]]
+    if lettered[0] > lettered[-1] or any(len(_LETTER.findall(cell)) > 3 for cell in figures):
         return True
     if len(figures) < 2 or not all(map(str.isdecimal, figures)):
         return False
@@ -191,14 +209,6 @@ def _rows_like(block: Block, cells: Sequence[str]) -> NDArray[np.bool_]:
     found = np.zeros(len(block), bool)
     found[rows] = True
     return found
-
-
-def _footer(block: Block) -> int:
-    """How many of the last rows are totals or remarks."""
-    count = 0
-    while count < min(_FOOT, len(block) - 1) and _is_footer(block, len(block) - 1 - count):
-        count += 1
-    return count
 
 
 def _is_footer(block: Block, position: int) -> bool:

@@ -21,33 +21,42 @@ _DIGITS = {
     mark: rf"^(inf(inity)?|({_WHOLE.format(group)}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?)$"
     for mark, group in ((".", ","), (",", r"\."))
 }
-_EITHER_WAY = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SAMPLE = 200
 
 
-def read_plain(cells: pa.Array) -> tuple[pa.Array, bool] | None:
-    """Numbers as programs write them, and whether they show a decimal point; or else None.
+def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
+    """Numbers as programs write them, and the decimal mark that they show, if any; or else None.
 
     This is the quick way for a column that leaves nothing to decide.
     """
     sample = cells[:_SAMPLE].drop_null().to_pylist()
-    point = not all(map(_EITHER_WAY.fullmatch, sample)) and "." in "".join(sample)
-    kind = pa.float64() if point else pa.int64()
+    mark = next((mark for mark in ".," if mark in "".join(sample)), "")
+    if mark and all(_EITHER_WAY.fullmatch(cell) for cell in sample if mark in cell):
+        return None
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    kind = pa.float64() if mark else pa.int64()
     try:
         cells[:_SAMPLE].cast(kind)  # Arrow is slow to fail on a whole column.
         numbers = cells.cast(kind)
     except pa.ArrowInvalid:
         return None
-    if point:
-        return numbers, True
+    if mark:
+        return numbers, mark
     coded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-    return None if pc.any(coded).as_py() else (numbers, False)
+    return None if pc.any(coded).as_py() else (numbers, "")
 
 
 def are_codes(texts: pa.Array) -> bool:
     """Whether digits name things: they keep leading zeros, or are too many for any number."""
-    coded = pc.match_substring_regex(texts, r"^(0\d+|\d{20,})$")
-    return bool(pc.any(coded).as_py() and not pc.any(pc.match_substring(texts, ".")).as_py())
+    coded, fractions = (
+        pc.any(pc.match_substring_regex(texts, pattern)).as_py()
+        for pattern in (r"^(0\d+|\d{20,})$", r"^[-+]?\d*[.,]\d+$")
+    )
+    return bool(coded and not fractions)
 
 
 def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Array]:

@@ -49,8 +49,7 @@ class TableFile:
                 self._grid = workbook.Sheet(file, options.sheet, self.notes)
             else:
                 self._grid = Delimited(file, options, earlier.encoding)
-            expected = schema.names if schema and schema.named else []
-            self._rows = Layout(self._grid, options, expected, self.notes)
+            self._rows = Layout(self._grid, options, schema, self.notes)
         if options.sheet is not None and not isinstance(self._grid, workbook.Sheet):
             raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
         self.names = self._rows.names
@@ -179,7 +178,7 @@ def _ends_in_sums(table: pd.DataFrame) -> bool:
     with np.errstate(all="ignore"):
         likely = numbers.loc[:, tail[-1] > 2 * np.nanmax(tail[:-1], axis=0, initial=0)]
         sums = np.isclose(likely.iloc[:-1].sum().astype(float), likely.iloc[-1].astype(float), 1e-9)
-    sums &= (likely.iloc[:-1] > 0).sum().to_numpy(int) >= 5
+    sums &= likely.iloc[:-1].nunique().to_numpy(int) >= 5
     return bool(
         sums.sum() > 1 or (sums.any() and (numbers.shape[1] == 1 or table.iloc[-1].hasnans))
     )
