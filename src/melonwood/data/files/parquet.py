@@ -23,7 +23,9 @@ class Parquet:
                 self._files = pq.ParquetDataset(source)
                 # A column may be whole or empty in the first file, and not in the others.
                 schemas = [part.physical_schema for part in self._files.fragments]
-                self._schema = pa.unify_schemas([self._files.schema, *schemas], promote_options="permissive")
+                self._schema = pa.unify_schemas(
+                    [self._files.schema, *schemas], promote_options="permissive"
+                )
             else:
                 self._files = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
                 self._schema = self._files.schema_arrow
