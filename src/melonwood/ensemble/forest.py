@@ -32,8 +32,9 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         The least share of the tree's weight that a leaf needs.
     min_impurity_decrease : float
         The least fall in impurity, times the node's share of the weight, that a split needs.
-    max_features : {"sqrt", "log2"}, int, float or None
-        How many columns are drawn at each node.
+    max_features : {"auto", "sqrt", "log2"}, int, float or None
+        How many columns are drawn at each node. "auto" is twice the square root of their number,
+        but no more than half of them.
     bootstrap : bool
         Whether a tree's rows are drawn with replacement.
     max_samples : int, float or None
@@ -84,7 +85,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = "sqrt",
+        max_features: str | float | None = "auto",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -177,7 +178,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = 0.5,
+        max_features: str | float | None = 0.67,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,

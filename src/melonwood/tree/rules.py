@@ -99,6 +99,8 @@ def _max_features(value: Any, columns: int) -> int:
     if value is None:
         return columns
     if isinstance(value, str):
-        check_choice("max_features", value, ["sqrt", "log2"])
-        return max(1, int(math.sqrt(columns) if value == "sqrt" else math.log2(columns)))
+        root = math.sqrt(columns)
+        named = {"auto": min(2 * root, (columns + 1) / 2), "sqrt": root, "log2": math.log2(columns)}
+        check_choice("max_features", value, named)
+        return max(1, int(named[value]))
     return min(columns, count_of("max_features", value, columns, least=1, rounded=int))
