@@ -238,3 +238,14 @@ def split_exponent(emitter: _Emitter) -> Any:
     mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, kind(52))), x.type)
     parts = [mantissa, builder.sitofp(exponent, x.type)]
     return emitter.context.make_tuple(builder, emitter.result, parts)
+
+
+@_operation(lambda array, index: types.none)
+def prefetch(emitter: _Emitter) -> Any:
+    """`prefetch(array, index)`: start bringing an item into the cache."""
+    address, flag = emitter.address(1, types.uint8), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(emitter.builder.module, signature, "llvm.prefetch.p0")
+    # For reading, into every level of the cache, as data.
+    emitter.builder.call(function, [address, flag(0), flag(3), flag(1)])
+    return emitter.context.get_dummy_value()

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.jit import inline, u64
 from melonwood._kernels.layout import Packed
-from melonwood._kernels.walk import add_shares
+from melonwood._kernels.leaves import add_shares
 
 
 @inline

@@ -5,16 +5,39 @@ so that the processor overlaps their trips to memory; those that have reached a 
 now and then. A row's trees are always added in order, so no result depends on the threads.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.lanes import WIDTH, compress, count_true, load, positions, prefetch, store
 from melonwood._kernels.layout import Packed, Records
+from melonwood._kernels.leaves import add_shares
 
-WALKERS = 512
+_WALKERS = 192
 _STEPS_PER_ROUND = 4
-_LARGEST = np.finfo(np.float64).max
+# Trees of more nodes than this outgrow the cache, and it pays to ask for each node early.
+_MOST_CACHED_NODES = 1 << 14
+
+
+class _Walkers(NamedTuple):
+    # By walker:
+    tree: NDArray[np.int32]
+    row: NDArray[np.int32]
+    leaf: NDArray[np.int32]
+    # For those still on their way:
+    who: NDArray[np.int32]
+    at: NDArray[np.int32]
+    place: NDArray[np.int32]  # Where the row starts in the block
+    jump: NDArray[np.int32]  # Of the last step
+    # For those that have arrived:
+    arrived: NDArray[np.int32]
+    arrived_at: NDArray[np.int32]
+
+
+SCRATCH_SHAPE = (len(_Walkers._fields), _WALKERS + WIDTH)
 
 
 @kernel
@@ -24,7 +47,7 @@ def walk(
     first: int,
     last: int,
     block: NDArray[np.float64],
-    walkers: NDArray[np.uint32],
+    scratch: NDArray[np.int32],
     skip: NDArray[np.bool_],
     leaves: NDArray[np.int32],
     totals: NDArray[np.float64],
@@ -34,88 +57,86 @@ def walk(
     Pairs marked in `skip[tree, row]` are passed over. For the others, the leaf's number within
     its tree goes to `leaves[tree, row]`, and its value is added to `totals[row]`.
     """
-    trees, rows = len(forest.node_start) - 1, last - first
-    width, shift = _load_block(forest, cells, first, rows, block)
-    at, place, who, reached, row_of, tree_of = (
-        walkers[0], walkers[1], walkers[2], walkers[3], walkers[4], walkers[5]
-    )  # fmt: skip
+    s = scratch
+    walkers = _Walkers(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8])
+    trees, far = len(forest.node_start) - 1, forest.node_start[1] > _MOST_CACHED_NODES
+    width, shift = _load_block(forest, cells, first, last - first, block)
     # With few rows, several trees are walked at once, unless each needs keys of its own.
-    together = 1 if forest.level_keys.size else max(1, WALKERS // rows)
+    together = 1 if forest.level_keys.size else max(1, _WALKERS // (last - first))
     for first_tree in range(0, trees, together):
-        for begin in range(0, rows, WALKERS):
-            end, count = min(rows, begin + WALKERS), 0
+        for begin in range(first, last, _WALKERS):
+            count = 0
             for tree in range(first_tree, min(trees, first_tree + together)):
                 root = forest.node_start[tree]
-                for row in range(begin, end):
-                    i = u64(count)
-                    at[i], place[i], who[i], row_of[i], tree_of[i] = (
-                        root,
-                        row * width,
-                        i,
-                        first + row,
-                        tree,
-                    )
-                    count += not (len(skip) and skip[u64(tree), u64(first + row)])
+                for row in range(begin, min(last, begin + _WALKERS)):
+                    new = u64(count)
+                    walkers.tree[new], walkers.row[new], walkers.who[new] = tree, row, new
+                    walkers.at[new], walkers.place[new] = root, (row - first) * width
+                    count += not (len(skip) and skip[u64(tree), u64(row)])
             if forest.level_keys.size:
-                _write_level_keys(forest, first_tree, block, width, shift, place, count)
-            _descend(forest.nodes, block, shift, at, place, who, count, reached)
-
-            if len(leaves):
-                for i in range(count):
-                    leaves[tree_of[i], row_of[i]] = reached[i] - forest.node_start[tree_of[i]]
-            if totals.shape[1] == 1:
-                for i in range(count):
-                    totals[row_of[i], 0] += forest.nodes[reached[i]]["value"]
-            elif totals.shape[1]:
-                for i in range(count):
-                    add_shares(forest, tree_of[i], reached[i], totals[row_of[i]])
-
-
-@inline
-def add_shares(forest: Packed, tree: int, leaf: int, shares: NDArray[np.float64]) -> None:
-    """Add the class shares of `leaf`, which counts from the forest's first node."""
-    value = i64(forest.nodes[leaf]["value"])
-    if value >= 0:
-        shares[u64(value)] += 1
-        return
-    place = u64(forest.entry_start[tree] - 1 - value)
-    while True:
-        entry = forest.entries[place]
-        shares[entry["label"]] += entry["share"]
-        if entry["last"]:
-            return
-        place += u64(1)
+                _write_level_keys(forest, first_tree, block, walkers.place, count)
+            _descend(forest.nodes, block, shift, far, walkers, count)
+            _record(forest, walkers, count, leaves, totals)
 
 
 @inline
 def _descend(
-    nodes: Records,
-    block: NDArray[np.float64],
-    shift: int,
-    at: NDArray[np.uint32],
-    place: NDArray[np.uint32],
-    who: NDArray[np.uint32],
-    count: int,
-    reached: NDArray[np.uint32],
+    nodes: Records, block: NDArray[np.float64], shift: int, far: bool, walkers: _Walkers, count: int
 ) -> None:
+    """Take the first `count` walkers to their leaves."""
+    arrived = 0
     while count:
         for _ in range(_STEPS_PER_ROUND - 1):
             for i in range(count):
-                at[i] = _step(nodes, block, shift, at[i], place[i])
-        kept = u64(0)
+                _step(nodes, block, shift, far, walkers, i)
         for i in range(count):
-            before, row, walker = at[i], place[i], who[i]
-            after = _step(nodes, block, shift, before, row)
-            at[kept], place[kept], who[kept], reached[walker] = after, row, walker, after
-            kept += u64(after != before)
-        count = i64(kept)
+            walkers.jump[i] = _step(nodes, block, shift, far, walkers, i)
+        kept = 0
+        for i in range(0, count, WIDTH):
+            inside, jump = positions() < count - i, load(walkers.jump, i)
+            going, resting = inside & (jump > 0), inside & (jump == 0)
+            who, at, place = load(walkers.who, i), load(walkers.at, i), load(walkers.place, i)
+            store(walkers.who, kept, compress(who, going))
+            store(walkers.at, kept, compress(at, going))
+            store(walkers.place, kept, compress(place, going))
+            store(walkers.arrived, arrived, compress(who, resting))
+            store(walkers.arrived_at, arrived, compress(at, resting))
+            kept += count_true(going)
+            arrived += count_true(resting)
+        count = kept
+    for i in range(arrived):
+        walkers.leaf[u32(walkers.arrived[i])] = walkers.arrived_at[i]
 
 
 @inline
-def _step(nodes: Records, block: NDArray[np.float64], shift: int, at: int, place: int) -> int:
+def _step(
+    nodes: Records, block: NDArray[np.float64], shift: int, far: bool, walkers: _Walkers, i: int
+) -> int:
+    """Move walker `i` down one level, and return the jump that it took."""
+    at = u32(walkers.at[i])
     node = nodes[at]
-    stays_left = block[place + (node["slot"] >> u32(shift))] <= node["value"]
-    return at + node["jump"] + u32(not stays_left)
+    jump, slot = node["jump"], node["slot"] >> u32(shift)
+    stays_left = block[u32(walkers.place[i]) + slot] <= node["value"]
+    walkers.at[i] = child = at + jump + u32(not stays_left)
+    if far:
+        prefetch(nodes, child)
+    return jump
+
+
+@inline
+def _record(
+    forest: Packed, walkers: _Walkers, count: int, leaves: NDArray[np.int32], totals: NDArray[np.float64]
+) -> None:
+    if len(leaves):
+        for i in range(count):
+            tree = u32(walkers.tree[i])
+            leaves[tree, u32(walkers.row[i])] = u32(walkers.leaf[i]) - forest.node_start[tree]
+    if totals.shape[1] == 1:
+        for i in range(count):
+            totals[u32(walkers.row[i]), 0] += forest.nodes[u32(walkers.leaf[i])]["value"]
+    elif totals.shape[1]:
+        for i in range(count):
+            add_shares(forest, walkers.tree[i], u32(walkers.leaf[i]), totals[u32(walkers.row[i])])
 
 
 @inline
@@ -124,96 +145,38 @@ def _load_block(
 ) -> tuple[int, int]:
     """Copy rows to where slots point, and return a row's width and the shift for slots.
 
-    If there are gaps, each cell is held twice: as -inf for splits that send gaps left, and as NaN
-    for those that send them right. Otherwise the slots' last bit is shifted away. A category
-    leaves its slot for each tree to fill, and keeps its code after the row's slots.
+    Without gaps or categories, one copy of each cell serves, and the slots' last bit is shifted
+    away. Otherwise there are two: a gap is -inf in the first, to go left, and NaN in the second,
+    to go right. Each tree replaces a category's first copy with its key for the second.
     """
     columns = len(forest.level_start) - 1
-    spread = 2 if forest.level_keys.size else 1
-    width, gaps = spread * (columns + 1), False
+    if not forest.level_keys.size:
+        gaps = False
+        for row in range(rows):
+            block[row * (columns + 1)] = -np.inf
+            for column in range(columns):
+                value = cell(cells, first + row, column)
+                block[u64(row * (columns + 1) + column + 1)] = value
+                gaps |= np.isnan(value)
+        if not gaps:
+            return columns + 1, 1
+    width = 2 * (columns + 1)
     for row in range(rows):
         block[row * width] = -np.inf
         for column in range(columns):
-            value = cell(cells, first + row, column)
-            block[u64(row * width + column + 1)] = value
-            gaps |= np.isnan(value)
-    shift = 0 if gaps or spread == 2 else 1
-    if not shift:
-        width = 2 * (columns + 1)
-        for row in range(rows):
-            block[row * width] = -np.inf
-            for column in range(columns):
-                value, slot = (
-                    cell(cells, first + row, column),
-                    u64(row * width + 2 * column + 2),
-                )
-                block[slot], block[slot + u64(1)] = (
-                    -np.inf if np.isnan(value) else value,
-                    value,
-                )
-    return width, shift
+            value, slot = cell(cells, first + row, column), row * width + 2 * column + 2
+            block[u64(slot)], block[u64(slot + 1)] = -np.inf if np.isnan(value) else value, value
+    return width, 0
 
 
 @inline
 def _write_level_keys(
-    forest: Packed,
-    tree: int,
-    block: NDArray[np.float64],
-    width: int,
-    shift: int,
-    place: NDArray[np.uint32],
-    count: int,
+    forest: Packed, tree: int, block: NDArray[np.float64], place: NDArray[np.int32], count: int
 ) -> None:
     for column in range(len(forest.level_start) - 1):
         if forest.level_start[column + 1] > forest.level_start[column]:
             keys = forest.level_keys[tree, forest.level_start[column] :]
             for i in range(count):
-                slot = u64(place[i] + 2 * column + 2)
-                code = block[slot + u64(1)]
-                block[slot] = keys[u64(i64(code if code >= 0 else -1.0) + 1)]
-
-
-@kernel
-def check_trees(forest: Packed, outputs: int) -> bool:
-    """Whether every walk ends, in a leaf whose value can be added, without leaving its tree."""
-    slots, sound = 2 * len(forest.level_start), True
-    for tree in range(len(forest.node_start) - 1):
-        end = forest.node_start[tree + 1]
-        entries = forest.entry_start[tree + 1] - forest.entry_start[tree]
-        if entries and not forest.entries[forest.entry_start[tree + 1] - 1]["last"]:
-            return False
-        low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
-        for index in range(forest.node_start[tree], end):
-            value, slot, jump = (
-                forest.nodes[index]["value"],
-                forest.nodes[index]["slot"],
-                forest.nodes[index]["jump"],
-            )
-            split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
-            leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
-            sound &= split | leaf
-    return sound
-
-
-@kernel
-def finish_shares(
-    means: NDArray[np.float64], overall: NDArray[np.float64], shares: NDArray[np.float64]
-) -> None:
-    """Turn the means of leaves into probabilities that add up to 1.
-
-    One output is the second of two classes. What smoothed leaves of many classes leave unlisted is
-    shared out as the classes are `overall`; a mere rounding error is divided away.
-    """
-    outputs = means.shape[1]
-    for row in range(len(means)):
-        if outputs == 1:
-            second = 0.0 if means[row, 0] < 0 else 1.0 if means[row, 0] > 1 else means[row, 0]
-            shares[row, -1], shares[row, 0] = second, 1 - second
-            continue
-        listed = 0.0
-        for label in range(outputs):
-            listed += means[row, label]
-        unlisted = 1 - listed if listed < 1 - 1e-6 else 0.0
-        factor = 1 / (listed + unlisted)
-        for label in range(outputs):
-            shares[row, label] = (means[row, label] + unlisted * overall[label]) * factor
+                slot = place[i] + 2 * column + 2
+                code = block[u64(slot + 1)]
+                block[u64(slot)] = keys[u64(i64(code if code > -1 else -1.0) + 1)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._estimator import check_choice
-from melonwood._kernels.walk import finish_shares
+from melonwood._kernels.leaves import finish_shares
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
 from melonwood.ensemble.forest_base import Forest
 from melonwood.ensemble.growing import Training

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.layout import ENTRY, NODE, Packed
-from melonwood._kernels.walk import WALKERS, check_trees, walk
+from melonwood._kernels.leaves import check_trees
+from melonwood._kernels.walk import SCRATCH_SHAPE, walk
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 
@@ -106,8 +107,8 @@ class PackedTrees:
 
         def walk_rows(part: slice) -> None:
             block = np.empty(2 * (part.stop - part.start) * (columns + 1))
-            walkers = np.empty((6, WALKERS + 1), np.uint32)
-            walk(self.arrays, cells, part.start, part.stop, block, walkers, skip, leaves, totals)
+            scratch = np.empty(SCRATCH_SHAPE, np.int32)
+            walk(self.arrays, cells, part.start, part.stop, block, scratch, skip, leaves, totals)
 
         if rows == 1:
             walk_rows(slice(0, 1))
@@ -118,7 +119,7 @@ class PackedTrees:
     def _block_rows(self, columns: int) -> int:
         """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
         tree_bytes = self.nodes.nbytes // len(self)
-        block_bytes = min(max(1 << 18, 8 * tree_bytes), 1 << 23)
+        block_bytes = min(max(1 << 18, 16 * tree_bytes), 1 << 23)
         return max(32, block_bytes // (8 * (columns + 1)))
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
