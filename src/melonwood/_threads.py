@@ -3,6 +3,7 @@
 import functools
 import numbers
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,6 +20,16 @@ Outcome = TypeVar("Outcome")
 
 # Reading the container's CPU quota takes longer than predicting a row.
 _allowed_cores = functools.cache(joblib.cpu_count)
+
+
+@functools.cache
+def _helpers() -> ThreadPoolExecutor:
+    """Threads that stay for later calls, since starting one takes as long as a small job."""
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="melonwood")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)  # A fork leaves threads behind.
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -51,8 +62,26 @@ def thread_map(
     items = list(items)
     if threads == 1 or len(items) < 2:
         return [work(item) for item in items]
-    with interruptible(threads) as (pool, _):
-        return list(pool.map(work, items))
+    waiting, outcomes = deque(enumerate(items)), {}
+
+    def take_items() -> None:
+        try:
+            while True:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                outcomes[position] = work(item)
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+
+    # The caller works too, so a short job is done before a sleeping thread would be missed.
+    helpers = [_helpers().submit(take_items) for _ in range(min(threads, len(items)) - 1)]
+    take_items()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [outcomes[position] for position in range(len(items))]
 
 
 @contextmanager
@@ -60,7 +89,6 @@ def interruptible(threads: int) -> Iterator[tuple[ThreadPoolExecutor, NDArray[np
     """A pool, and a flag that is raised on leaving it, which long kernels watch.
 
     A signal cannot reach a running kernel, but it does reach the thread that waits for it.
-    The pool lives for one call, so there is none to be left broken by a fork.
     """
     pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
     try:
