@@ -14,7 +14,9 @@ class ScikitLearn:
 
     def __init__(self, case):
         module = self.module()
-        forest = module.RandomForestRegressor if case.is_regression else module.RandomForestClassifier
+        forest = (
+            module.RandomForestRegressor if case.is_regression else module.RandomForestClassifier
+        )
         self.is_regression = case.is_regression
         self.model = forest(
             n_estimators=case.trees,
@@ -99,7 +101,9 @@ class Ydf:
         self.is_regression = case.is_regression
 
     def fit(self, X, y, weights):
-        self.model = self.learner.train({"x": X, "y": y} | ({} if weights is None else {"w": weights}))
+        self.model = self.learner.train(
+            {"x": X, "y": y} | ({} if weights is None else {"w": weights})
+        )
         if not self.is_regression:
             self.order = np.argsort([int(label) for label in self.model.label_classes()])
 
@@ -107,7 +111,9 @@ class Ydf:
         output = self.model.predict({"x": X}, num_threads=THREADS)
         if self.is_regression:
             return output
-        return (np.column_stack([1 - output, output]) if output.ndim == 1 else output)[:, self.order]
+        return (np.column_stack([1 - output, output]) if output.ndim == 1 else output)[
+            :, self.order
+        ]
 
     def size(self):
         return len(self.model.serialize())

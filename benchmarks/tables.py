@@ -50,7 +50,9 @@ def read(path):
 
 def real_tables(folder):
     """Name to path, smallest file first."""
-    return {p.stem: p for p in sorted(Path(folder).glob("*.parquet"), key=lambda p: p.stat().st_size)}
+    return {
+        p.stem: p for p in sorted(Path(folder).glob("*.parquet"), key=lambda p: p.stat().st_size)
+    }
 
 
 def synthetic(rows, columns, classes=2, change=None, weighted=False, **settings):

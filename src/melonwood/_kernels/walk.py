@@ -125,7 +125,11 @@ def _step(
 
 @inline
 def _record(
-    forest: Packed, walkers: _Walkers, count: int, leaves: NDArray[np.int32], totals: NDArray[np.float64]
+    forest: Packed,
+    walkers: _Walkers,
+    count: int,
+    leaves: NDArray[np.int32],
+    totals: NDArray[np.float64],
 ) -> None:
     if len(leaves):
         for i in range(count):
