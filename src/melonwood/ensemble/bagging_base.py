@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -174,14 +175,8 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
 
     def _average(self, X: Any) -> Numbers:
         """The mean of the members' answers, added in order so that threads change no bit."""
-        self._require_fitted()
-        X = self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
-
-        def answer(number: int) -> Numbers:
-            columns = self.estimators_features_[number]
-            rows = X if len(columns) == X.shape[1] else members.take_columns(X, columns)
-            return self._answer(self._voter(self.estimators_[number]), rows)
-
+        X = self._prepare(X)
+        answer = partial(self._answer_of, X=X)
         count, total = len(self.estimators_), np.zeros(())
         threads = thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1
         for start in range(0, count, 4 * threads):  # A few at a time, to bound the memory.
@@ -189,6 +184,16 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
                 thread_map(answer, range(count)[start : start + 4 * threads], threads), total
             )
         return total / count
+
+    def _prepare(self, X: Any) -> Any:
+        """`X` as `_answer_of` takes it. Pick rows from it with `take_as_given`."""
+        self._require_fitted()
+        return self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
+
+    def _answer_of(self, number: int, X: Any) -> Numbers:
+        columns = self.estimators_features_[number]
+        rows = X if len(columns) == X.shape[1] else members.take_columns(X, columns)
+        return self._answer(self._voter(self.estimators_[number]), rows)
 
     def _in_training_order(self, X: Any) -> Any:
         table, positions = as_table(X), np.arange(self.n_features_in_)
