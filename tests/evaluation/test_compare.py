@@ -238,6 +238,15 @@ def test_the_result_does_not_depend_on_the_cores_or_the_backend(signal):
     assert models["trees"].random_state is None
 
 
+@pytest.mark.parametrize("make", [mw.C45Classifier, mw.RandomForestClassifier])
+def test_our_models_score_as_they_do_alone(credit, make):
+    X, y = credit[0][:600], credit[1][:600]
+    model = make(random_state=0) if make is mw.RandomForestClassifier else make()
+    one, two = (mw.evaluate(model, X, y, cv=KFold(3), metric="accuracy", n_jobs=n) for n in (1, 2))
+    assert one.predictions.equals(two.predictions)
+    np.testing.assert_allclose(one.scores.iloc[:, 0], cross_val_score(model, X, y, cv=KFold(3)))
+
+
 def test_any_kind_of_input(signal):
     X, y = signal
     frame = pd.DataFrame(X, np.arange(300)[::-1], list("abcd")).assign(id=np.arange(300))

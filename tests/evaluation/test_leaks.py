@@ -56,6 +56,12 @@ def test_what_counts_as_an_identifier(noise, name, values, is_identifier):
     assert list(leaks.left_out) == [name] * is_identifier
 
 
+def test_an_identifier_that_rows_share_is_named_unless_groups_are_given(noise):
+    X = pd.DataFrame({"x": noise[0][:, 0], "patient_id": np.arange(200) // 10})
+    assert "give it as the groups" in mw.evaluate(TREE, X, noise[1], cv=3).notes[0]
+    assert mw.evaluate(TREE, X, noise[1], cv=3, groups=X.patient_id).notes == []
+
+
 def test_the_only_column_is_never_left_out():
     assert find_leaks(np.arange(50)[:, None]).kept == [0]
 

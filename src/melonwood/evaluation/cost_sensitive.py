@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 
-from melonwood._wrapper import Wrapper
+from melonwood._wrapper import Wrapper, fit_keywords, weight_keyword
 from melonwood.data.targets import encode_classes
-from melonwood.evaluation.models import fit_keywords, weight_keyword
 from melonwood.metrics import Costs
 
 

@@ -15,9 +15,10 @@ from threadpoolctl import ThreadpoolController
 
 from melonwood._progress import shown_by, track
 from melonwood._threads import thread_count
+from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Split
-from melonwood.evaluation.models import fit_keywords, parts, prepared
+from melonwood.evaluation.models import parts, prepared
 from melonwood.evaluation.problem import Problem
 from melonwood.splits import Rows
 
@@ -122,6 +123,8 @@ def _attempt(problem: Problem, job: Job, threads: int) -> list[Predictions] | st
         # OpenMP's limit holds for the thread that sets it.
         with shown_by(None), _native_pools().limit(limits=1, user_api="openmp"):
             model, train = prepared(job.model, job.seed, threads), job.split.train
+            if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
+                model.oob_score = False
             groups = None if job.groups is None else job.groups[train]
             keywords = fit_keywords(model, problem.weights_of(train), groups)
             model.fit(problem.take(train), problem.y.iloc[train], **keywords)
@@ -136,8 +139,9 @@ def _predict(model: Any, problem: Problem, rows: Rows, scorer: Scorer | None) ->
     if problem.classes is None:
         predictions = Predictions(rows, _finite(model.predict(X)).reshape(len(rows)))
     else:
-        labels = None if problem.costs and decides_by_costs(model) else model.predict(X)
         shares = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        implied = decides_by_costs(model) if problem.costs else _predicts_likeliest(model, shares)
+        labels = None if implied else model.predict(X)
         needs_margins = shares is None and hasattr(model, "decision_function")
         margins = model.decision_function(X) if needs_margins else None
         predictions = read_output(problem, rows, model.classes_, labels, shares, margins)
@@ -148,6 +152,16 @@ def _predict(model: Any, problem: Problem, rows: Rows, scorer: Scorer | None) ->
     except Exception:  # Scoring the kept predictions will fail too if the fault is the scorer's.
         return predictions
     return dataclasses.replace(predictions, scored=scored)
+
+
+def _predicts_likeliest(model: Any, shares: Any) -> bool:
+    """Whether asking for classes too would walk the trees again for nothing.
+
+    Our models predict the likeliest class, but some have a rule of their own for a tie.
+    """
+    if not type(model).__module__.startswith(("melonwood.ensemble.forest", "melonwood.tree.")):
+        return False
+    return np.count_nonzero(shares >= shares.max(axis=1, keepdims=True) - 1e-5) == len(shares)
 
 
 def call_scorer(scorer: Scorer, model: Any, X: Any, problem: Problem, rows: Rows) -> float:

@@ -34,6 +34,7 @@ class Leaks:
     left_out: dict[str, str] = field(default_factory=dict)  # Each name, and why.
     copies: NDArray[np.intp] | None = None  # A number for each row, which its copies share.
     suspects: list[str] = field(default_factory=list)
+    shared: list[str] = field(default_factory=list)  # Kept, though named like identifiers.
 
     @property
     def copied_rows(self) -> int:
@@ -93,6 +94,7 @@ def find_leaks(
         {names[position]: reason for position, reason in reasons.items()},
         copies,
         [names[position] for position in suspects if position not in reasons],
+        [names[at] for at in kept if at not in trusted and _IDENTIFIER_NAME.search(names[at])],
     )
 
 

@@ -1,15 +1,12 @@
 """Looking inside any scikit-learn estimator, and readying it for a fit."""
 
-import inspect
 import numbers
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._estimator import TableEstimator
 
@@ -66,28 +63,6 @@ def prepared(model: Any, seed: int, threads: int) -> Any:
         if hasattr(part, "n_jobs") and (part.n_jobs or default):
             part.n_jobs = threads
     return model
-
-
-def weight_keyword(model: Any) -> str | None:
-    """The keyword by which `model.fit` takes row weights, if it does."""
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        return (inner := weight_keyword(last)) and f"{name}__{inner}"
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    # A wrapper such as a grid search hands its keywords on.
-    hands_on = inspect.getfullargspec(inspect.unwrap(model.fit)).varkw
-    return weight_keyword(model.estimator) if hands_on and hasattr(model, "estimator") else None
-
-
-def fit_keywords(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
-    """The weights and the groups, for a model that takes them."""
-    keywords = {}
-    if weights is not None and (keyword := weight_keyword(model)):
-        keywords[keyword] = weights
-    if groups is not None and has_fit_parameter(model, "groups"):
-        keywords["groups"] = groups
-    return keywords
 
 
 def refers_to_columns(model: Any) -> bool:

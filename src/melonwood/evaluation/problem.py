@@ -13,7 +13,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
-from melonwood.data.tables import as_table
+from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
     as_cells,
     encode_classes,
@@ -79,15 +79,21 @@ class Problem:
 
     @property
     def notes(self) -> list[str]:
-        counts = np.bincount(self.strata)
-        lone = [repr(label) for label, n in zip(self.labels, counts, strict=False) if n == 1]
-        if not lone:
-            return []
-        subject = f"Classes {listed(lone)} each have" if lone[1:] else f"Class {lone[0]} has"
-        return [f"{subject} only one row, which no model can both learn from and be tested on."]
+        notes, counts = [], np.bincount(self.strata)
+        if lone := [repr(label) for label, n in zip(self.labels, counts, strict=False) if n == 1]:
+            subject = f"Classes {listed(lone)} each have" if lone[1:] else f"Class {lone[0]} has"
+            notes.append(f"{subject} only one row, which no model can both learn and be tested on.")
+        if self.groups is None:
+            notes += [
+                f"Column {name!r} looks like an identifier that rows share. If new rows will have "
+                "new values in it, give it as the groups, or the scores will flatter."
+                for name in self.leaks.shared
+            ]
+        return notes
 
     def take(self, rows: Rows) -> Any:
-        return _safe_indexing(self.X, rows)
+        plain = isinstance(self.X, pd.DataFrame | np.ndarray)
+        return take_rows(self.X, rows) if plain else _safe_indexing(self.X, rows)
 
     def weights_of(self, rows: Rows) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights[rows]

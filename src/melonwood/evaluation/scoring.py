@@ -218,10 +218,10 @@ def _replayed(scorer: Scorer, problem: Problem, said: Predictions) -> float:
     """Apply a scorer to predictions that no single model made, such as pooled ones."""
     try:
         return call_scorer(scorer, _Replay(problem, said), said.rows[:, None], problem, said.rows)
-    except ValueError as error:
+    except Exception as error:
         if len(np.unique(problem.truth[said.rows])) < max(2, len(problem.labels)):
             return math.nan  # These rows lack a class.
-        raise ValueError(f"The scorer failed: {error}") from error
+        raise ValueError(f"The scorer failed on a model's predictions: {error}") from error
 
 
 class _Replay(BaseEstimator):
