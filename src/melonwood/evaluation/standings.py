@@ -49,7 +49,7 @@ class Standings(Result):
         ]
         return [
             (["Model", "Mean rank", "Median score"], models),
-            (["Pair", "Won – lost", "Wilcoxon p", "Nemenyi p", "Finding"], pairs),
+            (["Pair", "Won – lost", "Wilcoxon p", "Nemenyi p", "By Wilcoxon's test"], pairs),
         ]
 
     def __str__(self) -> str:

@@ -180,6 +180,11 @@ def _class_table(per_class: Any, model: str) -> Table:
 def _curves(result: Comparison) -> Iterator[Block]:
     if not result.rankings:
         return
+    if len(result.scores) > 1:
+        yield Text(
+            "The curves pool one test of each row, so their figures can differ a little from the "
+            "table's, which are means over all splits."
+        )
     caption = "Every threshold at once. Nearer the top left is better; the diagonal is guessing."
     yield Picture.of(plot.roc, result, "ROC curve", caption)
     caption = "How many flags are right as more of the class is caught. The level line is guessing."
