@@ -2,9 +2,10 @@
 
     python benchmarks/trees.py TABLES [--weka weka.jar] [--only adult letter]
 
-TABLES is a folder of Parquet files whose last column is the target. We get each table as it is, and
-our time includes encoding it. scikit-learn gets float32 codes made beforehand. J48's time is the
-one that it reports for building the model, so it leaves out Java's start and reading the file.
+TABLES is a folder of Parquet files whose last column is the target. scikit-learn gets float32 codes
+made beforehand. Our CART runs twice: on those codes, and on the table as it is, where it also
+encodes the text and searches subsets of categories. J48's time is the one that it reports for
+building the model, so it leaves out Java's start and reading the file.
 """
 
 import argparse
@@ -41,9 +42,13 @@ def race_cart(X, y):
     ours, theirs = getattr(mw, name)(), getattr(sklearn.tree, name)(random_state=0)
     codes = np.column_stack([as_codes(cells) for _, cells in X.items()])
     target = y.to_numpy() if y.dtype.kind in "iuf" else y.factorize()[0]
-    ours.fit(X[:500], y[:500]).predict(X[:500])
-    times = best_time(lambda: ours.fit(X, y)), best_time(lambda: theirs.fit(codes, target))
-    return *times, ours.get_n_leaves(), theirs.get_n_leaves()
+    seconds = best_time(lambda: theirs.fit(codes, target))
+    races = {}
+    for label, data in {"the table as it is": (X, y), "the same codes": (codes, target)}.items():
+        ours.fit(*(part[:500] for part in data))
+        times = best_time(lambda data=data: ours.fit(*data)), seconds
+        races[f"CART on {label}, scikit-learn"] = *times, ours.get_n_leaves(), theirs.get_n_leaves()
+    return races
 
 
 def j48(table, jar, *options):
@@ -79,14 +84,16 @@ def main():
     parser.add_argument("--weka", type=Path, help="weka.jar; without it, only CART is raced")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="some of the tables")
     arguments = parser.parse_args()
-    print("| Table | Rows | Tree and peer | Ours, s | Peer, s | Speed-up | Leaves | Peer's leaves |")
+    print(
+        "| Table | Rows | Tree and peer | Ours, s | Peer, s | Speed-up | Leaves | Peer's leaves |"
+    )
     print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
     for path in sorted(arguments.tables.glob("*.parquet")):
         if arguments.only and path.stem not in arguments.only:
             continue
         X = pd.read_parquet(path)
         y = X.pop(X.columns[-1])
-        races = {"CART, scikit-learn": race_cart(X, y)}
+        races = race_cart(X, y)
         if arguments.weka and y.dtype.kind not in "iuf":
             races["C4.5, J48"] = race_c45(X, y, arguments.weka)
         for name, (ours, theirs, our_leaves, their_leaves) in races.items():

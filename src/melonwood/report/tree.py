@@ -15,7 +15,7 @@ from melonwood.tree.export.view import View, rows_text, share_text
 _MOST_RULES = 50
 _MOST_SQL_LEAVES = 200
 _PICTURE_LEAVES = 16
-_PICTURE_DEPTH = 4
+_PICTURE_DEPTH = 3
 
 
 def tree_page(name: str, tree: SingleTree, view: View) -> Page:

@@ -14,8 +14,8 @@ from melonwood.tree.export.conditions import Condition, printable
 from melonwood.tree.export.view import View, rows_text, share_text
 
 _UNSAID = (
-    "The wording covers the values, and the gaps, that training saw. Anything else takes one "
-    "fixed branch, which `predict` and the SQL follow."
+    "A gap or a new category that the wording does not mention takes one fixed branch at each "
+    "split, which the SQL spells out."
 )
 
 
@@ -124,4 +124,4 @@ def write_rules(view: View) -> Rulebook:
         for node, _, _, path in view.walk()
         if view.is_leaf(node)
     )
-    return Rulebook(rules, view.notes or (_UNSAID,), view.schema)
+    return Rulebook(rules, (*view.notes, _UNSAID), view.schema)

@@ -10,7 +10,7 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from melonwood.tree.export.conditions import printable
-from melonwood.tree.export.view import ROOT, View, Visit, rows_text
+from melonwood.tree.export.view import ROOT, View, Visit, figure_text, rows_text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Rarer classes share the grey.
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288"]
@@ -106,9 +106,10 @@ def _unfold(view: View, max_depth: float, max_leaves: int) -> list[_Box]:
 
 
 def _describe(view: View, visit: Visit) -> _Box:
-    node = visit.node
+    node, wordings = visit.node, [visit.wording(most_levels=most) for most in (6, 4, 3, 2, 1)]
     return _Box(
-        title=_shorten(visit.wording(most_levels=4)),
+        title=next((text for text in wordings if cell_len(text) <= _MOST_CELLS), None)
+        or _shorten(wordings[-1]),
         outcome=_shorten(view.outcome(node)),
         evidence=view.evidence(node),
         depth=visit.depth,
@@ -147,7 +148,7 @@ def _legend(view: View, colours: list[str], width: float) -> tuple[list[str], fl
     """The key to the bars, with the width of the picture and where the tree can start."""
     if view.classes is None:
         low, high = view.tree.value.min(), view.tree.value.max()
-        entries = [(_COLOURS[0], f"mean, from {low:.6g} to {high:.6g}")]
+        entries = [(_COLOURS[0], f"mean, from {figure_text(low, 6)} to {figure_text(high, 6)}")]
     else:
         labels = [_shorten(printable(label)) for label in view.classes]
         entries = [entry for entry in zip(colours, labels, strict=True) if entry[0] != _GREY]

@@ -81,14 +81,14 @@ class View:
 
     def outcome(self, node: int) -> str:
         prediction = self.predictions[node]
-        return f"{prediction:.6g}" if self.classes is None else printable(prediction)
+        return figure_text(prediction, 6) if self.classes is None else printable(prediction)
 
     def evidence(self, node: int) -> str:
         weight, confidence = self.tree.weight[node], self.confidence(node)
         if weight == 0:
             return "no rows"
         if confidence is None:
-            return f"{rows_text(weight)}, sd {self.tree.impurity[node] ** 0.5:.3g}"
+            return f"{rows_text(weight)}, sd {figure_text(self.tree.impurity[node] ** 0.5, 3)}"
         return f"{rows_text(weight)}, {share_text(confidence)}"
 
     def walk(self, max_depth: float = np.inf) -> Iterator[Visit]:
@@ -156,6 +156,11 @@ class View:
             return groups, children[-1]
         groups[-1:] = [(children[-1], [level]) for level in set(range(known)) - set(levels)]
         return sorted(groups, key=lambda group: group[1]), takes_gaps
+
+
+def figure_text(number: float, digits: int) -> str:
+    """About so many significant digits, but all of a large number's."""
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:,.{digits}g}"
 
 
 def rows_text(weight: float) -> str:
