@@ -5,8 +5,9 @@ import numbers
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,6 +18,11 @@ from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Flag = NDArray[np.bool_]  # Of one cell, so that a kernel can read it
+
+_WAIT_SECONDS = 0.1
+# Only the main thread gets Ctrl-C. The others watch the flags of the pools that they work for.
+_stops: ContextVar[tuple[Flag, ...]] = ContextVar("stops", default=())
 
 # Reading the container's CPU quota takes longer than predicting a row.
 _allowed_cores = functools.cache(joblib.cpu_count)
@@ -61,7 +67,7 @@ def thread_map(
     """`work` for each item, in order. Ctrl-C waits for the running items, so keep them short."""
     items = list(items)
     if threads == 1 or len(items) < 2:
-        return [work(item) for item in items]
+        return [_unless_stopped(work, item) for item in items]
     waiting, outcomes = deque(enumerate(items)), {}
 
     def take_items() -> None:
@@ -71,28 +77,72 @@ def thread_map(
                     position, item = waiting.popleft()
                 except IndexError:
                     return
-                outcomes[position] = work(item)
+                outcomes[position] = _unless_stopped(work, item)
         finally:
             waiting.clear()  # After an error or Ctrl-C, the others stop too.
 
     # The caller works too, so a short job is done before a sleeping thread would be missed.
-    helpers = [_helpers().submit(take_items) for _ in range(min(threads, len(items)) - 1)]
-    take_items()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    with stop_flag() as stop, watch(stop):
+        extra = range(min(threads, len(items)) - 1)
+        helpers = [_helpers().submit(_watching, _stops.get(), take_items) for _ in extra]
+        take_items()
+        for helper in helpers:
+            if not helper.cancel():
+                outcome(helper)
     return [outcomes[position] for position in range(len(items))]
 
 
 @contextmanager
-def interruptible(threads: int) -> Iterator[tuple[ThreadPoolExecutor, NDArray[np.bool_]]]:
+def interruptible(threads: int) -> Iterator[tuple[ThreadPoolExecutor, Flag]]:
     """A pool, and a flag that is raised on leaving it, which long kernels watch.
 
-    A signal cannot reach a running kernel, but it does reach the thread that waits for it.
+    A signal cannot reach a running kernel, but it does reach the thread that waits in `outcome`.
     """
-    pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
+    stop = np.zeros(1, np.bool_)
+    pool = ThreadPoolExecutor(threads, initializer=_stops.set, initargs=((*_stops.get(), stop),))
     try:
         yield pool, stop
     finally:
         stop[0] = True
         pool.shutdown(cancel_futures=True)
+
+
+def outcome(future: Future[Outcome]) -> Outcome:
+    """The result of `future`, unless Ctrl-C comes first, here or in a thread that this one serves.
+
+    It waits in steps. Once Polars is imported, no signal wakes a wait that has no time limit.
+    """
+    while not _unless_stopped(lambda some: wait(some, _WAIT_SECONDS), [future]).done:
+        pass
+    return future.result()
+
+
+@contextmanager
+def stop_flag() -> Iterator[Flag]:
+    """A flag that is raised on leaving, for other threads to `watch`."""
+    stop = np.zeros(1, np.bool_)
+    try:
+        yield stop
+    finally:
+        stop[0] = True
+
+
+@contextmanager
+def watch(stop: Flag) -> Iterator[None]:
+    """Give up the work inside this block, with CancelledError, soon after `stop` is raised."""
+    token = _stops.set((*_stops.get(), stop))
+    try:
+        yield
+    finally:
+        _stops.reset(token)
+
+
+def _watching(stops: tuple[Flag, ...], work: Callable[[], None]) -> None:
+    _stops.set(stops)
+    work()
+
+
+def _unless_stopped(work: Callable[[Item], Outcome], item: Item) -> Outcome:
+    if any(_stops.get()):
+        raise CancelledError
+    return work(item)

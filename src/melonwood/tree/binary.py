@@ -10,7 +10,7 @@ from melonwood._kernels.exact import DIGIT_BITS, ExactWork
 from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
 from melonwood._kernels.subsets import MOST_ENUMERATED
-from melonwood._threads import interruptible, thread_count
+from melonwood._threads import interruptible, outcome, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
@@ -38,7 +38,7 @@ def grow_binary_tree(
         work = make_work(table, n_classes, np.float64, np.zeros(len(level_counts), bool), stop)
         exact = _make_exact_work(table, n_classes)
         nodes = nodes[
-            : pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes).result()
+            : outcome(pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes))
         ]
 
     thresholds, gap_branch, levels = _read_splits(table, cells, work, nodes)

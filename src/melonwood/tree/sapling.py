@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from concurrent.futures import wait
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from melonwood._kernels.multiway_grow import breadth_first, grow
 from melonwood._kernels.multiway_prune import Pessimism, prune
 from melonwood._kernels.multiway_rows import FRAME, NODE, NONE, OUT_OF_ROOM, RADIX_BITS, Data, Work
 from melonwood._kernels.multiway_score import CANDIDATE, CELL, Search, Settings
-from melonwood._threads import interruptible, thread_map
+from melonwood._threads import interruptible, outcome, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.routing import Passage, branch_counts
 from melonwood.tree.structure import LEAF, MIXED, Tree
@@ -130,11 +129,8 @@ class Sapling:
             frames = np.zeros(rows + 2, FRAME)
             frames[["end", "free", "cursor", "gaps", "child"]][0] = rows, rows, NONE, NONE, NONE
             with interruptible(1) as (pool, stop):
-                walking = pool.submit(walk, self._work(room), frames, nodes, stop)
-                # Once Polars is imported, Ctrl-C no longer wakes a wait that has no time limit.
-                while not wait([walking], timeout=0.2).done:
-                    pass
-            if (used := walking.result()) != OUT_OF_ROOM:
+                used = outcome(pool.submit(walk, self._work(room), frames, nodes, stop))
+            if used != OUT_OF_ROOM:
                 self._nodes = nodes[:used]
                 return
             room *= 8
