@@ -12,7 +12,6 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import melonwood as mw
-from melonwood.cli.predictions import Predictions
 from melonwood.data.files import delimited
 
 # A forest that learns its rows by heart.
@@ -146,7 +145,9 @@ def test_a_regressor_without_names_and_a_file_without_rows(run):
 
 
 def test_ctrl_c_ends_cleanly(run, model, monkeypatch):
-    monkeypatch.setattr(Predictions, "_results", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(
+        "melonwood.cli.predictions._results", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
     ended = run("predict", "m.melon", "credit.csv", "-o", "out.csv")
     assert (ended.code, ended.err, sorted(map(str, Path().iterdir()))) == (
         130,

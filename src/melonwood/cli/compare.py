@@ -19,6 +19,7 @@ from melonwood.cli.options import (
     Roles,
     Seed,
 )
+from melonwood.cli.scheduler import Scheduler, connected
 
 
 def compare(
@@ -51,6 +52,7 @@ def compare(
     keep: Keep = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     report: Report = None,
 ) -> None:
@@ -68,7 +70,8 @@ def compare(
     named = {recipe.name: recipe.make(problem.task) for recipe in wanted}
     keywords |= {"metric": metric, "cv": cv, "n_jobs": jobs, "random_state": seed}
     keywords |= {} if alpha is None else {"alpha": alpha}
-    result = compare_models(named, problem.X, problem.y, **keywords)
+    with connected(scheduler):
+        result = compare_models(named, problem.X, problem.y, **keywords)
     for recipe in wanted:
         if recipe.settings and "every split" in (why := result.failures.get(recipe.name, "")):
             raise ValueError(f"The model {recipe.name!r} {why}.")

@@ -7,6 +7,7 @@ from typer import Option
 
 from melonwood.cli import console
 from melonwood.cli.options import File, Jobs, Json, Model, Reading
+from melonwood.cli.scheduler import Scheduler, connected
 
 
 def predict(
@@ -27,6 +28,7 @@ def predict(
         bool, Option("--strict", help="Refuse unseen categories, and gaps where training had none.")
     ] = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Predict each row of a file, in order: the prediction, then p_CLASS for each class."""
@@ -45,7 +47,7 @@ def predict(
     if not hasattr(estimator, "predict") or not hasattr(estimator, "schema_"):
         raise ValueError(f"{model} holds a {type(estimator).__name__}, which cannot predict.")
     estimator.set_params(**{p: jobs for p in estimator.get_params() if p.endswith("n_jobs")})
-    with open_table(file, file_options(reading), estimator.schema_) as opened:
+    with connected(scheduler), open_table(file, file_options(reading), estimator.schema_) as opened:
         predictions = Predictions(estimator, opened, find_names(opened.names, keep), strict)
         if output:
             write_blocks(predictions, output)

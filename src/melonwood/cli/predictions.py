@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from melonwood._dask import spread_map
 from melonwood._progress import track
 from melonwood.data.files.options import counted
 from melonwood.data.files.table_file import TableFile
@@ -28,6 +29,10 @@ class Predictions:
             raise ValueError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
 
     def __iter__(self) -> Iterator[pa.Table]:
+        return spread_map(_with_results, self._parts(), (self._model, self._names))
+
+    def _parts(self) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+        """A few rows at a time: the kept columns, and the model's."""
         names, step = self._file.model_names, _RESULTS_IN_A_BLOCK // len(self._names)
         with track("Predicting", None) as advance:
             for block in self._file.blocks(list(dict.fromkeys(names + self._kept))):
@@ -37,9 +42,8 @@ class Predictions:
                     found = " ".join(self._novelty.lines())
                     raise ValueError(f"--strict refuses what the model never met. {found}")
                 for start in range(0, len(block) or 1, step):
-                    kept = block.cells.select(self._kept).slice(start, step).columns
-                    results = self._results(table.iloc[start : start + step])
-                    yield pa.table(kept + results, self._kept + self._names)
+                    kept = block.cells.select(self._kept).slice(start, step)
+                    yield kept, table.iloc[start : start + step]
                 self._rows += len(block)
                 advance(len(block))
 
@@ -51,12 +55,16 @@ class Predictions:
             notes.append(f"Predicted {rows} that held something new (--strict refuses them):")
         return notes + [f"  {line}" for line in self._novelty.lines()]
 
-    def _results(self, table: pd.DataFrame) -> list[pa.Array]:
-        if not len(table):
-            return [pa.nulls(0)] * len(self._names)
-        model = self._model
-        shares = model.predict_proba(table).T if len(self._names) > 1 else np.empty((0, 0))
-        # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
-        likeliest = isinstance(model, RandomForestClassifier)
-        predicted = model.classes_[shares.argmax(axis=0)] if likeliest else model.predict(table)
-        return [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *shares)]
+
+def _with_results(part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str]]) -> pa.Table:
+    (kept, table), (model, names) = part, setup
+    results = _results(model, table) if len(table) else [pa.nulls(0)] * len(names)
+    return pa.table(kept.columns + results, kept.column_names + names)
+
+
+def _results(model: Any, table: pd.DataFrame) -> list[pa.Array]:
+    shares = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
+    # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
+    likeliest = isinstance(model, RandomForestClassifier)
+    predicted = model.classes_[shares.argmax(axis=0)] if likeliest else model.predict(table)
+    return [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *shares)]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from melonwood._dask import is_lazy
 from melonwood._estimator import check_choice
 from melonwood._kernels.leaves import finish_shares
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
@@ -120,6 +121,8 @@ class RandomForestClassifier(ClassifierMixin, Forest):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
         check_choice("voting", self.voting, ["soft", "hard"])
+        if is_lazy(X):
+            return self._on_partitions().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
@@ -136,6 +139,8 @@ class RandomForestClassifier(ClassifierMixin, Forest):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
+        if is_lazy(X):
+            return self._on_partitions().predict(self, X)
         likeliest = self._predict_average(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -208,6 +213,8 @@ class RandomForestRegressor(RegressorMixin, Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
+        if is_lazy(X):
+            return self._on_partitions().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features)
         target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
         self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)

@@ -1,15 +1,18 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
+from melonwood._dask import is_lazy
 from melonwood._estimator import TableEstimator, check_choice
 from melonwood._threads import thread_count
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
-from melonwood.ensemble.growing import Training, grow_forest
+from melonwood.ensemble.growing import Grown, Training, grow_forest
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
@@ -21,11 +24,11 @@ class Forest(OutOfBagMixin, TableEstimator):
     """The base of `RandomForestClassifier` and `RandomForestRegressor`."""
 
     trees_: PackedTrees
-    bags_: Bags
+    bags_: Bags | None  # None after a fit on partitions, whose rows have no numbers to go by
     smoothing_: float
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
-    fingerprint_: Fingerprint
+    fingerprint_: Fingerprint | None  # Likewise
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Rows by trees: the number of the leaf that each row reaches."""
@@ -45,7 +48,7 @@ class Forest(OutOfBagMixin, TableEstimator):
     ) -> None:
         threads = thread_count(self.n_jobs)
         rules = GrowthRules.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
-        strength, score_out_of_bag = self._resolve_autos(hard)
+        self._resolve_autos(hard)  # A wrong setting should cost no wait.
         bags = Bags.plan(
             self.n_estimators,
             data.weights,
@@ -54,8 +57,20 @@ class Forest(OutOfBagMixin, TableEstimator):
             self.bootstrap,
             self.random_state,
         )
-
         grown = grow_forest(data, rules, bags, balance, threads)
+        self._finish(grown, data, bags, sample_weight, hard)
+
+    def _finish(
+        self,
+        grown: Grown,
+        data: Training,
+        bags: Bags,
+        sample_weight: NDArray[np.float64],
+        hard: bool,
+    ) -> None:
+        """Smooth the trees, and judge them and the columns on the rows that they did not see."""
+        threads = thread_count(self.n_jobs)
+        strength, score_out_of_bag = self._resolve_autos(hard)
         self.smoothing_ = (
             choose_strength(grown, data, bags, threads) if strength is None else strength
         )
@@ -87,6 +102,8 @@ class Forest(OutOfBagMixin, TableEstimator):
         return number_in("smoothing", self.smoothing), score
 
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
+        if is_lazy(X):
+            return self._on_partitions().predict(self, X, shares=is_classifier(self))
         matrix = self._encode(X)
         return self._average(self.trees_.totals(matrix, self.n_jobs), len(self.trees_))
 
@@ -94,12 +111,27 @@ class Forest(OutOfBagMixin, TableEstimator):
         """Predictions from the sums of `votes` leaves, which is a number or a column of them."""
         raise NotImplementedError
 
+    @staticmethod
+    def _on_partitions() -> ModuleType:
+        """The layer above, which a Dask table needs and nothing else may import."""
+        from melonwood import cluster
+
+        return cluster
+
+    def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
+        if dimensions and self.bags_ is None:
+            raise AttributeError(
+                "A forest fitted on partitions keeps no results for each row or class. Its "
+                "oob_score_ comes from a sample of the rows."
+            )
+        return super()._out_of_bag(dimensions)
+
     def _check_loaded(self) -> None:
         self.trees_.check(self.schema_.level_counts)
         columns = (self.n_features_in_,)
         if not self.feature_importances_.shape == self.impurity_importances_.shape == columns:
             raise ValueError("The importances do not match the columns.")
-        if len(self.bags_.seeds) != len(self.trees_):
+        if self.bags_ is not None and len(self.bags_.seeds) != len(self.trees_):
             raise ValueError("The bags do not match the trees.")
         thread_count(self.n_jobs)
 

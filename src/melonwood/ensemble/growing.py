@@ -1,18 +1,20 @@
-"""Growing a forest's trees on threads."""
+"""Growing a forest's trees on threads, or on a cluster's workers."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._dask import active_client, spread_map
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
 from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork
 from melonwood._progress import track
-from melonwood._threads import interruptible, slices
+from melonwood._threads import interruptible, outcome, slices
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.packed import PackedTrees, copy_records
@@ -21,6 +23,8 @@ from melonwood.tree.rules import GrowthRules
 
 # One call grows trees until their rows add up to this, so that Python's share stays small.
 _BATCH_ROWS = 1 << 15
+# Each task on a cluster ranks the table for itself, which costs as much as a few trees.
+_TASK_TREES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +97,36 @@ def grow_forest(
     data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int
 ) -> Grown:
     """A tree for each bag. With `balance`, each bag gives every class the same weight."""
+    if active_client():
+        return _grow_on_cluster(data, rules, bags, balance)
+    return grow_here(data, rules, bags, balance, threads)
+
+
+def grow_here(data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int) -> Grown:
+    """`grow_forest`, in this process."""
     grower = _Grower(data, rules, bags, balance, threads)
     batches = slices(len(bags.seeds), grower.batch_size, threads)
     parts = []
     with interruptible(threads) as (pool, stop), track("Growing trees", len(bags.seeds)) as advance:
-        for part in pool.map(lambda batch: grower.grow(bags.seeds[batch], stop), batches):
+        for future in [pool.submit(grower.grow, bags.seeds[batch], stop) for batch in batches]:
+            parts.append(outcome(future))
+            advance(len(parts[-1].trees))
+    return Grown.join(parts)
+
+
+def _grow_on_cluster(data: Training, rules: GrowthRules, bags: Bags, balance: bool) -> Grown:
+    """A tree depends on its seed alone, so it is the same wherever it grows."""
+    runs, parts = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1)), []
+    with track("Growing trees", len(bags.seeds)) as advance:
+        for part in spread_map(_grow_trees, runs, (data, rules, bags, balance)):
             parts.append(part)
             advance(len(part.trees))
     return Grown.join(parts)
+
+
+def _grow_trees(trees: slice, job: tuple[Training, GrowthRules, Bags, bool]) -> Grown:
+    data, rules, bags, balance = job
+    return grow_here(data, rules, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
 
 
 class _Grower:

@@ -18,7 +18,7 @@ from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import choose_metric
 from melonwood.evaluation.trials import Trial, try_models, try_references
 
-_LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
+LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
 
 
 def train(model: Any, problem: Problem, seed: int, n_jobs: int | None) -> Any:
@@ -58,7 +58,7 @@ def _out_of_bag(model: Any, problem: Problem) -> Predictions | None:
     if values is None:
         return None
     rows = np.flatnonzero(~np.isnan(values.reshape(problem.rows, -1)[:, 0]))
-    if len(rows) < _LEAST_COVERAGE * problem.rows:
+    if len(rows) < LEAST_COVERAGE * problem.rows:
         return None
     if problem.labels:
         return read_output(problem, rows, model.classes_, None, values[rows])

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from threadpoolctl import ThreadpoolController
 
+from melonwood._dask import shared
 from melonwood._progress import shown_by, track
-from melonwood._threads import thread_count
+from melonwood._threads import Flag, stop_flag, thread_count, watch
 from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Split
@@ -77,11 +78,12 @@ def run(
     """
     cores = thread_count(n_jobs)
     workers = min(cores, len(jobs))
-    # The problem is an argument of its own, so that Dask sends it to each worker only once.
-    calls = (joblib.delayed(_attempt)(problem, job, cores // workers) for problem, job in jobs)
+    sent = {problem: shared(problem) for problem in {problem for problem, _ in jobs}}
+    attempt = joblib.delayed(_attempt)
     outcomes = []
     # Sums in BLAS and OpenMP depend on the thread count, and results must not depend on n_jobs.
-    with track(label, len(jobs)) as advance, _native_pools().limit(limits=1):
+    with track(label, len(jobs)) as advance, _native_pools().limit(limits=1), stop_flag() as stop:
+        calls = (attempt(sent[problem], job, cores // workers, stop) for problem, job in jobs)
         for outcome in joblib.Parallel(workers, prefer="threads", return_as="generator")(calls):
             outcomes.append(outcome)
             advance(1)
@@ -118,10 +120,10 @@ def read_output(
     return Predictions(rows, guess, shares, ranks)
 
 
-def _attempt(problem: Problem, job: Job, threads: int) -> list[Predictions] | str:
+def _attempt(problem: Problem, job: Job, threads: int, stop: Flag) -> list[Predictions] | str:
     try:
         # OpenMP's limit holds for the thread that sets it.
-        with shown_by(None), _native_pools().limit(limits=1, user_api="openmp"):
+        with shown_by(None), watch(stop), _native_pools().limit(limits=1, user_api="openmp"):
             model, train = prepared(job.model, job.seed, threads), job.split.train
             if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
                 model.oob_score = False

@@ -13,6 +13,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
+from melonwood._dask import is_lazy
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
     as_cells,
@@ -128,6 +129,8 @@ def pose(
 ) -> Problem:
     """Check the arguments of `compare`, and look for leaks."""
     task = task_of(models)
+    if is_lazy(X):
+        raise TypeError("X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute().")
     (X,) = indexable(X)
     rows = count_rows(X)
     if rows < 2:

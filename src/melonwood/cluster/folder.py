@@ -1,0 +1,85 @@
+"""A folder of Parquet files as a Dask table."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from melonwood._threads import slices
+
+_PARTITION_CELLS = 4_000_000
+
+
+def read_folder(path: str | os.PathLike[str]) -> Any:
+    """A folder of Parquet files, or one file, as a Dask DataFrame with one schema for all.
+
+    Unlike `dask.dataframe.read_parquet`, it accepts files that were written one by one, where a
+    column may be whole numbers in one file and fractions in the next, or empty. The index numbers
+    the rows from 0. Workers must find the files under the same path.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+    """
+    try:
+        files = pq.ParquetDataset(Path(path).expanduser().resolve(strict=True))
+        schemas = [files.schema, *(file.physical_schema for file in files.fragments)]
+        schema = pa.unify_schemas(map(_plain, schemas), promote_options="permissive")
+        pieces = [piece for file in files.fragments for piece in _pieces(file, len(schema))]
+    except pa.ArrowException as error:
+        raise ValueError(f"{path} cannot be read as one table of Parquet files: {error}") from None
+    if not pieces:
+        raise ValueError(f"{path} holds no rows in Parquet files.")
+    starts = [0, *itertools.accumulate(rows for _, rows in pieces)]
+    # Otherwise Dask would turn booleans with gaps into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_map(
+            _read,
+            [piece for piece, _ in pieces],
+            starts[:-1],
+            schema=schema,
+            meta=_to_pandas(schema.empty_table(), 0),
+            divisions=[*starts[:-1], starts[-1] - 1],
+            enforce_metadata=False,
+        )
+
+
+def _plain(schema: pa.Schema) -> pa.Schema:
+    """`schema` without pandas's row labels, and with categories as their values."""
+    return pa.schema(
+        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type)
+        for field in schema
+        if not field.name.startswith("__index_level_")
+    )
+
+
+def _pieces(file: Any, columns: int) -> list[tuple[Any, int]]:
+    """Runs of a file's row groups, which are the least that can be read, and their rows."""
+    groups = [group for group in file.row_groups if group.num_rows]
+    largest = max((group.num_rows for group in groups), default=1)
+    runs = [groups[run] for run in slices(len(groups), 1 + _PARTITION_CELLS // columns // largest)]
+    return [
+        (file.subset(row_group_ids=[g.id for g in run]), sum(g.num_rows for g in run))
+        for run in runs
+    ]
+
+
+def _read(
+    piece: Any, start: int, schema: pa.Schema, columns: list[str] | None = None
+) -> pd.DataFrame:
+    return _to_pandas(piece.to_table(schema, columns=columns, use_threads=False), start)
+
+
+def _to_pandas(table: pa.Table, start: int) -> pd.DataFrame:
+    frame = table.to_pandas(date_as_object=False, use_threads=False)
+    return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
