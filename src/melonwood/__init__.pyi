@@ -19,6 +19,13 @@ from .imbalance.rebalanced import Rebalanced as Rebalanced
 from .imbalance.samplers import RandomOverSampler as RandomOverSampler
 from .imbalance.samplers import RandomUnderSampler as RandomUnderSampler
 from .imbalance.smote import SMOTE as SMOTE
+from .insight.curve import oob_curve as oob_curve
+from .insight.dependence import partial_dependence as partial_dependence
+from .insight.importance import importance as importance
+from .insight.mapping import proximity_map as proximity_map
+from .insight.proximity import proximity as proximity
+from .insight.proximity import similar as similar
+from .insight.suspects import suspect_labels as suspect_labels
 from .metrics.costs import Costs as Costs
 from .storage import load as load
 from .storage import save as save

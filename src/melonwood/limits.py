@@ -5,6 +5,7 @@ MAX_COLUMNS = 100_000
 MAX_CLASSES = 2_000
 MAX_TREES = 100_000
 MAX_LEVELS = 10_000_000
+MAX_PROXIMITY_ROWS = 20_000  # Their matrix takes 3.2 GB.
 MAX_SPLITS = 10_000
 MAX_GAP_COPIES = 2_000_000  # Rows with a gap times branches, at one split of ID3 or C4.5.
 MAX_HYPOTHESES = 2**20  # Or target functions, in an enumeration by mw.concepts.

@@ -42,6 +42,8 @@ class Fingerprint:
         Rows that a few discrete columns make equal by chance do not count. How often that happens
         shows in how often the rows of `matrix` equal each other.
         """
+        if not len(matrix):
+            return False
         parts = slices(len(matrix), max(1, _CELLS // matrix.shape[1]))
         marks = np.concatenate([_marks(_bits(matrix[part])) for part in parts])
         distinct, copies = np.unique(marks, return_counts=True)

@@ -1,0 +1,92 @@
+"""The report on what a forest has learnt."""
+
+import os
+from collections.abc import Sequence
+
+from melonwood import plot
+from melonwood.evaluation.wording import listed
+from melonwood.insight.explanation import Explanation
+from melonwood.plot.style import label
+from melonwood.report.blocks import Block, Notes, Picture, Section, Table, Text
+from melonwood.report.page import Page
+
+_MOST_LISTED = 1_000
+
+
+def write_explanation(
+    result: Explanation, path: str | os.PathLike[str], title: str, reading: Sequence[str]
+) -> None:
+    """Write the page for `result`. `reading` holds the notes on how its file was read."""
+    notes = [*result.notes, *reading]
+    sections = [
+        Section("Which columns matter", _importance(result)),
+        Section("How they matter", _dependence(result)),
+        Section("The trees and the rows", _trees_and_rows(result)),
+        Section("Labels worth checking", _suspects(result)),
+        Section("Notes", [Notes(notes)] if notes else []),
+    ]
+    leading = [label(name, 40) for name in result.leading]
+    headline = f"The forest relies most on {listed(leading)}" if leading else "No column stands out"
+    lead = (
+        "This shows what the forest uses, not what causes the outcome. Columns that say much the "
+        "same share the credit, so each may look less important than it is."
+    )
+    Page(title, result.description, headline, lead, sections).write(path)
+
+
+def _importance(result: Explanation) -> list[Block]:
+    header, rows = result.importance_cells()
+    caption = result.measure
+    if "stderr" in header:
+        caption += " Lines span two standard errors either way. A grey bar may be chance."
+    shown = "All columns" if len(rows) <= _MOST_LISTED else f"The first {_MOST_LISTED:,} columns"
+    return [
+        Picture.of(plot.importance, result.importance, "Importance", caption),
+        Table(_capitalised(header), rows[:12], beside=True),
+        *([Table(_capitalised(header), rows[:_MOST_LISTED], folded=shown)] if rows[12:] else []),
+    ]
+
+
+def _dependence(result: Explanation) -> list[Block]:
+    if not result.partial_dependence:
+        return []
+    text = (
+        "Partial dependence: the mean prediction when every row is given the same value in one "
+        "column, and keeps the rest. Each picture has its own scale."
+    )
+    if len(result.classes or ()) > 6:
+        text += " It shows the six classes that move most."
+    followed = slice(None) if result.positive is None else [result.positive]
+    pictures = [
+        Picture.of(plot.partial_dependence, table.loc[:, followed], label(name, 60), "")
+        for name, table in result.partial_dependence.items()
+    ]
+    return [Text(text), *pictures]
+
+
+def _trees_and_rows(result: Explanation) -> list[Block]:
+    pictures: list[Block] = []
+    if result.convergence:
+        caption = f"{result.convergence} Where the curve is flat, more trees will not help."
+        pictures += [Picture.of(plot.oob_curve, result.oob_curve, "Out-of-bag error", caption)]
+    if result.proximity_map is not None:
+        caption = "Rows lie close together if they often reach the same leaves."
+        if "label" in result.proximity_map:
+            caption += " The colour is the true value."
+        pictures += [Picture.of(plot.proximity_map, result.proximity_map, "Map of rows", caption)]
+    return pictures
+
+
+def _suspects(result: Explanation) -> list[Block]:
+    header, rows = result.suspect_cells()
+    caption = (
+        "The rows that differ most from those in the same leaves, "
+        + ("with the two classes' shares there" if result.classes else "whose mean is suggested")
+        + ". They may be mislabelled, or just unusual. Rows count from 1."
+    )
+    words = [1, 2] if result.classes else []
+    return [Table(_capitalised(header), rows, caption, words=words)] if rows else []
+
+
+def _capitalised(header: list[str]) -> list[str]:
+    return [{"stderr": "Standard error"}.get(name, name.capitalize()) for name in header]
