@@ -246,6 +246,7 @@ def test_a_flipped_byte_is_noticed_or_changes_nothing(place, flip, path):
     [
         (float | None, np.float64(1), "1"),
         (int, np.int64(1), 1.0),
+        (int, 1, True),
         (Literal["a", 1], 1, True),
         (tuple[int, str], (1, "a"), (1, "a", 2)),
         (tuple[str | int, ...], ("a", 1), ("a", None)),

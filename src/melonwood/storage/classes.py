@@ -92,6 +92,8 @@ def conforms(value: Any, annotation: Any) -> bool:
     origin, parts = get_origin(annotation), get_args(annotation)
     if hasattr(annotation, "__value__"):  # A `type` alias, as NDArray is in newer NumPy.
         return conforms(value, annotation.__value__[parts] if parts else annotation.__value__)
+    if annotation is int and isinstance(value, bool):  # NumPy takes no boolean for a size.
+        return False
     if origin is None:
         return _is_open(annotation) or isinstance(value, _SCALARS.get(annotation, annotation))
     if origin in (Union, types.UnionType):
