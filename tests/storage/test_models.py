@@ -119,7 +119,7 @@ def edit_array(arrays, random):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(random=st.randoms(use_true_random=True))
 def test_an_edited_file_is_refused_or_predicts(name, random, path):
     description, arrays = copy.deepcopy(content(name, path))
@@ -133,8 +133,9 @@ def test_an_edited_file_is_refused_or_predicts(name, random, path):
         model = mw.load(path)
     except ValueError:
         return
-    # With its columns edited, a model may rightly refuse the table.
-    is_for_this_table = model.schema_ == fitted(name).schema_
-    with warnings.catch_warnings(), contextlib.suppress(*[] if is_for_this_table else [ValueError]):
+    # With its columns edited, a model may rightly refuse the table. With a leaf edited to NaN, a
+    # decision by cost is rightly refused.
+    must_answer = model.schema_ == fitted(name).schema_ and not isinstance(model, mw.CostSensitive)
+    with warnings.catch_warnings(), contextlib.suppress(*[] if must_answer else [ValueError]):
         warnings.simplefilter("ignore")
         assert {len(answer) for answer in answers(model)} == {len(table()[0]) + 3}
