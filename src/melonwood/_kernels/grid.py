@@ -90,19 +90,25 @@ def _score_classes(
 def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The number, the weight and the value of the rows from `start` to `end` left of each cut."""
     rows, weight, value = full(np.int32(0)), full(0.0), full(0.0)
-    i = u64(start)
     while True:
-        block_weight = block_value = full(np.float32(0))
-        block_end = u64(min(end, i64(i) + _BLOCK))
-        while True:
-            left = work.keys[i] <= cuts
-            rows = where(left, rows + 1, rows)
-            block_weight = where(left, block_weight + work.weights[i], block_weight)
-            block_value = where(left, block_value + work.values[i], block_value)
-            i += u64(1)
-            if i == block_end:
-                break
-        weight += convert(block_weight, np.float64)
-        value += convert(block_value, np.float64)
-        if i == u64(end):
+        # Two sets of sums, so that an addition does not wait for the one before it.
+        even = odd = full(np.float32(0)), full(np.float32(0))
+        block_end = min(end, start + _BLOCK)
+        while start + 1 < block_end:
+            rows, even = _add_row(work, start, cuts, rows, even)
+            rows, odd = _add_row(work, start + 1, cuts, rows, odd)
+            start += 2
+        if start < block_end:
+            rows, even = _add_row(work, start, cuts, rows, even)
+        weight += convert(even[0] + odd[0], np.float64)
+        value += convert(even[1] + odd[1], np.float64)
+        if block_end == end:
             return rows, weight, value
+
+
+@inline
+def _add_row(work: Work, i: int, cuts: Lanes, rows: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, tuple[Lanes, Lanes]]:
+    left, (weight, value) = work.keys[u64(i)] <= cuts, sums
+    weight = where(left, weight + work.weights[u64(i)], weight)
+    value = where(left, value + work.values[u64(i)], value)
+    return where(left, rows + 1, rows), (weight, value)
