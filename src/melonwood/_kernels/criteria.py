@@ -9,6 +9,7 @@ import math
 
 from melonwood._kernels.jit import inline
 from melonwood._kernels.lanes import Lanes, split_exponent, where
+from melonwood._kernels.layout import Limits, Summary
 
 # The right side of a cut is found by subtraction, which can leave nothing, or less.
 _LEAST_SHARE = 1e-12
@@ -36,6 +37,16 @@ def split_purity(
     left = where(left_weight > least, left_weight, least)
     right = where(weight - left_weight > least, weight - left_weight, least)
     return purity(left_terms, left, entropy) + purity(right_terms, right, entropy)
+
+
+@inline
+def is_allowed(limits: Limits, node: Summary, rows: Lanes, weight: Lanes) -> Lanes:
+    """Whether a split with this much on one side leaves enough on both."""
+    allowed = (rows >= limits.min_leaf_rows) & (rows <= node.size - limits.min_leaf_rows)
+    if node.min_leaf_weight > 0:
+        least = node.min_leaf_weight
+        allowed = allowed & (weight >= least) & (weight <= node.weight - least)
+    return allowed
 
 
 @inline

@@ -1,14 +1,15 @@
-"""A single tree's search for a cut: sort the node's keys, and try every one."""
+"""A single tree's search for a cut: every one is tried."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.criteria import split_purity, term
-from melonwood._kernels.jit import inline, u32
+from melonwood._kernels.criteria import is_allowed, split_purity, term
+from melonwood._kernels.jit import inline, u32, u64
 from melonwood._kernels.lanes import WIDTH, full, load, positions, store, where
 from melonwood._kernels.layout import Limits, Summary, Work
+from melonwood._kernels.tally import CLASSES, FIELDS, LEAST_ROOM, ROWS, TOTAL, VALUES, WEIGHT, tally
 
 DIGIT_BITS = 11
 _MOST_COUNTED = 3 * WIDTH
@@ -20,13 +21,11 @@ class ExactWork(NamedTuple):
     order: NDArray[np.uint32]
     spare_order: NDArray[np.uint32]
     counts: NDArray[np.int32]  # For each digit
-    left: NDArray[np.float64]  # For each class
-    # For categories; see subsets.py.
-    local_level: NDArray[np.int32]
-    present: NDArray[np.int32]
-    level_sums: NDArray[np.float64]
-    level_totals: NDArray[np.float64]
-    scores: NDArray[np.float64]
+    totals: NDArray[np.float64]  # For each key; see tally.py.
+    side: NDArray[np.float64]  # The same, for one side of a split
+    # For each level of a category:
+    new_code: NDArray[np.int32]  # All -1 between uses
+    means: NDArray[np.float64]
 
 
 @inline
@@ -40,49 +39,68 @@ def best_exact_cut(
     limits: Limits, work: Work, exact: ExactWork, node: Summary, low: int, high: int
 ) -> tuple[float, int]:
     """The gain and the key of the best cut, the lowest of equals; -inf if none is allowed."""
-    order = exact.order
-    _sort(work.keys, exact, node.size, low, high)
-    for run in range(node.runs):
-        exact.left[run] = 0
-    best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
-    left_weight = left_total = 0.0
-    for taken in range(1, node.size):
-        i = order[taken - 1]
-        left_weight += work.weights[i]
-        if limits.by_class:
-            exact.left[u32(work.values[i])] += work.weights[i]
-        else:
-            left_total += work.values[i]
-        if work.keys[i] != work.keys[order[taken]]:
-            score = score_side(limits, work, node, taken, left_weight, left_total, exact.left)
-            if score > best + margin:
-                best, best_cut = score, work.keys[i]
-    return best - node.purity, best_cut
+    fields = TOTAL + node.runs if limits.by_class else FIELDS
+    for field in range(fields):
+        exact.side[field] = 0
+    if (high - low + 1) * fields <= min(LEAST_ROOM, 6 * node.size):
+        best, cut = _sweep_keys(limits, work, exact, node, low, high)
+    else:
+        _sort(work.keys, exact, node.size, low, high)
+        best, cut = _sweep_rows(limits, work, exact, node)
+    return best - node.purity, cut
 
 
 @inline
-def score_side(
-    limits: Limits,
-    work: Work,
-    node: Summary,
-    rows: int,
-    weight: float,
-    total: float,
-    class_weights: NDArray[np.float64],
-) -> float:
-    """The purity of the split that has these sums on one side; -inf if it is not allowed."""
-    if min(rows, node.size - rows) < limits.min_leaf_rows:
-        return -np.inf
-    if node.min_leaf_weight > 0 and min(weight, node.weight - weight) < node.min_leaf_weight:
-        return -np.inf
+def _sweep_keys(
+    limits: Limits, work: Work, exact: ExactWork, node: Summary, low: int, high: int
+) -> tuple[float, int]:
+    """Where keys are few, move all the rows of a key to the left at once."""
+    totals, side = exact.totals, exact.side
+    fields = tally(work, node, CLASSES if limits.by_class else VALUES, low, high - low + 1, totals)
+    best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
+    for key in range(high - low):
+        if totals[u64(key * fields + ROWS)]:
+            for field in range(fields):
+                side[field] += totals[u64(key * fields + field)]
+            score = score_side(limits, work, node, side)
+            if score > best + margin:
+                best, best_cut = score, low + key
+    return best, best_cut
+
+
+@inline
+def _sweep_rows(limits: Limits, work: Work, exact: ExactWork, node: Summary) -> tuple[float, int]:
+    """Move the rows to the left one by one, in `exact.order`."""
+    best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
+    side, weight, total = exact.side, 0.0, 0.0
+    for taken in range(1, node.size):
+        i = exact.order[taken - 1]
+        weight += work.weights[i]
+        if limits.by_class:
+            side[u64(TOTAL + u32(work.values[i]))] += work.weights[i]
+        else:
+            side[TOTAL] = total = total + work.values[i]
+        if work.keys[i] != work.keys[exact.order[taken]]:
+            side[ROWS], side[WEIGHT] = taken, weight
+            score = score_side(limits, work, node, side)
+            if score > best + margin:
+                best, best_cut = score, work.keys[i]
+    return best, best_cut
+
+
+@inline
+def score_side(limits: Limits, work: Work, node: Summary, side: NDArray[np.float64]) -> float:
+    """The purity of the split that has these totals on one side; -inf if it is not allowed."""
     if limits.by_class:
         terms = other_terms = 0.0
         for run in range(node.runs):
-            terms += term(class_weights[run], limits.entropy)
-            other_terms += term(work.run_weight[run] - class_weights[run], limits.entropy)
+            terms += term(side[TOTAL + run], limits.entropy)
+            other_terms += term(work.run_weight[run] - side[TOTAL + run], limits.entropy)
     else:
-        terms, other_terms = total * total, (node.total - total) * (node.total - total)
-    return split_purity(terms, other_terms, weight, node.weight, limits.entropy)
+        other = node.total - side[TOTAL]
+        terms, other_terms = side[TOTAL] * side[TOTAL], other * other
+    score = split_purity(terms, other_terms, side[WEIGHT], node.weight, limits.entropy)
+    return score if is_allowed(limits, node, side[ROWS], side[WEIGHT]) else -np.inf
 
 
 @inline

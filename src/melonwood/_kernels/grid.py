@@ -7,7 +7,7 @@ of keys, shifted at random, and the column that wins has its cut refined on fine
 
 import numpy as np
 
-from melonwood._kernels.criteria import split_purity, term
+from melonwood._kernels.criteria import is_allowed, split_purity, term
 from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import (
     WIDTH,
@@ -58,11 +58,7 @@ def best_grid_cut(
         weight = lane(left_weight, _ALL)
         purities = split_purity(left * left, right * right, left_weight, weight, False)
 
-    allowed = (left_rows >= limits.min_leaf_rows) & (left_rows <= node.size - limits.min_leaf_rows)
-    if node.min_leaf_weight > 0:
-        allowed = allowed & (left_weight >= node.min_leaf_weight)
-        allowed = allowed & (left_weight <= node.weight - node.min_leaf_weight)
-    purities = where(allowed, purities, -np.inf)
+    purities = where(is_allowed(limits, node, left_rows, left_weight), purities, -np.inf)
     best = largest(purities)
     return best - node.purity, i64(lane(cuts, first_true(purities == best) & _ALL))
 

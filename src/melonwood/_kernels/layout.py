@@ -56,6 +56,7 @@ class Work(NamedTuple):
     values: NDArray[np.floating]  # Weight times centred target; by class, the number of the run.
     run_end: NDArray[np.int64]  # For each class in the node.
     run_weight: NDArray[np.float64]
+    scores: NDArray[np.float64]  # A number that stands for the class; see tally.py.
     columns: NDArray[np.int32]  # Shuffled to draw the candidates.
     frontier: NDArray[np.int32]  # The nodes that wait to be split.
     key_slot: NDArray[np.int32]  # A forest's category columns have keys for each tree: ...

@@ -92,8 +92,7 @@ def choose_split(
             drawn = u64(tried) + below(work.random, columns - tried)
             work.columns[tried], work.columns[drawn] = work.columns[drawn], work.columns[tried]
         column = i64(work.columns[tried])
-        _fetch(table, limits, work, exact, column, node["start"], summary)
-        low, high = extremes(work.keys, size)
+        low, high = _fetch(table, limits, work, exact, column, i64(node["start"]), summary)
         if low == high:
             continue
         gaps = NO_GAPS
@@ -125,7 +124,7 @@ def divide(
     cut: int,
 ) -> None:
     """Carry out the split that `choose_split` chose, and note the values next to its cut."""
-    start, size, column = node["start"], summary.size, i64(node["column"])
+    start, size, column = i64(node["start"]), summary.size, i64(node["column"])
     _fetch(table, limits, work, exact, column, start, summary)
     if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
         # The gaps stand alone. That is always written as every value left and the gaps right.
@@ -153,10 +152,14 @@ def _fetch(
     column: int,
     start: int,
     summary: Summary,
-) -> None:
+) -> tuple[int, int]:
+    """Fill `work.keys`, and return the least and the greatest."""
     gather(table, work, column, start, summary.size)
-    if exact is not None and table.level_count[column]:
-        order_levels(limits, work, exact, summary)
+    low, high = extremes(work.keys, summary.size)
+    if exact is not None and table.level_count[u32(column)] and low < high:
+        order_levels(limits, work, exact, summary, high + 1)
+        return extremes(work.keys, summary.size)
+    return low, high
 
 
 @inline

@@ -13,6 +13,7 @@ from melonwood._kernels.cells import cells_of
 from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
 from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork
+from melonwood._kernels.tally import FIELDS, LEAST_ROOM
 from melonwood._progress import track
 from melonwood._threads import interruptible, outcome, slices
 from melonwood.data.schema import Matrix, Schema
@@ -180,9 +181,8 @@ class _Grower:
             class_weight=np.zeros(self.n_classes),
             levels=LevelWork(
                 fold=np.empty(rows, np.uint8),
-                sums=np.empty((levels, 2)),
-                fold_sums=np.empty((levels * FOLDS, 2)),
-                scores=np.empty(self.n_classes),
+                totals=np.empty(LEAST_ROOM + levels * FIELDS),
+                fold_totals=np.empty(LEAST_ROOM + levels * FOLDS * FIELDS),
             ),
         )
         leaves = self.batch_size * rows

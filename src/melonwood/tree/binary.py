@@ -9,8 +9,9 @@ from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.exact import DIGIT_BITS, ExactWork
 from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
-from melonwood._kernels.subsets import MOST_ENUMERATED
 from melonwood._threads import interruptible, outcome, thread_count
+from melonwood._kernels.subsets import MOST_DIRECT
+from melonwood._kernels.tally import FIELDS, LEAST_ROOM
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
@@ -66,17 +67,16 @@ def grow_binary_tree(
 
 
 def _make_exact_work(table: Ranked, n_classes: int) -> ExactWork:
-    rows, levels = len(table.weight), table.level_count.max() + 2
+    levels = table.level_count.max() + 2
+    keys = max(len(table.weight), MOST_DIRECT) + 1
     return ExactWork(
-        order=np.empty(rows + 1, np.uint32),
-        spare_order=np.empty(rows + 1, np.uint32),
+        order=np.empty(keys, np.uint32),
+        spare_order=np.empty(keys, np.uint32),
         counts=np.empty(1 << DIGIT_BITS, np.int32),
-        left=np.empty(n_classes + 3),
-        local_level=np.full(levels, -1, np.int32),
-        present=np.empty(levels, np.int32),
-        level_sums=np.empty((levels, 2)),
-        level_totals=np.empty((MOST_ENUMERATED, n_classes + 3)),
-        scores=np.empty(n_classes),
+        totals=np.empty(LEAST_ROOM + levels * FIELDS + MOST_DIRECT * n_classes),
+        side=np.empty(FIELDS + n_classes),
+        new_code=np.full(levels, -1, np.int32),
+        means=np.empty(levels),
     )
 
 

@@ -83,6 +83,7 @@ def make_work(
         values=np.empty(rows, precision),
         run_end=np.empty(n_classes, np.int64),
         run_weight=np.empty(n_classes),
+        scores=np.empty(n_classes),
         columns=np.empty(len(own_keys), np.int32),
         frontier=np.empty(rows, np.int32),
         key_slot=np.where(own_keys, own_keys.cumsum() - 1, -1).astype(np.int32),
