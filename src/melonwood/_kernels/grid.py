@@ -13,12 +13,12 @@ from melonwood._kernels.lanes import (
     WIDTH,
     Lanes,
     convert,
-    first_true,
     full,
     lane,
     largest,
     load,
     positions,
+    smallest,
     where,
 )
 from melonwood._kernels.layout import BEYOND, Limits, Summary, Work
@@ -27,8 +27,13 @@ from melonwood._kernels.random import fraction
 # The last lane takes every row. Totals that come from the same additions as the left sums leave
 # no rounding error behind when a cut has only a few rows on its right.
 _ALL = WIDTH - 1
-# Sums are float32, for speed, over this many rows at a time.
+# A forest's sums are float32, for speed, over this many rows at a time.
 _BLOCK = 512
+
+
+@inline
+def tries_every_cut(size: int, low: int, high: int) -> bool:
+    return (size <= _ALL) | (high - low <= _ALL)
 
 
 @inline
@@ -38,14 +43,17 @@ def grid_step(low: int, high: int) -> float:
 
 @inline
 def best_grid_cut(
-    limits: Limits, work: Work, node: Summary, low: int, high: int
+    limits: Limits, work: Work, node: Summary, low: int, high: int, margin: float
 ) -> tuple[float, int]:
-    """The gain and the key of the best cut from `low` to `high`; -inf if none is allowed."""
+    """The gain and the key of the best cut from `low` to `high`; -inf if none is allowed.
+
+    Of cuts within `margin` of the best, the lowest wins.
+    """
     if node.size <= _ALL:
         cuts = load(work.keys, 0)
     else:
         # The first cut is always `low`: in a column of mostly zeros, it is the one that matters.
-        steps = convert(positions(), np.float32) - fraction(work.random)
+        steps = convert(positions(), np.float32) - 0.99 * fraction(work.random)
         offsets = convert(steps * grid_step(low, high) + 0.999, np.int32)
         cuts = where(offsets > 0, offsets, 0) + low
     cuts = where(positions() == _ALL, BEYOND, cuts)
@@ -53,14 +61,14 @@ def best_grid_cut(
     if limits.by_class:
         purities, left_rows, left_weight = _score_classes(work, node, cuts, limits.entropy)
     else:
-        left_rows, left_weight, left = _left_sums(work, 0, node.size, cuts)
+        left_rows, left_weight, left = _left_sums(work, i64(0), node.size, cuts)
         right = lane(left, _ALL) - left
         weight = lane(left_weight, _ALL)
         purities = split_purity(left * left, right * right, left_weight, weight, False)
 
     purities = where(is_allowed(limits, node, left_rows, left_weight), purities, -np.inf)
     best = largest(purities)
-    return best - node.purity, i64(lane(cuts, first_true(purities == best) & _ALL))
+    return best - node.purity, i64(smallest(where(purities >= best - margin, cuts, BEYOND)))
 
 
 @inline
@@ -69,7 +77,7 @@ def _score_classes(
 ) -> tuple[Lanes, Lanes, Lanes]:
     left_rows = full(np.int32(0))
     left_weight = left_terms = right_terms = full(0.0)
-    start = 0
+    start = i64(0)
     for run in range(node.runs):
         rows, left, _ = _left_sums(work, start, work.run_end[run], cuts)
         left_rows += rows
@@ -86,9 +94,10 @@ def _score_classes(
 def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The number, the weight and the value of the rows from `start` to `end` left of each cut."""
     rows, weight, value = full(np.int32(0)), full(0.0), full(0.0)
+    zero = full(work.weights.dtype.type(0))
     while True:
         # Two sets of sums, so that an addition does not wait for the one before it.
-        even = odd = full(np.float32(0)), full(np.float32(0))
+        even = odd = zero, zero
         block_end = min(end, start + _BLOCK)
         while start + 1 < block_end:
             rows, even = _add_row(work, start, cuts, rows, even)

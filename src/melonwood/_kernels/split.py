@@ -4,7 +4,7 @@ import numpy as np
 
 from melonwood._kernels.criteria import purity, term
 from melonwood._kernels.exact import ExactWork, best_exact_cut, tolerance
-from melonwood._kernels.grid import best_grid_cut, grid_step
+from melonwood._kernels.grid import best_grid_cut, grid_step, tries_every_cut
 from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.keys import extremes, gather, move_gaps, neighbours, partition, position_of
 from melonwood._kernels.layout import (
@@ -99,8 +99,8 @@ def choose_split(
         if low == GAP:
             gaps, low = GAPS_LEFT, neighbours(work.keys, size, GAP)[1] - 1
         while True:
-            if exact is None:
-                gain, cut = best_grid_cut(limits, work, summary, low, high)
+            if exact is None or tries_every_cut(size, low, high):
+                gain, cut = best_grid_cut(limits, work, summary, low, high, margin)
             else:
                 gain, cut = best_exact_cut(limits, work, exact, summary, low, high)
             if gain > best + margin:
@@ -174,7 +174,7 @@ def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: int
             break
         reach = int(step) + 1
         low, high, rows = max(lowest, cut - reach), min(highest, cut + reach), rows // 8
-        gain, finer_cut = best_grid_cut(limits, work, summary, low, high)
+        gain, finer_cut = best_grid_cut(limits, work, summary, low, high, 0.0)
         if gain > node["gain"]:
             node["gain"], cut = gain, finer_cut
     return cut

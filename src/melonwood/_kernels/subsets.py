@@ -23,7 +23,7 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
     (Breiman et al. 1984). For more classes, or with a least size for leaves, it need not be, so
     every subset is tried where that is affordable.
     """
-    if codes > MOST_DIRECT:
+    if codes > min(MOST_DIRECT, 4 * node.size):
         codes = _renumber(work.keys, node.size, exact)
     for run in range(node.runs):
         work.scores[run] = np.sqrt(run)  # Uneven, so that no symmetry hides a difference.
