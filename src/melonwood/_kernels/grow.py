@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.exact import ExactWork, tolerance
-from melonwood._kernels.jit import inline, shared, u32, u64
+from melonwood._kernels.jit import inline, spliced, u32, u64
 from melonwood._kernels.layout import NO_COLUMN, Limits, Ranked, Record, Records, Work
 from melonwood._kernels.split import choose_split, divide, summarize
 
 
-@shared
+@spliced
 def grow(
     table: Ranked, limits: Limits, work: Work, exact: ExactWork | None, size: int, nodes: Records
 ) -> int:
@@ -55,7 +55,7 @@ def open_node(node: Record, start: int, end: int, depth: int) -> None:
     node["start"], node["end"], node["depth"], node["jump"] = start, end, depth, 0
 
 
-@inline
+@spliced
 def _visit(
     table: Ranked,
     limits: Limits,

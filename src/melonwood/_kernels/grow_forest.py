@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.bags import draw
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.grow import grow, open_node
-from melonwood._kernels.jit import inline, kernel, u32, u64
+from melonwood._kernels.jit import inline, kernel, spliced, u32, u64
 from melonwood._kernels.layout import Limits, Packed, Ranked, Record, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.random import below
@@ -99,7 +99,7 @@ def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: F
     return size
 
 
-@inline
+@spliced
 def _order_categories(
     table: Ranked,
     limits: Limits,

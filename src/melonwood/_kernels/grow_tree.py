@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.exact import ExactWork
 from melonwood._kernels.grow import grow
-from melonwood._kernels.jit import i64, inline, kernel
+from melonwood._kernels.jit import i64, kernel, spliced
 from melonwood._kernels.keys import gather_ranks
 from melonwood._kernels.layout import (
     GAP,
@@ -62,7 +62,7 @@ def read_splits(
     return count
 
 
-@inline
+@spliced
 def _list_levels(
     table: Ranked,
     work: Work,

@@ -59,6 +59,11 @@ def shared(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def spliced(function: Function) -> Function:
+    """Like `inline`, for a thin layer over much code, which then is optimised one time fewer."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 @functools.cache
 def _source_digest(path: Path) -> str:
     """A digest of a kernel module and of those that it imports, however indirectly."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import i64, inline, shared, u32, u64
+from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.keys import gather_ranks
 from melonwood._kernels.layout import Limits, Ranked, Summary, Work
 from melonwood._kernels.random import fraction
@@ -25,7 +25,7 @@ class LevelWork(NamedTuple):
     fold_totals: NDArray[np.float64]  # For each level and fold
 
 
-@shared
+@inline
 def order_category(
     table: Ranked,
     limits: Limits,

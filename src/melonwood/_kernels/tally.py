@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import i64, inline, shared, u32, u64
+from melonwood._kernels.jit import i64, inline, shared, spliced, u32, u64
 from melonwood._kernels.layout import Summary, Work
 
 # A key's totals. TOTAL is the weighted target or, class by class, the first class's weight.
@@ -17,7 +17,7 @@ LEAST_ROOM = 1 << 13
 _COPIES = 4
 
 
-@inline
+@spliced
 def tally(
     work: Work, node: Summary, kind: int, low: int, keys: int, totals: NDArray[np.float64]
 ) -> int:
@@ -26,8 +26,7 @@ def tally(
     Returns the number of fields: key k's totals start at `totals[k * fields]`.
     """
     fields = TOTAL + node.runs if kind == CLASSES else FIELDS
-    arrays = work.keys, work.weights, work.values, work.scores, totals
-    _tally(*arrays, node.size, kind, low, keys * fields, fields)
+    _tally(work.keys, work.weights, work.values, work.scores, totals, node.size, kind, low, keys * fields, fields)
     return fields
 
 
