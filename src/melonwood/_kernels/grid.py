@@ -112,7 +112,9 @@ def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, La
 
 
 @inline
-def _add_row(work: Work, i: int, cuts: Lanes, rows: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, tuple[Lanes, Lanes]]:
+def _add_row(
+    work: Work, i: int, cuts: Lanes, rows: Lanes, sums: tuple[Lanes, Lanes]
+) -> tuple[Lanes, tuple[Lanes, Lanes]]:
     left, (weight, value) = work.keys[u64(i)] <= cuts, sums
     weight = where(left, weight + work.weights[u64(i)], weight)
     value = where(left, value + work.values[u64(i)], value)

@@ -73,7 +73,9 @@ def order_category(
             place = cell * FIELDS + field
             others[place] = totals[cell // FOLDS * FIELDS + field] - others[place]
     for i in range(root.size):
-        tree_keys[u32(work.rows[i])] = _key(_shrunk_mean(others, i64(work.keys[i]), prior), low, scale)
+        tree_keys[u32(work.rows[i])] = _key(
+            _shrunk_mean(others, i64(work.keys[i]), prior), low, scale
+        )
 
 
 @inline

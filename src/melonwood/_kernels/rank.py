@@ -7,6 +7,8 @@ from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.layout import GAP, Ranked
 
+_SEARCHES = 512
+
 
 @kernel
 def rank_unsorted(
@@ -41,28 +43,48 @@ def rank_unsorted(
 @kernel
 def rank_sorted(
     values: NDArray[np.float64],
-    gaps: NDArray[np.bool_],
     needs_sort: NDArray[np.bool_],
-    orders: NDArray[np.int64],
+    ordered: NDArray[np.float64],
     first: int,
     table: Ranked,
     ranks: NDArray[np.int32],
 ) -> None:
-    """Rank the columns that needed sorting, given an order for each. Gaps may stand anywhere."""
+    """Rank the columns that needed sorting, given a sorted copy of each, with its gaps last."""
     done = 0
     for j in range(len(values)):
-        if not needs_sort[j]:
-            continue
-        rank, last = 0, np.nan
-        for i in range(len(ranks)):
-            row = u64(orders[done, i])
-            if gaps[j, row]:
-                ranks[row] = GAP
-            else:
-                rank += values[j, row] != last
-                ranks[row], last = rank, values[j, row]
-        _write_keys(table, first + j, ranks, rank)
-        done += 1
+        if needs_sort[j]:
+            distinct = _drop_repeats(ordered[done])
+            for start in range(0, len(ranks), _SEARCHES):
+                part = slice(start, start + _SEARCHES)
+                _search(ordered[done], distinct, values[j][part], ranks[part])
+            _write_keys(table, first + j, ranks, distinct)
+            done += 1
+
+
+@inline
+def _drop_repeats(ordered: NDArray[np.float64]) -> int:
+    """Move the distinct values to the front, and count them. The first is no gap."""
+    count, last = 1, ordered[0]
+    for i in range(1, len(ordered)):
+        value = ordered[u64(count)] = ordered[i]
+        count, last = count + (value > last), value
+    return count
+
+
+@inline
+def _search(
+    distinct: NDArray[np.float64], count: int, values: NDArray[np.float64], ranks: NDArray[np.int32]
+) -> None:
+    """Binary searches that take each step together, without branches."""
+    for i in range(len(values)):
+        ranks[i] = 0
+    while count > 1:
+        half = count >> 1
+        for i in range(len(values)):
+            ranks[i] += half * (distinct[u32(ranks[i] + half)] <= values[i])
+        count -= half
+    for i in range(len(values)):
+        ranks[i] = GAP if np.isnan(values[i]) else ranks[i] + 1
 
 
 @inline

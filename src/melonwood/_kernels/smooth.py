@@ -67,7 +67,7 @@ def smooth_leaves(
     entries: Records,
     entry_start: NDArray[np.int64],
 ) -> None:
-    """Write smoothed leaves into `nodes`, a copy of the forest's. With `hard`, leaves vote.
+    """Write smoothed leaves into `nodes`, which are the forest's. With `hard`, leaves vote.
 
     A leaf lists the classes that it holds, and others whose share has grown past `least_share`.
     """

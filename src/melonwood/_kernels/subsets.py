@@ -7,7 +7,16 @@ from melonwood._kernels.exact import ExactWork, score_side, tolerance
 from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.keys import pad
 from melonwood._kernels.layout import Limits, Summary, Work
-from melonwood._kernels.tally import CLASSES, FIELDS, ROWS, TOTAL, VALUES, WEIGHT, tally, tally_means
+from melonwood._kernels.tally import (
+    CLASSES,
+    FIELDS,
+    ROWS,
+    TOTAL,
+    VALUES,
+    WEIGHT,
+    tally,
+    tally_means,
+)
 
 MOST_ENUMERATED = 16
 # Codes above this are renumbered in each node, so that absent levels cost nothing.

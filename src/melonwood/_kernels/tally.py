@@ -26,7 +26,18 @@ def tally(
     Returns the number of fields: key k's totals start at `totals[k * fields]`.
     """
     fields = TOTAL + node.runs if kind == CLASSES else FIELDS
-    _tally(work.keys, work.weights, work.values, work.scores, totals, node.size, kind, low, keys * fields, fields)
+    _tally(
+        work.keys,
+        work.weights,
+        work.values,
+        work.scores,
+        totals,
+        node.size,
+        kind,
+        low,
+        keys * fields,
+        fields,
+    )
     return fields
 
 

@@ -68,18 +68,18 @@ def grow(forest: Forest, parts: list[Delayed]) -> Outcome:
     plan = _Plan.of(forest, sampler, draws)
 
     samples = min(-(-survey.rows // sampler.rows), _MOST_SAMPLES, len(seeds))
-    with track("Growing trees", len(seeds)) as advance:
-        probe, units = _draw_probe(prober, parts)
-        grown, seen = [], []
+    probe, units = _draw_probe(prober, parts)
+    seen: list[NDArray[np.uint8]] = []
+
+    def arriving() -> Iterator[Grown]:
         for trees, saw in _grow_in_waves(
             plan, parts, np.array_split(seeds, samples), units, budget
         ):
-            grown.append(trees)
             seen.append(saw)
-            advance(len(saw))
+            yield trees
+
+    merged = Grown.join(arriving(), len(seeds))
     bags = _ProbeBags(seeds, len(probe), None, len(probe), forest.bootstrap, np.concatenate(seen))
-    merged = Grown.join(grown)
-    grown.clear()
     _adopt(forest, merged, plan, probe, bags, hard)
     return Outcome(probe, survey.rows, samples, sampler.rows)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
-from melonwood._estimator import TableEstimator, check_choice
+from melonwood._estimator import TableEstimator
 from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
 from melonwood._wrapper import (
@@ -157,16 +157,6 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         check_scalar(count, "max_features", int, max_val=total)
         randoms = map(np.random.default_rng, self.bags_.seeds)
         return np.sort([random.permutation(total)[:count] for random in randoms])
-
-    def _scores_out_of_bag(self) -> bool:
-        check_choice("bootstrap", self.bootstrap, [True, False])
-        if not callable(self.oob_score):
-            check_choice("oob_score", self.oob_score, ["auto", True, False])
-        if self.oob_score == "auto":
-            return bool(self.bootstrap)
-        if self.oob_score and not self.bootstrap and self.max_samples is None:
-            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
-        return bool(self.oob_score)
 
     def _keep_out_of_bag(self, answers: Numbers, target: NDArray[Any], weights: Numbers) -> None:
         metric = self.oob_score if callable(self.oob_score) else None

@@ -74,11 +74,11 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.smoothing_ = (
             choose_strength(grown, data, bags, threads) if strength is None else strength
         )
-        trees = smooth(grown, self.smoothing_, hard, threads)
+        grown = smooth(grown, self.smoothing_, hard, threads)
         self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if score_out_of_bag:
-            unseen = walk_unseen(grown, trees, data, bags, threads)
+            unseen = walk_unseen(grown, data, bags, threads)
             predictions = self._average(
                 unseen.totals, np.where(unseen.votes, unseen.votes, np.nan)[:, None]
             )
@@ -86,16 +86,11 @@ class Forest(OutOfBagMixin, TableEstimator):
             classes = getattr(self, "classes_", None)
             self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
             self.feature_importances_ = _shares(unseen.gains)
-        self.trees_, self.bags_, self.fingerprint_ = trees, bags, Fingerprint.of(data.matrix)
+        self.trees_, self.bags_, self.fingerprint_ = grown.trees, bags, Fingerprint.of(data.matrix)
 
     def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
         """The smoothing strength (None: to be chosen), and whether to score out of bag."""
-        check_choice("bootstrap", self.bootstrap, [True, False])
-        if not callable(self.oob_score):
-            check_choice("oob_score", self.oob_score, ["auto", True, False])
-        score = self.bootstrap if self.oob_score == "auto" else bool(self.oob_score)
-        if score and not self.bootstrap and self.max_samples is None:
-            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+        score = self._scores_out_of_bag()
         if isinstance(self.smoothing, str):
             check_choice("smoothing", self.smoothing, ["auto"])
             return None if self.bootstrap and not hard else 0.0, score

@@ -1,6 +1,8 @@
 """Growing a forest's trees on threads, or on a cluster's workers."""
 
 import threading
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +20,8 @@ from melonwood._progress import track
 from melonwood._threads import interruptible, outcome, slices
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.packed import PackedTrees, copy_records
+from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+from melonwood.ensemble.pile import Pile
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
 
@@ -71,12 +74,32 @@ class Grown:
     gains: NDArray[np.float64]  # Trees by columns: the fall in impurity within the bag
 
     @classmethod
-    def join(cls, parts: list["Grown"]) -> "Grown":
-        return cls(
-            PackedTrees.join([part.trees for part in parts]),
-            np.concatenate([part.node_weight for part in parts]),
-            np.concatenate([part.gains for part in parts]),
+    def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
+        """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
+        nodes, entries, keys, weights = Pile(NODE), Pile(ENTRY), Pile(np.uint16), Pile(np.float32)
+        node_counts: list[int] = []
+        entry_counts: list[int] = []
+        gains = []
+        with track("Growing trees", trees) as advance:
+            for part in parts:
+                node_counts += np.diff(part.trees.node_start).tolist()
+                entry_counts += np.diff(part.trees.entry_start).tolist()
+                done = len(node_counts) / trees
+                nodes.add(part.trees.nodes, done)
+                entries.add(part.trees.entries, done)
+                keys.add(part.trees.level_keys, done)
+                weights.add(part.node_weight, done)
+                gains.append(part.gains)
+                advance(len(part.trees))
+        packed = replace(
+            part.trees,
+            nodes=nodes.whole(),
+            node_start=starts_of(node_counts),
+            entries=entries.whole(),
+            entry_start=starts_of(entry_counts),
+            level_keys=keys.whole().reshape(trees, part.trees.level_start[-1]),
         )
+        return cls(packed, weights.whole(), np.concatenate(gains))
 
     def __getitem__(self, trees: slice) -> "Grown":
         starts = self.trees.node_start
@@ -107,22 +130,15 @@ def grow_here(data: Training, rules: GrowthRules, bags: Bags, balance: bool, thr
     """`grow_forest`, in this process."""
     grower = _Grower(data, rules, bags, balance, threads)
     batches = slices(len(bags.seeds), grower.batch_size, threads)
-    parts = []
-    with interruptible(threads) as (pool, stop), track("Growing trees", len(bags.seeds)) as advance:
-        for future in [pool.submit(grower.grow, bags.seeds[batch], stop) for batch in batches]:
-            parts.append(outcome(future))
-            advance(len(parts[-1].trees))
-    return Grown.join(parts)
+    with interruptible(threads) as (pool, stop):
+        waiting = deque(pool.submit(grower.grow, bags.seeds[batch], stop) for batch in batches)
+        return Grown.join((outcome(waiting.popleft()) for _ in batches), len(bags.seeds))
 
 
 def _grow_on_cluster(data: Training, rules: GrowthRules, bags: Bags, balance: bool) -> Grown:
     """A tree depends on its seed alone, so it is the same wherever it grows."""
-    runs, parts = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1)), []
-    with track("Growing trees", len(bags.seeds)) as advance:
-        for part in spread_map(_grow_trees, runs, (data, rules, bags, balance)):
-            parts.append(part)
-            advance(len(part.trees))
-    return Grown.join(parts)
+    runs = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1))
+    return Grown.join(spread_map(_grow_trees, runs, (data, rules, bags, balance)), len(bags.seeds))
 
 
 def _grow_trees(trees: slice, job: tuple[Training, GrowthRules, Bags, bool]) -> Grown:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._estimator import check_choice
+
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
@@ -68,6 +70,10 @@ class OutOfBagMixin:
     """scikit-learn's names for an estimator's out-of-bag results."""
 
     out_of_bag_: OutOfBag | None
+    # The estimator's parameters:
+    bootstrap: bool
+    max_samples: float | None
+    oob_score: Any
 
     @property
     def oob_score_(self) -> float:
@@ -93,6 +99,16 @@ class OutOfBagMixin:
     def oob_prediction_(self) -> NDArray[np.float64]:
         """A regressor's prediction for each training row; NaN if it was in every bag."""
         return self._out_of_bag(dimensions=1).predictions
+
+    def _scores_out_of_bag(self) -> bool:
+        check_choice("bootstrap", self.bootstrap, [True, False])
+        if not callable(self.oob_score):
+            check_choice("oob_score", self.oob_score, ["auto", True, False])
+        if self.oob_score == "auto":
+            return bool(self.bootstrap)
+        if self.oob_score and not self.bootstrap and self.max_samples is None:
+            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+        return bool(self.oob_score)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
         if self.out_of_bag_ is None:

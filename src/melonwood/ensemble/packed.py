@@ -1,12 +1,11 @@
 """A forest's fitted trees, and sending rows down them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.layout import ENTRY, NODE, Packed
@@ -41,19 +40,7 @@ class PackedTrees:
     @staticmethod
     def level_layout(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
         """`level_start` for these columns: room for a gap, each level, and an unseen level."""
-        return _starts(np.where(level_counts > 0, level_counts + 2, 0))
-
-    @classmethod
-    def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
-        """The trees of all the parts, which were grown on the same columns and classes."""
-        return replace(
-            parts[0],
-            nodes=copy_records(*(part.nodes for part in parts)),
-            node_start=_starts(np.concatenate([np.diff(part.node_start) for part in parts])),
-            entries=copy_records(*(part.entries for part in parts)),
-            entry_start=_starts(np.concatenate([np.diff(part.entry_start) for part in parts])),
-            level_keys=np.concatenate([part.level_keys for part in parts]),
-        )
+        return starts_of(np.where(level_counts > 0, level_counts + 2, 0))
 
     def __len__(self) -> int:
         return len(self.node_start) - 1
@@ -144,7 +131,8 @@ def _require(condition: Any) -> None:
         raise ValueError("The forest's trees are inconsistent.")
 
 
-def _starts(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+def starts_of(sizes: ArrayLike) -> NDArray[np.int64]:
+    """Where each of some runs starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)])
 
 

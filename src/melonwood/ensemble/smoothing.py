@@ -10,13 +10,15 @@ from melonwood._kernels.smooth import smooth_leaves, try_strengths
 from melonwood._threads import slices, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
-from melonwood.ensemble.packed import PackedTrees, copy_records
+from melonwood.ensemble.packed import copy_records, starts_of
 
 STRENGTHS = np.array([0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 130, 200, 350, 600, 1000.0])
 
 # The error changes slowly with the strength, so a sample of the trees and rows finds a good one.
 _TRIAL_TREES = 32
 _TRIAL_CELLS = 16_000  # Rows times outputs
+# A leaf lists at most this many classes that only its ancestors hold.
+_MOST_BORROWED = 16
 
 
 def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> float:
@@ -102,41 +104,44 @@ def _forest_errors(
     )
 
 
-def smooth(grown: Grown, strength: float, hard: bool, threads: int) -> PackedTrees:
-    """The trees with smoothed leaves. With `hard`, each leaf gives all to its likeliest class."""
+def smooth(grown: Grown, strength: float, hard: bool, threads: int) -> Grown:
+    """The trees with smoothed leaves, in `grown`'s memory. With `hard`, each leaf casts a vote."""
     if not strength and not hard:
-        return grown.trees
-    trees, outputs = grown.trees, grown.trees.outputs
+        return grown
+    parts = thread_map(
+        lambda part: _smooth_part(grown[part], strength, hard), grown.batches(threads), threads
+    )
+    entries, sizes = zip(*parts, strict=True)
+    trees = replace(
+        grown.trees, entries=copy_records(*entries), entry_start=starts_of(np.concatenate(sizes))
+    )
+    return replace(grown, trees=trees)
+
+
+def _smooth_part(
+    grown: Grown, strength: float, hard: bool
+) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+    """Smooth the nodes in place. Returns the new entries, and how many each tree has."""
+    trees = grown.trees
     # Leaves of many classes stay short. What they leave out is shared as the classes are overall.
-    least_share = 1e-4 if outputs <= 8 else 1 / 16
-    nodes = copy_records(trees.nodes)
-
-    def smooth_part(part: slice) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-        some = grown[part]
-        listed, means = some.node_scratch()
-        leaves = (len(some.trees.nodes) + len(some.trees)) // 2
-        most_entries = (
-            leaves * (1 + min(outputs, 16)) + len(some.trees.entries) if outputs > 1 else 0
-        )
-        entries, entry_start = (
-            np.empty(most_entries + 1, ENTRY),
-            np.zeros(len(some.trees) + 1, np.int64),
-        )
-        smooth_leaves(
-            some.trees.arrays,
-            some.node_weight,
-            strength,
-            hard,
-            least_share,
-            listed,
-            means,
-            np.empty_like(means),
-            nodes[trees.node_start[part.start] :],
-            entries,
-            entry_start,
-        )
-        return entries[: entry_start[-1]], np.diff(entry_start)
-
-    entries, sizes = zip(*thread_map(smooth_part, grown.batches(threads), threads), strict=True)
-    entry_start = np.concatenate([[0], *sizes]).cumsum()
-    return replace(trees, nodes=nodes, entries=copy_records(*entries), entry_start=entry_start)
+    least_share = 1e-4 if trees.outputs <= 8 else 1 / _MOST_BORROWED
+    leaves = (len(trees.nodes) + len(trees)) // 2
+    room = len(trees.entries) + leaves * (1 + min(trees.outputs, _MOST_BORROWED))
+    entries, starts = (
+        np.empty(room if trees.outputs > 1 else 0, ENTRY),
+        np.zeros(len(trees) + 1, np.int64),
+    )
+    listed, means = grown.node_scratch()
+    scratch = listed, means, np.empty_like(means)
+    smooth_leaves(
+        trees.arrays,
+        grown.node_weight,
+        strength,
+        hard,
+        least_share,
+        *scratch,
+        trees.nodes,
+        entries,
+        starts,
+    )
+    return entries[: starts[-1]], np.diff(starts)

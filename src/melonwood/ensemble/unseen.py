@@ -10,10 +10,9 @@ from melonwood._progress import track
 from melonwood._threads import slices, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
-from melonwood.ensemble.packed import PackedTrees
 
 # Trees go in waves of about this many pairs of tree and row, which bounds the memory.
-_WAVE_PAIRS = 1 << 22
+_WAVE_PAIRS = 1 << 20
 _LEAST_WAVE = 8
 
 
@@ -23,18 +22,15 @@ class Unseen(NamedTuple):
     gains: NDArray[np.float64]  # By column; see `add_honest_gains`
 
 
-def walk_unseen(
-    grown: Grown, final: PackedTrees, data: Training, bags: Bags, threads: int
-) -> Unseen:
-    """`final` is `grown`'s trees with the leaves that they predict by."""
-    rows, columns = data.matrix.shape
-    totals, votes = np.zeros((rows, final.outputs)), np.full(rows, len(final))
-    gains = np.zeros((len(final), columns))
-    with track("Scoring out of bag", len(final)) as advance:
-        for wave in slices(len(final), max(_LEAST_WAVE, _WAVE_PAIRS // rows)):
+def walk_unseen(grown: Grown, data: Training, bags: Bags, threads: int) -> Unseen:
+    trees, (rows, columns) = grown.trees, data.matrix.shape
+    totals, votes = np.zeros((rows, trees.outputs)), np.full(rows, len(trees))
+    gains = np.zeros((len(trees), columns))
+    with track("Scoring out of bag", len(trees)) as advance:
+        for wave in slices(len(trees), max(_LEAST_WAVE, _WAVE_PAIRS // rows)):
             in_bag = bags.counts(wave) > 0
             leaves = np.full(in_bag.shape, -1, np.int32)
-            final[wave].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
+            trees[wave].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
             votes -= in_bag.sum(axis=0, dtype=np.int32)
             _add_gains(grown[wave], leaves, data, gains[wave], threads)
             advance(len(leaves))

@@ -9,9 +9,9 @@ from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.exact import DIGIT_BITS, ExactWork
 from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
-from melonwood._threads import interruptible, outcome, thread_count
 from melonwood._kernels.subsets import MOST_DIRECT
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
+from melonwood._threads import interruptible, outcome, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules

@@ -57,11 +57,9 @@ def _rank_block(cells: Cells, table: Ranked, columns: slice) -> None:
     ranks, counts = np.empty(rows, np.int32), np.empty(4 * rows + 256, np.int32)
     rank_unsorted(cells, table.source_row, columns.start, table, values, ranks, counts, needs_sort)
     if needs_sort.any():
-        gaps = np.isnan(values)
-        values[gaps] = 0  # One NaN would put NumPy on its slow sort.
-        rank_sorted(
-            values, gaps, needs_sort, values[needs_sort].argsort(), columns.start, table, ranks
-        )
+        ordered = values[needs_sort]
+        ordered.sort()
+        rank_sorted(values, needs_sort, ordered, columns.start, table, ranks)
 
 
 def make_work(

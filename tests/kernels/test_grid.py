@@ -1,0 +1,58 @@
+"""A forest's search for a cut, against a single tree's, which is tested against brute force."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import melonwood as mw
+
+ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
+
+
+def stump_risks(X, y, weights, criterion, **limits):
+    """The training risk of the forest's stump, and of the exact one."""
+    task = "Regressor" if criterion == "squared_error" else "Classifier"
+    settings = {"criterion": criterion, "max_depth": 1} | limits
+    forest = getattr(mw, f"RandomForest{task}")(**ONE_TREE, **settings)
+    tree = getattr(mw, f"DecisionTree{task}")(**settings)
+    risks = []
+    for model in forest.fit(X, y, weights), tree.fit(X, y, weights):
+        if task == "Regressor":
+            losses = (model.predict(X) - y) ** 2
+        else:
+            own = model.predict_proba(X)[y[:, None] == model.classes_]
+            losses = -np.log2(own) if criterion == "entropy" else 1 - own
+        risks.append(np.average(losses, weights=weights))
+    return risks
+
+
+tasks = [("squared_error", 1000), ("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 5)]
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    shape=st.sampled_from([(2, 99), (9, 99), (15, 99), (16, 14), (700, 14), (1500, 3)]),
+    task=st.sampled_from(tasks),
+    leaf=st.sampled_from([1, 4]),
+)
+def test_few_rows_or_few_values_get_the_best_cut(seed, shape, task, leaf):
+    rng, (rows, distinct), (criterion, targets) = np.random.default_rng(seed), shape, task
+    X = np.where(
+        rng.random((rows, 3)) < [0, 0, 0.3], np.nan, rng.integers(distinct, size=(rows, 3))
+    )
+    y, weights = rng.integers(targets, size=rows), rng.lognormal(size=rows)
+    ours, best = stump_risks(X, y, weights, criterion, min_samples_leaf=leaf)
+    assert ours == pytest.approx(best, rel=1e-5, abs=1e-6)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+@pytest.mark.parametrize("step", [0.004, 0.37, 0.996])
+def test_refining_finds_a_step_among_many_values(criterion, step):
+    rng = np.random.default_rng(0)
+    X = rng.random((50_000, 3))
+    y = (X[:, 1] > step).astype(int)
+    settings = {"criterion": criterion, "max_depth": 1} | ONE_TREE
+    forest = mw.RandomForestRegressor if criterion == "squared_error" else mw.RandomForestClassifier
+    guess = forest(**settings).fit(X, y, rng.uniform(0.5, 1, 50_000)).predict(X)
+    assert np.mean((guess > 0.5) != y) < 0.001
