@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -126,3 +127,10 @@ def test_figures_suit_the_scale(line, unit):
     shown = re.search(r"line ([\d.,e+-]+), tree", result.verdict)[1]
     assert float(shown.replace(",", "")) == pytest.approx(result.score, rel=0.01, abs=0)
     assert result.winner == "line"
+
+
+def test_four_rows_name_no_winner():
+    X = pd.DataFrame({"id": [1, 2, 3, 4], "x": [0.1, 0.2, 0.8, 0.9]})
+    result = mw.compare({"tree": TREE, "line": LINE}, X, [0, 0, 1, 1])
+    assert (result.winner, result.left_out) == (None, ["id"])
+    assert "only 4 rows" in result.verdict

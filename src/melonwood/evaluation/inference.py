@@ -23,6 +23,7 @@ PAIR_COLUMNS = ["a", "b", "difference", "low", "high", "pvalue"]
 
 _CORRECTED, _FIVE_BY_TWO = "corrected paired t test", "5×2cv F test"
 _MCNEMAR, _DELONG, _ROWS = "McNemar's exact test", "DeLong's test", "paired t test on the test rows"
+_FEWEST_ROWS = 10
 _WHY_UNTESTED = {
     "loo": "the training parts of leave-one-out are nearly all alike",
     "bootstrap": "bootstrap draws reuse the same rows",
@@ -50,6 +51,8 @@ class Evidence:
         """The name of the test that is valid here, if any is."""
         if self.scores.pooled or self.design.kind in _WHY_UNTESTED:
             return None
+        if self.design.kind != "holdout" and self.problem.rows < _FEWEST_ROWS:
+            return None
         if self.design.kind != "holdout":
             return _FIVE_BY_TWO if self.design.kind == "5x2" else _CORRECTED
         rows = self.design.splits[0].test
@@ -71,6 +74,8 @@ class Evidence:
     def why_untested(self) -> str:
         if self.design.kind in _WHY_UNTESTED:
             return _WHY_UNTESTED[self.design.kind]
+        if self.design.kind != "holdout" and self.problem.rows < _FEWEST_ROWS:
+            return f"splits of only {self.problem.rows} rows repeat each other"
         if self.scores.pooled:
             return "some test parts are too small or too one-sided to be scored alone"
         return "a single hold-out gives no measure of this score's chance variation"

@@ -127,7 +127,8 @@ def _why_identifier(name: str, column: _Column) -> str | None:
     distinct, filled = len(column.values), column.counts[1:].sum()
     named = bool(_IDENTIFIER_NAME.search(name.strip()))
     # A row that was copied shares its identifier, so a telling name is allowed some repeats.
-    if distinct < max(_FEWEST_ROWS, filled * (0.2 if named else 0.98), len(column.codes) * 0.2):
+    fewest = min(_FEWEST_ROWS, len(column.codes)) if named else _FEWEST_ROWS
+    if distinct < max(fewest, filled * (0.2 if named else 0.98), len(column.codes) * 0.2):
         return None
     values = pd.Index(np.asarray(column.values)).infer_objects()
     if values.inferred_type == "string":
