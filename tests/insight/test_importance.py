@@ -254,3 +254,12 @@ def test_wrong_input_is_named(flips):
         mw.importance(RandomForestClassifier(2).fit(X, y), X, y)
     with pytest.raises(NotFittedError):
         mw.importance(mw.RandomForestClassifier(), X, y)
+
+
+def test_a_forest_without_bags_takes_only_the_users_word(flips):
+    X, y = flips
+    forest = mw.RandomForestClassifier(5).fit(X[:1000], y[:1000])
+    forest.bags_ = forest.fingerprint_ = None  # As after a fit on partitions
+    with pytest.raises(ValueError, match='rows="held_out"'):
+        mw.importance(forest, X[1000:], y[1000:])
+    assert mw.importance(forest, X[1000:], y[1000:], rows="held_out").index[0] == "signal"

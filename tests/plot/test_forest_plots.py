@@ -37,8 +37,10 @@ def test_partial_dependence_follows_the_rarer_of_two_classes(forest, credit):
     ages, jobs = (mw.partial_dependence(forest, credit[0], name) for name in ("Age", "Job"))
     (line,) = drawn(mw.plot.partial_dependence, ages).lines
     np.testing.assert_array_equal(line.get_ydata(), ages["bad"])
-    (dots,) = drawn(mw.plot.partial_dependence, jobs).lines
-    np.testing.assert_array_equal(dots.get_xdata(), jobs["bad"])
+    ax = drawn(mw.plot.partial_dependence, jobs)
+    names = [text.get_text() for text in ax.get_yticklabels()]
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), jobs["bad"][names])
+    assert names[0] == jobs["bad"].idxmax()
 
 
 def test_dates_truths_and_numeric_labels():

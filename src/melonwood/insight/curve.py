@@ -1,6 +1,5 @@
 """Out-of-bag error against the number of trees."""
 
-import copy
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -101,7 +100,7 @@ def _forest_stages(subject: Subject, matrix: Matrix) -> Iterator[Stage]:
 
 def _bagging_stages(bagging: Bagging, X: Any) -> Iterator[Stage]:
     """Bagging keeps no fingerprint, but only its training rows give its own results again."""
-    bagging._require_fitted()
+    table = bagging._prepare(X)
     if bagging.out_of_bag_ is None:
         raise ValueError("There are no out-of-bag results: fit with oob_score=True.")
     bags, final = bagging.bags_, bagging.out_of_bag_.predictions
@@ -109,15 +108,14 @@ def _bagging_stages(bagging: Bagging, X: Any) -> Iterator[Stage]:
         f"These rows are not out of bag: they must be the {bags.rows:,} training rows, unchanged "
         "and in the same order."
     )
-    if len(X) != bags.rows:
+    if len(table) != bags.rows:
         raise refusal
 
     def answer(number: int) -> tuple[NDArray[np.intp], Any]:
-        member, one = copy.copy(bagging), slice(number, number + 1)
-        member.estimators_ = bagging.estimators_[one]
-        member.estimators_features_ = bagging.estimators_features_[one]
-        unseen = np.flatnonzero(bags.counts(one)[0] == 0)
-        return unseen, member._average(take_as_given(X, unseen)) if len(unseen) else 0
+        unseen = np.flatnonzero(bags.counts(slice(number, number + 1))[0] == 0)
+        return unseen, bagging._answer_of(number, take_as_given(table, unseen)) if len(
+            unseen
+        ) else 0
 
     totals, votes = np.zeros_like(final).reshape(bags.rows, -1), np.zeros((bags.rows, 1))
     for first, last in pairwise([0, *_counts(len(bags.seeds))]):

@@ -74,7 +74,7 @@ class Explanation(Result):
     def importance_cells(self) -> Cells:
         """The importances as a header and rows of text."""
         table = self.importance.dropna(axis=1, how="all")
-        return _cells(table, decimals_for(table["importance"].abs().max(), 3))
+        return _cells(table, decimals_for(table["importance"].abs().max(), 4))
 
     def suspect_cells(self) -> Cells:
         """The suspect labels as a header and rows of text. There may be no rows."""

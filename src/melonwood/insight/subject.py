@@ -84,7 +84,7 @@ class Subject:
         if self.forest.bags_ is None:
             raise ValueError(
                 "This forest was grown on a cluster, and does not know which rows each tree saw. "
-                'Pass rows that it has never seen, with rows="held_out".'
+                'In Python, pass rows that it has never seen, with rows="held_out".'
             )
         return self.forest.bags_
 

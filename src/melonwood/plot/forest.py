@@ -100,13 +100,16 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if by_class and shown.shape[1] == 1:
         measure += f" of {label(shown.columns[0], 16)}"
     in_rows = isinstance(values, pd.CategoricalIndex)
+    if in_rows and shown.shape[1] == 1 and len(values) > 2:
+        shown = shown.sort_values(shown.columns[0], ascending=False, kind="stable")
+        values = shown.index
     with canvas(ax, 3.0 if not in_rows else max(3.0, rows_height(0.6 * len(values)))) as ax:
         handles = []
         for (name, means), color in zip(shown.items(), COLORS, strict=False):
             points = (means, range(len(means)), "o") if in_rows else (values, means, ".-")
             handles += ax.plot(*points, color=color, label=label(name, 12), ms=7 if in_rows else 5)
         along, across = (ax.yaxis, ax.xaxis) if in_rows else (ax.xaxis, ax.yaxis)
-        across.set(label_text=measure, major_locator=_ticks(5))
+        across.set(label_text=measure, major_locator=_ticks(6 - 2 * in_rows))
         figures(across)
         along.set_label_text(label(values.name, 40))
         if in_rows:
@@ -117,7 +120,8 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
             along.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
         else:
             along.set_major_locator(_ticks(5, whole=bool((values % 1 == 0).all())))
-            figures(along)
+            if not 1500 < values.min() <= values.max() < 2500:  # Years take no comma.
+                figures(along)
         if len(handles) > 1:
             legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
     return ax
