@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.lanes import WIDTH, compress, count_true, load, positions, prefetch, store
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.leaves import add_shares
 
-MOST_LENDERS = 8  # A bit for each, in a byte
+# A loan is one number: the column (from 1), the lender, and in the lowest bits the row.
+_LENDER_SHIFT, _COLUMN_SHIFT = 12, 15
+MOST_ROWS, MOST_LENDERS = 1 << _LENDER_SHIFT, 1 << (_COLUMN_SHIFT - _LENDER_SHIFT)
 _ENOUGH_DETOURS = 256
 _STEPS_PER_ROUND = 3
 
@@ -27,9 +30,9 @@ class Detours(NamedTuple):
     lenders: int
     parted: NDArray[np.uint8]  # By row and column: the lenders that have left the row's path
     paths: NDArray[np.uint32]  # The node and the row of each row that is still on its way
-    forks: NDArray[np.uint32]  # The node, row, column and lenders of each new detour
-    queue: NDArray[np.uint32]  # The node, row, column and lender of each that is to be walked
-    walkers: NDArray[np.uint32]
+    forks: NDArray[np.uint32]  # The node, the first lender's loan, and the lenders that part
+    walking: NDArray[np.int32]  # The node, the loan and the last jump of each detour
+    arrived: NDArray[np.int32]  # The leaf and the loan
     own: NDArray[np.float64]  # Rows by outputs: the row's own leaf in the current tree
 
     @classmethod
@@ -38,11 +41,11 @@ class Detours(NamedTuple):
         wrapped = block.take(np.arange(rows + MOST_LENDERS), axis=0, mode="wrap").T
         cells = np.full((2 * columns + 2, rows + MOST_LENDERS), -np.inf)
         cells[2::2], cells[3::2] = np.fmax(wrapped, -np.inf), wrapped  # Gaps left, and right
-        most = _ENOUGH_DETOURS + rows * lenders + 1
-        paths, forks = np.empty((2, rows), np.uint32), np.empty((4, rows + 1), np.uint32)
-        queue, walkers = np.empty((4, most), np.uint32), np.empty((2, most), np.uint32)
+        most = _ENOUGH_DETOURS + rows * lenders + WIDTH
+        paths, forks = np.empty((2, rows), np.uint32), np.empty((3, rows + 1), np.uint32)
+        walking, arrived = np.empty((3, most), np.int32), np.empty((2, most), np.int32)
         parted, own = np.empty(rows * (columns + 1), np.uint8), np.empty((rows, outputs))
-        return cls(cells, lenders, parted, paths, forks, queue, walkers, own)
+        return cls(cells, lenders, parted, paths, forks, walking, arrived, own)
 
 
 @kernel
@@ -55,11 +58,11 @@ def add_detours(
     """
     for tree in range(len(leaves)):
         _write_level_keys(forest, tree, work.cells)
-        walking, waiting = _start(forest, tree, leaves[tree], work), i64(0)
-        while walking:
-            walking, forks = _step_and_fork(forest.nodes, work, walking)
+        rows, waiting = _start(forest, tree, leaves[tree], work), i64(0)
+        while rows:
+            rows, forks = _step_and_fork(forest.nodes, work, rows)
             waiting = _enqueue(work, forks, waiting)
-            if waiting >= _ENOUGH_DETOURS or not walking:
+            if waiting >= _ENOUGH_DETOURS or not rows:
                 _descend(forest.nodes, work, waiting)
                 _add_changes(forest, tree, work, waiting, changes)
                 waiting = i64(0)
@@ -114,8 +117,8 @@ def _step_and_fork(nodes: Records, work: Detours, count: int) -> tuple[int, int]
         parting &= u64((1 << work.lenders) - 1)
         work.parted[place] |= parting
         child = at + node["jump"]
-        forks[0, forked], forks[1, forked] = child + left, row
-        forks[2, forked], forks[3, forked] = column, parting
+        forks[0, forked], forks[2, forked] = child + left, parting
+        forks[1, forked] = column << u32(_COLUMN_SHIFT) | row
         forked += u64(parting != 0)
         paths[0, kept], paths[1, kept] = child + u32(1) - left, row
         kept += u64(node["jump"] != 0)
@@ -125,51 +128,61 @@ def _step_and_fork(nodes: Records, work: Detours, count: int) -> tuple[int, int]
 @inline
 def _enqueue(work: Detours, forks: int, waiting: int) -> int:
     """Queue a detour for each lender of each fork. Returns how many are now waiting."""
-    queue, end = work.queue, u64(waiting)
+    at, loans, end = work.walking[0], work.walking[1], u64(waiting)
     for i in range(forks):
-        at, row, column = work.forks[0, i], work.forks[1, i], work.forks[2, i]
-        parting = u64(work.forks[3, i])
+        node, loan, parting = work.forks[0, i], work.forks[1, i], u64(work.forks[2, i])
         for lender in range(work.lenders):
-            queue[0, end], queue[1, end], queue[2, end], queue[3, end] = at, row, column, lender
+            at[end], loans[end] = node, loan + (lender << _LENDER_SHIFT)
             end += (parting >> u64(lender)) & u64(1)
     return i64(end)
 
 
 @inline
 def _descend(nodes: Records, work: Detours, count: int) -> None:
-    """Move each detour in the queue on to its leaf."""
-    at, who = work.walkers[0], work.walkers[1]
-    for i in range(count):
-        at[i], who[i] = work.queue[0, i], i
+    """Take each waiting detour to its leaf."""
+    at, loans, jumps, arrived = work.walking[0], work.walking[1], work.walking[2], 0
     while count:
-        for _ in range(_STEPS_PER_ROUND - 1):
+        for _ in range(_STEPS_PER_ROUND):
             for i in range(count):
-                at[i] = _step(nodes, work, at[i], who[i])
-        kept = u64(0)
-        for i in range(count):
-            before, detour = at[i], who[i]
-            after = _step(nodes, work, before, detour)
-            at[kept], who[kept], work.queue[0, detour] = after, detour, after
-            kept += u64(after != before)
-        count = i64(kept)
+                at[i], jumps[i] = _step(nodes, work.cells, u32(at[i]), loans[i])
+        kept = 0
+        for i in range(0, count, WIDTH):
+            inside, jump = positions() < count - i, load(jumps, i)
+            going, resting = inside & (jump > 0), inside & (jump == 0)
+            node, loan = load(at, i), load(loans, i)
+            store(at, kept, compress(node, going))
+            store(loans, kept, compress(loan, going))
+            store(work.arrived[0], arrived, compress(node, resting))
+            store(work.arrived[1], arrived, compress(loan, resting))
+            kept += count_true(going)
+            arrived += count_true(resting)
+        count = kept
 
 
 @inline
-def _step(nodes: Records, work: Detours, at: int, detour: int) -> int:
-    node, queue = nodes[at], work.queue
-    borrowed = u32(node["slot"] >> u32(1) == queue[2, detour])
-    row = queue[1, detour] + borrowed * (queue[3, detour] + u32(1))
-    return at + node["jump"] + u32(not work.cells[node["slot"], row] <= node["value"])
+def _step(nodes: Records, cells: NDArray[np.float64], at: int, loan: int) -> tuple[int, int]:
+    """The next node of a detour, and the jump to it."""
+    node, (row, column, lender) = nodes[at], _parts(loan)
+    row += u32(node["slot"] >> u32(1) == column) * (lender + u32(1))
+    child = at + node["jump"] + u32(not cells[node["slot"], row] <= node["value"])
+    prefetch(nodes, child)
+    return child, node["jump"]
+
+
+@inline
+def _parts(loan: int) -> tuple[int, int, int]:
+    bits = u64(u32(loan))
+    lender = bits >> u64(_LENDER_SHIFT) & u64(MOST_LENDERS - 1)
+    return bits & u64(MOST_ROWS - 1), bits >> u64(_COLUMN_SHIFT), lender
 
 
 @inline
 def _add_changes(
     forest: Packed, tree: int, work: Detours, count: int, changes: NDArray[np.float64]
 ) -> None:
-    queue = work.queue
     for i in range(count):
-        leaf, own = queue[0, i], work.own[queue[1, i]]
-        change = changes[queue[1, i], u64(queue[2, i] - 1), queue[3, i]]
+        leaf, (row, column, lender) = u32(work.arrived[0, i]), _parts(work.arrived[1, i])
+        own, change = work.own[row], changes[row, column - u64(1), lender]
         if len(own) == 1:
             change[0] += forest.nodes[leaf]["value"] - own[0]
         else:

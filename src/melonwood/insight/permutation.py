@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.detours import MOST_LENDERS, Detours, add_detours
+from melonwood._kernels.detours import MOST_LENDERS, MOST_ROWS, Detours, add_detours
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 from melonwood.insight.losses import Loss
@@ -15,7 +15,7 @@ from melonwood.insight.work import in_order
 
 # A block has enough rows to repay bringing a tree into the cache, as far as its changes fit in
 # this many cells and its walks take well under a second.
-_MOST_ROWS, _LEAST_ROWS = 4096, 2 * MOST_LENDERS + 2
+_LEAST_ROWS = 2 * MOST_LENDERS + 2
 _BLOCK_CELLS = 1 << 19
 _BLOCK_PAIRS = 1 << 19
 
@@ -57,7 +57,7 @@ class Shuffling:
         """They do not depend on the threads, since they decide who borrows from whom."""
         trees = self.subject.forest.trees_
         cells = self.matrix.shape[1] * lenders * trees.outputs
-        most = min(_MOST_ROWS, _BLOCK_CELLS // cells, _BLOCK_PAIRS // len(trees), -(-rows // 4))
+        most = min(MOST_ROWS, _BLOCK_CELLS // cells, _BLOCK_PAIRS // len(trees), -(-rows // 4))
         return slices(rows, max(_LEAST_ROWS, most))
 
     def _block_rises(self, loans: _Loans) -> Numbers:
