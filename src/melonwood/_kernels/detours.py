@@ -33,7 +33,8 @@ class Detours(NamedTuple):
     forks: NDArray[np.uint32]  # The node, the first lender's loan, and the lenders that part
     walking: NDArray[np.int32]  # The node, the loan and the last jump of each detour
     arrived: NDArray[np.int32]  # The leaf and the loan
-    own: NDArray[np.float64]  # Rows by outputs: the row's own leaf in the current tree
+    own: NDArray[np.float64]  # By row: the value of its own leaf in the current tree, ...
+    own_shares: NDArray[np.float64]  # ... and that leaf's class shares if it is mixed.
 
     @classmethod
     def of(cls, block: NDArray[np.floating], lenders: int, outputs: int) -> "Detours":
@@ -44,8 +45,8 @@ class Detours(NamedTuple):
         most = _ENOUGH_DETOURS + rows * lenders + WIDTH
         paths, forks = np.empty((2, rows), np.uint32), np.empty((3, rows + 1), np.uint32)
         walking, arrived = np.empty((3, most), np.int32), np.empty((2, most), np.int32)
-        parted, own = np.empty(rows * (columns + 1), np.uint8), np.empty((rows, outputs))
-        return cls(cells, lenders, parted, paths, forks, walking, arrived, own)
+        parted, shares = np.empty(rows * (columns + 1), np.uint8), np.empty((rows, outputs))
+        return cls(cells, lenders, parted, paths, forks, walking, arrived, np.empty(rows), shares)
 
 
 @kernel
@@ -89,13 +90,12 @@ def _start(forest: Packed, tree: int, leaves: NDArray[np.int32], work: Detours) 
         count += leaves[row] >= 0
     for i in range(count):
         row = work.paths[1, i]
-        own, leaf = work.own[row], root + leaves[row]
-        if len(own) == 1:
-            own[0] = forest.nodes[leaf]["value"]
-        else:
-            for output in range(len(own)):
-                own[output] = 0
-            add_shares(forest, tree, leaf, own)
+        shares, leaf = work.own_shares[row], root + leaves[row]
+        work.own[row] = forest.nodes[leaf]["value"]
+        if len(shares) > 1 and work.own[row] < 0:
+            for output in range(len(shares)):
+                shares[output] = 0
+            add_shares(forest, tree, leaf, shares)
     return count
 
 
@@ -183,9 +183,12 @@ def _add_changes(
     for i in range(count):
         leaf, (row, column, lender) = u32(work.arrived[0, i]), _parts(work.arrived[1, i])
         own, change = work.own[row], changes[row, column - u64(1), lender]
-        if len(own) == 1:
-            change[0] += forest.nodes[leaf]["value"] - own[0]
+        if len(change) == 1:
+            change[0] += forest.nodes[leaf]["value"] - own
+            continue
+        add_shares(forest, tree, i64(leaf), change)
+        if own >= 0:  # A pure leaf, whose value is its class
+            change[u64(i64(own))] -= 1
         else:
-            add_shares(forest, tree, i64(leaf), change)
-            for output in range(len(own)):
-                change[output] -= own[output]
+            for output in range(len(change)):
+                change[output] -= work.own_shares[row, output]
