@@ -1,35 +1,17 @@
-"""Race melonwood's forests against their peers, at equal settings. Linux only, for the memory.
+"""Race melonwood's forests against their peers, at equal settings.
 
 python benchmarks/forests.py FOLDER            the Parquet tables in FOLDER, then synthetic ones
 python benchmarks/forests.py FOLDER -k letter  only the tables whose names hold this text
 """
 
 import argparse
-import multiprocessing
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peers import OURS, PEERS
 from tables import SHAPES, read, real_tables
-
-
-def best_time(work, budget):
-    """The least of as many runs as fit in `budget` seconds, and at least one."""
-    times = []
-    while sum(times) < budget:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def resident_megabytes(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1e3
+from timing import best_time, in_fresh_process, time_and_memory
 
 
 def measure(library, name, path):
@@ -42,12 +24,9 @@ def measure(library, name, path):
     few = slice(None, None, max(1, len(y) // 200))
     forest.fit(X[few], y[few], None if weights is None else weights[few])  # Loads its code.
 
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = resident_megabytes("VmRSS")
-    fit = best_time(lambda: forest.fit(X, y, weights), 1e-9)
-    memory = resident_megabytes("VmHWM") - before
-    if fit < 2:
-        fit = min(fit, best_time(lambda: forest.fit(X, y, weights), 1))
+    fit, memory = time_and_memory(lambda: forest.fit(X, y, weights))
+    if fit < 3:
+        fit = min(fit, best_time(lambda: forest.fit(X, y, weights)))
 
     output = forest.predict(X_new)
     if case.is_regression:
@@ -65,14 +44,12 @@ def measure(library, name, path):
 
 
 def race(name, path, libraries):
-    """Each library runs in a fresh process, so that no thread pool or heap is shared."""
     results = {}
     for library in libraries:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            try:
-                results[library] = pool.submit(measure, library, name, path).result()
-            except Exception as error:
-                print(f"{library} failed on {name}: {error!r:.200}", file=sys.stderr)
+        try:
+            results[library] = in_fresh_process(measure, library, name, path)
+        except Exception as error:
+            print(f"{library} failed on {name}: {error!r:.200}", file=sys.stderr)
     return pd.DataFrame(results).T
 
 
