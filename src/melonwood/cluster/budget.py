@@ -13,8 +13,8 @@ from melonwood.tree.rules import count_of
 
 # Full trees grow with their rows, and the merged forest has to fit in one process.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500_000, 50_000_000
-# Of a worker's memory. The rest is for Python itself, and for the partitions being read.
-_SHARE = 0.25
+# What a worker needs for the libraries, the compiler and the partitions that it is reading.
+_BASE_BYTES = 600e6
 # Bytes, as upper estimates: for a cell and for a row while trees grow, and for a row in one tree.
 _CELL, _ROW, _TREE_ROW = 20, 250, 50
 TASK_TREES = 5
@@ -35,7 +35,7 @@ class Budget:
             workers = []
         sizes = [(w["nthreads"], w["memory_limit"] or MEMORY_LIMIT) for w in workers]
         sizes = sizes or [(thread_count(None), MEMORY_LIMIT)]
-        return cls(sum(n for n, _ in sizes), _SHARE * min(memory / n for n, memory in sizes))
+        return cls(sum(n for n, _ in sizes), min(_usable(memory) / n for n, memory in sizes))
 
     def sample_size(self, survey: Survey, max_samples: Any) -> tuple[int, Any]:
         """The rows in a sample, and the `max_samples` that a tree draws from it."""
@@ -63,3 +63,8 @@ class Budget:
         """How many samples of this size the workers can hold, each with so many trees."""
         size = rows * (columns * _CELL + trees * _TREE_ROW)
         return max(1, int(self.threads * self.per_thread / size))
+
+
+def _usable(memory: float) -> float:
+    """The part of a worker's memory for samples and trees. Dask pauses a worker at 80%."""
+    return max(0.05 * memory, min(0.25 * memory, 0.8 * memory - _BASE_BYTES))

@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 from melonwood._threads import slices
 
 _PARTITION_CELLS = 4_000_000
+# Arrow's own pool keeps what was freed, which counts toward a worker's limit.
+_POOL = pa.system_memory_pool()
 
 
 def read_folder(path: str | os.PathLike[str]) -> Any:
@@ -77,9 +79,10 @@ def _pieces(file: Any, columns: int) -> list[tuple[Any, int]]:
 def _read(
     piece: Any, start: int, schema: pa.Schema, columns: list[str] | None = None
 ) -> pd.DataFrame:
-    return _to_pandas(piece.to_table(schema, columns=columns, use_threads=False), start)
+    table = piece.to_table(schema, columns=columns, use_threads=False, memory_pool=_POOL)
+    return _to_pandas(table, start)
 
 
 def _to_pandas(table: pa.Table, start: int) -> pd.DataFrame:
-    frame = table.to_pandas(date_as_object=False, use_threads=False)
+    frame = table.to_pandas(memory_pool=_POOL, date_as_object=False, use_threads=False)
     return frame.set_axis(pd.RangeIndex(start, start + len(frame)))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dask.sizeof import sizeof
 from numpy.typing import NDArray
 
 from melonwood.data.targets import as_cells, encode_weights
@@ -55,6 +56,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.X)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides what to move, and what to put on disk."""
+        return sum(map(sizeof, (self.X, self.y, self.weights, self.groups)))
 
     def take(self, rows: NDArray[np.int64]) -> "Rows":
         groups = None if self.groups is None else self.groups[rows]
