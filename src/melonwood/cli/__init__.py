@@ -4,7 +4,7 @@ So that `--help` answers at once, these modules import NumPy, pandas and the lib
 their functions.
 """
 
-import importlib.util
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -30,8 +30,6 @@ COMMANDS = [
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for _name in COMMANDS:
-    if importlib.util.find_spec(f"{__name__}.{_name}") is None:
-        continue
     app.command()(spread(getattr(importlib.import_module(f"{__name__}.{_name}"), _name)))
 
 

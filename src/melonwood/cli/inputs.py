@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from melonwood._wording import listed, quoted
 from melonwood.cli import console
 from melonwood.cli.options import Reading, Roles, Task
-from melonwood.data.files.options import Options, listed
+from melonwood.data.files.options import Options
 from melonwood.data.files.table_file import open_table
 from melonwood.data.names import Index, locate, spelling
 from melonwood.data.schema import Schema
@@ -133,7 +134,7 @@ def _target(y: pd.Series, task: Task | None) -> tuple[pd.Series, Task, str]:
         y = y.astype("int64" if whole else bool)
     elif numeric:
         y = y.map(spelling)
-    classes = listed(y.drop_duplicates().sort_values().tolist())
+    classes = listed(map(quoted, y.drop_duplicates().sort_values().tolist()))
     return y, task, f"Target {name!r}: classification into {classes}{why}."
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from melonwood._dask import spread_map
 from melonwood._progress import track
-from melonwood.data.files.options import counted
+from melonwood._wording import counted
 from melonwood.data.files.table_file import TableFile
 from melonwood.data.novelty import Novelty
 from melonwood.ensemble.forest import RandomForestClassifier

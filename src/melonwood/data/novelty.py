@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from melonwood.data.files.options import counted, quoted
+from melonwood._wording import counted, quoted
 from melonwood.data.schema import Schema
 
 _UNSEEN, _GAP = "an unseen category", "a gap, though training had none"

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from melonwood._result import Result, plain
+from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.design import Design
 from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import usual_metrics
 from melonwood.evaluation.trials import Trial, score
-from melonwood.evaluation.wording import counted, decimals_for, figure, listed
 from melonwood.metrics import Confusion, Costs, Ranking
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
 
 from melonwood import limits
+from melonwood._wording import counted
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.wording import counted
 from melonwood.splits import Bootstrap, Rows, deal_folds
 
 Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood._wording import counted, listed
 from melonwood.data.targets import encode_groups, encode_numbers, encode_weights
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.comparison import Comparison
@@ -19,7 +20,6 @@ from melonwood.evaluation.outputs import Output, find_outputs
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import Metric, choose_metric, ranking
 from melonwood.evaluation.trials import Trial, references
-from melonwood.evaluation.wording import counted, listed
 from melonwood.metrics import Costs
 from melonwood.metrics.labels import affirmative, choose_positive, read_predictions, read_truth
 from melonwood.stats.significance import check_alpha

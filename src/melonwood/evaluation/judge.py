@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from melonwood._wording import listed
 from melonwood._wrapper import weight_keyword
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_ranges import cheapest_ranges, cost_by_ratio
@@ -17,7 +18,6 @@ from melonwood.evaluation.models import complexity
 from melonwood.evaluation.scoring import label_for
 from melonwood.evaluation.trials import training_score
 from melonwood.evaluation.verdict import Verdict
-from melonwood.evaluation.wording import listed
 
 
 def judge_models(

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._wording import counted, listed
 from melonwood.data.names import locate
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_numbers
-from melonwood.evaluation.wording import counted, listed
 
 # "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
 _IDENTIFIER_NAME = re.compile(

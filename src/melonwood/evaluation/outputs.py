@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from melonwood import limits
+from melonwood._wording import listed
 from melonwood.evaluation.leaks import find_leaks
-from melonwood.evaluation.wording import listed
 from melonwood.metrics.labels import find_class
 
 # "p_bad", "forest_prob_bad", ".pred_bad" and "P(bad)": a model's name, if any, and then a class.

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
 from melonwood._dask import is_lazy
+from melonwood._wording import counted, listed
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
     as_cells,
@@ -24,7 +25,6 @@ from melonwood.data.targets import (
 )
 from melonwood.evaluation.leaks import Leaks, find_leaks
 from melonwood.evaluation.models import refers_to_columns, task_of
-from melonwood.evaluation.wording import counted, listed
 from melonwood.metrics import Costs
 from melonwood.metrics.labels import choose_positive
 from melonwood.splits import Rows, count_rows

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from melonwood._result import Result
-from melonwood.evaluation.wording import counted, listed
+from melonwood._wording import counted, listed
 from melonwood.stats.ranks import (
     Friedman,
     Nemenyi,

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.scoring import label_for
 from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE
-from melonwood.evaluation.wording import decimals_for, figure, listed
 from melonwood.stats.significance import differences, p_text
 
 _RULES = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}

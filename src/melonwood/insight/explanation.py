@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from melonwood._result import Result, plain
-from melonwood.evaluation.wording import counted, decimals_for, figure, listed
+from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence
 from melonwood.insight.importance import importance

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from melonwood import plot
+from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.leads import leads, ranked
-from melonwood.evaluation.wording import counted, decimals_for, figure, listed
 from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page, bare
 from melonwood.stats.significance import p_figure

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from melonwood import plot
-from melonwood.evaluation.wording import listed
+from melonwood._wording import listed
 from melonwood.insight.explanation import Explanation
 from melonwood.plot.style import label
 from melonwood.report.blocks import Block, Notes, Picture, Section, Table, Text

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 
 from melonwood import plot
+from melonwood._wording import counted
 from melonwood.evaluation.standings import Standings
-from melonwood.evaluation.wording import counted
 from melonwood.report.blocks import Block, Code, Notes, Picture, Section, Table
 from melonwood.report.page import Page
 

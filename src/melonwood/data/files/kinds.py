@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from melonwood._wording import counted, listed, quoted
 from melonwood.data.files import words
 from melonwood.data.files.dates import read_dates, read_iso
 from melonwood.data.files.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
-from melonwood.data.files.options import counted, listed, quoted
 from melonwood.data.names import PADDING
 
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
@@ -86,7 +86,7 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
 
 def _gap_remarks(spellings: list[str]) -> list[str]:
     spelt = sorted(set(spellings) - {""})
-    return [f"read as gaps: {listed(spelt)}."] if spelt else []
+    return [f"read as gaps: {listed(map(quoted, spelt))}."] if spelt else []
 
 
 class _Column:
@@ -257,7 +257,8 @@ class _Column:
         typed.remarks += remarks
         typed.surprises += [surprise] if surprise else []
         if kept := self.texts.filter(self.gap & ~self.blank).to_pylist():
-            typed.remarks.append(f"kept as text, not as gaps: {listed(sorted(set(kept)))} (--gap).")
+            spelt = listed(map(quoted, sorted(set(kept))))
+            typed.remarks.append(f"kept as text, not as gaps: {spelt} (--gap).")
         if (totals := is_among(self.keys, words.SUBTOTALS)).any():
             typed.surprises.append(f"holds {self._cited(totals)}. Remove any rows of totals.")
         return typed
@@ -279,7 +280,7 @@ class _Column:
         varied = {group: found for group, found in spellings.items() if len(found) > 1}
         if not varied:
             return self.texts, ""
-        example = listed(next(iter(varied.values())))
+        example = listed(map(quoted, next(iter(varied.values()))))
         if all(map(_case_is_meant, varied.values())):
             return self.texts, f"{example} are kept apart, as their letter case seems meant."
         texts = self.texts.to_numpy(zero_copy_only=False)

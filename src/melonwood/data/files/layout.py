@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._wording import counted, listed, quoted
 from melonwood.data.files.grid import Block, Grid, Row, too_many_cells
-from melonwood.data.files.options import Notes, Options, counted, listed
+from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.words import TOTAL, is_figure, is_word
 from melonwood.data.names import Index, tidy
 from melonwood.data.schema import Schema
@@ -122,7 +123,7 @@ class Layout:
         if rows:
             self._notes.add(
                 f"Left out {counted(len(rows), 'row')} {where}, from line {rows[0].line}: "
-                f"{listed(rows[0].filled, 3)}.",
+                f"{listed(map(quoted, rows[0].filled), most=4)}.",
                 surprise=True,
             )
 

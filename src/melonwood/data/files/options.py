@@ -2,9 +2,10 @@
 
 import codecs
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from melonwood._wording import listed, quoted
 from melonwood.data.notation import DATE_ORDERS, DECIMAL_MARKS
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
@@ -67,27 +68,12 @@ class Notes:
 
     def lines(self, *, only_surprises: bool = False) -> list[str]:
         return [
-            f"{listed(columns)}: {remark}" if columns else remark
+            f"{listed(map(quoted, columns))}: {remark}" if columns else remark
             for remark, columns in self._columns.items()
             if remark in self._surprises or not only_surprises
         ]
 
 
-def listed(values: Collection[object], most: int = 6) -> str:
-    """The first few values, quoted."""
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(quoted(value) for value, _ in zip(values, range(most), strict=False)) + more
-
-
-def quoted(value: object) -> str:
-    """A cell as a message shows it."""
-    return repr(f"{value[:57]}..." if isinstance(value, str) and len(value) > 60 else value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
-        raise ValueError(f"--{option} takes one of {listed(choices)}, not {value!r}.")
+        raise ValueError(f"--{option} takes {listed(map(quoted, choices), 'or')}, not {value!r}.")

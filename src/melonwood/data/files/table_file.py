@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from melonwood import limits
+from melonwood._wording import counted
 from melonwood.data.files import parquet, workbook
 from melonwood.data.files.delimited import Delimited
 from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.layout import Layout
-from melonwood.data.files.options import Notes, Options, counted
+from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.source import Source, name_of, opened, starts_with
 from melonwood.data.files.typist import Typist
 from melonwood.data.names import locate

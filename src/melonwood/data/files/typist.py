@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from melonwood._threads import thread_count, thread_map
+from melonwood._wording import quoted
 from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.kinds import Request, Typed, type_column
-from melonwood.data.files.options import Notes, Options, quoted
+from melonwood.data.files.options import Notes, Options
 from melonwood.data.notation import Notation
 
 _MEANINGS = {

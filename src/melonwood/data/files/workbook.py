@@ -9,8 +9,9 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from melonwood import limits
+from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import Block, Row
-from melonwood.data.files.options import Notes, listed
+from melonwood.data.files.options import Notes
 from melonwood.data.names import Index, locate, spelling
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -66,7 +67,8 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> C
     sizes = [sheet.height * max(sheet.width - 1, 0.01) for sheet in sheets]
     chosen = next(s for s, size in zip(sheets, sizes, strict=True) if size >= max(sizes) / 10)
     if others := [name for name in names if name != chosen.name]:
-        notes.add(f"Read the sheet {chosen.name!r}, not {listed(others)} (--sheet).", surprise=True)
+        passed = listed(map(quoted, others), "or")
+        notes.add(f"Read the sheet {chosen.name!r}, not {passed} (--sheet).", surprise=True)
     return chosen
 
 

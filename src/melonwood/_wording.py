@@ -1,4 +1,4 @@
-"""Small pieces of English that notes and verdicts share."""
+"""Small pieces of English that messages, notes and verdicts share."""
 
 import math
 from collections.abc import Iterable
@@ -10,6 +10,11 @@ def listed(items: Iterable[str], conjunction: str = "and", most: int = 8) -> str
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def quoted(value: object) -> str:
+    """A name or a cell as a message shows it."""
+    return repr(f"{value[:57]}..." if isinstance(value, str) and len(value) > 60 else value)
 
 
 def counted(count: int, noun: str) -> str:
