@@ -1,4 +1,4 @@
-"""Forests at their default settings, on the tables as they are: error, and time beside scikit-learn.
+"""Default forests on the tables as they are: their error, and their time beside scikit-learn's.
 
 python benchmarks/defaults.py FOLDER
 

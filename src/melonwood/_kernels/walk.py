@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
-from melonwood._kernels.lanes import WIDTH, compress, count_true, load, positions, prefetch, store
+from melonwood._kernels.lanes import prefetch
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.leaves import add_shares
 
@@ -24,20 +24,16 @@ _MOST_CACHED_NODES = 1 << 14
 
 class _Walkers(NamedTuple):
     # By walker:
-    tree: NDArray[np.int32]
-    row: NDArray[np.int32]
-    leaf: NDArray[np.int32]
+    tree: NDArray[np.uint32]
+    row: NDArray[np.uint32]
+    leaf: NDArray[np.uint32]
     # For those still on their way:
-    who: NDArray[np.int32]
-    at: NDArray[np.int32]
-    place: NDArray[np.int32]  # Where the row starts in the block
-    jump: NDArray[np.int32]  # Of the last step
-    # For those that have arrived:
-    arrived: NDArray[np.int32]
-    arrived_at: NDArray[np.int32]
+    who: NDArray[np.uint32]
+    at: NDArray[np.uint32]
+    place: NDArray[np.uint32]  # Where the row starts in the block
 
 
-SCRATCH_SHAPE = (len(_Walkers._fields), _WALKERS + WIDTH)
+SCRATCH_SHAPE = (len(_Walkers._fields), _WALKERS + 1)
 
 
 @kernel
@@ -47,7 +43,7 @@ def walk(
     first: int,
     last: int,
     block: NDArray[np.float64],
-    scratch: NDArray[np.int32],
+    scratch: NDArray[np.uint32],
     skip: NDArray[np.bool_],
     leaves: NDArray[np.int32],
     totals: NDArray[np.float64],
@@ -58,7 +54,7 @@ def walk(
     its tree goes to `leaves[tree, row]`, and its value is added to `totals[row]`.
     """
     s = scratch
-    walkers = _Walkers(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8])
+    walkers = _Walkers(s[0], s[1], s[2], s[3], s[4], s[5])
     trees, far = len(forest.node_start) - 1, forest.node_start[1] > _MOST_CACHED_NODES
     width, shift = _load_block(forest, cells, first, last - first, block)
     # With few rows, several trees are walked at once, unless each needs keys of its own.
@@ -75,7 +71,10 @@ def walk(
                     count += not (len(skip) and skip[u64(tree), u64(row)])
             if forest.level_keys.size:
                 _write_level_keys(forest, first_tree, block, walkers.place, count)
-            _descend(forest.nodes, block, shift, far, walkers, count)
+            if far:  # As constants, so that each case gets a loop without the test.
+                _descend(forest.nodes, block, shift, True, walkers, count)
+            else:
+                _descend(forest.nodes, block, shift, False, walkers, count)
             _record(forest, walkers, count, leaves, totals)
 
 
@@ -84,43 +83,32 @@ def _descend(
     nodes: Records, block: NDArray[np.float64], shift: int, far: bool, walkers: _Walkers, count: int
 ) -> None:
     """Take the first `count` walkers to their leaves."""
-    arrived = 0
+    at, place, who = walkers.at, walkers.place, walkers.who
     while count:
         for _ in range(_STEPS_PER_ROUND - 1):
             for i in range(count):
-                _step(nodes, block, shift, far, walkers, i)
+                at[i] = _step(nodes, block, shift, far, at[i], place[i])
+        kept = u64(0)
         for i in range(count):
-            walkers.jump[i] = _step(nodes, block, shift, far, walkers, i)
-        kept = 0
-        for i in range(0, count, WIDTH):
-            inside, jump = positions() < count - i, load(walkers.jump, i)
-            going, resting = inside & (jump > 0), inside & (jump == 0)
-            who, at, place = load(walkers.who, i), load(walkers.at, i), load(walkers.place, i)
-            store(walkers.who, kept, compress(who, going))
-            store(walkers.at, kept, compress(at, going))
-            store(walkers.place, kept, compress(place, going))
-            store(walkers.arrived, arrived, compress(who, resting))
-            store(walkers.arrived_at, arrived, compress(at, resting))
-            kept += count_true(going)
-            arrived += count_true(resting)
-        count = kept
-    for i in range(arrived):
-        walkers.leaf[u32(walkers.arrived[i])] = walkers.arrived_at[i]
+            node, row, walker = at[i], place[i], who[i]
+            going = nodes[node]["jump"] > 0
+            at[kept] = walkers.leaf[walker] = _step(nodes, block, shift, far, node, row)
+            place[kept], who[kept] = row, walker
+            kept += u64(going)
+        count = i64(kept)
 
 
 @inline
 def _step(
-    nodes: Records, block: NDArray[np.float64], shift: int, far: bool, walkers: _Walkers, i: int
+    nodes: Records, block: NDArray[np.float64], shift: int, far: bool, at: int, place: int
 ) -> int:
-    """Move walker `i` down one level, and return the jump that it took."""
-    at = u32(walkers.at[i])
+    """The next node for the row at `place`: a child, or the same leaf again."""
     node = nodes[at]
-    jump, slot = node["jump"], node["slot"] >> u32(shift)
-    stays_left = block[u32(walkers.place[i]) + slot] <= node["value"]
-    walkers.at[i] = child = at + jump + u32(not stays_left)
+    stays_left = block[place + (node["slot"] >> u32(shift))] <= node["value"]
+    child = at + node["jump"] + u32(not stays_left)
     if far:
         prefetch(nodes, child)
-    return jump
+    return child
 
 
 @inline
@@ -133,14 +121,14 @@ def _record(
 ) -> None:
     if len(leaves):
         for i in range(count):
-            tree = u32(walkers.tree[i])
-            leaves[tree, u32(walkers.row[i])] = u32(walkers.leaf[i]) - forest.node_start[tree]
+            tree = walkers.tree[i]
+            leaves[tree, walkers.row[i]] = walkers.leaf[i] - forest.node_start[tree]
     if totals.shape[1] == 1:
         for i in range(count):
-            totals[u32(walkers.row[i]), 0] += forest.nodes[u32(walkers.leaf[i])]["value"]
+            totals[walkers.row[i], 0] += forest.nodes[walkers.leaf[i]]["value"]
     elif totals.shape[1]:
         for i in range(count):
-            add_shares(forest, walkers.tree[i], u32(walkers.leaf[i]), totals[u32(walkers.row[i])])
+            add_shares(forest, walkers.tree[i], walkers.leaf[i], totals[walkers.row[i]])
 
 
 @inline
@@ -151,7 +139,7 @@ def _load_block(
 
     Without gaps or categories, one copy of each cell serves, and the slots' last bit is shifted
     away. Otherwise there are two: a gap is -inf in the first, to go left, and NaN in the second,
-    to go right. Each tree replaces a category's first copy with its key for the second.
+    to go right. For a category, the second says where its key is; each tree fills the first.
     """
     columns = len(forest.level_start) - 1
     if not forest.level_keys.size:
@@ -169,18 +157,22 @@ def _load_block(
         block[row * width] = -np.inf
         for column in range(columns):
             value, slot = cell(cells, first + row, column), row * width + 2 * column + 2
-            block[u64(slot)], block[u64(slot + 1)] = -np.inf if np.isnan(value) else value, value
+            gap = np.isnan(value)
+            if forest.level_start[column + 1] > forest.level_start[column]:
+                key_place = forest.level_start[column] + i64(-1.0 if gap else value) + 1
+                block.view(np.int64)[u64(slot + 1)] = key_place
+            else:
+                block[u64(slot)], block[u64(slot + 1)] = -np.inf if gap else value, value
     return width, 0
 
 
 @inline
 def _write_level_keys(
-    forest: Packed, tree: int, block: NDArray[np.float64], place: NDArray[np.int32], count: int
+    forest: Packed, tree: int, block: NDArray[np.float64], place: NDArray[np.uint32], count: int
 ) -> None:
+    keys, key_places = forest.level_keys[tree], block.view(np.uint64)
     for column in range(len(forest.level_start) - 1):
         if forest.level_start[column + 1] > forest.level_start[column]:
-            keys = forest.level_keys[tree, forest.level_start[column] :]
             for i in range(count):
                 slot = place[i] + 2 * column + 2
-                code = block[u64(slot + 1)]
-                block[u64(slot)] = keys[u64(i64(code if code > -1 else -1.0) + 1)]
+                block[u64(slot)] = keys[key_places[u64(slot + 1)]]

@@ -162,7 +162,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         super()._check_loaded()
         (classes,) = self.classes_.shape
         fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
-        if not fits or self.class_shares_.shape != (classes,):
+        shares = self.class_shares_
+        if not (
+            fits and shares.shape == (classes,) and np.all((shares >= 0) & (shares <= 1 + 1e-9))
+        ):
             raise ValueError("The trees do not match the classes.")
 
 

@@ -94,7 +94,7 @@ class PackedTrees:
 
         def walk_rows(part: slice) -> None:
             block = np.empty(2 * (part.stop - part.start) * (columns + 1))
-            scratch = np.empty(SCRATCH_SHAPE, np.int32)
+            scratch = np.empty(SCRATCH_SHAPE, np.uint32)
             walk(self.arrays, cells, part.start, part.stop, block, scratch, skip, leaves, totals)
 
         if rows == 1:
@@ -122,7 +122,8 @@ class PackedTrees:
             _require(starts.min() >= 0 and np.diff(starts).min() >= least)
         _require(np.array_equal(self.level_start, self.level_layout(level_counts)))
         _require(self.level_keys.shape == (trees, self.level_start[-1]))
-        _require((entries["label"] < self.outputs).all() and np.isfinite(entries["share"]).all())
+        _require((entries["label"] < self.outputs).all())
+        _require(((entries["share"] >= 0) & (entries["share"] < 1.001)).all())
         _require(check_trees(self.arrays, self.outputs))
 
 
