@@ -17,6 +17,8 @@ import numba
 import numpy as np
 from numba.core import event
 
+from melonwood._kernels.cache import SafeCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts. An unsigned index spares the check for a negative one, but u64 mixed with a signed integer
@@ -43,7 +45,7 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{digest}{'_checked' if CHECKING_BOUNDS else ''}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = SafeCache(function)
     return cast(Function, compiled)
 
 
