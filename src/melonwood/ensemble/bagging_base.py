@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._estimator import TableEstimator
 from melonwood._progress import track
-from melonwood._threads import thread_count, thread_map
+from melonwood._threads import Flag, stop_flag, thread_count, thread_map, watch
 from melonwood._wrapper import (
     MetaEstimator,
     Wrapper,
@@ -146,8 +146,8 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     def _in_parallel(self, work: Callable[[int], Any]) -> Iterator[Any]:
         """`work` for each member, in order. Threads, unless joblib is configured otherwise."""
         run = Parallel(thread_count(self.n_jobs), prefer="threads", return_as="generator")
-        with track("Bagging", self.n_estimators) as advance:
-            for outcome in run(map(delayed(work), range(self.n_estimators))):
+        with track("Bagging", self.n_estimators) as advance, stop_flag() as stop:
+            for outcome in run(delayed(_watched)(work, n, stop) for n in range(self.n_estimators)):
                 advance(1)
                 yield outcome
 
@@ -218,3 +218,8 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
                 self.shares_encoding_ and member.schema_ != expected
             ):
                 raise ValueError("a member does not match its columns")
+
+
+def _watched(work: Callable[[int], Any], member: int, stop: Flag) -> Any:
+    with watch(stop):  # Ctrl-C does not reach joblib's threads.
+        return work(member)
