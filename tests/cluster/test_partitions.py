@@ -195,6 +195,8 @@ def test_what_cannot_be_done_right_is_refused(make_table, monkeypatch):
         forest.fit(lazy[COLUMNS], table["y"])
     with pytest.raises(ValueError, match="hold different rows"):
         forest.fit(lazy[COLUMNS], lazy["y"][lazy["a"] > 0])
+    with pytest.raises(ValueError, match="y has a gap at index 450"):
+        forest.fit(lazy[COLUMNS], dd.from_pandas(table["y"].mask(table.index == 450), 3))
     with pytest.raises(ValueError, match="another order"):
         forest.fit(
             *(lambda t: (t[COLUMNS], t["y"]))(

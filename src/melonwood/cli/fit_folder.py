@@ -62,6 +62,7 @@ def fit_folder(
     y = table[read.y.name].map_partitions(_like, read.y.dtype, meta=read.y)
     weights, groups = (None if c is None else table[c.name] for c in (read.weights, read.groups))
     if groups is None and preview.leaks.copies is not None:
+        console.note("Some rows are copies of others. A tree is not scored on a copy that it saw.")
         groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
     outcome = grow(forest, partitions(X, y, weights, groups))
     console.note(

@@ -46,6 +46,9 @@ def connected(address: str | None) -> Iterator[None]:
         try:
             with joblib.parallel_config(backend="dask"):
                 yield
+        except KeyboardInterrupt:
+            logging.getLogger("asyncio").disabled = True  # It would list each abandoned wait.
+            raise
         except KilledWorker:
             raise ValueError(
                 "Workers kept dying on one task, most likely for want of memory. Give them more, "

@@ -29,6 +29,11 @@ class Rows:
                     f"The partitions of X and {name} hold different rows. Take both from one "
                     "Dask DataFrame."
                 )
+            if cells is not None and (gaps := np.asarray(cells.isna()).nonzero()[0]).size:
+                raise ValueError(
+                    f"{name} has a gap at index {X.index[gaps[0]]}. Fill it in, or leave such "
+                    "rows out with dropna(subset=...)."
+                )
         if groups is not None:
             labels = as_cells(groups, len(X), "groups")
             # One file may hold as 1 what another holds as 1.0.
@@ -38,7 +43,7 @@ class Rows:
         rows = cls(X, as_cells(y, len(X)), np.ones(len(X)), groups)
         if weights is None:
             return rows
-        rows = rows.take(np.flatnonzero(counts := weights.ne(0).to_numpy(bool, na_value=True)))
+        rows = rows.take(np.flatnonzero(counts := weights.ne(0).to_numpy(bool)))
         if len(rows):
             rows.weights[:] = encode_weights(weights[counts], len(rows))
         return rows
