@@ -70,7 +70,7 @@ def encode(tables, scratch):
     print("| --- | --- | --- | --- | --- |")
     for name, frame in frames.items():
         schema = Schema.learn(frame)
-        times = [best(lambda f=frame: Schema.learn(f).encode(f))]
+        times = [best(lambda f=frame: Schema.learn_and_encode(f))]
         for row in (frame[:1], pl.from_pandas(frame[:1])):
             times.append(best(lambda s=schema, r=row: s.encode(r), 5, 20))
         print(f"| {name} | {frame.shape} |", " | ".join(f"{t * 1e3:.2f}" for t in times), "|")

@@ -10,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from melonwood.data.schema import Matrix, Schema
-from melonwood.data.tables import as_table
 
 
 class TableEstimator(BaseEstimator):
@@ -37,14 +36,14 @@ class TableEstimator(BaseEstimator):
         """Forget any earlier fit, learn the schema of `X`, and encode it."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        table = as_table(X)
-        self.schema_ = Schema.learn(table, categorical_features)
-        return self.schema_.encode(table)
+        jobs = getattr(self, "n_jobs", 1)
+        self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
+        return matrix
 
     def _encode(self, X: Any) -> Matrix:
         """Encode `X` as the training table was encoded."""
         self._require_fitted()
-        return self.schema_.encode(X, type(self).__name__)
+        return self.schema_.encode(X, type(self).__name__, getattr(self, "n_jobs", 1))
 
     def _require_fitted(self) -> None:
         # scikit-learn's check_is_fitted takes longer than predicting a row.

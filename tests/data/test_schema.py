@@ -145,3 +145,18 @@ def test_refusals(X, message):
 def test_what_a_damaged_model_file_might_hold_is_refused(build):
     with pytest.raises(ValueError, match=r"cannot|needs|No file"):
         build()
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "string[python]", "string[pyarrow]"])
+@pytest.mark.parametrize("levels", [1, 127, 128, 129, 40_000])
+def test_learning_and_encoding_at_once(dtype, levels):
+    numbers = np.random.default_rng(0).permutation(50_000) % (levels + 1) - 1
+    texts = pd.Series([f"é{n:05}" if n >= 0 else None for n in numbers], dtype=dtype)
+    pieces = pd.concat([texts[:100], texts[100:]])
+    table = pd.DataFrame({"a": texts, "n": 0.1, "b": pieces})
+    schema, matrix = Schema.learn_and_encode(table, n_jobs=2)
+    codes = np.where(numbers < 0, np.nan, numbers)
+    assert schema.columns[0].levels == tuple(f"é{n:05}" for n in range(levels))
+    assert schema.columns[0].gaps == "some"
+    for found in (matrix, schema.encode(table)):
+        np.testing.assert_array_equal(found, np.column_stack([codes, table["n"], codes]))

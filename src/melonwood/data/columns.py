@@ -4,12 +4,14 @@ import datetime
 import decimal
 import math
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from melonwood import limits
@@ -30,6 +32,32 @@ _KINDS, _GAPS = get_args(Kind), get_args(Gaps)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
+
+
+class Texts(NamedTuple):
+    """A column of text, gone over once so that neither learning nor encoding it needs to."""
+
+    values: list[str]
+    codes: NDArray[np.signedinteger]
+    """Each cell's place among the different `values`; -1 for a gap."""
+
+    @classmethod
+    def of(cls, cells: pd.Series) -> "Texts | None":
+        """None, unless `cells` are text and gaps."""
+        if isinstance(cells.array, pd.arrays.ArrowStringArray):
+            # Arrow does this without the interpreter's lock, and so in several threads at once.
+            found = pa.chunked_array(pa.array(cells.array)).dictionary_encode().combine_chunks()
+            codes = found.indices.fill_null(-1) if found.null_count else found.indices
+            codes, values = codes.to_numpy(), found.dictionary.to_pylist()
+        elif pd.api.types.infer_dtype(cells) == "string":
+            codes, found = cells.array.factorize()
+            values = list(map(str, found.tolist()))
+        else:
+            return None
+        return cls(values, codes.astype(np.min_scalar_type(-1 - len(values))))
+
+
+Cells: TypeAlias = pd.Series | Texts
 
 
 @dataclass(frozen=True)
@@ -57,8 +85,12 @@ class Column:
             raise ValueError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
 
     @classmethod
-    def learn(cls, name: str, cells: pd.Series, coded: bool = False) -> "Column":
+    def learn(cls, name: str, cells: Cells, coded: bool = False) -> "Column":
         """Describe `cells`. With `coded`, they are categories whatever they look like."""
+        if isinstance(cells, Texts):
+            _check_levels(name, len(cells.values))
+            gaps = gaps_among(np.count_nonzero(cells.codes >= 0), len(cells.codes))
+            return cls(name, "category", tuple(sorted(cells.values)), gaps)
         kind = "category" if coded else _kind_of(name, cells)
         if kind != "category":
             return cls(name, kind, gaps=gaps_among(cells.count(), len(cells)))
@@ -66,18 +98,16 @@ class Column:
         known = found[~found.isna()]
         declared = isinstance(cells.dtype, pd.CategoricalDtype)
         values = cells.cat.categories if declared else known
-        remedy = "Leave the column out, or group its rare values."
-        limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
-        if cells.dtype == "str":
-            levels = sorted(values.to_numpy().tolist())
-        else:
-            levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
-            if not declared:
-                levels.sort(key=lambda level: (isinstance(level, str), level))
+        _check_levels(name, len(values))
+        levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
+        if not declared:
+            levels.sort(key=lambda level: (isinstance(level, str), level))
         return cls(name, kind, tuple(levels), gaps_among(len(known), len(found)))
 
-    def encode(self, cells: pd.Series) -> NDArray[np.float64]:
+    def encode(self, cells: Cells) -> NDArray[np.float64]:
         """The numbers that stand for a whole column."""
+        if isinstance(cells, Texts):
+            return self._encode_coded(*cells)
         storage = cells.dtype.kind
         if self.kind == "number" and storage in "biuf":
             return cells.to_numpy(np.float64, na_value=np.nan)
@@ -87,7 +117,10 @@ class Column:
             times = pd.DatetimeIndex(cells)
             return _seconds((times.tz_convert(None) if times.tz else times).to_numpy() - _EPOCH)
         codes, values = cells.array.factorize()
-        return np.array([*map(self.encode_cell, values.astype(object)), np.nan]).take(codes)
+        return self._encode_coded(values.astype(object), codes)
+
+    def _encode_coded(self, values: Iterable[Any], codes: NDArray[Any]) -> NDArray[np.float64]:
+        return np.array([*map(self.encode_cell, values), np.nan]).take(codes)
 
     def encode_cell(self, cell: Any) -> float:
         """The number that stands for one cell."""
@@ -136,6 +169,11 @@ class Column:
 def gaps_among(known: int, cells: int) -> Gaps:
     """`Column.gaps` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
+
+
+def _check_levels(name: str, count: int) -> None:
+    remedy = "Leave the column out, or group its rare values."
+    limits.require_within(count, limits.MAX_LEVELS, f"categories in {name!r}", remedy)
 
 
 def _kind_of(name: str, cells: pd.Series) -> Kind:

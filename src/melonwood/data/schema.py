@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood.data.columns import Column, gaps_among
+from melonwood._threads import thread_count, thread_map
+from melonwood.data.columns import Cells, Column, Texts, gaps_among
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
 from melonwood.data.tables import Table, as_table, foreign_frame
@@ -24,6 +25,7 @@ Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 _FEW_ROWS = 16
 # Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
 _FEW_CELLS = 1 << 20
+_ROWS_FOR_THREADS = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,22 @@ class Schema:
     @classmethod
     def learn(cls, X: Any, categorical_features: Any = None) -> "Schema":
         """Describe `X`. `categorical_features` gives coded columns by name, position or mask."""
+        return cls._learn(as_table(X), categorical_features, 1)[0]
+
+    @classmethod
+    def learn_and_encode(
+        cls, X: Any, categorical_features: Any = None, n_jobs: int | None = 1
+    ) -> "tuple[Schema, Matrix]":
+        """`learn` and then `encode`, going over each column of text just once."""
         table = as_table(X)
+        schema, others = cls._learn(table, categorical_features, n_jobs)
+        return schema, _read_only(schema._encode_table(table, n_jobs, others))
+
+    @classmethod
+    def _learn(
+        cls, table: Table, categorical_features: Any, n_jobs: int | None
+    ) -> "tuple[Schema, dict[int, Cells]]":
+        """The schema, and the cells of each column that is not one of plain numbers."""
         _check_size(table)
         labels = _names(table)
         names = labels or [f"x{position}" for position in range(table.shape[1])]
@@ -53,14 +70,14 @@ class Schema:
             known[positions] = len(table)
             if numbers.dtype.kind == "f" and np.isnan(numbers.min()):
                 known[positions] -= np.isnan(numbers).sum(axis=0)
-        others, rows = dict(_series(table, ~plain)), len(table)
+        others, rows = _cells(table, ~plain, n_jobs), len(table)
         columns = (
             Column.learn(name, others[position], position in coded)
             if position in others
             else Column(name, "number", (), gaps_among(count, rows))
             for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
-        return cls(tuple(columns), labels is not None, Notation.of(table))
+        return cls(tuple(columns), labels is not None, Notation.of(table)), others
 
     @cached_property
     def names(self) -> list[str]:
@@ -71,7 +88,7 @@ class Schema:
         """Each column's number of categories; 0 for the other kinds."""
         return np.array([len(column.levels) for column in self.columns], np.int64)
 
-    def encode(self, X: Any, model: str = "the model") -> Matrix:
+    def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
         frame = foreign_frame(X)
         if frame is not None and len(frame) <= _FEW_ROWS:
@@ -82,9 +99,8 @@ class Schema:
                 [[row[i] for i in positions] for row in rows] if positions else rows
             )
         else:
-            matrix = self._encode_table(self.select(as_table(X), model)).view()
-        matrix.setflags(write=False)
-        return matrix
+            matrix = self._encode_table(self.select(as_table(X), model), n_jobs)
+        return _read_only(matrix)
 
     def select(self, table: Table, model: str = "the model") -> Table:
         """This schema's columns of `table`, in order, with their cells untouched."""
@@ -124,7 +140,9 @@ class Schema:
     def _all_numbers(self) -> bool:
         return bool(self._numbers.all())
 
-    def _encode_table(self, table: Table) -> Matrix:
+    def _encode_table(
+        self, table: Table, n_jobs: int | None, others: dict[int, Cells] | None = None
+    ) -> Matrix:
         small = table.size <= _FEW_CELLS
         if self._all_numbers and (small or _needs_no_pieces(table)):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
@@ -134,22 +152,26 @@ class Schema:
         if len(table) <= _FEW_ROWS:
             cells = table if isinstance(table, np.ndarray) else table.to_numpy(object)
             return self._encode_rows(cells.tolist())
-        return self._encode_columns(table, np.float64 if small else np.float32)
+        if others is None:
+            others = _cells(table, ~(_plain_numbers(table) & self._numbers), n_jobs)
+        return self._encode_columns(table, others, np.float64 if small else np.float32)
 
     def _encode_rows(self, rows: Sequence[Sequence[Any]]) -> Matrix:
         numbers = [list(map(Column.encode_cell, self.columns, row)) for row in rows]
         return np.array(numbers, np.float64).reshape(len(rows), len(self.columns))
 
-    def _encode_columns(self, table: Table, dtype: type[np.floating]) -> Matrix:
+    def _encode_columns(
+        self, table: Table, others: dict[int, Cells], dtype: type[np.floating]
+    ) -> Matrix:
         """Fill a matrix of `dtype`, and widen it if any value would be rounded."""
-        plain = _plain_numbers(table) & self._numbers
-        others = (
-            ([i], self.columns[i].encode(cells)[:, None]) for i, cells in _series(table, ~plain)
-        )
+        plain = np.ones(table.shape[1], bool)
+        plain[list(others)] = False
+        encoded = (([i], self.columns[i].encode(cells)[:, None]) for i, cells in others.items())
         matrix: Any = np.empty(table.shape, dtype, "F")
         done: list[int] = []
-        for positions, numbers in itertools.chain(_slabs(table, plain), others):
-            if matrix.dtype == np.float32 and not _fits_float32(numbers):
+        for positions, numbers in itertools.chain(_slabs(table, plain), encoded):
+            exact = matrix.dtype == np.float64 or self.columns[positions[0]].kind == "category"
+            if not (exact or _fits_float32(numbers)):
                 narrow, matrix = matrix, np.empty(table.shape, np.float64, "F")
                 for position in done:
                     matrix[:, position] = narrow[:, position]
@@ -157,6 +179,12 @@ class Schema:
             matrix[:, positions] = numbers
             done += positions
         return matrix
+
+
+def _read_only(matrix: Matrix) -> Matrix:
+    view = matrix.view()
+    view.setflags(write=False)
+    return view
 
 
 def _check_size(table: Table) -> None:
@@ -205,15 +233,17 @@ def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int],
         yield some, np.asarray(table.take(some, axis=1))
 
 
-def _series(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[int, pd.Series]]:
-    """The chosen columns, one at a time, with their positions."""
-    if chosen.any():
-        frame = pd.DataFrame(table, copy=False)  # Without attrs, which each column would copy.
-        frame.attrs = {}
-        for position, (_, cells) in zip(
-            np.flatnonzero(chosen).tolist(), frame.loc[:, chosen].items(), strict=True
-        ):
-            yield position, cells
+def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[int, Cells]:
+    """The chosen columns, by position."""
+    if not chosen.any():
+        return {}
+    frame = pd.DataFrame(table, copy=False)  # Without attrs, which each column would copy.
+    frame.attrs = {}
+    positions = np.flatnonzero(chosen).tolist()
+    columns = [cells for _, cells in frame.take(positions, axis=1).items()]
+    threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
+    texts = thread_map(Texts.of, columns, threads)
+    return {i: found or cells for i, found, cells in zip(positions, texts, columns, strict=True)}
 
 
 def _fits_float32(numbers: NDArray[Any]) -> bool:

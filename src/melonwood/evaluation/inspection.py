@@ -45,8 +45,7 @@ def inspect_table(
 ) -> Inspection:
     """Describe each column and, given `y`, score it as a split."""
     table = X if y is None else pd.concat([X, y], axis=1)
-    schema = Schema.learn(table)
-    matrix = schema.encode(table)
+    schema, matrix = Schema.learn_and_encode(table)
     columns = pd.DataFrame(map(_describe, schema.columns, matrix.T))
     leaks = find_leaks(X, y, task)
     notes, entropy = [], None

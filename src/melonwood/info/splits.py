@@ -60,8 +60,7 @@ def split_scores(
     """
     unit = nats_per_unit(base)
     table = as_table(X)
-    schema = Schema.learn(table, categorical_features)
-    matrix = schema.encode(table)
+    schema, matrix = Schema.learn_and_encode(table, categorical_features)
     _, classes = encode_classes(y, len(matrix))
     weights = encode_weights(sample_weight, len(matrix))
     weights /= weights.sum()
