@@ -165,6 +165,22 @@ def test_a_signal_spread_over_many_levels_is_found(classes):
     assert classifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
 
 
+def test_many_levels_that_matter_only_beside_another_column_are_learnt():
+    rng = np.random.default_rng(0)
+    level, x = rng.integers(50, size=6000), rng.normal(size=6000)
+    X, y = pd.DataFrame({"level": level.astype(str), "x": x}), (level % 2 > 0) ^ (x > 0)
+    assert classifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+
+
+def test_a_weak_signal_in_rare_levels_does_not_crowd_out_a_strong_one():
+    rng = np.random.default_rng(0)
+    level, x = rng.integers(1500, size=12_000), rng.normal(size=12_000)
+    y = x + 0.6 * rng.normal(size=1500)[level] + rng.normal(size=12_000)
+    X = pd.DataFrame({"x": x, "level": level.astype(str)})
+    without, both = (regressor().fit(T[::2], y[::2]).score(T[1::2], y[1::2]) for T in (X[["x"]], X))
+    assert both > without + 0.03
+
+
 def test_an_unseen_category_counts_as_an_average_one():
     X = pd.DataFrame({"x": list("abc") * 20})
     model = regressor(**ONE_TREE).fit(X, [0, 100, 50] * 20)

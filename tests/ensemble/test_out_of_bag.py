@@ -72,6 +72,18 @@ def test_smoothing_stays_off_where_there_is_no_noise():
     assert mw.RandomForestRegressor(random_state=0).fit(X, X.sum(axis=1)).smoothing_ == 0
 
 
+def test_one_wild_target_does_not_flatten_the_forest():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    y = np.r_[1e12, X[1:, 0]]
+    model = mw.RandomForestRegressor(random_state=0).fit(X, y)
+    assert np.median(np.abs(model.predict(X) - y)) < 0.01
+
+
+def test_a_tiny_table_is_not_smoothed():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert list(mw.RandomForestClassifier(random_state=0).fit(X, y).predict(X)) == y
+
+
 def test_rows_in_every_bag_are_left_out_of_the_score():
     y = np.arange(100.0, 110)
     model = mw.RandomForestRegressor(2, random_state=0).fit(y[:, None], y)

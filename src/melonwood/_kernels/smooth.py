@@ -19,9 +19,9 @@ def try_strengths(
     listed: NDArray[np.uint32],
     means: NDArray[np.float64],
     parent: NDArray[np.uint32],
+    path: NDArray[np.float64],
     sums: NDArray[np.float64],
     squares: NDArray[np.float64],
-    path: NDArray[np.float64],
 ) -> None:
     """Add up the trees' predictions under sixteen strengths at once, one in each lane.
 

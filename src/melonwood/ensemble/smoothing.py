@@ -1,5 +1,6 @@
 """Drawing a forest's leaves toward their ancestors, and choosing how far on out-of-bag rows."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -17,56 +18,42 @@ STRENGTHS = np.array([0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 130, 200, 350, 600, 
 # The error changes slowly with the strength, so a sample of the trees and rows finds a good one.
 _TRIAL_TREES = 32
 _TRIAL_CELLS = 16_000  # Rows times outputs
+_LEAST_ROWS = 25
 # A leaf lists at most this many classes that only its ancestors hold.
 _MOST_BORROWED = 16
 
 
 def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> float:
     """The strength with the least squared error (for classes, Brier score) out of bag."""
-    trees, outputs = min(len(grown.trees), _TRIAL_TREES), grown.trees.outputs
+    trees, outputs, scale = min(len(grown.trees), _TRIAL_TREES), grown.trees.outputs, data.scale
     rows = _spread_sample(len(data.matrix), max(500, _TRIAL_CELLS // max(outputs, 2)))
     in_bag = bags.counts(slice(trees)).take(rows, axis=1) > 0
     leaves = np.full(in_bag.shape, -1, np.int32)
     grown.trees[:trees].walk(data.matrix[rows], threads, skip=in_bag, leaves=leaves)
-    scale = data.scale
-
-    def add_up(part: slice) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        some = grown[part]
-        listed, means = some.node_scratch()
-        sums, squares = (
-            np.zeros((len(rows), outputs * len(STRENGTHS))),
-            np.zeros((len(rows), len(STRENGTHS))),
-        )
-        parent, path = np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
-        try_strengths(
-            some.trees.arrays,
-            some.node_weight,
-            leaves[part],
-            STRENGTHS,
-            scale,
-            listed,
-            means,
-            parent,
-            sums,
-            squares,
-            path,
-        )
-        return sums, squares
 
     # Always two halves, so that the sums do not depend on the threads.
-    sums, squares = map(
-        sum, zip(*thread_map(add_up, slices(trees, trees, 2), threads), strict=True)
-    )
-    votes = trees - in_bag.sum(axis=0)
-    truth = _centred_truth(data, rows, outputs) * scale
-    errors = _forest_errors(
-        np.reshape(sums, (len(rows), outputs, -1)),
-        np.asarray(squares),
-        votes,
-        truth,
-        len(grown.trees),
-    )
-    return float(STRENGTHS[np.einsum("r,rs->s", data.weights[rows] * (votes > 1), errors).argmin()])
+    halves = slices(trees, trees, 2)
+    parts = thread_map(lambda half: _try(grown[half], leaves[half], scale), halves, threads)
+    sums, squares = (functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
+    votes, truth = trees - in_bag.sum(axis=0), _centred_truth(data, rows, outputs) * scale
+    errors = _forest_errors(sums, squares, votes, truth, len(grown.trees))
+    gains = (errors[:, :1] - errors) * (data.weights[rows] * (votes > 1))[:, None]
+    # A gain that rests on a few rows is no evidence: one wild target would flatten the forest.
+    broad = np.abs(gains).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(gains).sum(axis=0)
+    return float(STRENGTHS[np.where(broad, gains.sum(axis=0), 0).argmax()])
+
+
+def _try(
+    grown: Grown, leaves: NDArray[np.int32], scale: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The sums of the predictions, by row, output and strength; and of their squares."""
+    rows, outputs = leaves.shape[1], grown.trees.outputs
+    sums, squares = np.zeros((rows, outputs * len(STRENGTHS))), np.zeros((rows, len(STRENGTHS)))
+    listed, means = grown.node_scratch()
+    scratch = listed, means, np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
+    forest = grown.trees.arrays, grown.node_weight
+    try_strengths(*forest, leaves, STRENGTHS, scale, *scratch, sums, squares)
+    return sums.reshape(rows, outputs, -1), squares
 
 
 def _spread_sample(total: int, most: int) -> NDArray[np.int64]:
