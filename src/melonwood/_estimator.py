@@ -32,6 +32,10 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        """Subclasses ask for what their fit sets last, so that a failed fit does not count."""
+        return hasattr(self, "schema_")
+
     def _learn_table(self, X: Any, categorical_features: Any = None) -> Matrix:
         """Forget any earlier fit, learn the schema of `X`, and encode it."""
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -47,7 +51,7 @@ class TableEstimator(BaseEstimator):
 
     def _require_fitted(self) -> None:
         # scikit-learn's check_is_fitted takes longer than predicting a row.
-        if not hasattr(self, "schema_"):
+        if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
 
@@ -55,3 +59,11 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a parameter that is none of `choices`."""
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def refuse_changes(estimator: Any, **defaults: Any) -> None:
+    """Refuse anything but the default for parameters that exist only as scikit-learn's do."""
+    for name, default in defaults.items():
+        value = getattr(estimator, name)
+        if not np.array_equal(value, default):
+            raise ValueError(f"{name}={value!r} is not supported. Leave it at {default!r}.")

@@ -1,7 +1,8 @@
 """Long work reports its progress here, and whoever runs it decides how to show that."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 Advance = Callable[[int], None]
@@ -29,3 +30,21 @@ def track(label: str, total: int | None) -> Iterator[Advance]:
     else:
         with display(label, total) as advance, shown_by(None):
             yield advance
+
+
+def printed_if(verbose: int) -> AbstractContextManager[None]:
+    """For scikit-learn's `verbose`: show the progress as plain text."""
+    return shown_by(_print_progress) if verbose else nullcontext()
+
+
+@contextmanager
+def _print_progress(label: str, total: int | None) -> Iterator[Advance]:
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done
+        done += steps
+        print(f"\r{label}: {done} of {total}", end="", file=sys.stderr, flush=True)
+
+    yield advance
+    print(file=sys.stderr)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn import ensemble
 from sklearn.datasets import load_digits, make_friedman1
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -255,11 +256,29 @@ def test_a_bad_weight_or_target_is_named_by_row(y, weights):
         {"class_weight": "even"},
         {"oob_score": True, "bootstrap": False},
         {"n_jobs": 0},
+        {"warm_start": True},
+        {"ccp_alpha": 0.1},
+        {"monotonic_cst": [1]},
     ],
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         classifier(**setting).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
+def test_scikit_learns_parameters_carry_over(name, capsys):
+    settings = getattr(ensemble, name)(n_estimators=7, verbose=1).get_params()
+    getattr(mw, name)(**settings).fit([[0], [1]], [0, 1])
+    assert "Growing trees: 7 of 7" in capsys.readouterr().err
+
+
+def test_a_failed_refit_leaves_the_forest_unfitted():
+    model = classifier(2).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="rows"):
+        model.fit([[0, 0], [1, 1]], [0])
+    with pytest.raises(NotFittedError):
+        model.predict([[0, 0]])
 
 
 def test_size_limits_hold_in_every_tree():

@@ -79,6 +79,18 @@ def test_one_wild_target_does_not_flatten_the_forest():
     assert np.median(np.abs(model.predict(X) - y)) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_tail_is_not_spread_over_the_small_values(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, 6))
+    mean = np.exp(1.5 * X[:, 0] + X[:, 1])
+    y = mean * rng.lognormal(-0.72, 1.2, size=6000)
+    ratio = (
+        mw.RandomForestRegressor(random_state=0).fit(X[::2], y[::2]).predict(X[1::2]) / mean[1::2]
+    )
+    assert np.median(ratio[mean[1::2] < np.quantile(mean, 0.2)]) < 1.4
+
+
 def test_a_tiny_table_is_not_smoothed():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     assert list(mw.RandomForestClassifier(random_state=0).fit(X, y).predict(X)) == y

@@ -15,6 +15,7 @@ def try_strengths(
     node_weight: NDArray[np.float32],
     leaves: NDArray[np.int32],
     strengths: NDArray[np.float64],
+    centre: NDArray[np.float64],
     scale: float,
     listed: NDArray[np.uint32],
     means: NDArray[np.float64],
@@ -25,7 +26,7 @@ def try_strengths(
 ) -> None:
     """Add up the trees' predictions under sixteen strengths at once, one in each lane.
 
-    For each pair with `leaves[tree, row] >= 0`, the prediction less the root's mean, times `scale`,
+    For each pair with `leaves[tree, row] >= 0`, the prediction less `centre`, times `scale`,
     is added to `sums[row]` (by output, then strength), and its square to `squares[row]`.
     """
     outputs, strength = means.shape[1], load(strengths, 0)
@@ -38,6 +39,8 @@ def try_strengths(
         for row in range(leaves.shape[1]):
             if leaves[tree, row] < 0:
                 continue
+            for output in range(outputs):
+                store(path, output * WIDTH, (means[0, output] - centre[output]) * scale)
             node = u32(leaves[tree, row])
             while node:
                 above = parent[node]
@@ -50,7 +53,6 @@ def try_strengths(
                 moved = load(path, place)
                 store(sums[row], place, load(sums[row], place) + moved)
                 store(squares[row], 0, load(squares[row], 0) + moved * moved)
-                store(path, place, 0.0)
 
 
 @kernel

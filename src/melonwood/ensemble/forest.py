@@ -57,6 +57,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         Threads. None: the cores that the process may use. The result is the same for any number.
     random_state : int, RandomState or None
         The seed.
+    verbose : int
+        Above 0, a fit reports its progress on standard error.
+    warm_start, ccp_alpha, monotonic_cst
+        scikit-learn's defaults are taken, and anything else is refused.
 
     Attributes
     ----------
@@ -98,6 +102,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.criterion = criterion
@@ -117,6 +125,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
@@ -136,6 +148,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         self.class_shares_ = data.class_shares
         self._fit_encoded(data, weights, groups, hard=self.voting == "hard", balance=per_bag)
         return self
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
@@ -196,6 +212,10 @@ class RandomForestRegressor(RegressorMixin, Forest):
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.criterion = criterion
@@ -213,6 +233,10 @@ class RandomForestRegressor(RegressorMixin, Forest):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
-from melonwood._estimator import TableEstimator, check_choice
+from melonwood._estimator import TableEstimator, check_choice, refuse_changes
+from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
@@ -57,8 +58,9 @@ class Forest(OutOfBagMixin, TableEstimator):
             self.bootstrap,
             self.random_state,
         )
-        grown = grow_forest(data, rules, bags, balance, threads)
-        self._finish(grown, data, bags, sample_weight, hard)
+        with printed_if(self.verbose):
+            grown = grow_forest(data, rules, bags, balance, threads)
+            self._finish(grown, data, bags, sample_weight, hard)
 
     def _finish(
         self,
@@ -90,6 +92,7 @@ class Forest(OutOfBagMixin, TableEstimator):
 
     def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
         """The smoothing strength (None: to be chosen), and whether to score out of bag."""
+        refuse_changes(self, warm_start=False, ccp_alpha=0, monotonic_cst=None)
         score = self._scores_out_of_bag()
         if isinstance(self.smoothing, str):
             check_choice("smoothing", self.smoothing, ["auto"])

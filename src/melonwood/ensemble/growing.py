@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
-from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Work
+from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
 from melonwood._progress import track
@@ -146,6 +146,16 @@ def _grow_trees(trees: slice, job: tuple[Training, GrowthRules, Bags, bool]) -> 
     return grow_here(data, rules, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
 
 
+class _Space(NamedTuple):
+    """One thread's scratch space, and room for a batch of trees."""
+
+    work: Work
+    scratch: ForestWork
+    nodes: Records
+    entries: Records
+    node_weight: NDArray[np.float32]
+
+
 class _Grower:
     """The ranked table, shared by the threads, and scratch space for each of them."""
 
@@ -187,7 +197,7 @@ class _Grower:
         )
         return Grown(PackedTrees(*out, outputs), node_weight[: node_start[-1]].copy(), gains)
 
-    def _make_space(self, stop: NDArray[np.bool_]) -> tuple[Work, ForestWork, Any, Any, Any]:
+    def _make_space(self, stop: NDArray[np.bool_]) -> _Space:
         # Sized for the largest trees possible; the part that is never touched costs no memory.
         rows, levels = len(self.table.weight), self.table.level_count.max() + 2
         work = make_work(self.table, self.n_classes, np.float32, self.table.level_count > 0, stop)
@@ -202,7 +212,7 @@ class _Grower:
             ),
         )
         leaves = self.batch_size * rows
-        return (
+        return _Space(
             work,
             scratch,
             np.empty(2 * leaves, NODE),

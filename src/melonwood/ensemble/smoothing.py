@@ -19,6 +19,7 @@ STRENGTHS = np.array([0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 130, 200, 350, 600, 
 _TRIAL_TREES = 32
 _TRIAL_CELLS = 16_000  # Rows times outputs
 _LEAST_ROWS = 25
+_TYPICAL_SLACK = 1.02
 # A leaf lists at most this many classes that only its ancestors hold.
 _MOST_BORROWED = 16
 
@@ -33,18 +34,26 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> f
 
     # Always two halves, so that the sums do not depend on the threads.
     halves = slices(trees, trees, 2)
-    parts = thread_map(lambda half: _try(grown[half], leaves[half], scale), halves, threads)
+    truth, centre = _truth_and_centre(data, rows, outputs)
+    parts = thread_map(lambda half: _try(grown[half], leaves[half], centre, scale), halves, threads)
     sums, squares = (functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
-    votes, truth = trees - in_bag.sum(axis=0), _centred_truth(data, rows, outputs) * scale
+    votes, truth = trees - in_bag.sum(axis=0), (truth - centre) * scale
     errors = _forest_errors(sums, squares, votes, truth, len(grown.trees))
-    gains = (errors[:, :1] - errors) * (data.weights[rows] * (votes > 1))[:, None]
+    scored = (votes > 1) & (data.weights[rows] > 0)
+    gains = (errors[:, :1] - errors) * (data.weights[rows] * scored)[:, None]
     # A gain that rests on a few rows is no evidence: one wild target would flatten the forest.
-    broad = np.abs(gains).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(gains).sum(axis=0)
-    return float(STRENGTHS[np.where(broad, gains.sum(axis=0), 0).argmax()])
+    safe = np.abs(gains).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(gains).sum(axis=0)
+    if not data.n_classes and safe.any():
+        # Nor may the typical row pay for it, as when a long tail is spread over every leaf.
+        typical = np.median(
+            np.abs(sums[:, 0] / np.maximum(votes, 1)[:, None] - truth)[scored], axis=0
+        )
+        safe &= typical <= typical[0] * _TYPICAL_SLACK
+    return float(STRENGTHS[np.where(safe, gains.sum(axis=0), 0).argmax()])
 
 
 def _try(
-    grown: Grown, leaves: NDArray[np.int32], scale: float
+    grown: Grown, leaves: NDArray[np.int32], centre: NDArray[np.float64], scale: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The sums of the predictions, by row, output and strength; and of their squares."""
     rows, outputs = leaves.shape[1], grown.trees.outputs
@@ -52,7 +61,7 @@ def _try(
     listed, means = grown.node_scratch()
     scratch = listed, means, np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
     forest = grown.trees.arrays, grown.node_weight
-    try_strengths(*forest, leaves, STRENGTHS, scale, *scratch, sums, squares)
+    try_strengths(*forest, leaves, STRENGTHS, centre, scale, *scratch, sums, squares)
     return sums.reshape(rows, outputs, -1), squares
 
 
@@ -65,10 +74,13 @@ def _spread_sample(total: int, most: int) -> NDArray[np.int64]:
     )
 
 
-def _centred_truth(data: Training, rows: NDArray[np.int64], outputs: int) -> NDArray[np.float64]:
+def _truth_and_centre(
+    data: Training, rows: NDArray[np.int64], outputs: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The rows' targets by output, and a point near them from which squares keep their digits."""
     if outputs == 1:
-        return data.target[rows, None] - np.average(data.target, weights=data.weights)
-    return (data.target[rows, None] == np.arange(outputs)) - data.class_shares
+        return data.target[rows, None], np.median(data.target[rows, None], axis=0)
+    return (data.target[rows, None] == np.arange(outputs)).astype(float), data.class_shares
 
 
 def _forest_errors(

@@ -12,6 +12,8 @@ from melonwood._estimator import check_choice
 from melonwood._kernels.layout import Limits
 
 _UNLIMITED = 2**31 - 1
+# For classes and for numbers. In each, the last two are the same.
+_CRITERIA = {True: ["gini", "entropy", "log_loss"], False: ["squared_error", "friedman_mse"]}
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,7 @@ class GrowthRules:
     @classmethod
     def of(cls, estimator: Any, rows: int, columns: int) -> "GrowthRules":
         """The rules that `estimator`'s parameters give for a table of this size."""
-        criteria = (
-            ["gini", "entropy", "log_loss"] if is_classifier(estimator) else ["squared_error"]
-        )
-        check_choice("criterion", estimator.criterion, criteria)
+        check_choice("criterion", estimator.criterion, _CRITERIA[is_classifier(estimator)])
         min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
         min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
         return cls(
