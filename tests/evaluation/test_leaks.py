@@ -19,7 +19,8 @@ def test_a_row_number_in_a_sorted_file_is_left_out_and_named(noise):
     X = pd.DataFrame(noise[0], columns=list("abc")).assign(line=np.arange(200))
     result = mw.evaluate(TREE, X, np.sort(noise[1]), metric="auc", cv=5)
     assert result.score < 0.65
-    assert result.notes == ["Column 'line' is left out: it numbers the rows."]
+    assert result.notes[0] == "Column 'line' is left out: it numbers the rows."
+    assert "--keep" in result.notes[1]
     kept = mw.evaluate(TREE, X, np.sort(noise[1]), metric="auc", cv=5, keep=["line"])
     assert "Warning: Column 'line' alone predicts the target" in kept.verdict
 
@@ -42,6 +43,13 @@ def test_leaving_out_shifts_no_column_that_a_model_picks_by_position(signal):
         ("code", [f"A-{n}" for n in range(200)], True),
         ("code", pd.Categorical([f"A-{n}" for n in range(200)]), True),
         ("paid", np.sort(RANDOM.integers(10**7, size=200)), False),
+        ("Age", np.arange(200), False),
+        ("dose_mg", np.arange(200) * 5, False),
+        ("timestamp", 1_700_000_000 + np.arange(200) * 3600, False),
+        ("Jahr", np.arange(1820, 2020), False),
+        ("offset", np.arange(-100, 100), False),
+        ("NO", np.random.default_rng(1).integers(150, size=200), False),
+        ("No.", np.repeat(np.arange(100), 2), True),
         ("age", RANDOM.integers(18, 90, 200), False),
         ("store_id", RANDOM.integers(20, size=200), False),
         ("height", np.sort(RANDOM.normal(size=200)), False),
@@ -60,6 +68,22 @@ def test_an_identifier_that_rows_share_is_named_unless_groups_are_given(noise):
     X = pd.DataFrame({"x": noise[0][:, 0], "patient_id": np.arange(200) // 10})
     assert "give it as the groups" in mw.evaluate(TREE, X, noise[1], cv=3).notes[0]
     assert mw.evaluate(TREE, X, noise[1], cv=3, groups=X.patient_id).notes == []
+
+
+def test_a_counter_without_a_name_is_left_out_only_if_the_target_is_sorted(noise):
+    X = np.c_[np.arange(200), noise[0]]
+    assert list(find_leaks(X, np.sort(noise[1])).left_out) == ["x0"]
+    assert list(find_leaks(X, np.sort(noise[0][:, 0]), "regression").left_out) == ["x0"]
+    trend = find_leaks(X, X[:, 0] + 20 * X[:, 1], "regression")
+    assert (trend.left_out, trend.doubtful) == ({}, ["x0"])
+    assert "'x0' is used as a feature" in trend.notes[0]
+
+
+def test_answers_that_agree_by_chance_are_no_copies():
+    random = np.random.default_rng(1)
+    survey = random.integers(1, 6, (500, 1)) + random.integers(0, 2, (500, 6))
+    assert find_leaks(survey).copies is None
+    assert find_leaks(np.tile(random.integers(2, size=(300, 16)), (3, 1))).copied_rows >= 600
 
 
 def test_the_only_column_is_never_left_out():

@@ -84,6 +84,10 @@ class Problem:
         if lone := [repr(label) for label, n in zip(self.labels, counts, strict=False) if n == 1]:
             subject = f"Classes {listed(lone)} each have" if lone[1:] else f"Class {lone[0]} has"
             notes.append(f"{subject} only one row, which no model can both learn and be tested on.")
+        if self.leaks.left_out:
+            notes.append(
+                "If a column that is left out is a real feature, pass it to --keep (keep=)."
+            )
         if self.groups is None:
             notes += [
                 f"Column {name!r} looks like an identifier that rows share. If new rows will have "
