@@ -108,3 +108,10 @@ def test_wrong_predictions_are_named(predicted, message):
 )
 def test_the_positive_class_is_the_yes_or_else_the_rarer(y, expected):
     assert positive_class(y) == Confusion(y, y).positive == expected
+
+
+def test_runs_whose_rarer_class_differs_are_not_averaged():
+    runs = [["a", "b", "b"], ["a", "a", "b"]]
+    with pytest.raises(ValueError, match="differ in their positive class"):
+        Confusion.average(Confusion(y, y) for y in runs)
+    assert Confusion.average(Confusion(y, y, "a") for y in runs).micro_f1 == 1

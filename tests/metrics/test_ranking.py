@@ -181,3 +181,11 @@ def test_wrong_input_is_named(arguments, message):
 def test_costs_for_the_other_class_are_refused():
     with pytest.raises(ValueError, match="same positive class"):
         Ranking(["bad", "good"], [1, 2], "good").by_threshold(Costs(5, 1, "bad"))
+
+
+def test_a_guessed_positive_class_never_turns_a_result_round_in_silence():
+    y, chance_of_bad = ["bad", "good", "good"], np.array([0.9, 0.2, 0.1])
+    with pytest.warns(UserWarning, match="pass positive='bad'"):
+        assert Ranking(y, chance_of_bad).auc == 0
+    with pytest.raises(ValueError, match="which class costs 5 to miss"):
+        Ranking(y, 1 - chance_of_bad).by_threshold(Costs(fn=5, fp=1))

@@ -97,6 +97,7 @@ class Confusion(_Averaging, Result):
 
     classes: list[Any]
     positive: Any
+    _guessed: bool
     _counts: NDArray[Any]
 
     def __init__(
@@ -112,6 +113,7 @@ class Confusion(_Averaging, Result):
         vars(self).update(
             classes=classes,
             positive=choose_positive(classes, positive, counts.sum(axis=1)),
+            _guessed=positive is None,
             _counts=counts,
             _totals=_Totals(counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)),
         )
@@ -189,6 +191,11 @@ class Confusion(_Averaging, Result):
     @staticmethod
     def average(confusions: Iterable["Confusion"]) -> "Averages":
         """The macro and micro averages of the positive class over several runs or data sets."""
+        confusions = list(confusions)
+        # The rarer class, which is the default, may differ from one run to the next.
+        chosen = {(tuple(one.classes), one.positive) for one in confusions if one._guessed}
+        if len(chosen) > len({classes for classes, _ in chosen}):
+            raise ValueError("The matrices differ in their positive class. Give each positive=.")
         totals = [confusion._positive_totals() for confusion in confusions]
         if not totals:
             raise ValueError("There are no confusion matrices to average.")

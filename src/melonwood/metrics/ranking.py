@@ -1,6 +1,7 @@
 """Measures of scores that should put the positive rows first."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,13 @@ from melonwood._result import Result, plain
 from melonwood.data.targets import as_cells, encode_weights
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
-from melonwood.metrics.labels import choose_positive, find_class, read_truth, require_rows
+from melonwood.metrics.labels import (
+    affirmative,
+    choose_positive,
+    find_class,
+    read_truth,
+    require_rows,
+)
 from melonwood.metrics.tally import Floats, Tally, sort_with_order
 from melonwood.metrics.undefined import collected_reasons, figure, undefined
 
@@ -46,6 +53,7 @@ class Ranking(Result):
     """
 
     positive: Any
+    _guessed: bool  # Whether nothing but sorted order chose the positive class.
     _is_positive: NDArray[np.bool_]
     _scores: Floats
     _weights: Floats | None
@@ -54,6 +62,7 @@ class Ranking(Result):
 
     def __init__(self, y: Any, score: Any, positive: Any = None, sample_weight: Any = None) -> None:
         classes, codes = read_truth(y)
+        guessed = positive is None and len(classes) == 2 and affirmative(classes) is None
         positive = choose_positive(classes, positive)
         if positive is None:
             raise ValueError(
@@ -64,12 +73,19 @@ class Ranking(Result):
         weights = None if sample_weight is None else encode_weights(sample_weight, len(codes))
         vars(self).update(
             positive=positive,
+            _guessed=guessed,
             _is_positive=is_positive,
             _scores=scores,
             _weights=weights,
             _positives=Tally.of(scores, weights, is_positive),
             _negatives=Tally.of(scores, weights, ~is_positive),
         )
+        if guessed and not self._lack and self._auc < 0.5:
+            warnings.warn(
+                f"The scores were taken to be for {positive!r}, the later class in sorted order, "
+                f"but they run the other way. If they are not, pass positive={classes[0]!r}.",
+                stacklevel=2,
+            )
 
     @property
     def class_rows(self) -> tuple[int, int]:
@@ -258,6 +274,9 @@ class Ranking(Result):
     def _fn_and_fp(self, costs: Costs) -> tuple[float, float]:
         if costs.matrix is not None:
             raise ValueError("A threshold needs costs given as fn and fp, not as a matrix.")
+        # Elsewhere these costs would be for the rarer class, and here for the commoner.
+        if costs.positive is None and self._guessed and self.prevalence > 0.5:
+            raise ValueError(f"Say which class costs {costs.fn:g} to miss, with positive=.")
         if costs.positive is not None and find_class([self.positive], costs.positive) is None:
             raise ValueError(
                 f"The costs are for flagging {costs.positive!r}, but the scores are for "

@@ -30,12 +30,17 @@ class Tally:
         else:
             ordered, order = sort_with_order(ordered)
             weights = weights[rows][order]
+        if weights is None:
+            cumulative = np.arange(len(ordered) + 1.0)
+        else:
+            cumulative = np.zeros(len(ordered) + 1)
+            np.cumsum(weights, out=cumulative[1:])
         is_edge = np.ones(len(ordered) + 1, np.bool_)
         np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        if is_edge.all():
+            return cls(ordered, cumulative, len(ordered))
         edges = np.flatnonzero(is_edge)
-        cumulative = edges.astype(float) if weights is None else np.r_[0, weights.cumsum()][edges]
-        distinct = ordered if len(edges) > len(ordered) else ordered[edges[:-1]]
-        return cls(distinct, cumulative, len(ordered))
+        return cls(ordered[edges[:-1]], cumulative[edges], len(ordered))
 
     @property
     def total(self) -> float:
@@ -67,9 +72,13 @@ def sort_with_order(scores: Floats) -> tuple[Floats, NDArray[np.intp]]:
     # Out of the cache, argsort is far slower than sort. So each score carries its position in its
     # last bits, and a merge sort, which is quick on what is nearly in order, mends the damage.
     last_bits = (1 << len(scores).bit_length()) - 1
-    keys = scores.clip(-_LARGEST, _LARGEST).view(np.int64) & ~last_bits | np.arange(len(scores))
-    keys.view(np.float64).sort()
-    order = keys & last_bits
+    order = scores.clip(-_LARGEST, _LARGEST).view(np.int64)  # In place from here: it is large.
+    order &= ~last_bits
+    order |= np.arange(len(scores))
+    order.view(np.float64).sort()
+    order &= last_bits
     nearly = scores[order]
     mended = nearly.argsort(kind="stable")
-    return nearly[mended], order[mended]
+    moved = np.flatnonzero(mended != np.arange(len(scores)))
+    nearly[moved], order[moved] = nearly[mended[moved]], order[mended[moved]]
+    return nearly, order
