@@ -139,3 +139,15 @@ def test_the_report_holds_a_command_that_repeats_the_run(run, score):
     assert result["repeat"] in Path("out.html").read_text(encoding="utf-8")
     assert result["verdict"] in run(*shlex.split(result["repeat"])[1:]).out
     assert "would be lost" in score({"a": P}, "--report", "in.csv")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("bad", "good")])
+def test_a_truth_of_one_class_is_scored_without_an_auc(run, tmp_path, yes, no):
+    path = tmp_path / "one.csv"
+    path.write_text(f"y,a,b\n{yes},0.9,{yes}\n{yes},0.8,{no}\n{yes},0.3,{no}\n{yes},0.7,{yes}\n")
+    command = ["score", str(path), "--truth", "y", "--positive", yes]
+    result = json.loads(run(*command, "--json").out)
+    means = {row["model"]: row["mean"] for row in result["summary"]}
+    assert (result["metric"], means["a"], means["b"]) == ("accuracy", 0.75, 0.5)
+    assert "AUC and R² are undefined" in result["verdict"]
+    assert "only one class" in run(*command, "--metric", "auc").err

@@ -57,7 +57,7 @@ def read_problem(file: Path, roles: Roles, reading: Reading) -> Problem:
     return dataclasses.replace(problem, notes=notes + problem.notes)
 
 
-def pose(table: pd.DataFrame, roles: Roles) -> Problem:
+def pose(table: pd.DataFrame, roles: Roles, to_learn: bool = True) -> Problem:
     """Part `table` by `roles`, printing each decision."""
     given = {role: getattr(roles, role) for role in ("target", "group", "time", "weight")}
     names = {role: column(table, name) for role, name in given.items() if name is not None}
@@ -69,7 +69,7 @@ def pose(table: pd.DataFrame, roles: Roles) -> Problem:
     if unlabelled := int(table[target].isna().sum()):
         notes.append(f"Left out {unlabelled:,} of {len(table):,} rows that have no {target!r}.")
         table = table[table[target].notna()]
-    y, task, decision = _target(table[target], roles.task)
+    y, task, decision = _target(table[target], roles.task, to_learn)
     notes.append(decision)
     cells = {role: _checked(table[name], role) for role, name in names.items()}
     X = table.drop(columns=[*names.values(), *columns(table, roles.ignore)])
@@ -106,10 +106,10 @@ def file_options(reading: Reading) -> Options:
     return Options(**{**dataclasses.asdict(reading), "kinds": kinds, "gaps": reading.gaps or ()})
 
 
-def _target(y: pd.Series, task: Task | None) -> tuple[pd.Series, Task, str]:
+def _target(y: pd.Series, task: Task | None, to_learn: bool) -> tuple[pd.Series, Task, str]:
     """The target ready to be learnt, the task, and that decision in words."""
     name, values, numeric = y.name, y.nunique(), y.dtype.kind in "iuf"
-    if values < 2:
+    if values < (2 if to_learn else 1):
         raise ValueError(f"The target {name!r} needs two different values or more, not {values}.")
     if y.dtype.kind in "mM":
         raise ValueError(f"The target {name!r} holds dates or durations. Convert them to days.")

@@ -72,7 +72,8 @@ def score(
     task: Task | None = "classification" if for_classes else given.task
     if task is None and predicts_a_quantity(table, column(table, given.truth)):
         task = "regression"
-    problem = pose(table, Roles(given.truth, given.group, None, given.weight, given.ignore, task))
+    roles = Roles(given.truth, given.group, None, given.weight, given.ignore, task)
+    problem = pose(table, roles, to_learn=False)
     result = score_predictions(
         problem.X[columns(problem.X, given.models)] if given.models else problem.X,
         problem.y,

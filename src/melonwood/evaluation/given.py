@@ -21,7 +21,13 @@ from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import Metric, choose_metric, ranking
 from melonwood.evaluation.trials import Trial, references
 from melonwood.metrics import Costs
-from melonwood.metrics.labels import affirmative, choose_positive, read_predictions, read_truth
+from melonwood.metrics.labels import (
+    affirmative,
+    choose_positive,
+    find_class,
+    read_predictions,
+    read_truth,
+)
 from melonwood.stats.significance import check_alpha
 
 
@@ -41,6 +47,8 @@ def score_predictions(
     """Compare the models whose predictions `table` holds. With `every`, all its columns are."""
     check_alpha(alpha)
     classes = read_truth(y)[0] if task == "classification" else None
+    if classes and len(classes) == 1:
+        classes = sorted([*classes, _absent_class(classes[0], table, positive)])
     outputs, unused = find_outputs(table, classes, every)
     problem = _pose(y, classes and _with_predicted(classes, table, outputs), positive, costs)
     problem = dataclasses.replace(
@@ -62,6 +70,22 @@ def score_predictions(
     general = [note for note in result.notes if note not in problem.notes]  # Those are on learning.
     notes = [*_describe(outputs, said, problem), *unused, *general]
     return dataclasses.replace(result, notes=notes)
+
+
+def _absent_class(only: Any, table: pd.DataFrame, positive: Any) -> Any:
+    """The other class, for a truth that holds one alone."""
+    if only in (0, 1):
+        return type(only)(not only)
+    if positive is None or not isinstance(only, str):
+        raise ValueError(
+            f"The truth is {only!r} in every row, which leaves the classes unclear. Write them as "
+            "0 and 1, or as words with --positive."
+        )
+    pairs = (cells.unique().tolist() for _, cells in table.items() if cells.nunique() == 2)
+    named = [positive, *(label for pair in pairs if only in pair for label in pair)]
+    named += [name.removeprefix("p_") for name in table if name.startswith("p_")]
+    others = (n for n in named if isinstance(n, str) and find_class([only], n) is None)
+    return next(others, f"not {only}")
 
 
 def _with_predicted(
@@ -142,8 +166,12 @@ def _refuse_unclear_sides(
 def _choose_metric(metric: str | None, problem: Problem, said: dict[str, Predictions]) -> Metric:
     if metric is None and problem.labels and not problem.costs:
         ranked = problem.binary and all(one.ranks is not None for one in said.values())
-        metric = "auc" if ranked else "accuracy"
+        metric = "auc" if ranked and not _is_constant(problem) else "accuracy"
     chosen = choose_metric(metric, problem, {})
+    if chosen.overall and _is_constant(problem):
+        raise ValueError(
+            f"The metric {chosen.name!r} is undefined here: the truth has only one class or value."
+        )
     if lacking := [name for name, one in said.items() if getattr(one, chosen.needs, 0) is None]:
         raise ValueError(
             f"The metric {chosen.name!r} needs {chosen.needs.replace('ranks', 'scores')}, which "
@@ -168,7 +196,15 @@ def _design(problem: Problem) -> Design:
     if problem.groups is not None:
         words += f", as {counted(problem.groups.max() + 1, 'group')}"
     split = Split(np.arange(0), np.arange(problem.rows), problem.rows)
-    return Design("holdout", [split], words, problem.groups)
+    warning = (
+        "The truth holds one class or value only, so AUC and R² are undefined, and the baseline, "
+        "which always gives it, cannot be beaten."
+    )
+    return Design("holdout", [split], words, problem.groups, [warning] * _is_constant(problem))
+
+
+def _is_constant(problem: Problem) -> bool:
+    return bool((problem.truth == problem.truth[0]).all())
 
 
 def _describe(
