@@ -67,6 +67,8 @@ def configured(estimator: Any, **settings: Any) -> Any:
 def weight_keyword(model: Any) -> str | None:
     """The keyword by which `model.fit` takes row weights, if it does."""
     if isinstance(model, Pipeline):
+        if any(hasattr(step, "fit_resample") for _, step in model.steps[:-1]):
+            return None  # The weights would not follow the resampled rows.
         name, last = model.steps[-1]
         return (inner := weight_keyword(last)) and f"{name}__{inner}"
     if has_fit_parameter(model, "sample_weight"):

@@ -313,3 +313,17 @@ def test_challengers_take_text_dates_gaps_and_many_levels(credit, make):
 def test_wrong_arguments_are_explained(signal, models, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mw.compare(models, *signal, **options)
+
+
+def test_a_pipeline_that_resamples_is_scored_with_weights_and_trained_without(signal):
+    pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline
+    model = pipeline(mw.RandomOverSampler(), LogisticRegression())
+    result = mw.evaluate(model, *signal, cv=3, sample_weight=np.arange(300) % 3)
+    assert "cannot train with them" in result.notes[-1]
+
+
+def test_a_scorer_may_call_score(signal):
+    own = mw.evaluate(LogisticRegression(), *signal, cv=3, metric=lambda m, X, y: m.score(X, y))
+    usual = mw.evaluate(LogisticRegression(), *signal, cv=3, metric="accuracy")
+    assert own.summary["mean"].tolist() == pytest.approx(usual.summary["mean"].tolist())
+    assert own.verdict.startswith("Mean score (higher is better)")

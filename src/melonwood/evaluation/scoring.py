@@ -3,6 +3,7 @@
 import difflib
 import functools
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -164,7 +165,7 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
         by_classes = "cost" if problem.costs else "brier" if calibrated else "accuracy"
         metric = "mse" if problem.classes is None else by_classes
     if callable(metric):
-        return _from_scorer(getattr(metric, "__name__", repr(metric)), metric)
+        return _from_scorer(_name_of(metric), metric)
     name = str(metric).strip().lower().replace("-", "_")
     name = _SYNONYMS.get(name, name)
     if name not in METRICS and name in get_scorer_names():
@@ -206,6 +207,12 @@ def usual_metrics(problem: Problem) -> list[Metric]:
     return [METRICS[name] for name in ["cost"] * bool(problem.costs) + names + ["f1", "brier"]]
 
 
+def _name_of(scorer: Scorer) -> str:
+    """The name of the function, also of one inside `make_scorer`."""
+    found = re.match(r"(?:make_scorer\()?(\w+)", getattr(scorer, "__name__", repr(scorer)))
+    return found[1] if found and found[1] not in METRICS else "score"
+
+
 def _from_scorer(name: str, scorer: Scorer) -> Metric:
     if getattr(scorer, "__module__", "").startswith("sklearn.metrics") and hasattr(
         scorer, "__name__"
@@ -232,6 +239,9 @@ class _Replay(BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.said.guess if self.classes_ is None else self.classes_[self.said.guess]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return METRICS["r2" if self.classes_ is None else "accuracy"](self.problem, self.said)
 
     @available_if(lambda self: self.said.probabilities is not None)
     def predict_proba(self, X: Any) -> Any:
