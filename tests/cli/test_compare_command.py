@@ -30,7 +30,7 @@ def test_the_main_job(run):
         'Flag a row as "bad" when its probability is above 0.167. Cost per row: forest' in done.out
     )
     assert "forest beats c45 by" in done.out
-    assert "flagging every row 0.718" in done.out
+    assert "flagging every row 0.72," in done.out
     assert "forest beats c45 by" in Path("r.html").read_text()
 
 

@@ -6,6 +6,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
@@ -32,23 +34,37 @@ class Fragile(GaussianNB):
 
 def test_a_clear_winner(signal):
     assert shape(mw.compare({"tree": TREE, "line": LINE}, *signal)) == (
-        "Brier score (lower is better): line #, tree #, baseline #. line beats tree by # (95% "
-        "interval # to #, p = #). Only line is shown to beat the baseline. Use line."
+        "Brier score (lower is better): line #, tree #, baseline #. Here line beats the tree by # "
+        "(95% interval # to #, p = #). Only line is shown to beat the baseline, so use it."
     )
 
 
 def test_a_draw_goes_to_the_simpler_model(signal):
     result = mw.compare({"bag": BaggingClassifier(LINE, 3), "line": LINE}, *signal, cv=5)
     assert (result.winner, result.recommended) == (None, "line")
-    assert "These data cannot separate" in result.verdict
-    assert result.verdict.endswith("Both beat the baseline. Use line, the simpler one.")
+    assert "Both beat the baseline. These data cannot separate" in result.verdict
+    assert result.verdict.endswith("so use the simpler one, line.")
+
+
+def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150, 2))
+    y = 6 * X[:, 0] + X[:, 1] ** 2 + random.normal(0, 0.3, 150)
+    models = {
+        "line": LinearRegression(),
+        "curve": GaussianProcessRegressor(RBF(3, "fixed"), alpha=0.01),
+    }
+    result = mw.compare(models, X, y, cv=3)
+    assert result.summary["mean"]["line"] > 2 * result.score
+    assert (result.winner, result.recommended) == (None, None)
+    assert result.verdict.endswith("yet line may be much worse: too few rows or folds to tell.")
 
 
 def test_twins_are_not_called_equal(signal):
     assert shape(mw.compare({"a": LINE, "b": clone(LINE)}, *signal)) == (
-        "Brier score (lower is better): a #, b #, baseline #. These data cannot separate a from b "
-        "(no split tells them apart, p = 1). Both beat the baseline. Choose between a and b on "
-        "other grounds, such as speed or ease of explaining."
+        "Brier score (lower is better): a #, b #, baseline #. Both beat the baseline. These data "
+        "cannot separate a from b (no split tells them apart, p = 1), so choose on other grounds, "
+        "such as speed or ease of explaining."
     )
 
 
@@ -71,7 +87,7 @@ def test_a_constant_difference_has_no_p_of_zero(noise):
 def test_nothing_beats_the_baseline(noise):
     result = mw.compare({"line": LINE, "tree": TREE}, *noise, cv=10)
     assert re.search("No model (clearly )?beats the baseline", result.verdict)
-    assert "Use" not in result.verdict
+    assert "use " not in result.verdict.lower()
     assert (result.winner, result.recommended) == ("line", None)
 
 

@@ -8,12 +8,15 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich.cells import cell_len
 from typer import Option
 
 from melonwood.cli import console
 from melonwood.cli.options import Reading, Roles
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from melonwood.cli.inputs import Problem
     from melonwood.evaluation.comparison import Comparison
 
@@ -57,11 +60,11 @@ def show(result: "Comparison", as_json: bool) -> None:
     """Print the table and then the verdict, with the notes before them."""
     for note in result.notes:
         if note not in result.verdict:
-            console.note(note)
+            console.note(_wrapped(note))
     if as_json:
         console.out_json(result)
         return
-    table = result.table()
+    table = _narrowed(result.table())
     console.note("")
     console.out(_wrapped(result.heading) + "\n")
     console.out_table(["model", *table.columns], table.itertuples())
@@ -84,4 +87,14 @@ def _wrapped(paragraph: str) -> str:
     """Broken between words for a terminal. A file or a pipe gets one line."""
     if not sys.stdout.isatty():
         return paragraph
-    return textwrap.fill(paragraph, min(100, shutil.get_terminal_size().columns))
+    width = min(100, shutil.get_terminal_size().columns)
+    return textwrap.fill(paragraph, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _narrowed(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Without the last, least telling columns, if a terminal would otherwise break each row."""
+    if not sys.stdout.isatty():
+        return table
+    widths = table.reset_index().apply(lambda cells: max(map(cell_len, [cells.name, *cells])) + 2)
+    fitting = (widths.cumsum() - 2 <= shutil.get_terminal_size().columns).sum() - 1
+    return table.iloc[:, : max(fitting, 3)]

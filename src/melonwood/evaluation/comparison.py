@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from melonwood._result import Result, plain
-from melonwood._wording import counted, decimals_for, figure, listed
+from melonwood._wording import counted, decimals_for, figure
+from melonwood.evaluation.cost_ranges import in_words
 from melonwood.evaluation.design import Design
 from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
@@ -30,7 +31,7 @@ class Comparison(Result):
         The model that beats every other at the level `alpha`.
     recommended : str or None
         The model that the verdict says to use: the simplest of those that beat the baseline and
-        that no other beats.
+        that no other beats. None if its interval allows it to be much worse than the leader.
     summary : DataFrame
         For each model, best first, and then each of `references`: the `mean` score on test rows,
         its interval from `low` to `high`, and the score on training rows (`train`).
@@ -198,14 +199,7 @@ class Comparison(Result):
     @property
     def cheapest(self) -> str:
         """`cost_ranges` as a sentence, if costs were given."""
-        if self.cost_ranges is None or self.costs is None:
-            return ""
-        spans: dict[str, list[str]] = {}
-        for name, low, high in self.cost_ranges.itertuples(index=False):
-            ends = dict.fromkeys(f"{round(end, 3):g}" for end in (low, high))
-            spans.setdefault(name, []).append(" to ".join(ends))
-        ranges = "; ".join(f"{name} at {listed(some)}" for name, some in spans.items())
-        return f"Cheapest, untested, by how many false alarms a miss is worth: {ranges}."
+        return "" if self.cost_ranges is None or not self.costs else in_words(self.cost_ranges)
 
     def table(self) -> pd.DataFrame:
         """`summary` and `measures` side by side, as text for people to read."""

@@ -7,11 +7,12 @@ import pandas as pd
 
 from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE
+from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
 
 # Round ratios from 1:100 to 100:1. A finer grid would show little but noise.
 _STEPS = np.array([1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100])
 _RATIOS = np.union1d(1 / _STEPS, _STEPS)
+_MOST_RANGES = 5
 
 
 def cost_by_ratio(problem: Problem, said: dict[str, Predictions], fixed: list[str]) -> pd.DataFrame:
@@ -49,3 +50,28 @@ def cheapest_ranges(costs: pd.DataFrame) -> pd.DataFrame:
         ratios = list(run)
         runs.append((name, ratios[0], ratios[-1]))
     return pd.DataFrame(runs, columns=["model", "low", "high"])
+
+
+def in_words(ranges: pd.DataFrame) -> str:
+    """The result of `cheapest_ranges` as a sentence. The ends of the grid are no findings."""
+    first, last = ranges["low"].iloc[0], ranges["high"].iloc[-1]
+    parts = []
+    for name, low, high in ranges.itertuples(index=False):
+        if low == high:
+            span = f"at {ratio_text(low)}"
+        elif low == first:
+            span = "throughout" if high == last else f"up to {ratio_text(high)}"
+        else:
+            span = f"from {ratio_text(low)} {'on' if high == last else f'to {ratio_text(high)}'}"
+        parts.append(f"{RULE_WORDS.get(name, name)} {span}")
+    if len(parts) > _MOST_RANGES:
+        parts[2:-2] = ["several by turns"]
+    return (
+        f"As the cost of a miss to a false alarm goes from {ratio_text(first)} to "
+        f"{ratio_text(last)}, the cheapest is {', then '.join(parts)}. These ranges are untested."
+    )
+
+
+def ratio_text(ratio: float) -> str:
+    """The cost of a miss to that of a false alarm: "5:1", "1:20"."""
+    return f"{ratio:.3g}:1" if ratio >= 1 else f"1:{1 / ratio:.3g}"

@@ -74,7 +74,6 @@ def judge(
         complexity=models,
         fixed=fixed,
         failures=failures,
-        cost_ranges=None if by_ratio is None else cheapest_ranges(by_ratio),
     )
     scores = pd.DataFrame({name: evidence.scores.by_split[name] for name in sound})
     return Comparison(
@@ -103,7 +102,7 @@ def judge(
         costs=problem.costs,
         threshold=verdict.threshold,
         cost_by_ratio=by_ratio,
-        cost_ranges=verdict.cost_ranges,
+        cost_ranges=None if by_ratio is None else cheapest_ranges(by_ratio),
         _problem=dataclasses.replace(problem, X=None),
         _design=evidence.design,
         _trials={name: trials[name] for name in ranked},

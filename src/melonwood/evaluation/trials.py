@@ -16,6 +16,7 @@ from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import Metric
 
 BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
+RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
 
 # The training score is there to show overfitting, for which a sample is enough.
 _TRAINING_SPLITS, _TRAINING_ROWS = 10, 1_000

@@ -11,11 +11,12 @@ import pandas as pd
 from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.scoring import label_for
-from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE
+from melonwood.evaluation.trials import RULE_WORDS
 from melonwood.stats.significance import differences, p_text
 
-_RULES = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
 _MOST_IN_DETAIL = 3
+# Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
+_AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
 
 
 class Lead(NamedTuple):
@@ -39,7 +40,6 @@ class Verdict:
     complexity: dict[str, tuple[bool, bool]]
     failures: dict[str, str]
     fixed: list[str]  # The models whose decisions the costs do not set.
-    cost_ranges: pd.DataFrame | None
 
     @property
     def threshold(self) -> float | None:
@@ -49,7 +49,7 @@ class Verdict:
 
     @property
     def failed(self) -> list[str]:
-        return [f"{name} is not ranked, as it {why}." for name, why in self.failures.items()]
+        return [f"The model {n} is not ranked, as it {why}." for n, why in self.failures.items()]
 
     @property
     def winner(self) -> str | None:
@@ -60,15 +60,16 @@ class Verdict:
     @cached_property
     def recommended(self) -> str | None:
         """The simplest model that beats the baseline and that no other beats, if that is clear."""
-        sound = [name for name in self._contenders if self._beats(name, self.bar)]
+        sound = self._sound
         if len(sound) > 1 and len({self.complexity[name] for name in sound}) == 1:
             return None
-        return min(sound, key=self.complexity.__getitem__, default=None)
+        simplest = min(sound, key=self.complexity.__getitem__, default=None)
+        return None if simplest is None or self._may_be_far_worse(simplest) else simplest
 
     def __str__(self) -> str:
         findings = self._tested() if self.evidence.test else self._untested()
         warnings = [self.evidence.problem.leaks.warning, *self.evidence.design.warnings]
-        sentences = [self._rule(), self._scores(), *self.failed, *findings, self._cost_range()]
+        sentences = [self._rule(), self._scores(), *self.failed, *findings]
         return " ".join(filter(None, sentences + [f"Warning: {w}" for w in warnings if w]))
 
     def _rule(self) -> str:
@@ -88,89 +89,111 @@ class Verdict:
         if metric.name not in ("cost", "accuracy", "error"):
             label += f" ({'higher' if metric.higher_is_better else 'lower'} is better)"
         # The baseline is then one of the two rules, and would only repeat it.
-        rules = [name for name in self.references if name in _RULES]
+        rules = [name for name in self.references if name in RULE_WORDS]
         shown = dict.fromkeys([*self.ranked, self.bar, *rules])
-        scores = [f"{_RULES.get(n, n)} {figure(means[n], self._decimals)}" for n in shown]
-        return f"{label if metric.scorer else label[0].upper() + label[1:]}: {', '.join(scores)}."
+        scores = [f"{RULE_WORDS.get(n, n)} {figure(means[n], self._decimals)}" for n in shown]
+        title = f"Mean {label}" if metric.scorer else label[0].upper() + label[1:]
+        return f"{title}: {', '.join(scores)}."
 
     def _tested(self) -> list[str]:
         best, *rest = self.ranked
         beaten = [name for name in rest if self._beats(best, name)]
-        close = [name for name in rest if name not in beaten]
+        wins, draws = self._wins(beaten), self._draws([n for n in rest if n not in beaten])
         useful = [name for name in self.ranked if self._beats(name, self.bar)]
-        among = [self._wins(best, beaten), self._draws(best, close)]
         if not useful:
-            return [self._nothing_beats_the_bar(), *among, self._advice_against()]
-        if rest and useful == self.ranked:
-            bar = f"{'Both' if len(useful) == 2 else 'All of them'} beat {self._bar_name}."
-        elif rest:
-            verb = "are" if useful[1:] else "is"
-            bar = f"Only {listed(useful)} {verb} shown to beat {self._bar_name}."
+            remedy = "It would take more rows, or more telling columns, to trust "
+            remedy += "any of them." if rest else "it."
+            return [self._nothing_beats_the_bar(), wins, draws and f"{draws}.", remedy]
+        if not rest:
+            return [f"{_opening(best)} beats {self._bar_name} {self._margin(best, self.bar)}."]
+        if useful == self.ranked:
+            bar = f"{'Both' if len(useful) == 2 else 'All of them'} beat {self._bar_name}"
         else:
-            return [f"{best} beats {self._bar_name} {self._margin(best, self.bar, first=True)}."]
-        return [*among, bar, self._advice()]
+            verb = "are" if useful[1:] else "is"
+            bar = f"Only {listed(map(_called, useful))} {verb} shown to beat {self._bar_name}"
+        if self._sound[1:]:
+            return [wins, f"{bar}.", f"{draws}{self._tie_break()}."]
+        if self.recommended is None:
+            advice = ""
+        elif self.failures:
+            advice = f". Of those that ran, use {_called(self.recommended)}"
+        else:
+            advice = f". Use {_called(self.recommended)}" if useful[1:] else ", so use it"
+        return [wins, draws and f"{draws}.", f"{bar}{advice}."]
 
-    def _wins(self, best: str, beaten: list[str]) -> str:
+    def _wins(self, beaten: list[str]) -> str:
         if not beaten:
             return ""
+        best = self.ranked[0]
         if len(beaten) > _MOST_IN_DETAIL:
-            margin = self._margin(best, beaten[0], first=True)
-            return f"{best} beats {beaten[0]} {margin}, and also {listed(beaten[1:])}."
-        wins = [f"{name} {self._margin(best, name, first=name == beaten[0])}" for name in beaten]
-        return f"{best} beats {listed(wins)}."
+            closest = f"{_called(beaten[0])} {self._margin(best, beaten[0])}"
+            return f"{_opening(best)} beats {closest}, and also {listed(map(_called, beaten[1:]))}."
+        wins = [f"{_called(n)} {self._margin(best, n, first=n == beaten[0])}" for n in beaten]
+        return f"{_opening(best)} beats {listed(wins)}."
 
-    def _draws(self, best: str, close: list[str]) -> str:
+    def _draws(self, close: list[str]) -> str:
+        """The start of a sentence on the models that the leader does not beat."""
         if not close:
             return ""
+        best, others = self.ranked[0], list(map(_called, close))
         if len(close) <= _MOST_IN_DETAIL:
-            close = [f"{name} ({self._doubt(best, name)})" for name in close]
-        return f"These data cannot separate {best} from {listed(close, 'or')}."
+            others = [f"{_called(n)} ({self._doubt(best, n, first=n == close[0])})" for n in close]
+        return f"These data cannot separate {_called(best)} from {listed(others, 'or')}"
 
-    def _advice(self) -> str:
-        sound = [name for name in self._contenders if self._beats(name, self.bar)]
-        if self.recommended is None:
-            grounds = "on other grounds, such as speed or ease of explaining"
-            among = "between" if len(sound) == 2 else "among"
-            return f"Choose {among} {listed(sound)} {grounds}." if sound else ""
-        if len(sound) == 1:
-            return f"{'Of those that ran, use' if self.failures else 'Use'} {self.recommended}."
-        if len(sound) == 2 == len(self._contenders):
-            return f"Use {self.recommended}, the simpler one."
-        others = [
-            name for name in sound if self.complexity[name] > self.complexity[self.recommended]
-        ]
-        return f"Use {self.recommended}, which is simpler than {listed(others)}."
+    def _tie_break(self) -> str:
+        """The end of that sentence, where several models would do."""
+        sound = self._sound
+        if self.recommended is not None:
+            if len(self._contenders) == 2:
+                return f", so use the simpler one, {_called(self.recommended)}"
+            own = self.complexity[self.recommended]
+            others = listed(_called(name) for name in sound if self.complexity[name] > own)
+            return f", so use {_called(self.recommended)}, which is simpler than {others}"
+        if risky := [_called(name) for name in sound if self._may_be_far_worse(name)]:
+            return f", yet {listed(risky)} may be much worse: too few rows or folds to tell"
+        which = f"{'among' if sound[2:] else 'between'} {listed(map(_called, sound))} "
+        which = "" if sound == self._contenders else which
+        return f", so choose {which}on other grounds, such as speed or ease of explaining"
+
+    def _may_be_far_worse(self, name: str) -> bool:
+        """Whether the interval leaves room for the leader to be far better than `name`."""
+        best, metric = self.ranked[0], self.evidence.metric
+        if name == best or not (lead := self._lead(best, name)).size:
+            return False
+        score = self.evidence.scores.means[best]
+        # A perfect score is 1 or 0. scikit-learn's scorers give a loss as a negative number.
+        errors = 1 - score if metric.higher_is_better and 0 < score <= 1 else abs(score)
+        room = min(_AFFORDABLE_ERRORS * errors, _AFFORDABLE_LEAD * self._lead(best, self.bar).size)
+        return (lead.size if math.isnan(lead.high) else lead.high) > room
 
     def _nothing_beats_the_bar(self) -> str:
         best, *rest = self.ranked
-        clearly = "clearly " if self._lead(best, self.bar).size > 0 else ""
-        opening = f"No model {clearly}beats" if rest else f"{best} does not {clearly}beat"
-        subject = f"even the best, {best}," if rest else "it"
+        subject = f"even the best, {_called(best)}," if rest else "it"
         if self._beats(self.bar, best):
-            finding = f"{subject} is worse {self._margin(self.bar, best, first=True)}"
+            finding = f"{subject} is worse {self._margin(self.bar, best)}"
         else:
-            finding = (
-                f"these data cannot separate {subject} from that ({self._doubt(best, self.bar)})"
-            )
-        return f"{opening} {self._bar_name}: {finding}."
+            doubt = self._doubt(best, self.bar)
+            finding = f"these data cannot separate {subject} from that ({doubt})"
+        return f"{self._no_better(clearly=self._lead(best, self.bar).size > 0)}: {finding}."
 
-    def _advice_against(self) -> str:
-        them = "any of them" if self.ranked[1:] else "it"
-        return f"It would take more rows, or more telling columns, to trust {them}."
+    def _no_better(self, clearly: bool) -> str:
+        best, *rest = self.ranked
+        beat = "clearly beat" if clearly else "beat"
+        claim = f"No model {beat}s" if rest else f"{_opening(best)} does not {beat}"
+        rule = "the baseline of " if self.bar in RULE_WORDS else ""
+        return f"{claim} {rule}{self._bar_name}"
 
     def _untested(self) -> list[str]:
         best, *rest = self.ranked
+        behind = [name for name in [*rest[:1], self.bar] if self._lead(best, name).size > 0]
         sentences = []
-        if rest and self._lead(best, rest[0]).size > 0:
-            sentences.append(f"{best} scores best, {self._ahead(best, rest[0])}.")
-        elif rest:
-            sentences.append(f"These data cannot separate {best} from {rest[0]}.")
-        if self._lead(best, self.bar).size > 0:
-            subject = "It" if rest and sentences[0].startswith(best) else best
-            sentences.append(f"{subject} is {self._ahead(best, self.bar)}.")
-        else:
-            subject = "No model beats" if rest else f"{best} does not beat"
-            sentences.append(f"{subject} {self._bar_name}.")
+        if behind:
+            margins = listed(self._ahead(best, name) for name in behind)
+            sentences.append(f"{_opening(best)} is {margins}.")
+        if rest and rest[0] not in behind:
+            sentences.append(f"These data cannot separate {_called(best)} from {_called(rest[0])}.")
+        if self.bar not in behind:
+            sentences.append(f"{self._no_better(clearly=False)}.")
         if self.evidence.design.kind == "oob":
             return sentences
         outcome = "there is no p-value" + (" and no winner" if rest else "")
@@ -179,42 +202,25 @@ class Verdict:
 
     def _ahead(self, a: str, b: str) -> str:
         lead, by_split = self._lead(a, b), self.evidence.scores.by_split
-        other = self._bar_name if b == self.bar else b
+        other = self._bar_name if b == self.bar else _called(b)
         words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {other}"
         if self.evidence.design.kind != "time" or len(by_split[a]) < 2:
             return words
-        wins = (
-            self.evidence.metric.lead(differences(*np.array([by_split[a], by_split[b]])), 0) > 0
-        ).sum()
-        return f"{words} (better in {wins} of {len(by_split[a])} periods)"
+        gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
+        wins = np.count_nonzero(self.evidence.metric.lead(gaps, 0) > 0)
+        return f"{words} (better in {wins} of {len(gaps)} periods)"
 
-    def _cost_range(self) -> str:
-        """How far the stated costs may be off before another model, or a rule, is cheaper."""
-        costs, ranges, best = self.evidence.problem.costs, self.cost_ranges, self.ranked[0]
-        # Among models that cannot be separated, which is cheapest where is mostly chance.
-        clear = best == self.recommended and self._contenders == [best]
-        if ranges is None or not costs or not clear or self.threshold in (None, 0, 1):
-            return ""
-        ratio = costs.fn / costs.fp
-        around = ranges[(ranges["low"] <= ratio) & (ratio <= ranges["high"])].iloc[0]
-        if around["model"] != best or around["low"] == around["high"]:
-            return ""
-        return (
-            f"In these tests it is cheapest while a miss costs from {around['low']:.3g} to "
-            f"{around['high']:.3g} times as much as a false alarm."
-        )
-
-    def _margin(self, a: str, b: str, first: bool) -> str:
+    def _margin(self, a: str, b: str, first: bool = True) -> str:
         lead = self._lead(a, b)
         return f"by {figure(lead.size, self._decimals_of(lead))} ({self._support(lead, first)})"
 
-    def _doubt(self, a: str, b: str) -> str:
+    def _doubt(self, a: str, b: str, first: bool = True) -> str:
         lead = self._lead(a, b)
         if not lead.size and lead.pvalue == 1 and not lead.high > 0:
             return "no split tells them apart, p = 1"
         side, lead = ("behind", self._lead(b, a)) if lead.size < 0 else ("ahead", lead)
         return (
-            f"{side} by {figure(lead.size, self._decimals_of(lead))}, {self._support(lead, True)}"
+            f"{side} by {figure(lead.size, self._decimals_of(lead))}, {self._support(lead, first)}"
         )
 
     def _support(self, lead: Lead, named: bool) -> str:
@@ -235,11 +241,20 @@ class Verdict:
     @cached_property
     def _decimals(self) -> int:
         means = self.evidence.scores.means
-        return decimals_for(abs(means[self.ranked[0]]) or abs(means[self.bar]), 3)
+        places = decimals_for(means[self.ranked[0]] or means[self.bar], 3)
+        # Stated costs are rough, so two digits will do if they tell the models apart.
+        scores = {means[name] for name in [*self.ranked, self.bar]}
+        apart = len({round(score, places - 1) for score in scores}) == len(scores)
+        return places - (self.evidence.metric.name == "cost" and apart and places > 2)
 
     @property
     def _bar_name(self) -> str:
-        return f"the baseline of {_RULES[self.bar]}" if self.bar in _RULES else f"the {self.bar}"
+        return RULE_WORDS.get(self.bar, f"the {self.bar}")
+
+    @cached_property
+    def _sound(self) -> list[str]:
+        """The models that beat the baseline, and that no other beats."""
+        return [name for name in self._contenders if self._beats(name, self.bar)]
 
     @cached_property
     def _contenders(self) -> list[str]:
@@ -264,3 +279,15 @@ class Verdict:
                 Lead(-gap, -high, -low, pvalue),
             )
         return leads
+
+
+def _called(name: str) -> str:
+    """A model's name within a sentence."""
+    return f"the {name}" if name in ("forest", "tree") else name
+
+
+def _opening(name: str) -> str:
+    """A model's name at the start of a sentence. Its own letters never change."""
+    if name != _called(name):
+        return f"The {name}"
+    return name if name[:1].isupper() else f"Here {name}"

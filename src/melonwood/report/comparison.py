@@ -8,6 +8,7 @@ from typing import Any
 from melonwood import plot
 from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.cost_ranges import ratio_text
 from melonwood.evaluation.leads import leads, ranked
 from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page, bare
@@ -151,17 +152,13 @@ def _mistakes(result: Comparison) -> Iterator[Block]:
     yield Table(
         ["Miss : false alarm", "Cheapest"],
         [
-            (" to ".join(map(_ratio, dict.fromkeys([run.low, run.high]))), run.model)
+            (" to ".join(map(ratio_text, dict.fromkeys([run.low, run.high]))), run.model)
             for run in result.cost_ranges.itertuples()
         ],
         "What cost least on the test rows. These leads are untested: small ones may be chance.",
         words=[1],
         beside=True,
     )
-
-
-def _ratio(ratio: float) -> str:
-    return f"{ratio:.3g}:1" if ratio >= 1 else f"1:{1 / ratio:.3g}"
 
 
 def _class_table(per_class: Any, model: str) -> Table:
