@@ -89,7 +89,7 @@ class Column:
         """Describe `cells`. With `coded`, they are categories whatever they look like."""
         if isinstance(cells, Texts):
             _check_levels(name, len(cells.values))
-            gaps = gaps_among(np.count_nonzero(cells.codes >= 0), len(cells.codes))
+            gaps = gaps_among(int(np.count_nonzero(cells.codes >= 0)), len(cells.codes))
             return cls(name, "category", tuple(sorted(cells.values)), gaps)
         kind = "category" if coded else _kind_of(name, cells)
         if kind != "category":
