@@ -1,7 +1,6 @@
 """Isolation forests, fit plus scoring: `python benchmarks/isolation.py FOLDER_OF_TABLES`."""
 
 import sys
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from coniferest.isoforest import IsolationForest as Coniferest
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
+from timing import best_time
 
 import melonwood as mw
 
@@ -37,9 +37,9 @@ def cases(folder):
 
 
 def race(forest, X):
-    """The best time of three, and the scores."""
+    """The best time, and the scores."""
     scores = forest().fit(X).score_samples(X)
-    return min(timeit.repeat(lambda: forest().fit(X).score_samples(X), number=1, repeat=3)), scores
+    return best_time(lambda: forest().fit(X).score_samples(X), 0.4), scores
 
 
 def main(folder):

@@ -95,12 +95,16 @@ def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) 
     """
     if hard or not hasattr(model, "predict_proba"):
         return (np.asarray(model.predict(X)).reshape(-1, 1) == classes).astype(np.float64)
-    known = np.asarray(model.predict_proba(X), np.float64)
-    if np.array_equal(model.classes_, classes):
-        return known
-    shares = np.zeros((len(known), len(classes)))
-    shares[:, np.searchsorted(classes, model.classes_)] = known
-    return shares
+    return among_classes(np.asarray(model.predict_proba(X), np.float64), model.classes_, classes)
+
+
+def among_classes(shares: NDArray[Any], known: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
+    """`shares` of the `known` classes, with columns of 0 for the rest of the sorted `classes`."""
+    if np.array_equal(known, classes):
+        return shares
+    widened = np.zeros((len(shares), len(classes)))
+    widened[:, np.searchsorted(classes, known)] = shares
+    return widened
 
 
 def check_classes(classes: NDArray[Any], model: Any) -> None:

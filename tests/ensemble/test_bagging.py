@@ -157,3 +157,54 @@ def test_another_librarys_member_cannot_be_saved(tmp_path):
     model = mw.BaggingRegressor(LinearRegression(), 2).fit(normal(20), range(20))
     with pytest.raises(TypeError, match="LinearRegression from sklearn"):
         mw.save(model, tmp_path / "model.melon")
+
+
+class PlainTree(mw.DecisionTreeClassifier):
+    """A subclass gets none of the short cuts for CART members."""
+
+
+class PlainRegressionTree(mw.DecisionTreeRegressor):
+    pass
+
+
+@pytest.mark.parametrize("max_features", [1.0, 4])
+@pytest.mark.parametrize("settings", [{}, {"min_samples_leaf": 0.02}])
+@pytest.mark.parametrize("target", ["Job", "Amount"])
+def test_short_cuts_for_cart_change_no_result(target, settings, max_features, credit):
+    table = credit[0].dropna(subset="Job").assign(code=lambda t: (t.index % 300).astype(str))
+    X, y = table.drop(columns=target), table[target]
+    new = X[1500:].assign(
+        Home=np.resize(["unseen", None, "rent"], len(X) - 1500),
+        Age=np.resize([np.nan, np.inf, 30, -np.inf], len(X) - 1500),
+    )
+    bagging, *trees = {
+        "Job": (mw.BaggingClassifier, mw.DecisionTreeClassifier, PlainTree),
+        "Amount": (mw.BaggingRegressor, mw.DecisionTreeRegressor, PlainRegressionTree),
+    }[target]
+    fast, plain = (
+        bagging(tree(**settings), 3, max_features=max_features, random_state=0).fit(
+            X[:1500], y[:1500], np.resize([0, 1, 2.5], 1500)
+        )
+        for tree in trees
+    )
+    assert fast._committee() is not None
+    assert plain._committee() is None
+    method = "predict_proba" if target == "Job" else "predict"
+    np.testing.assert_array_equal(getattr(fast, method)(new), getattr(plain, method)(new))
+    np.testing.assert_array_equal(fast.out_of_bag_.predictions, plain.out_of_bag_.predictions)
+
+
+def test_a_change_of_voting_takes_effect_without_a_new_fit(credit):
+    model = mw.BaggingClassifier(mw.DecisionTreeClassifier(max_depth=2), 1).fit(*credit)
+    assert model.predict_proba(credit[0]).max() < 1
+    model.voting = "hard"
+    assert set(model.predict_proba(credit[0]).ravel()) == {0, 1}
+
+
+def test_members_too_large_to_pack_are_asked_in_turn():
+    X = pd.DataFrame({"id": np.arange(400_000).astype(str)})
+    model = mw.BaggingRegressor(None, 3, max_samples=20, oob_score=False, random_state=0)
+    model.fit(X, np.arange(len(X)))
+    assert model._committee() is None
+    each = [member.predict(X[:50]) for member in model.estimators_]
+    np.testing.assert_allclose(model.predict(X[:50]), np.mean(each, axis=0))

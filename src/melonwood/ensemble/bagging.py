@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 
 from melonwood._estimator import TableEstimator, check_choice
-from melonwood._wrapper import check_classes, class_shares
+from melonwood._wrapper import among_classes, check_classes, class_shares
 from melonwood.data.targets import encode_classes, encode_numbers
 from melonwood.ensemble.bagging_base import Bagging, Numbers
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -84,9 +84,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         check_choice("voting", self.voting, ["soft", "hard"])
         tables = self._learn_columns(X)
         self.classes_, codes = encode_classes(y, len(tables[0]))
-        shares, weights = self._fit_members(tables, self.classes_[codes], sample_weight, groups)
-        if shares is not None:
-            self._keep_out_of_bag(shares, codes, weights)
+        self._fit_members(tables, codes, sample_weight, groups)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -108,6 +106,12 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     def _answer(self, member: Any, X: Any) -> Numbers:
         return class_shares(member, X, self.classes_, hard=self.voting == "hard")
+
+    def _node_answers(self, member: Any) -> Numbers:
+        shares = member.tree_.value
+        if self.voting == "hard":
+            shares = member.view().winners[:, None] == np.arange(member.n_classes_)
+        return among_classes(shares.astype(np.float64, copy=False), member.classes_, self.classes_)
 
     def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
         # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
@@ -154,10 +158,7 @@ class BaggingRegressor(RegressorMixin, Bagging):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
         tables = self._learn_columns(X)
-        target = encode_numbers(y, len(tables[0]))
-        means, weights = self._fit_members(tables, target, sample_weight, groups)
-        if means is not None:
-            self._keep_out_of_bag(means.ravel(), target, weights)
+        self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups)
         return self
 
     def predict(self, X: Any) -> Numbers:

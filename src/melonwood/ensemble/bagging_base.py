@@ -1,9 +1,12 @@
 """What the bagging classifier and regressor share: fitting members on bags, and averaging them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -12,8 +15,9 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._estimator import TableEstimator
+from melonwood._kernels.committee import Committee
 from melonwood._progress import track
-from melonwood._threads import Flag, stop_flag, thread_count, thread_map, watch
+from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, thread_map, watch
 from melonwood._wrapper import (
     MetaEstimator,
     Wrapper,
@@ -26,6 +30,7 @@ from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble import members
 from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.committee import Nursery, is_cart, pack, total_answers
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.tree.rules import count_of
 
@@ -34,6 +39,8 @@ Positions = NDArray[np.int64]
 
 # With fewer rows, a member's prediction is mostly Python, which threads only slow down.
 _ROWS_WORTH_THREADS = 5_000
+# Each model's packed members, and what they were packed from. Kept apart, they are never pickled.
+_committees: WeakKeyDictionary[Any, tuple[Any, Committee | None]] = WeakKeyDictionary()
 
 
 class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
@@ -61,6 +68,10 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         """One member's contribution: rows by classes, or by 1."""
         raise NotImplementedError
 
+    def _node_answers(self, member: Any) -> Numbers:
+        """The `_answer` of a CART member for a row in each of its nodes."""
+        return member.tree_.value
+
     def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
         """`member`, or a stand-in if a bag with these targets is beyond it."""
         return member
@@ -83,41 +94,50 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         return table, matrix if self.shares_encoding_ else table
 
     def _fit_members(
-        self, tables: tuple[Any, Any], y: NDArray[Any], sample_weight: Any, groups: Any
-    ) -> tuple[Numbers | None, Numbers]:
-        """Fit every member. Returns the mean out-of-bag answers, if wanted, and the weights."""
-        weights, template = encode_weights(sample_weight, len(y)), self._template()
+        self, tables: tuple[Any, Any], target: NDArray[Any], sample_weight: Any, groups: Any
+    ) -> None:
+        """Fit every member to `target`, which is class codes or numbers, and score out of bag."""
+        weights, template = encode_weights(sample_weight, len(target)), self._template()
         if sample_weight is not None and not weight_keyword(template):
             raise ValueError(f"{type(template).__name__} takes no sample_weight. Leave it out.")
-        groups = None if groups is None else encode_groups(groups, len(y))
-        scoring = self._scores_out_of_bag()
+        groups = None if groups is None else encode_groups(groups, len(target))
+        scoring, classes = self._scores_out_of_bag(), getattr(self, "classes_", None)
         self.bags_ = Bags.plan(
             self.n_estimators, weights, groups, self.max_samples, self.bootstrap, self.random_state
         )
         self.estimators_features_ = self._draw_columns()
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
+        y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
+        nursery = None
+        if Nursery.suits(template):
+            nursery = Nursery(template, self.schema_, tables[1], target, weights, classes, threads)
 
-        def fit_one(number: int) -> tuple[Any, Positions, Numbers | None]:
+        def fit_one(number: int, stop: Flag) -> tuple[Any, Positions, Numbers | float]:
             (counts,) = self.bags_.counts(slice(number, number + 1))
-            member = configured(template, random_state=int(self.bags_.seeds[number] >> 32))
-            columns = self.estimators_features_[number]
-            member = self._fit_member(member, tables[0], columns, counts, y, weights, groups)
+            columns, seed = self.estimators_features_[number], int(self.bags_.seeds[number] >> 32)
+            if nursery:
+                member = nursery.grow(weights * counts, columns, seed, stop)
+            else:
+                member = configured(template, random_state=seed)
+                member = self._fit_member(member, tables[0], columns, counts, y, weights, groups)
             unseen = np.flatnonzero((counts == 0) & scoring)
-            if not len(unseen):
-                return member, unseen, None
-            rows = members.take_columns(take_as_given(tables[1], unseen), columns)
-            return member, unseen, self._answer(self._voter(member), rows)
+            return member, unseen, self._answer_for(member, columns, tables[1], unseen)
 
-        fitted, votes = [], np.zeros((len(y), 1))
-        totals = np.zeros((len(y), len(getattr(self, "classes_", [0]))))
-        for member, unseen, answers in self._in_parallel(fit_one):
-            fitted.append(member)
-            if answers is not None:
+        fitted, totals, votes = [], np.zeros((len(y), self._outputs)), np.zeros((len(y), 1))
+        run = _on_threads if nursery else _through_joblib
+        with (
+            track("Bagging", self.n_estimators) as advance,
+            closing(run(fit_one, self.n_estimators, threads)) as outcomes,
+        ):
+            for member, unseen, answers in outcomes:
+                fitted.append(member)
                 totals[unseen] += answers
                 votes[unseen] += 1
+                advance(1)
         self.estimators_, self.out_of_bag_ = fitted, None
-        return totals / np.where(votes, votes, np.nan) if scoring else None, weights
+        if scoring:
+            self._keep_out_of_bag(totals / np.where(votes, votes, np.nan), target, weights)
 
     def _fit_member(
         self,
@@ -143,14 +163,6 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
             member.schema_ = members.narrowed(self.schema_, columns)
         return member
 
-    def _in_parallel(self, work: Callable[[int], Any]) -> Iterator[Any]:
-        """`work` for each member, in order. Threads, unless joblib is configured otherwise."""
-        run = Parallel(thread_count(self.n_jobs), prefer="threads", return_as="generator")
-        with track("Bagging", self.n_estimators) as advance, stop_flag() as stop:
-            for outcome in run(delayed(_watched)(work, n, stop) for n in range(self.n_estimators)):
-                advance(1)
-                yield outcome
-
     def _draw_columns(self) -> Positions:
         total = self.n_features_in_
         count = count_of("max_features", self.max_features, total, 1, math.floor)
@@ -161,11 +173,15 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     def _keep_out_of_bag(self, answers: Numbers, target: NDArray[Any], weights: Numbers) -> None:
         metric = self.oob_score if callable(self.oob_score) else None
         classes = getattr(self, "classes_", None)
+        answers = answers.ravel() if classes is None else answers
         self.out_of_bag_ = OutOfBag.of(answers, target, weights, classes, metric)
 
     def _average(self, X: Any) -> Numbers:
         """The mean of the members' answers, added in order so that threads change no bit."""
         X = self._prepare(X)
+        if (committee := self._committee()) is not None:
+            totals = total_answers(committee, X, self._outputs, self.n_jobs)
+            return np.divide(totals, len(self.estimators_), out=totals)
         answer = partial(self._answer_of, X=X)
         count, total = len(self.estimators_), np.zeros(())
         threads = thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1
@@ -175,8 +191,23 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
             )
         return total / count
 
+    @property
+    def _outputs(self) -> int:
+        return len(getattr(self, "classes_", [0]))
+
+    def _committee(self) -> Committee | None:
+        """The members packed for one walk, if they are CART trees."""
+        if not (self.shares_encoding_ and all(map(is_cart, self.estimators_))):
+            return None
+        trees = [member.tree_ for member in self.estimators_]
+        sources = (getattr(self, "voting", None), trees)
+        if self not in _committees or _committees[self][0] != sources:
+            answers, levels = map(self._node_answers, self.estimators_), self.schema_.level_counts
+            _committees[self] = sources, pack(trees, answers, self.estimators_features_, levels)
+        return _committees[self][1]
+
     def _prepare(self, X: Any) -> Any:
-        """`X` as `_answer_of` takes it. Pick rows from it with `take_as_given`."""
+        """`X` as `_answer_of` and `_answer_for` take it."""
         self._require_fitted()
         return self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
 
@@ -184,6 +215,16 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         columns = self.estimators_features_[number]
         rows = X if len(columns) == X.shape[1] else members.take_columns(X, columns)
         return self._answer(self._voter(self.estimators_[number]), rows)
+
+    def _answer_for(
+        self, member: Any, columns: Positions, X: Any, rows: Positions
+    ) -> Numbers | float:
+        """A member's answers for some rows of a prepared table; 0 for none, which many refuse."""
+        if not len(rows):
+            return 0.0
+        return self._answer(
+            self._voter(member), members.take_columns(take_as_given(X, rows), columns)
+        )
 
     def _in_training_order(self, X: Any) -> Any:
         table, positions = as_table(X), np.arange(self.n_features_in_)
@@ -220,6 +261,21 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
                 raise ValueError("a member does not match its columns")
 
 
-def _watched(work: Callable[[int], Any], member: int, stop: Flag) -> Any:
+def _on_threads(work: Callable[[int, Flag], Any], count: int, threads: int) -> Generator[Any]:
+    """`work` for each member, in order, with a flag that stops our kernels on Ctrl-C."""
+    with interruptible(threads) as (pool, stop):
+        jobs = deque(pool.submit(work, number, stop) for number in range(count))
+        while jobs:
+            yield outcome(jobs.popleft())
+
+
+def _through_joblib(work: Callable[[int, Flag], Any], count: int, threads: int) -> Generator[Any]:
+    """The same for any estimator: on threads too, unless joblib is configured otherwise."""
+    run = Parallel(threads, prefer="threads", return_as="generator")
+    with stop_flag() as stop:
+        yield from run(delayed(_watched)(work, number, stop) for number in range(count))
+
+
+def _watched(work: Callable[[int, Flag], Any], number: int, stop: Flag) -> Any:
     with watch(stop):  # Ctrl-C does not reach joblib's threads.
-        return work(member)
+        return work(number, stop)

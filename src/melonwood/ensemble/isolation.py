@@ -3,6 +3,7 @@
 import math
 import numbers
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,18 @@ from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
 from melonwood._estimator import TableEstimator
-from melonwood._threads import thread_count
+from melonwood._kernels.isolate_grow import Sampling
+from melonwood._progress import track
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.isolation_trees import IsolationTrees, Sampling
+from melonwood.ensemble.isolation_trees import IsolationTrees
 from melonwood.ensemble.rarity import Numbers, Rarity
 from melonwood.tree.rules import count_of
+
+# A thread scores this much at once: little enough for Ctrl-C, and to be read from memory once.
+_STEPS_AT_ONCE = 4_000_000
+_BYTES_AT_ONCE = 1 << 21
+_STEPS_WORTH_THREADS = 200_000
 
 
 class IsolationForest(OutlierMixin, TableEstimator):
@@ -89,7 +97,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         self.trees_ = IsolationTrees.grow(
             matrix, is_category, sampling, self.n_estimators, seed, threads
         )
-        self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed)
+        self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed, threads)
         self.max_samples_, self.offset_ = sampling.rows, -0.5
         if self.contamination != "auto":
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
@@ -109,13 +117,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
             odder and a negative one more ordinary: `anomaly_score` is `2 ** (row's sum - 1)`.
         """
         matrix = _contiguous(self._encode(X))
-        savings = self.trees_.savings(matrix, thread_count(self.n_jobs))
-        paths = self.trees_.usual_path - savings.sum(axis=1)
-        # What rare cells take off the path is shared by how rare they are.
-        rarity = 1 - self.rarity_.of_cells(matrix)
-        taken = paths * rarity.max(axis=1)
-        savings += rarity * (taken / np.maximum(rarity.sum(axis=1), 1e-300))[:, None]
-        savings /= self.trees_.usual_path or 1
+        savings = self._in_parts(self._blame, matrix, np.empty(matrix.shape))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(savings, index, self.schema_.names, copy=False)
 
@@ -134,10 +136,36 @@ class IsolationForest(OutlierMixin, TableEstimator):
     def _scores(self, matrix: Matrix) -> Numbers:
         if self.trees_.usual_path == 0:  # One row was nothing to compare with.
             return np.full(len(matrix), 0.5)
-        paths = self.trees_.paths(matrix, thread_count(self.n_jobs))
-        paths *= self.rarity_.of_rows(matrix)
+        return self._in_parts(self._score, matrix, np.empty(len(matrix)))
+
+    def _score(self, matrix: Matrix, rows: slice) -> Numbers:
+        paths = self.rarity_.of_rows(matrix, rows) * self.trees_.paths(matrix, rows)
         # Rounded, so that an error in the last bit cannot lift identical rows above 0.5.
-        return 2 ** -(paths / self.trees_.usual_path).round(12)
+        return np.exp2(-(paths / self.trees_.usual_path).round(12))
+
+    def _blame(self, matrix: Matrix, rows: slice) -> Numbers:
+        rarity = 1 - self.rarity_.of_cells(matrix, rows)
+        savings = self.trees_.savings(matrix, rows)
+        # What rare cells take off the path is shared by how rare they are.
+        taken = (self.trees_.usual_path - savings.sum(axis=1)) * rarity.max(axis=1)
+        savings += rarity * (taken / np.maximum(rarity.sum(axis=1), 1e-300))[:, None]
+        return savings / (self.trees_.usual_path or 1)
+
+    def _in_parts(
+        self, work: Callable[[Matrix, slice], Numbers], matrix: Matrix, out: Numbers
+    ) -> Numbers:
+        """Fill `out` with `work` for all the rows."""
+        steps = len(self.trees_.roots) * (self.trees_.depth + 1)
+        most = min(_STEPS_AT_ONCE // steps, _BYTES_AT_ONCE // (matrix.itemsize * matrix.shape[1]))
+        threads = thread_count(self.n_jobs) if len(out) * steps > _STEPS_WORTH_THREADS else 1
+        with track("Scoring", len(out)) as advance:
+
+            def fill(rows: slice) -> None:
+                out[rows] = work(matrix, rows)
+                advance(rows.stop - rows.start)
+
+            thread_map(fill, slices(len(out), max(64, most), threads), threads)
+        return out
 
     def _check_parameters(self) -> None:
         check_scalar(
@@ -155,7 +183,9 @@ class IsolationForest(OutlierMixin, TableEstimator):
             warnings.warn(f"max_samples is {wanted}, but X has only {rows} rows.", stacklevel=3)
         drawn = count_of("max_features", self.max_features, columns, 1, math.floor)
         check_scalar(drawn, "max_features", int, max_val=columns)
-        return Sampling(min(sampled, rows), drawn, bool(self.bootstrap))
+        sampled = min(sampled, rows)
+        # Rows that are still together at the depth of a balanced tree are not the odd ones.
+        return Sampling(sampled, drawn, bool(self.bootstrap), (sampled - 1).bit_length())
 
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)

@@ -2,47 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._kernels.isolate import (
-    BLOCK,
-    CUT,
-    SPAN,
-    add_paths,
-    add_savings,
-    grow_isolation_tree,
-)
-from melonwood._progress import track
+from melonwood._kernels.cells import cells_of
+from melonwood._kernels.isolate import CUT, add_paths, add_savings
+from melonwood._kernels.isolate_grow import SPAN, Sampling, Scratch, grow_isolation_trees
+from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.ensemble.packed import copy_records
 
-# The work in one piece given to a thread: long enough to be worth it, short enough for Ctrl-C.
-_STEPS_AT_ONCE = 4_000_000
-_SAMPLED_AT_ONCE = 50_000
+# The rows in the samples that a thread takes at once: few enough for Ctrl-C.
+_SAMPLED_AT_ONCE = 100_000
+# Rows go down the trees in blocks, which are to stay in the cache.
+_BLOCK_ROWS = 256
+_BLOCK_BYTES = 1 << 18
 
 
 def expected_paths(most: int) -> NDArray[np.float64]:
     """c(n) for each n up to `most`: the mean number of random cuts that isolate one of n rows."""
     n = np.arange(2, most + 1)
     return np.r_[0, 0, 2 * np.cumsum(1 / (n - 1)) - 2 * (n - 1) / n]
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How many rows and columns each tree gets."""
-
-    rows: int
-    columns: int
-    replace: bool
-
-    @property
-    def depth(self) -> int:
-        """The depth of a balanced tree. Rows that are still together there are not the odd ones."""
-        return (self.rows - 1).bit_length()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,28 +61,23 @@ class IsolationTrees:
         most = count * 2 * sampling.rows
         remedy = "Lower n_estimators or max_samples."
         limits.require_within(most, limits.MAX_MODEL_BYTES // CUT.itemsize, "nodes", remedy)
-        expected = expected_paths(sampling.rows)
+        cells, expected = cells_of(matrix), expected_paths(sampling.rows)
+        sizes = np.empty(count, np.uint32)
 
-        def grow_some(part: slice) -> list[NDArray[np.void]]:
-            spans, cuts = np.empty(2 * sampling.rows, SPAN), np.empty(2 * sampling.rows, CUT)
-            random, trees = np.random.default_rng([seed, part.start]), []
-            states = random.bit_generator.random_raw((part.stop - part.start, 2))
-            columns = np.arange(len(is_category))
-            for state in states:
-                rows = random.choice(len(matrix), sampling.rows, sampling.replace, shuffle=False)
-                if sampling.columns < len(is_category):
-                    columns = random.choice(len(is_category), sampling.columns, replace=False)
-                size = grow_isolation_tree(
-                    matrix, is_category, rows, columns, sampling.depth, expected, state, spans, cuts
-                )
-                trees.append(cuts[:size].copy())
-            return trees
+        def grow_some(trees: slice) -> NDArray[np.void]:
+            scratch, own = _make_scratch(len(matrix), len(is_category), sampling.rows), sizes[trees]
+            cuts, first_seed = (
+                np.empty(len(own) * 2 * sampling.rows, CUT),
+                (seed << 32) + trees.start,
+            )
+            grow_isolation_trees(
+                cells, is_category, sampling, expected, first_seed, scratch, cuts, own
+            )
+            return cuts[: own.sum()]
 
-        # The parts do not depend on the threads, so neither do the trees.
-        parts = slices(count, max(1, _SAMPLED_AT_ONCE // sampling.rows))
-        trees = [tree for some in thread_map(grow_some, parts, threads) for tree in some]
-        sizes = np.array([len(tree) for tree in trees], np.uint32)
-        cuts, roots = np.concatenate(trees, dtype=CUT), sizes.cumsum(dtype=np.uint32) - sizes
+        parts = slices(count, max(1, _SAMPLED_AT_ONCE // sampling.rows), threads)
+        cuts = copy_records(*thread_map(grow_some, parts, threads))
+        roots = sizes.cumsum(dtype=np.uint32) - sizes
         cuts["child"] += np.repeat(roots, sizes)
         return cls(cuts, roots, sampling.depth)
 
@@ -107,27 +86,32 @@ class IsolationTrees:
         """c(ψ), for the ψ rows of a tree."""
         return float(self.cuts["path"][self.roots[0]])
 
-    def paths(self, matrix: Matrix, threads: int) -> NDArray[np.float64]:
-        """Each row's mean path length."""
-        return self._average(add_paths, matrix, np.zeros(len(matrix)), threads)
+    def paths(self, matrix: Matrix, rows: slice) -> NDArray[np.float64]:
+        """The mean path length of each of these rows."""
+        return self._average(add_paths, matrix, rows, ())
 
-    def savings(self, matrix: Matrix, threads: int) -> NDArray[np.float64]:
+    def savings(self, matrix: Matrix, rows: slice) -> NDArray[np.float64]:
         """By how much each column's cuts make each row's path shorter than `usual_path`."""
-        return self._average(add_savings, matrix, np.zeros(matrix.shape), threads)
+        return self._average(add_savings, matrix, rows, matrix.shape[1:])
 
     def _average(
-        self, add: Callable[..., None], matrix: Matrix, totals: NDArray[Any], threads: int
+        self, add: Callable[..., None], matrix: Matrix, rows: slice, shape: tuple[int, ...]
     ) -> NDArray[np.float64]:
         cuts = self.cuts.view(CUT)  # A loaded dtype is equal, but Numba would compile for it again.
-        most = max(BLOCK, _STEPS_AT_ONCE // (len(self.roots) * (self.depth + 1)))
-        parts = slices(len(matrix), most, threads if len(matrix) > most // 4 else 1)
-        with track("Scoring", len(matrix)) as advance:
-
-            def add_part(part: slice) -> None:
-                nodes = np.empty(BLOCK, np.uint32)
-                add(matrix, part.start, cuts, self.roots, self.depth, nodes, totals[part])
-                advance(part.stop - part.start)
-
-            thread_map(add_part, parts, threads)
+        block = min(_BLOCK_ROWS, max(WIDTH, _BLOCK_BYTES // matrix[0].nbytes))
+        totals = np.zeros((rows.stop - rows.start, *shape))
+        add(matrix, rows.start, cuts, self.roots, self.depth, np.empty(block, np.uint32), totals)
         totals /= len(self.roots)
         return totals
+
+
+def _make_scratch(rows: int, columns: int, sampled: int) -> Scratch:
+    return Scratch(
+        rows=np.empty(sampled + WIDTH, np.int32),
+        spare_rows=np.empty(sampled + WIDTH, np.int32),
+        values=np.empty(sampled + WIDTH),
+        columns=np.empty(columns, np.int32),
+        is_drawn=np.zeros(rows, np.bool_),
+        spans=np.empty(2 * sampled, SPAN),
+        random=np.empty(2, np.uint64),
+    )

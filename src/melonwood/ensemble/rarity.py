@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.isolate import lower_to_rarity, widen_ranges
+from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.ensemble.packed import starts_of
 
 Numbers = NDArray[np.float64]
 
 _PARTS = 7  # Odd, so that there is a median.
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +33,10 @@ class Rarity:
 
     @classmethod
     def learn(
-        cls, matrix: Matrix, level_counts: NDArray[np.int64], sampled: int, seed: int
+        cls, matrix: Matrix, level_counts: NDArray[np.int64], sampled: int, seed: int, threads: int
     ) -> Self:
         """For trees that each see `sampled` of the rows."""
-        low, high = _usual_range(matrix, sampled, np.random.default_rng(seed))
+        low, high = _usual_range(matrix, sampled, seed, threads)
         starts = _starts(level_counts)
         factors = np.empty(starts[-1])
         for column in np.flatnonzero(level_counts):
@@ -54,32 +57,42 @@ class Rarity:
         ):
             raise ValueError("the rarity of cells does not fit the columns")
 
-    def of_cells(self, matrix: Matrix) -> Numbers:
-        return self._factors(matrix, matrix.shape[1])
+    def of_cells(self, matrix: Matrix, rows: slice) -> Numbers:
+        return self._factors(matrix, rows, matrix.shape[1])
 
-    def of_rows(self, matrix: Matrix) -> Numbers:
-        return self._factors(matrix, 1)[:, 0]
+    def of_rows(self, matrix: Matrix, rows: slice) -> Numbers:
+        return self._factors(matrix, rows, 1)[:, 0]
 
-    def _factors(self, matrix: Matrix, width: int) -> Numbers:
-        factors = np.ones((len(matrix), width))
-        lower_to_rarity(matrix, self.low, self.high, self.starts, self.level_factors, factors)
+    def _factors(self, matrix: Matrix, rows: slice, width: int) -> Numbers:
+        factors = np.ones((rows.stop - rows.start, width))
+        lower_to_rarity(
+            matrix, rows.start, self.low, self.high, self.starts, self.level_factors, factors
+        )
         return factors
 
 
 def _starts(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
     # One more than the levels, for a category that training did not have.
-    return np.r_[0, np.cumsum(level_counts + (level_counts > 0))]
+    return starts_of(level_counts + (level_counts > 0))
 
 
-def _usual_range(matrix: Matrix, sampled: int, random: np.random.Generator) -> list[Numbers]:
+def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[Numbers]:
     """Each column's range without its few lone extremes: the median ends of some random parts.
 
     Where far values are many, as in a heavy tail, they widen the range and so are not rare.
     """
     parts = min(_PARTS, len(matrix) // (2 * sampled) * 2 + 1)
-    low, high = (np.full((parts, matrix.shape[1]), end) for end in (np.inf, -np.inf))
-    widen_ranges(matrix, random.integers(parts, size=len(matrix), dtype=np.uint8), low, high)
-    low, high = (np.sort(ends, axis=0)[parts // 2] for ends in (low, high))
+    part_of_row = np.random.default_rng(seed).integers(parts, size=len(matrix), dtype=np.uint8)
+
+    def ends_among(rows: slice) -> list[Numbers]:
+        ends = [np.full((parts, matrix.shape[1]), end) for end in (np.inf, -np.inf)]
+        widen_ranges(matrix, rows.start, part_of_row[rows], *ends)
+        return ends
+
+    pieces = slices(len(matrix), max(1000, _CELLS_AT_ONCE // matrix.shape[1]))
+    lows, highs = zip(*thread_map(ends_among, pieces, threads), strict=True)
+    low = np.sort(np.minimum.reduce(lows), axis=0)[parts // 2]
+    high = np.sort(np.maximum.reduce(highs), axis=0)[parts // 2]
     is_empty = low > high
     return [np.where(is_empty, -np.inf, low), np.where(is_empty, np.inf, high)]
 

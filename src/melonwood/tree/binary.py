@@ -1,5 +1,6 @@
 """Growing one exact CART tree."""
 
+from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
 from melonwood._kernels.subsets import MOST_DIRECT
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
-from melonwood._threads import interruptible, outcome, thread_count
+from melonwood._threads import Flag, interruptible, outcome, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
@@ -33,14 +34,28 @@ def grow_binary_tree(
     """
     cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
     table = rank_table(cells, level_counts, target, weights / weight_unit, thread_count(None))
-    limits = rules.limits(n_classes, table.target_unit)
-    nodes = np.empty(2 * len(table.weight), GROWING)
     with interruptible(1) as (pool, stop):
-        work = make_work(table, n_classes, np.float64, np.zeros(len(level_counts), bool), stop)
-        exact = _make_exact_work(table, n_classes)
-        nodes = nodes[
-            : outcome(pool.submit(grow_tree, table, limits, int(seed), work, exact, nodes))
-        ]
+        return outcome(
+            pool.submit(grow_ranked, table, cells, weight_unit, n_classes, rules, seed, stop)
+        )
+
+
+def grow_ranked(
+    table: Ranked,
+    cells: Cells,
+    weight_unit: float,
+    n_classes: int,
+    rules: GrowthRules,
+    seed: int,
+    stop: Flag,
+) -> Tree:
+    """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
+    limits = rules.limits(n_classes, table.target_unit)
+    work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
+    exact, nodes = _make_exact_work(table, n_classes), np.empty(2 * len(table.weight), GROWING)
+    nodes = nodes[: grow_tree(table, limits, int(seed), work, exact, nodes)]
+    if stop[0]:
+        raise CancelledError
 
     thresholds, gap_branch, levels = _read_splits(table, cells, work, nodes)
     if n_classes:

@@ -30,7 +30,7 @@ def rank_table(
     rows = rows[weights[rows] > 0]
     unit = power_of_two(np.abs(target[rows[[0, -1]]]).max()) if is_number else 1.0
     key_bytes = np.min_scalar_type(max(len(rows), level_counts.max())).itemsize
-    column_bytes = (len(rows) * key_bytes // 4 + 2) * 4  # The grower reads four bytes at a time.
+    column_bytes = _column_bytes(len(rows), key_bytes)
     table = Ranked(
         keys=np.zeros(len(level_counts) * column_bytes, np.uint8),
         column_bytes=column_bytes,
@@ -44,6 +44,33 @@ def rank_table(
     blocks = slices(len(level_counts), max(4, _BLOCK_CELLS // len(rows)))
     thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
     return table
+
+
+def part_of(table: Ranked, weights: NDArray[np.float64], columns: NDArray[np.int64]) -> Ranked:
+    """Some columns, and the rows of positive weight. `weights` are in the user's order of rows.
+
+    The ranks skip numbers, but they keep their order, so nothing needs sorting again.
+    """
+    weights = weights[table.source_row]
+    rows, shifts = np.flatnonzero(weights > 0), table.key_shift[columns]
+    keys = np.zeros((len(columns), _column_bytes(len(rows), 1 << int(shifts.max()))), np.uint8)
+    for shift in set(shifts.tolist()):
+        dtype, alike = f"u{1 << shift}", shifts == shift
+        whole = table.keys.reshape(-1, table.column_bytes)[columns[alike]].view(dtype)
+        keys.view(dtype)[alike, : len(rows)] = whole.take(rows, axis=1)
+    return table._replace(
+        keys=keys.ravel(),
+        column_bytes=keys.shape[1],
+        key_shift=shifts,
+        level_count=table.level_count[columns],
+        target=table.target[rows],
+        weight=weights[rows],
+        source_row=table.source_row[rows],
+    )
+
+
+def _column_bytes(rows: int, key_bytes: int) -> int:
+    return (rows * key_bytes // 4 + 2) * 4  # The grower reads four bytes at a time.
 
 
 def power_of_two(size: float) -> float:
