@@ -102,7 +102,7 @@ def test_a_category_is_odder_the_rarer_it_is():
 def test_a_far_out_number_is_among_the_oddest_of_a_large_mixed_table(typo, credit):
     X = credit[0].copy()
     X.loc[0, "Income"] = typo
-    model = forest(X)
+    model = forest(X, n_estimators=1000)
     assert (model.anomaly_score(X) > model.anomaly_score(X)[0]).sum() < 20
     assert model.reasons(X[:1]).iloc[0].idxmax() == "Income"
 
@@ -152,3 +152,12 @@ def test_threads_and_batches_change_no_bit(credit):
 def test_wrong_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         forest(normal(), **setting)
+
+
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_every_row_is_as_likely_to_be_sampled(bootstrap):
+    # A root is cut only if its two rows differ, so the cuts of a column count its row's samples.
+    model = forest(np.eye(5), n_estimators=20_000, max_samples=2, bootstrap=bootstrap)
+    roots = model.trees_.cuts[model.trees_.roots]
+    columns = roots["column"][roots["child"] != model.trees_.roots]
+    np.testing.assert_allclose(np.bincount(columns), 3200 if bootstrap else 4000, rtol=0.06)

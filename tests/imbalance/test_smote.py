@@ -102,3 +102,23 @@ def test_infinities_and_empty_columns_make_no_new_gaps():
 
 def test_the_thread_count_changes_nothing(credit):
     pd.testing.assert_frame_equal(new_rows(*credit, n_jobs=1), new_rows(*credit, n_jobs=2))
+
+
+@pytest.mark.parametrize("dtype", [None, "int64", "Int64", "int64[pyarrow]", object])
+def test_integers_too_long_for_a_float_are_copied_whole(dtype):
+    cells = np.c_[2**63 - 1 - np.arange(30), np.arange(30) * 100]
+    X = cells if dtype is None else pd.DataFrame(cells).astype(dtype)
+    new = np.asarray(mw.SMOTE(random_state=0).fit_resample(X, [0] * 8 + [1] * 22)[0])[30:]
+    assert set(new[:, 0].tolist()) <= set(cells[:8, 0].tolist())
+    assert (new[:, 1] % 100).any()
+
+
+def test_a_balanced_table_stays_aligned_with_its_classes():
+    y = pd.Series([0, 1] * 3, list("abcdef"))
+    X, y = mw.SMOTE().fit_resample(y.to_frame("x"), y)
+    assert X.index.tolist() == y.index.tolist() == list("abcdef")
+
+
+def test_a_callable_strategy_gets_the_classes():
+    smote = mw.SMOTE(lambda y: {1: 2 * sum(y)})
+    assert smote.fit_resample(np.arange(30)[:, None], [1] * 8 + [0] * 22)[1].sum() == 16

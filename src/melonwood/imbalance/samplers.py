@@ -53,7 +53,9 @@ class Sampler(TableEstimator):
         self.schema_ = Schema.learn(table, getattr(self, "categorical_features", None))
         classes, codes = encode_classes(y, len(table))
         counts = np.bincount(codes)
-        wanted = wanted_counts(self.sampling_strategy, classes.tolist(), counts, self._adds)
+        strategy = self.sampling_strategy
+        strategy = strategy(y) if callable(strategy) else strategy
+        wanted = wanted_counts(strategy, classes.tolist(), counts, self._adds)
         members = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
         changes = [
             (label, rows, size)
@@ -88,10 +90,11 @@ class RandomUnderSampler(Sampler):
 
     Parameters
     ----------
-    sampling_strategy : str, float or dict, default="auto"
+    sampling_strategy : str, float, dict or callable, default="auto"
         "auto" or "all" brings every class down to the size of the smallest; "majority",
         "not majority" and "not minority" bring only those down. A float is the wanted size of the
-        smallest class over that of the largest. A dict gives the number of rows for some classes.
+        smallest class over that of the largest. A dict gives the number of rows for some classes,
+        and a callable makes such a dict from `y`.
     random_state : int, RandomState or None, default=None
         The seed.
     replacement : bool, default=False
@@ -131,10 +134,11 @@ class RandomOverSampler(Sampler):
 
     Parameters
     ----------
-    sampling_strategy : str, float or dict, default="auto"
+    sampling_strategy : str, float, dict or callable, default="auto"
         "auto" or "all" brings every class up to the size of the largest; "minority",
         "not minority" and "not majority" bring only those up. A float is the wanted size of the
-        smallest class over that of the largest. A dict gives the number of rows for some classes.
+        smallest class over that of the largest. A dict gives the number of rows for some classes,
+        and a callable makes such a dict from `y`.
     random_state : int, RandomState or None, default=None
         The seed.
 

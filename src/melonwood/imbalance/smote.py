@@ -29,7 +29,7 @@ class SMOTE(Sampler):
 
     Parameters
     ----------
-    sampling_strategy : str, float or dict, default="auto"
+    sampling_strategy : str, float, dict or callable, default="auto"
         As for `RandomOverSampler`.
     k_neighbors : int, default=5
         How many of a row's nearest rows in its class it may be paired with.
@@ -64,6 +64,8 @@ class SMOTE(Sampler):
         self, X: Any, table: Table, changes: Changes, random: np.random.Generator
     ) -> tuple[Rows, Any]:
         check_scalar(self.k_neighbors, "k_neighbors", numbers.Integral, min_val=1)
+        if not changes:
+            return np.arange(len(table)), take(X, np.arange(len(table)))
         total = len(table) + sum(size - len(rows) for _, rows, size in changes)
         sources = np.arange(total)
         moving, grain = self._moving_columns(table)
@@ -107,6 +109,8 @@ class SMOTE(Sampler):
         columns = self.schema_.columns
         moving = [place for place, c in enumerate(columns) if c.kind in ("number", "date")]
         if isinstance(table, np.ndarray):
+            if table.dtype.kind in "iu":
+                moving = np.array(moving, np.int64)[_fits_a_float(table)[moving]].tolist()
             is_whole = _whole_columns(table)[moving]
             return np.array(moving, np.int64), is_whole.astype(np.float64)
         grains = {}
@@ -146,10 +150,16 @@ class SMOTE(Sampler):
 
 
 def _can_move(cells: pd.Series) -> bool:
-    """Whether the column's dtype can take a computed value. Exact decimals, for one, cannot."""
-    if cells.dtype == object:
-        return pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float")
-    return cells.dtype.kind in "iufmM"
+    """Whether the column can take a computed value. Exact decimals and long integers cannot."""
+    kind = pd.api.types.infer_dtype(cells)
+    if kind == "integer":
+        return cells.count() == 0 or bool(_fits_a_float(cells.dropna()))
+    return cells.dtype.kind in "fmM" or kind in ("floating", "mixed-integer-float")
+
+
+def _fits_a_float(integers: Any) -> Any:
+    """For each column, whether float64 holds every whole number in its range."""
+    return (integers.min(axis=0) >= -(2**53)) & (integers.max(axis=0) <= 2**53)
 
 
 def _whole_columns(values: NDArray[Any]) -> NDArray[np.bool_]:
