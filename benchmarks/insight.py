@@ -5,7 +5,6 @@ column, on all cores. scikit-learn gets categories as codes.
 """
 
 import argparse
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -13,19 +12,11 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble
 from sklearn.inspection import permutation_importance
+from timing import best_time
 
 import melonwood as mw
 
 TABLES = ["credit", "spam", "ames", "letter", "shuttle", "adult", "diamonds"]
-
-
-def seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def race(table):
@@ -42,9 +33,9 @@ def race(table):
     X, y = X[held], y[held]
     metric, scoring = ("mse", "neg_mean_squared_error") if numeric else ("accuracy", "accuracy")
     return [
-        seconds(lambda: mw.importance(ours, X, y, metric=metric), 3),
-        seconds(lambda: permutation_importance(theirs, X, y, scoring=scoring)),
-        seconds(lambda: permutation_importance(ours, X, y, scoring=scoring)),
+        best_time(lambda: mw.importance(ours, X, y, metric=metric), 0.3),
+        best_time(lambda: permutation_importance(theirs, X, y, scoring=scoring), 0),
+        best_time(lambda: permutation_importance(ours, X, y, scoring=scoring), 0),
     ]
 
 
@@ -53,7 +44,7 @@ def similar(table):
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
     forest = mw.RandomForestClassifier(random_state=0).fit(X, y)
     rows = np.random.default_rng(0).choice(len(X), 1000, replace=False)
-    taken = seconds(lambda: mw.similar(forest, X, rows))
+    taken = best_time(lambda: mw.similar(forest, X, rows), 0)
     tracemalloc.start()
     mw.similar(forest, X, rows)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,12 +1,12 @@
 """SMOTE beside imbalanced-learn's: `python benchmarks/smote.py FOLDER_OF_TABLES`."""
 
 import sys
-import timeit
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE, SMOTENC
+from timing import best_time
 
 import melonwood as mw
 
@@ -25,8 +25,8 @@ def cases(folder):
 
 
 def seconds(sampler, X, y):
-    first = timeit.timeit(lambda: sampler.fit_resample(X, y), number=1)
-    return min(first, *timeit.repeat(lambda: sampler.fit_resample(X, y), number=1, repeat=2))
+    sampler.fit_resample(X, y)
+    return best_time(lambda: sampler.fit_resample(X, y), 0.3)
 
 
 def main(folder):

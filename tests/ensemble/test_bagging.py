@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn.ensemble
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -208,3 +209,13 @@ def test_members_too_large_to_pack_are_asked_in_turn():
     assert model._committee() is None
     each = [member.predict(X[:50]) for member in model.estimators_]
     np.testing.assert_allclose(model.predict(X[:50]), np.mean(each, axis=0))
+
+
+@pytest.mark.parametrize("name", ["BaggingClassifier", "BaggingRegressor", "IsolationForest"])
+def test_scikit_learns_parameters_are_taken_or_refused_by_name(name, capsys):
+    model = getattr(mw, name)(**getattr(sklearn.ensemble, name)(verbose=1).get_params())
+    X, y = normal(20), np.arange(20) % 2
+    assert len(model.fit(X, y).predict(X)) == 20
+    assert " of " in capsys.readouterr().err
+    with pytest.raises(ValueError, match="warm_start"):
+        model.set_params(warm_start=True).fit(X, y)

@@ -43,6 +43,10 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         Threads. None uses the cores that the process is allowed. Results do not depend on it.
     random_state : int, RandomState or None, default=None
         The seed of the samples, and of every member.
+    verbose : int, default=0
+        Whether to print progress.
+    bootstrap_features, warm_start : bool, default=False
+        Only False is taken.
 
     Attributes
     ----------
@@ -68,6 +72,9 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         voting: Literal["soft", "hard"] = "soft",
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        bootstrap_features: bool = False,
+        warm_start: bool = False,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -78,6 +85,9 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         self.voting = voting
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+        self.bootstrap_features = bootstrap_features
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
@@ -145,6 +155,9 @@ class BaggingRegressor(RegressorMixin, Bagging):
         oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        bootstrap_features: bool = False,
+        warm_start: bool = False,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -154,6 +167,9 @@ class BaggingRegressor(RegressorMixin, Bagging):
         self.oob_score = oob_score
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+        self.bootstrap_features = bootstrap_features
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,10 +13,11 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
-from melonwood._estimator import TableEstimator
+from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.committee import Committee
-from melonwood._progress import track
-from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, thread_map, watch
+from melonwood._progress import printed_if, track
+from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, watch
+from melonwood._waves import in_order
 from melonwood._wrapper import (
     MetaEstimator,
     Wrapper,
@@ -80,6 +80,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         """Start a fit, and return the table as members learn it and as they predict it."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        refuse_changes(self, bootstrap_features=False, warm_start=False)
         template = reader = self._template()
         self._check_kind(template)
         while isinstance(reader, Wrapper):
@@ -127,6 +128,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         fitted, totals, votes = [], np.zeros((len(y), self._outputs)), np.zeros((len(y), 1))
         run = _on_threads if nursery else _through_joblib
         with (
+            printed_if(self.verbose),
             track("Bagging", self.n_estimators) as advance,
             closing(run(fit_one, self.n_estimators, threads)) as outcomes,
         ):
@@ -182,14 +184,15 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         if (committee := self._committee()) is not None:
             totals = total_answers(committee, X, self._outputs, self.n_jobs)
             return np.divide(totals, len(self.estimators_), out=totals)
-        answer = partial(self._answer_of, X=X)
-        count, total = len(self.estimators_), np.zeros(())
-        threads = thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1
-        for start in range(0, count, 4 * threads):  # A few at a time, to bound the memory.
-            total = sum(
-                thread_map(answer, range(count)[start : start + 4 * threads], threads), total
-            )
-        return total / count
+        totals = np.zeros((len(X), self._outputs))
+        in_order(
+            "Predicting",
+            lambda pair: self._answer_for(*pair, X),
+            list(zip(self.estimators_, self.estimators_features_, strict=True)),
+            thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1,
+            lambda _, answers: np.add(totals, answers, out=totals),
+        )
+        return totals / len(self.estimators_)
 
     @property
     def _outputs(self) -> int:
@@ -207,23 +210,21 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         return _committees[self][1]
 
     def _prepare(self, X: Any) -> Any:
-        """`X` as `_answer_of` and `_answer_for` take it."""
+        """`X` as `_answer_for` takes it."""
         self._require_fitted()
         return self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
 
-    def _answer_of(self, number: int, X: Any) -> Numbers:
-        columns = self.estimators_features_[number]
-        rows = X if len(columns) == X.shape[1] else members.take_columns(X, columns)
-        return self._answer(self._voter(self.estimators_[number]), rows)
-
     def _answer_for(
-        self, member: Any, columns: Positions, X: Any, rows: Positions
+        self, member: Any, columns: Positions, X: Any, rows: Positions | None = None
     ) -> Numbers | float:
-        """A member's answers for some rows of a prepared table; 0 for none, which many refuse."""
-        if not len(rows):
-            return 0.0
+        """A member's answers for a prepared table or some `rows`; 0 for none, which many refuse."""
+        if rows is not None:
+            if not len(rows):
+                return 0.0
+            X = take_as_given(X, rows)
+        reader = members.reading_encoded(member) if self.shares_encoding_ else member
         return self._answer(
-            self._voter(member), members.take_columns(take_as_given(X, rows), columns)
+            reader, X if len(columns) == X.shape[1] else members.take_columns(X, columns)
         )
 
     def _in_training_order(self, X: Any) -> Any:
@@ -232,14 +233,6 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         if selected is not table:
             positions = table.columns.get_indexer(selected.columns)  # type: ignore[union-attr]
         return members.take_columns(X, positions)
-
-    def _voter(self, member: Any) -> Any:
-        return members.reading_encoded(member) if self.shares_encoding_ else member
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # A fit that failed may have left its schema.
-            self.__dict__.pop("schema_", None)
-        super()._require_fitted()
 
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)

@@ -13,9 +13,9 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
-from melonwood._estimator import TableEstimator
+from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.isolate_grow import Sampling
-from melonwood._progress import track
+from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.isolation_trees import IsolationTrees
@@ -52,6 +52,10 @@ class IsolationForest(OutlierMixin, TableEstimator):
         Threads. None uses the cores that the process is allowed. Results do not depend on it.
     random_state : int, RandomState or None, default=None
         The seed.
+    verbose : int, default=0
+        Whether to print the progress of scoring.
+    warm_start : bool, default=False
+        Only False is taken.
 
     Attributes
     ----------
@@ -77,6 +81,8 @@ class IsolationForest(OutlierMixin, TableEstimator):
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_samples = max_samples
@@ -86,6 +92,8 @@ class IsolationForest(OutlierMixin, TableEstimator):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Grow the trees on the rows of `X`. `y` is not used."""
@@ -102,6 +110,9 @@ class IsolationForest(OutlierMixin, TableEstimator):
         if self.contamination != "auto":
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "offset_")
 
     def anomaly_score(self, X: Any) -> Numbers:
         """How odd each row is, in (0, 1]. Ordinary rows score about 0.5 or less."""
@@ -158,7 +169,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         steps = len(self.trees_.roots) * (self.trees_.depth + 1)
         most = min(_STEPS_AT_ONCE // steps, _BYTES_AT_ONCE // (matrix.itemsize * matrix.shape[1]))
         threads = thread_count(self.n_jobs) if len(out) * steps > _STEPS_WORTH_THREADS else 1
-        with track("Scoring", len(out)) as advance:
+        with printed_if(self.verbose), track("Scoring", len(out)) as advance:
 
             def fill(rows: slice) -> None:
                 out[rows] = work(matrix, rows)
@@ -168,6 +179,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         return out
 
     def _check_parameters(self) -> None:
+        refuse_changes(self, warm_start=False)
         check_scalar(
             self.n_estimators, "n_estimators", numbers.Integral, min_val=1, max_val=limits.MAX_TREES
         )

@@ -66,7 +66,7 @@ class _AlreadyEncoded:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._schema, name)
 
-    def encode(self, X: Matrix, model: str = "the model") -> Matrix:
+    def encode(self, X: Matrix, *_: Any) -> Matrix:
         matrix = X.view()
         matrix.setflags(write=False)
         return matrix

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from melonwood._progress import track
 from melonwood._threads import slices, thread_count, thread_map
-from melonwood._wrapper import take_as_given
 from melonwood.data.schema import Matrix
 from melonwood.data.targets import encode_weights
 from melonwood.ensemble.bagging_base import Bagging
@@ -113,9 +112,8 @@ def _bagging_stages(bagging: Bagging, X: Any) -> Iterator[Stage]:
 
     def answer(number: int) -> tuple[NDArray[np.intp], Any]:
         unseen = np.flatnonzero(bags.counts(slice(number, number + 1))[0] == 0)
-        return unseen, bagging._answer_of(number, take_as_given(table, unseen)) if len(
-            unseen
-        ) else 0
+        member, columns = bagging.estimators_[number], bagging.estimators_features_[number]
+        return unseen, bagging._answer_for(member, columns, table, unseen)
 
     totals, votes = np.zeros_like(final).reshape(bags.rows, -1), np.zeros((bags.rows, 1))
     for first, last in pairwise([0, *_counts(len(bags.seeds))]):

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.detours import MOST_LENDERS, MOST_ROWS, Detours, add_detours
 from melonwood._threads import slices
+from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
 from melonwood.insight.losses import Loss
 from melonwood.insight.subject import Numbers, Subject
-from melonwood.insight.work import in_order
 
 # A block has enough rows to repay bringing a tree into the cache, as far as its changes fit in
 # this many cells and its walks take well under a second.

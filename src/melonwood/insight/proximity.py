@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
 from melonwood import limits
+from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.insight.subject import Numbers, Subject
-from melonwood.insight.work import in_order
 
 _BLOCK_PAIRS = 1 << 20  # Of rows that share a leaf
 

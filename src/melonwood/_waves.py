@@ -15,7 +15,7 @@ def in_order(
     work: Callable[[Item], Outcome],
     items: Sequence[Item],
     threads: int,
-    use: Callable[[Item, Outcome], None],
+    use: Callable[[Item, Outcome], object],
 ) -> None:
     """Do `work` for each item on threads, and `use` the outcomes here, one by one and in order.
 
