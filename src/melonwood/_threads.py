@@ -21,6 +21,8 @@ Outcome = TypeVar("Outcome")
 Flag = NDArray[np.bool_]  # Of one cell, so that a kernel can read it
 
 _WAIT_SECONDS = 0.1
+# A tree on so few cells is grown before Ctrl-C is missed, and often before a thread has started.
+_FEW_CELLS = 20_000
 # Only the main thread gets Ctrl-C. The others watch the flags of the pools that they work for.
 _stops: ContextVar[tuple[Flag, ...]] = ContextVar("stops", default=())
 
@@ -105,6 +107,14 @@ def interruptible(threads: int) -> Iterator[tuple[ThreadPoolExecutor, Flag]]:
     finally:
         stop[0] = True
         pool.shutdown(cancel_futures=True)
+
+
+def run_stoppable(work: Callable[[Flag], Outcome], cells: int) -> Outcome:
+    """`work(stop)`, for one kernel that watches `stop` as it works on a table of so many cells."""
+    if cells <= _FEW_CELLS:
+        return _unless_stopped(work, np.zeros(1, np.bool_))
+    with interruptible(1) as (pool, stop):
+        return outcome(pool.submit(work, stop))
 
 
 def outcome(future: Future[Outcome]) -> Outcome:

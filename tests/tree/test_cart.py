@@ -76,8 +76,21 @@ def test_a_gap_first_seen_in_prediction_takes_the_heavier_branch():
 
 
 @pytest.mark.parametrize(
-    "setting", [{"ccp_alpha": "auto"}, {"ccp_alpha": -1}, {"criterion": "poisson"}]
+    "setting",
+    [
+        {"ccp_alpha": "auto"},
+        {"ccp_alpha": -1},
+        {"criterion": "poisson"},
+        {"splitter": "random"},
+        {"monotonic_cst": [1]},
+    ],
 )
 def test_what_is_not_supported_is_refused(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         mw.DecisionTreeRegressor(**setting).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
+def test_scikit_learns_parameters_carry_over(name):
+    parameters = getattr(sklearn.tree, name)().get_params()
+    assert getattr(mw, name)(**parameters).fit([[0], [1]], [0, 1]).get_n_leaves() == 2

@@ -149,3 +149,20 @@ def test_a_large_picture_is_cut_short(levels, tmp_path):
 def test_text_sums_up_what_is_too_deep():
     model = mw.ID3Classifier().fit(*mw.datasets.load_watermelon(return_X_y=True))
     assert model.to_text(1).splitlines()[0] == "纹理 = 清晰: 是 (9 rows, 78%) ... 6 leaves"
+
+
+def test_a_boolean_is_split_by_its_gaps_and_by_its_values():
+    X = pd.DataFrame({"b": pd.array([False] * 9 + [True] * 3 + [None] * 2, "boolean")})
+    for y in [0] * 9 + [1] * 3 + [9] * 2, [0] * 9 + [9] * 3 + [8] * 2:
+        model = mw.DecisionTreeRegressor().fit(X, y)
+        premises = [rule.premise for rule in model.to_rules()]
+        assert premises == ["b = False", "b = True", "b is missing"]
+        assert model.to_rules().predict(X).tolist() == in_sqlite(model.to_sql(), X) == y
+
+
+def test_sql_says_how_it_takes_dates(credit):
+    X = pd.DataFrame({"day": pd.date_range("2026-01-01", periods=2, tz="Asia/Shanghai")})
+    sql = mw.ID3Classifier().fit(X, [0, 1]).to_sql()
+    assert "UTC" in sql
+    assert "'2026-01-01 04:00:00'" in sql
+    assert "UTC" not in mw.C45Classifier().fit(*credit).to_sql()

@@ -201,3 +201,11 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours():
 def test_wrong_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         mw.C45Classifier(**setting).fit([[0], [1]], [0, 1])
+
+
+def test_weights_that_add_up_to_one_are_shares(credit):
+    X, y = credit[0][:512], credit[1][:512]
+    shares = np.full(512, 1 / 512)
+    plain, weighted = mw.C45Classifier().fit(X, y), mw.C45Classifier().fit(X, y, shares)
+    assert weighted.to_text() == plain.to_text()
+    assert weighted.split_scores(X, y, sample_weight=shares).equals(plain.split_scores(X, y))

@@ -139,6 +139,15 @@ def test_a_pruned_tree_is_saved_and_pickled(model, tmp_path):
 
 
 @each(TREES)
+def test_a_pickle_does_not_grow_with_use(model):
+    X, y = numbered_table(4)
+    model = clone(model).fit(X, y)
+    before = pickle.dumps(model.tree_)
+    model.predict(X)
+    assert pickle.dumps(model.tree_) == before
+
+
+@each(TREES)
 def test_the_path_ends_in_the_leaf(model):
     X, y = numbered_table(6)
     model = clone(model).fit(X, y)

@@ -1,6 +1,7 @@
 """Growing one exact CART tree."""
 
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
 from melonwood._kernels.subsets import MOST_DIRECT
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
-from melonwood._threads import Flag, interruptible, outcome, thread_count
+from melonwood._threads import Flag, run_stoppable, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
@@ -34,10 +35,8 @@ def grow_binary_tree(
     """
     cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
     table = rank_table(cells, level_counts, target, weights / weight_unit, thread_count(None))
-    with interruptible(1) as (pool, stop):
-        return outcome(
-            pool.submit(grow_ranked, table, cells, weight_unit, n_classes, rules, seed, stop)
-        )
+    grow = partial(grow_ranked, table, cells, weight_unit, n_classes, rules, seed)
+    return run_stoppable(grow, matrix.size)
 
 
 def grow_ranked(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch, check_random_state
 
+from melonwood._estimator import check_choice
 from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
@@ -36,7 +37,9 @@ _MOST_THREADED_CELLS = 5_000_000
 class Cart(SingleTree):
     """What the classifier and the regressor share."""
 
+    splitter: str
     ccp_alpha: float | str
+    monotonic_cst: None
     random_state: Any
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -64,8 +67,7 @@ class Cart(SingleTree):
         groups : array-like, optional
             Rows of one group stay in one fold when `ccp_alpha` is "cv".
         """
-        if self.ccp_alpha != "cv":
-            number_in('ccp_alpha, unless it is "cv",', self.ccp_alpha)
+        self._check_parameters()
         table = as_table(X)
         weights = encode_weights(sample_weight, len(table))
         matrix, target, weights, kept = self._read_training(table, y, weights)
@@ -82,6 +84,13 @@ class Cart(SingleTree):
         else:
             self.tree_ = tree
         return self
+
+    def _check_parameters(self) -> None:
+        check_choice("splitter", self.splitter, ["best"])
+        if self.monotonic_cst is not None:
+            raise ValueError("monotonic_cst must be None: monotonic constraints are not supported.")
+        if self.ccp_alpha != "cv":
+            number_in('ccp_alpha, unless it is "cv",', self.ccp_alpha)
 
     def _grow(
         self,
@@ -164,6 +173,8 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         As in scikit-learn.
     max_features, max_leaf_nodes, min_impurity_decrease, class_weight
         As in scikit-learn.
+    splitter, monotonic_cst
+        Only scikit-learn's defaults are supported: "best" and None.
     random_state : int, RandomState or None
         Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
     ccp_alpha : float or "cv", default=0.0
@@ -187,6 +198,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -197,10 +209,12 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
         ccp_alpha: float | str = 0.0,
+        monotonic_cst: None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
+        self.splitter = splitter
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
@@ -211,6 +225,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self.min_impurity_decrease = min_impurity_decrease
         self.class_weight = class_weight
         self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
@@ -220,7 +235,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         classes, codes = encode_classes(y, len(table))
         weights = self._weigh_classes(classes, codes, weights)
         rows = self._learn_rows(table, codes, weights)
-        self.classes_, self.tie_order_ = classes, np.arange(len(classes))
+        self.classes_ = classes
         return *rows, weights > 0
 
     def _read_target(
@@ -246,6 +261,7 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         self,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -255,10 +271,12 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
+        monotonic_cst: None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
+        self.splitter = splitter
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
@@ -268,6 +286,7 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
         self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 

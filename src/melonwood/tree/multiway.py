@@ -1,5 +1,6 @@
 """ID3 and C4.5: trees with a branch for each category."""
 
+import math
 import numbers
 from typing import Any, Self
 
@@ -45,7 +46,8 @@ class MultiwayClassifier(TreeClassifier):
             The classes. If it is categorical, every declared value is a class, and their order
             breaks ties.
         sample_weight : array-like, optional
-            How many cases each row stands for.
+            How many cases each row stands for. Weights that add up to 1, as a booster's do, are
+            shares of the rows.
         validation : (X_valid, y_valid), optional
             Pre-prune: keep a split only if it at once lowers the error on these rows.
         """
@@ -56,23 +58,28 @@ class MultiwayClassifier(TreeClassifier):
             raise TypeError("validation must be a pair, (X_valid, y_valid).")
         table = as_table(X)
         classes, tie_order, codes = _declared_classes(y, len(table))
-        weights = encode_weights(sample_weight, len(table))
+        weights = _as_cases(encode_weights(sample_weight, len(table)))
         matrix, codes, weights = self._learn_rows(table, codes, weights)
-        self.classes_, self.tie_order_ = classes, tie_order
+        self.classes_ = classes
         settings = self._settings(weights.sum(), weights.min())
         sapling = self._sapling(matrix, codes, weights, settings)
         if validation is not None:
-            self.tree_ = sapling.tree()
+            self.tree_ = sapling.tree(tie_order)
             errors = self._errors(self.tree_, *self._read_labelled(*validation, None))
             sapling.keep(splits_that_help_at_once(self.tree_, errors))
         self._prune(sapling)
-        self.tree_ = sapling.tree()
+        self.tree_ = sapling.tree(tie_order)
         return self
 
     def _sapling(
         self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], settings: Settings
     ) -> Sapling:
         return Sapling(self.schema_, matrix, codes, weights, settings, thread_count(self.n_jobs))
+
+    def _read_target(
+        self, y: Any, weights: NDArray[np.float64]
+    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        return super()._read_target(y, _as_cases(weights))
 
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
@@ -224,15 +231,21 @@ class C45Classifier(MultiwayClassifier):
             sapling.prune(self.confidence, self.subtree_raising)
 
 
+def _as_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Shares of 1 become counts. As they stand they are one case, which C4.5 never splits."""
+    are_shares = math.isclose(weights.sum(), 1, rel_tol=1e-6)
+    return weights * np.count_nonzero(weights) if are_shares else weights
+
+
 def _declared_classes(
     y: Any, rows: int
-) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int32]]:
-    """The sorted classes, their positions in the order that breaks ties, and each row's."""
+) -> tuple[NDArray[Any], NDArray[np.int64] | None, NDArray[np.int32]]:
+    """The sorted classes, their positions in any declared order, and each row's position."""
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.dtype == nw.Enum:
         y = series.to_pandas()
     classes, codes = encode_classes(y, rows)
     if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return classes, np.arange(len(classes)), codes
+        return classes, None, codes
     declared, positions = encode_classes(y.dtype.categories, None)
     return declared, positions.astype(np.int64), positions[pd.Categorical(y).codes]

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from melonwood._kernels.multiway_grow import breadth_first, grow
 from melonwood._kernels.multiway_prune import Pessimism, prune
 from melonwood._kernels.multiway_rows import FRAME, NODE, NONE, OUT_OF_ROOM, RADIX_BITS, Data, Work
 from melonwood._kernels.multiway_score import CANDIDATE, CELL, Search, Settings
-from melonwood._threads import interruptible, outcome, thread_map
+from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.routing import Passage, branch_counts
 from melonwood.tree.structure import LEAF, MIXED, Tree
@@ -54,11 +55,11 @@ class Sapling:
         )
 
     def keep(self, splits: NDArray[np.bool_]) -> None:
-        """Make a leaf of each node of `tree()` that is not marked in `splits`."""
+        """Make a leaf of each node of `tree` that is not marked in `splits`."""
         cut = self._breadth_first()[0][~splits]
         self._nodes["first_child"][cut[cut != NONE]] = NONE
 
-    def tree(self) -> Tree:
+    def tree(self, tie_order: NDArray[np.int64] | None) -> Tree:
         shape = self._shape()
         passage = Passage(shape, self._schema.level_counts, self._matrix, self._threads)
         counts = passage.tally(self._weights, self._data.classes, self._width)
@@ -66,7 +67,7 @@ class Sapling:
         counts[empty] = counts[shape.parent[empty]]
         shares = counts / counts.sum(axis=1, keepdims=True)
         impurity = entr(shares).sum(axis=1) / math.log(2)
-        return dataclasses.replace(shape, value=shares, impurity=impurity)
+        return dataclasses.replace(shape, value=shares, impurity=impurity, tie_order=tie_order)
 
     def root_candidates(self) -> pd.DataFrame:
         """Each column's best split, for a sapling that was grown to depth 1."""
@@ -128,8 +129,7 @@ class Sapling:
             nodes[: len(self._nodes)] = self._nodes
             frames = np.zeros(rows + 2, FRAME)
             frames[["end", "free", "cursor", "gaps", "child"]][0] = rows, rows, NONE, NONE, NONE
-            with interruptible(1) as (pool, stop):
-                used = outcome(pool.submit(walk, self._work(room), frames, nodes, stop))
+            used = run_stoppable(partial(walk, self._work(room), frames, nodes), self._matrix.size)
             if used != OUT_OF_ROOM:
                 self._nodes = nodes[:used]
                 return

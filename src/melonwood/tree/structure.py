@@ -12,7 +12,12 @@ from melonwood._kernels.upward import add_to_parents
 
 __all__ = ["LEAF", "MIXED", "Tree"]
 
-_FLOAT_FIELDS = {"threshold", "weight", "value", "impurity"}
+_TYPES = {
+    np.int32: ["column", "gap_branch", "first_child", "child_count", "levels", "level_branch"],
+    np.int64: ["level_start"],
+    np.float64: ["threshold", "weight", "value", "impurity"],
+}
+_TIE = 1e-9  # Fractions of rows add up to a tie only within rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,7 @@ class Tree:
     weight: NDArray[np.float64]  # Of the training rows that reach the node.
     value: NDArray[np.float64]  # Nodes by classes: the class shares; or by 1: the mean.
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
+    tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -52,6 +58,22 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.column)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the caches, which would double it."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def winners(self) -> NDArray[np.int64]:
+        """Each node's class."""
+        return self.winners_among(self.value)
+
+    def winners_among(self, shares: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The class with the largest share, for each row of `shares`."""
+        tied = shares >= shares.max(axis=1, keepdims=True) - _TIE
+        if self.tie_order is None:
+            return tied.argmax(axis=1)
+        return self.tie_order[tied[:, self.tie_order].argmax(axis=1)]
 
     @cached_property
     def splits(self) -> NDArray[np.intp]:
@@ -163,20 +185,21 @@ class Tree:
             weight=self.weight[kept],
             value=self.value[kept],
             impurity=self.impurity[kept],
+            tie_order=self.tie_order,
         )
 
     def _check_shapes(self) -> None:
         nodes, levels = len(self.column), len(self.levels)
         lengths = {"level_start": nodes + 1, "levels": levels, "level_branch": levels}
-        for name in (field.name for field in fields(self)):
-            array = getattr(self, name)
-            whole = np.int64 if name == "level_start" else np.int32
-            _require(
-                array.dtype == (np.float64 if name in _FLOAT_FIELDS else whole), f"{name}'s type"
-            )
-            _require(array.ndim == 1 + (name == "value"), f"the right dimensions in {name}")
-            _require(len(array) == lengths.get(name, nodes), f"the right length in {name}")
+        for dtype, names in _TYPES.items():
+            for name in names:
+                array = getattr(self, name)
+                fits = array.dtype == dtype and array.ndim == (2 if name == "value" else 1)
+                _require(fits and len(array) == lengths.get(name, nodes), f"a well-formed {name}")
         _require(self.value.size > 0 and self.column.min() >= LEAF, "nodes with columns")
+        if self.tie_order is not None:
+            classes = np.arange(self.value.shape[1])
+            _require(np.array_equal(np.sort(self.tie_order), classes), "an order of its classes")
 
     def _check_children(self) -> None:
         first, counts = self.first_child[self.splits], self.child_count[self.splits]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
 from melonwood.data.targets import as_cells, encode_numbers
@@ -13,12 +14,9 @@ from melonwood.tree.base import SingleTree
 from melonwood.tree.export.view import View
 from melonwood.tree.structure import Tree
 
-_TIE = 1e-9  # Fractions of rows add up to a tie only within rounding.
-
 
 class TreeClassifier(ClassifierMixin, SingleTree):
     classes_: NDArray[Any]
-    tie_order_: NDArray[np.int64]  # Positions in `classes_`; the first of tied classes wins.
 
     _measure = "error rate"
 
@@ -29,11 +27,9 @@ class TreeClassifier(ClassifierMixin, SingleTree):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
         passage = self._passage(self._encode(X))
-        value, stops = self.tree_.value, passage.stops
-        few_rows = len(stops) < len(value)
-        codes = self._winners(value[stops]) if few_rows else self._winners(value)[stops]
+        codes = self.tree_.winners.take(passage.stops)
         for rows, shares in passage.mixed():
-            codes[rows] = self._winners(shares @ value)
+            codes[rows] = self.tree_.winners_among(shares @ self.tree_.value)
         return self.classes_.take(codes)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -45,24 +41,22 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _winners(self, shares: NDArray[np.float64]) -> NDArray[np.int64]:
-        tied = shares >= shares.max(axis=1, keepdims=True) - _TIE
-        return self.tie_order_[tied[:, self.tie_order_].argmax(axis=1)]
-
     def view(self) -> View:
         self._require_fitted()
-        return View(self.tree_, self.schema_, self.classes_, self._winners(self.tree_.value))
+        return View(self.tree_, self.schema_, self.classes_, self.tree_.winners)
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]
     ) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """A class that training never saw is an error for every subtree, so it is left out."""
-        codes, labels = as_cells(y, len(weights)).factorize()
-        found = list(map(Index(self.classes_.tolist()).find, np.asarray(labels).tolist()))
+        codes, distinct = as_cells(y, len(weights)).factorize()
+        labels, classes = np.asarray(distinct).tolist(), self.classes_.tolist()
+        found = list(map(Index(classes).find, labels))
         weights = weights * np.array([position is not None for position in found])[codes]
         if not weights.any():
             raise ValueError(
-                f"y holds {labels[0]!r} and none of the tree's classes, {self.classes_[:10]}."
+                f"y holds {listed(map(quoted, labels))}, but none of the tree's classes: "
+                f"{listed(map(quoted, classes))}."
             )
         return np.array([position or 0 for position in found], np.int32)[codes], weights
 
@@ -70,7 +64,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         counts = self._passage(matrix, tree).tally(weights, target, self.n_classes_)
-        counts[np.arange(len(tree)), self._winners(tree.value)] = 0
+        counts[np.arange(len(tree)), tree.winners] = 0
         return counts.sum(axis=1)
 
     def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
@@ -78,9 +72,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        positions = np.arange(self.tree_.value.shape[1])
-        ordered = np.array_equal(np.sort(self.tie_order_), positions)
-        if not ordered or self.classes_.shape != positions.shape:
+        if self.classes_.shape != self.tree_.value.shape[1:]:
             raise ValueError("the tree and its classes do not match")
 
 

@@ -11,13 +11,14 @@ from melonwood.tree.export.conditions import Condition
 from melonwood.tree.export.view import View
 
 _INDENT = "  "
+_DATE_NOTE = "Dates must be timestamps in UTC without a zone, or text spelt as they are below."
 
 
 def write_sql(view: View, probability_of: Any) -> str:
     results = _results(view, probability_of)
-    comment = [
-        line for note in view.remarks + view.notes for line in textwrap.wrap(f"/* {note} */", 96)
-    ]
+    kinds = {view.schema.columns[i].kind for i in set(view.tree.column[view.tree.splits].tolist())}
+    notes = view.remarks + view.notes + ((_DATE_NOTE,) if "date" in kinds else ())
+    comment = [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]
     if view.is_leaf(0):
         return f"CASE WHEN 1 = 1 THEN {_literal(results[0])} END"
     lines: list[str] = []

@@ -126,8 +126,10 @@ class View:
         threshold = float(tree.threshold[node])
         if tree.level_start[node] < tree.level_start[node + 1]:
             groups, rest = self._level_groups(node, takes_gaps)
-        elif column.kind == "boolean" and 0 <= threshold < 1:
+        elif column.kind == "boolean" and threshold < 1:
             groups, rest = [(children[0], [0]), (children[1], [1])], None
+        elif column.kind == "boolean":  # Gaps alone. Levels merge with levels, but not with bounds.
+            groups, rest = [(children[0], [0, 1]), (children[1], [])], children[0]
         else:
             return [branch(children[0], high=threshold), branch(children[1], low=threshold)]
         others = frozenset(level for child, levels in groups if child != rest for level in levels)
