@@ -3,11 +3,11 @@
 import pickle
 import sys
 import tempfile
-import timeit
 from pathlib import Path
 
-import pandas as pd
 import sklearn.ensemble
+from tables import read
+from timing import best_time
 
 import melonwood as mw
 
@@ -20,9 +20,9 @@ SETTINGS = {"n_estimators": 100, "max_features": "sqrt", "n_jobs": 2, "random_st
 
 
 def measure(save, load, model, path):
-    """Megabytes, and the best of three times to save and to load."""
-    saving = min(timeit.repeat(lambda: save(model, path), number=1, repeat=3))
-    loading = min(timeit.repeat(lambda: load(path), number=1, repeat=3))
+    """Megabytes, and the best times to save and to load."""
+    saving = best_time(lambda: save(model, path), 0.5)
+    loading = best_time(lambda: load(path), 0.5)
     return f"{path.stat().st_size / 1e6:.1f} | {saving:.3f} | {loading:.3f}"
 
 
@@ -39,11 +39,10 @@ def read_pickle(path):
 def main(folder, path):
     print("| Table | Library | MB | Save (s) | Load (s) |\n| --- | --- | --: | --: | --: |")
     for name, forest in FORESTS.items():
-        table = pd.read_parquet(folder / f"{name}.parquet")
-        X, y = table.iloc[:, :-1], table.iloc[:, -1]
-        ours = getattr(mw, forest)(**SETTINGS).fit(X, y)
+        case = read(folder / f"{name}.parquet")
+        ours = getattr(mw, forest)(**SETTINGS).fit(case.X, case.y)
         print(f"| {name} | melonwood | {measure(mw.save, mw.load, ours, path)} |")
-        theirs = getattr(sklearn.ensemble, forest)(**SETTINGS).fit(ours.schema_.encode(X), y)
+        theirs = getattr(sklearn.ensemble, forest)(**SETTINGS).fit(*case.numbers())
         print(f"| {name} | scikit-learn | {measure(write_pickle, read_pickle, theirs, path)} |")
 
 

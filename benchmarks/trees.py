@@ -3,7 +3,7 @@
     python benchmarks/trees.py TABLES [--weka weka.jar] [--only adult letter]
 
 TABLES is a folder of Parquet files whose last column is the target. scikit-learn gets float32 codes
-made beforehand. Our CART runs twice: on those codes, and on the table as it is, where it also
+made beforehand. Our CART is fitted twice: on those codes, and on the table as it is, where it also
 encodes the text and searches subsets of categories. J48's time is the one that it reports for
 building the model, so it leaves out Java's start and reading the file.
 """
@@ -12,43 +12,38 @@ import argparse
 import re
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import sklearn.tree
+from tables import read, real_tables
+from timing import best_time
 
 import melonwood as mw
 
-
-def best_time(work, repeats=5, budget=2.0):
-    times = []
-    while len(times) < repeats and sum(times) < budget:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+BUDGET = 0.3  # Seconds of repeats for each time
 
 
-def as_codes(cells):
-    if cells.dtype.kind in "biuf":
-        return cells.to_numpy(np.float32, na_value=np.nan)
-    return np.where(cells.isna(), np.nan, cells.factorize(sort=True)[0]).astype(np.float32)
+def race(ours, theirs):
+    ours()  # Loads the compiled code.
+    return best_time(ours, BUDGET), best_time(theirs, BUDGET)
 
 
-def race_cart(X, y):
-    name = "DecisionTreeRegressor" if y.dtype.kind in "iuf" else "DecisionTreeClassifier"
+def race_cart(case):
+    name = "DecisionTreeRegressor" if case.is_regression else "DecisionTreeClassifier"
     ours, theirs = getattr(mw, name)(), getattr(sklearn.tree, name)(random_state=0)
-    codes = np.column_stack([as_codes(cells) for _, cells in X.items()])
-    target = y.to_numpy() if y.dtype.kind in "iuf" else y.factorize()[0]
-    seconds = best_time(lambda: theirs.fit(codes, target))
-    races = {}
-    for label, data in {"the table as it is": (X, y), "the same codes": (codes, target)}.items():
-        ours.fit(*(part[:500] for part in data))
-        times = best_time(lambda data=data: ours.fit(*data)), seconds
-        races[f"CART on {label}, scikit-learn"] = *times, ours.get_n_leaves(), theirs.get_n_leaves()
-    return races
+    X, y = case.numbers(keep_gaps=True)
+    fit = race(lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
+    batch = race(lambda: ours.predict(X), lambda: theirs.predict(X))
+    row = race(lambda: ours.predict(X[:1]), lambda: theirs.predict(X[:1]))
+    leaves = ours.get_n_leaves(), theirs.get_n_leaves()
+    as_it_is = best_time(lambda: ours.fit(case.X, case.y), BUDGET)
+    return {
+        "CART fit": (*fit, *leaves),
+        "CART fit, the table as it is": (as_it_is, fit[1], ours.get_n_leaves(), leaves[1]),
+        "CART prediction": (*batch, *leaves),
+        "CART prediction, one row": (*row, *leaves),
+    }
 
 
 def j48(table, jar, *options):
@@ -75,7 +70,7 @@ def race_c45(X, y, jar):
     printed = j48(X.assign(**{"the target": y}), jar)
     seconds = float(re.search(r"build model: ([\d.]+)", printed)[1])
     leaves = int(re.search(r"Number of Leaves\s*:\s*(\d+)", printed)[1])
-    return best_time(lambda: ours.fit(X, y)), seconds, ours.get_n_leaves(), leaves
+    return best_time(lambda: ours.fit(X, y), BUDGET), seconds, ours.get_n_leaves(), leaves
 
 
 def main():
@@ -84,21 +79,18 @@ def main():
     parser.add_argument("--weka", type=Path, help="weka.jar; without it, only CART is raced")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="some of the tables")
     arguments = parser.parse_args()
-    print(
-        "| Table | Rows | Tree and peer | Ours, s | Peer, s | Speed-up | Leaves | Peer's leaves |"
-    )
+    print("| Table | Rows | Job | Ours, ms | Peer, ms | Speed-up | Leaves | Peer's leaves |")
     print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
-    for path in sorted(arguments.tables.glob("*.parquet")):
-        if arguments.only and path.stem not in arguments.only:
+    for table, path in real_tables(arguments.tables).items():
+        if arguments.only and table not in arguments.only:
             continue
-        X = pd.read_parquet(path)
-        y = X.pop(X.columns[-1])
-        races = race_cart(X, y)
-        if arguments.weka and y.dtype.kind not in "iuf":
-            races["C4.5, J48"] = race_c45(X, y, arguments.weka)
-        for name, (ours, theirs, our_leaves, their_leaves) in races.items():
+        case = read(path)
+        races = race_cart(case)
+        if arguments.weka and not case.is_regression:
+            races["C4.5 fit, against J48"] = race_c45(case.X, case.y, arguments.weka)
+        for job, (ours, theirs, our_leaves, their_leaves) in races.items():
             print(
-                f"| {path.stem} | {len(X):,} | {name} | {ours:.3f} | {theirs:.3f} "
+                f"| {table} | {len(case.y):,} | {job} | {ours * 1e3:,.3f} | {theirs * 1e3:,.3f} "
                 f"| {theirs / ours:.1f}× | {our_leaves:,} | {their_leaves:,} |",
                 flush=True,
             )

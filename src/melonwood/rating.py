@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from melonwood.data.targets import encode_numbers
@@ -24,7 +25,7 @@ def weighted_rating(
     mean : float or array-like
         Each item's mean rating. It may be a gap where the item has no votes.
     votes : float or array-like
-        Each item's number of votes.
+        Each item's number of votes. Two Series are matched by their index.
     prior_votes : float, optional
         m. By default, the fewest votes among the `top` items with the most votes.
     top : int, default=50
@@ -34,14 +35,14 @@ def weighted_rating(
     Returns
     -------
     float, ndarray or Series
-        Shaped like `mean`. An item with no votes gets C.
+        A rating for each item. An item with no votes gets C.
     """
-    if np.size(mean) != np.size(votes):
-        raise ValueError(f"mean has {np.size(mean):,} items but votes has {np.size(votes):,}.")
-    counts = encode_numbers(np.atleast_1d(votes), None, "votes")
+    labelled = next((part for part in (mean, votes) if isinstance(part, pd.Series)), None)
+    mean, votes = _paired(mean, votes)
+    counts = encode_numbers(votes.ravel(), None, "votes")
     if (counts < 0).any():
         raise ValueError(f"votes is negative in row {(counts < 0).argmax()}, counting from 0.")
-    means = encode_numbers(np.where(counts > 0, mean, 0), None, "mean")
+    means = encode_numbers(np.where(counts > 0, mean.ravel(), 0), None, "mean")
     check_scalar(top, "top", (int, np.integer), min_val=1)
     if not counts.any() and prior_mean is None:
         raise ValueError("No item has a vote, so there is no overall mean. Pass prior_mean.")
@@ -53,6 +54,22 @@ def weighted_rating(
         raise ValueError("prior_votes must be finite and not negative, and prior_mean finite.")
     trust = np.divide(counts, counts + prior_votes, out=np.zeros_like(counts), where=counts > 0)
     ratings = trust * means + (1 - trust) * prior_mean
-    if isinstance(mean, pd.Series):
-        return pd.Series(ratings, mean.index, name="weighted_rating")
-    return ratings if np.ndim(mean) else float(ratings[0])
+    if labelled is not None:
+        return pd.Series(ratings, labelled.index, name="weighted_rating")
+    return ratings.reshape(mean.shape) if mean.ndim else float(ratings[0])
+
+
+def _paired(mean: Any, votes: Any) -> tuple[NDArray[Any], ...]:
+    """Both in one shape. A single number serves every item, and two Series meet by label."""
+    both_labelled = isinstance(mean, pd.Series) and isinstance(votes, pd.Series)
+    if both_labelled and not mean.index.equals(votes.index):
+        if not (votes.index.is_unique and mean.index.isin(votes.index).all()):
+            raise ValueError(
+                "mean and votes are matched by their index, but votes does not have each of "
+                "mean's labels once. To match them by position, pass votes.to_numpy()."
+            )
+        votes = votes.reindex(mean.index)
+    mean, votes = np.asarray(mean), np.asarray(votes)
+    if mean.ndim and votes.ndim and mean.shape != votes.shape:
+        raise ValueError(f"mean has the shape {mean.shape}, but votes has {votes.shape}.")
+    return np.broadcast_arrays(mean, votes)

@@ -79,6 +79,20 @@ def test_divergence_and_cross_entropy():
     assert info.kl_divergence({"a": 1, "b": 3}, pd.Series({"b": 3, "a": 1})) == 0
 
 
+def test_shares_that_could_be_labels_are_not_guessed_in_silence():
+    assert info.entropy({"a": 1.0, "b": 0.0}) == info.gini({"a": 3}) == 0
+    assert info.entropy([1, 0]) == 1
+    with pytest.warns(UserWarning, match="labels or shares"):
+        assert info.entropy([1.0, 0.0]) == 1
+
+
+@pytest.mark.parametrize("pair", [(0, 1e-20), (2, 3), (0.5, 1.5), (3, 1e300), (3, np.inf)])
+def test_any_two_values_can_be_cut_apart(pair):
+    scores = info.split_scores(np.c_[[-1, *pair, pair[1]]], [0, 0, 1, 1])
+    assert scores["gain"].item() == pytest.approx(1)
+    assert pair[0] <= scores["threshold"].item() < pair[1]
+
+
 def test_a_gap_is_a_value():
     assert info.entropy(["a", None, np.nan, "a"]) == 1
 

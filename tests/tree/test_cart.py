@@ -94,3 +94,13 @@ def test_what_is_not_supported_is_refused(setting):
 def test_scikit_learns_parameters_carry_over(name):
     parameters = getattr(sklearn.tree, name)().get_params()
     assert getattr(mw, name)(**parameters).fit([[0], [1]], [0, 1]).get_n_leaves() == 2
+
+
+@pytest.mark.parametrize("levels", [62, 63, 64, 65, 200])
+def test_each_level_finds_its_side_and_a_new_one_follows_the_gaps(levels):
+    names = [f"{level:03}" for level in range(levels)]
+    y = np.random.default_rng(levels).integers(0, 2, levels).tolist()
+    for gap in 0, 1:
+        X = pd.DataFrame({"x": [*names, None, "new"]})
+        model = mw.DecisionTreeClassifier(max_depth=1).fit(X[:-1], [*y, gap])
+        assert model.predict(X).tolist() == [*y, gap, gap]

@@ -209,3 +209,11 @@ def test_weights_that_add_up_to_one_are_shares(credit):
     plain, weighted = mw.C45Classifier().fit(X, y), mw.C45Classifier().fit(X, y, shares)
     assert weighted.to_text() == plain.to_text()
     assert weighted.split_scores(X, y, sample_weight=shares).equals(plain.split_scores(X, y))
+
+
+def test_wrong_validation_rows_leave_no_unpruned_tree(credit):
+    model = mw.ID3Classifier(max_depth=2)
+    with pytest.raises(ValueError, match="holds False and True, but none of the tree's classes"):
+        model.fit(*credit, validation=(credit[0][:2], [False, True]))
+    with pytest.raises(ValueError, match="not fitted"):
+        model.predict(credit[0])

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import i64, inline, u32, u64
 
 NONE = -1
 OUT_OF_ROOM = -2
 RADIX_BITS = 11
-POSITION = 0xFFFFFFFF  # A key is a code in its upper half and a position in its lower.
 
 # Children are a linked list in order of code, since raising a subtree can fill an empty branch.
 NODE = np.dtype(
@@ -59,6 +58,7 @@ class Data(NamedTuple):
 class Work(NamedTuple):
     rows: NDArray[np.uint32]
     weights: NDArray[np.float64]
+    # A key is a code in its upper half and a position in its lower.
     keys: NDArray[np.int64]  # Two rows: a sort moves keys from one to the other.
     spare_weights: NDArray[np.float64]
     bins: NDArray[np.int64]
@@ -73,14 +73,21 @@ def enter(frame: Any, node: int, begin: int, end: int, free: int) -> None:
 
 
 @inline
+def rows_of(work: Work, frame: Any) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    return work.rows[frame.begin : frame.end], work.weights[frame.begin : frame.end]
+
+
+@inline
 def weigh(data: Data, work: Work, frame: Any) -> None:
     """Set the frame's weight, and the part of it outside the largest class."""
+    rows, weights = rows_of(work, frame)
     weight = largest = 0.0
-    for i in range(frame.begin, frame.end):
-        work.totals[data.classes[work.rows[i]]] += work.weights[i]
-        weight += work.weights[i]
-    for i in range(frame.begin, frame.end):
-        label = data.classes[work.rows[i]]
+    for i in range(len(rows)):
+        work.totals[u32(data.classes[rows[i]])] += weights[i]
+        weight += weights[i]
+    # The totals are reached by class or by row, whichever there are fewer of.
+    for i in range(min(len(rows), len(work.totals))):
+        label = u32(data.classes[rows[i]] if len(rows) < len(work.totals) else i)
         largest = max(largest, work.totals[label])
         work.totals[label] = 0
     frame.weight, frame.errors_as_leaf = weight, weight - largest
@@ -100,18 +107,19 @@ def sort_keys(keys: NDArray[np.int64], bins: NDArray[np.int64], count: int, high
     bits = RADIX_BITS if count > 1000 else 8 if count > 100 else 6
     mask, side, shift = (1 << bits) - 1, 0, 32
     while highest:
-        digits = min(highest, mask) + 1
+        source, target, digits = keys[side], keys[1 - side], min(highest, mask) + 1
         for digit in range(digits):
             bins[digit] = 0
         for i in range(count):
-            bins[keys[side, i] >> shift & mask] += 1
+            bins[u64(source[i] >> shift & mask)] += 1
         start = 0
         for digit in range(digits):
             bins[digit], start = start, start + bins[digit]
         for i in range(count):
-            digit = keys[side, i] >> shift & mask
-            keys[1 - side, bins[digit]] = keys[side, i]
-            bins[digit] += 1
+            key = source[i]
+            place = u64(key >> shift & mask)
+            target[u64(bins[place])] = key
+            bins[place] += 1
         side, shift, highest = 1 - side, shift + bits, highest >> bits
     return side
 
@@ -119,31 +127,30 @@ def sort_keys(keys: NDArray[np.int64], bins: NDArray[np.int64], count: int, high
 @inline
 def _branch_of(data: Data, node: Any, row: int) -> int:
     """The code of a row's branch. A gap's is higher than any other."""
-    code = np.int64(data.codes[node.column, row])
+    code = i64(data.codes[u64(node.column), row])
     if node.cut == NONE:
-        return code  # type: ignore[return-value]
-    return (code > node.cut) + (code == data.sizes[node.column])
+        return code
+    return (code > node.cut) + (code == data.sizes[u64(node.column)])
 
 
 @inline
 def sort_by_branch(data: Data, work: Work, frame: Any, node: Any) -> None:
     """Order the frame's rows by their branch at `node`, with gaps last."""
-    count = frame.end - frame.begin
+    rows, weights = rows_of(work, frame)
     gap = data.sizes[node.column] if node.cut == NONE else 2
-    for i in range(count):
-        work.keys[0, i] = _branch_of(data, node, work.rows[frame.begin + i]) << 32 | i
-    side = sort_keys(work.keys, work.bins, count, gap)
-    for i in range(count):
-        work.keys[1 - side, i] = work.rows[frame.begin + i]
-        work.spare_weights[i] = work.weights[frame.begin + i]
+    for i in range(len(rows)):
+        work.keys[0, i] = _branch_of(data, node, rows[i]) << 32 | i
+    side = sort_keys(work.keys, work.bins, len(rows), gap)
+    keys, spare_rows = work.keys[side], work.keys[1 - side]
+    for i in range(len(rows)):
+        spare_rows[i], work.spare_weights[i] = rows[i], weights[i]
     known, known_weight = 0, 0.0
-    for i in range(count):
-        key = work.keys[side, i]
-        work.rows[frame.begin + i] = work.keys[1 - side, key & POSITION]
-        work.weights[frame.begin + i] = work.spare_weights[key & POSITION]
-        if key >> 32 != gap:
+    for i in range(len(rows)):
+        place = u32(keys[i])
+        rows[i], weights[i] = spare_rows[place], work.spare_weights[place]
+        if keys[i] >> 32 != gap:
             known += 1
-            known_weight += work.weights[frame.begin + i]
+            known_weight += weights[i]
     frame.cursor, frame.gaps, frame.known_weight = frame.begin, frame.begin + known, known_weight
 
 
@@ -152,8 +159,8 @@ def hand_down(data: Data, work: Work, frame: Any, node: Any, below: Any) -> int:
     """Give the next branch's rows to the frame `below`. Returns its code, or OUT_OF_ROOM."""
     begin = end = frame.cursor
     code, weight = _branch_of(data, node, work.rows[begin]), 0.0
-    while end < frame.gaps and _branch_of(data, node, work.rows[end]) == code:
-        weight += work.weights[end]
+    while end < frame.gaps and _branch_of(data, node, work.rows[u64(end)]) == code:
+        weight += work.weights[u64(end)]
         end += 1
     frame.cursor = end
     free = frame.free
@@ -168,7 +175,7 @@ def hand_down(data: Data, work: Work, frame: Any, node: Any, below: Any) -> int:
             work.rows[free], work.weights[free] = work.rows[i], work.weights[i] * share
             free += 1
         begin, end = frame.free, free
-    enter(below, np.int64(NONE), begin, end, free)  # type: ignore[arg-type]
+    enter(below, i64(NONE), begin, end, free)
     return code
 
 

@@ -6,19 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline
-from melonwood._kernels.multiway_rows import (
-    NONE,
-    POSITION,
-    Data,
-    Work,
-    sort_keys,
-)
+from melonwood._kernels.jit import inline, u32, u64
+from melonwood._kernels.multiway_rows import NONE, Data, Work, rows_of, sort_keys
 
 WEIGHT_TOLERANCE = 1e-6
 
 # The weight of one class among the rows with one code.
 CELL = np.dtype([("code", np.int32), ("label", np.uint32), ("weight", np.float64)])
+
+# One class at a cut: its weight on the left and in all, and w log w summed over the two sides.
+SIDES = np.dtype([("left", np.float64), ("total", np.float64), ("terms", np.float64)])
 
 # A column's best split at the current node. Its gain is NaN if it has no admissible one.
 CANDIDATE = np.dtype(
@@ -48,7 +45,7 @@ class Search(NamedTuple):
     label_of_class: NDArray[np.int64]  # All NONE between uses.
     table: NDArray[np.float64]  # All zero between uses.
     cells: NDArray[Any]
-    sides: NDArray[np.float64]  # For each label: weight on the left, in all, and its entropy terms.
+    sides: NDArray[Any]  # For each label
     logs: NDArray[np.float64]  # w log w for whole numbers.
 
 
@@ -56,7 +53,7 @@ class Search(NamedTuple):
 def score_columns(
     data: Data, settings: Settings, work: Work, search: Search, frame: Any, stop: NDArray[np.bool_]
 ) -> None:
-    rows, weights = work.rows[frame.begin : frame.end], work.weights[frame.begin : frame.end]
+    rows, weights = rows_of(work, frame)
     present = _label_rows(data.classes, rows, search)
     for column in range(len(data.sizes)):
         if stop[0]:
@@ -86,12 +83,13 @@ def _label_rows(classes: NDArray[np.int32], rows: NDArray[np.uint32], search: Se
     """Number the classes present, so that the absent ones cost nothing."""
     present = 0
     for i in range(len(rows)):
-        if search.label_of_class[classes[rows[i]]] == NONE:
-            search.label_of_class[classes[rows[i]]] = present
+        its_class = u32(classes[rows[i]])
+        if search.label_of_class[its_class] == NONE:
+            search.label_of_class[its_class] = present
             present += 1
-        search.labels[i] = search.label_of_class[classes[rows[i]]]
+        search.labels[i] = search.label_of_class[its_class]
     for i in range(len(rows)):
-        search.label_of_class[classes[rows[i]]] = NONE
+        search.label_of_class[u32(classes[rows[i]])] = NONE
     return present
 
 
@@ -106,12 +104,12 @@ def _cells_by_table(
 ) -> int:
     """List the weights of the rows without a gap, in order of code. For columns of few codes."""
     for i in range(len(rows)):
-        search.table[np.uint64(codes[rows[i]] * present + search.labels[i])] += weights[i]
+        search.table[u64(codes[rows[i]] * present + search.labels[i])] += weights[i]
     filled = 0
     for code in range(gap + 1):
         for label in range(present):
-            at = np.uint64(code * present + label)
-            cell = search.cells[np.uint64(filled)]
+            at = u64(code * present + label)
+            cell = search.cells[u64(filled)]
             cell.code, cell.label, cell.weight = code, label, search.table[at]
             filled += (search.table[at] > 0) & (code < gap)
             search.table[at] = 0
@@ -132,21 +130,21 @@ def _cells_by_sorting(
     for i in range(len(rows)):
         code = int(codes[rows[i]])
         if code != gap:
-            work.keys[0, filled] = code << 32 | i
+            work.keys[0, u64(filled)] = code << 32 | i
             highest = max(highest, code)
             filled += 1
     side = sort_keys(work.keys, work.bins, filled, highest)
     for i in range(filled):
         key, cell = work.keys[side, i], search.cells[i]
         cell.code = key >> 32
-        cell.label, cell.weight = search.labels[key & POSITION], weights[key & POSITION]
+        cell.label, cell.weight = search.labels[u32(key)], weights[u32(key)]
     return filled
 
 
 @inline
 def _w_log_w(search: Search, weight: float) -> float:
     if 0 <= weight < len(search.logs) and int(weight) == weight:
-        return search.logs[np.uint64(weight)]
+        return search.logs[u64(weight)]
     return weight * math.log2(weight) if weight > 0 else 0.0
 
 
@@ -154,14 +152,15 @@ def _w_log_w(search: Search, weight: float) -> float:
 def _tally(search: Search, filled: int, present: int) -> tuple[float, float]:
     """Put every cell on the right of a cut. Returns their weight, and that times their entropy."""
     for label in range(present):
-        search.sides[label, 0] = search.sides[label, 1] = 0
+        search.sides[label].left = search.sides[label].total = 0
     for i in range(filled):
-        search.sides[search.cells[i].label, 1] += search.cells[i].weight
+        search.sides[search.cells[i].label].total += search.cells[i].weight
     known = terms = 0.0
     for label in range(present):
-        search.sides[label, 2] = _w_log_w(search, search.sides[label, 1])
-        known += search.sides[label, 1]
-        terms += search.sides[label, 2]
+        sides = search.sides[label]
+        sides.terms = _w_log_w(search, sides.total)
+        known += sides.total
+        terms += sides.terms
     return known, _w_log_w(search, known) - terms
 
 
@@ -187,10 +186,11 @@ def _score_cuts(
         if known - left < least:
             break
         # Only this cell's class changes sides, so the sum over classes is kept, not redone.
-        moved = search.sides[cell.label, 0] + cell.weight
-        term = _w_log_w(search, moved) + _w_log_w(search, search.sides[cell.label, 1] - moved)
-        terms += term - search.sides[cell.label, 2]
-        search.sides[cell.label, 0], search.sides[cell.label, 2] = moved, term
+        sides = search.sides[cell.label]
+        sides.left += cell.weight
+        term = _w_log_w(search, sides.left) + _w_log_w(search, sides.total - sides.left)
+        terms += term - sides.terms
+        sides.terms = term
         if cell.code != search.cells[i + 1].code and left >= least:
             cuts += 1
             fall = before + terms - _w_log_w(search, left) - _w_log_w(search, known - left)
@@ -220,12 +220,12 @@ def _score_levels(
     while begin < filled:
         end, size = begin, 0.0
         while end < filled and search.cells[end].code == search.cells[begin].code:
-            search.sides[search.cells[end].label, 0] += search.cells[end].weight
+            search.sides[search.cells[end].label].left += search.cells[end].weight
             size += search.cells[end].weight
             end += 1
         for i in range(begin, end):
-            terms += _w_log_w(search, search.sides[search.cells[i].label, 0])
-            search.sides[search.cells[i].label, 0] = 0
+            terms += _w_log_w(search, search.sides[search.cells[i].label].left)
+            search.sides[search.cells[i].label].left = 0
         sizes += _w_log_w(search, size)
         large += size >= settings.min_branch
         begin, branches = end, branches + 1

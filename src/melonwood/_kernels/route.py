@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 
-LEAF = -1
-MIXED = -1
+LAST_BIT = 63  # It stands for all higher levels too.
 
+# A leaf leads to itself, and so does a split for the rows that it would mix.
 STEP = np.dtype(
     [
         ("threshold", np.float64),
-        ("column", np.int32),
-        ("first_child", np.int32),
-        ("gap_branch", np.int32),
-        ("level_count", np.int32),
-        ("level_start", np.int64),
+        ("right_levels", np.uint64),  # A bit for each level that takes the second of two branches
+        ("column", np.uint32),
+        ("first_child", np.uint32),
+        ("gap_child", np.uint32),
+        ("level_count", np.uint32),  # To search, where there is neither a threshold nor bits
     ],
     align=True,
 )
@@ -27,6 +28,7 @@ class Routes(NamedTuple):
     """A tree, with all that a step needs side by side in memory."""
 
     steps: NDArray[Any]
+    level_start: NDArray[np.int64]
     levels: NDArray[np.int32]
     level_branch: NDArray[np.int32]
     child_count: NDArray[np.int32]
@@ -34,30 +36,37 @@ class Routes(NamedTuple):
 
 
 @inline
-def _branch(routes: Routes, level_counts: NDArray[np.int64], node: int, value: float) -> int:
+def _next(
+    routes: Routes, level_counts: NDArray[np.int64], cells: Cells, row: int, node: int
+) -> int:
+    """The child of `node` that the row moves to, or else `node`."""
     step = routes.steps[node]
+    value = cell(cells, i64(row), i64(step.column))
     if value != value:
-        return step.gap_branch
+        return step.gap_child
     if step.level_count == 0:
-        return np.int32(value > step.threshold)  # type: ignore[return-value]
-    at, span = step.level_start, np.int64(step.level_count)
+        right = value > step.threshold
+        if len(routes.levels):  # Then at every node, as asking which kind it is would cost more.
+            bit = u64(i64(min(max(value, 0.0), float(LAST_BIT))))
+            right |= step.right_levels >> bit & u64(1) != 0
+        return u32(step.first_child + right)
+    at, span, level = routes.level_start[node], i64(step.level_count), i64(value)
     while span > 1:
         half = span >> 1
-        at += half if routes.levels[at + half] <= value else 0
+        at += half * (routes.levels[u64(at + half)] <= level)
         span -= half
-    if routes.levels[at] == value:
-        return routes.level_branch[at]
-    last = routes.child_count[node] - 1
-    if routes.share[step.first_child + last] == 0 and value < level_counts[step.column]:
-        return last
-    return step.gap_branch
+    if routes.levels[u64(at)] == level:
+        return u32(step.first_child + routes.level_branch[u64(at)])
+    last = u32(step.first_child + routes.child_count[node] - 1)
+    is_empty_branch = routes.share[last] == 0 and level < level_counts[step.column]
+    return last if is_empty_branch else step.gap_child
 
 
 @kernel
 def descend(
     routes: Routes,
     level_counts: NDArray[np.int64],
-    matrix: NDArray[Any],
+    cells: Cells,
     start: int,
     stop: int,
     moving: NDArray[np.uint32],
@@ -70,18 +79,14 @@ def descend(
         for i in range(count):
             moving[i] = first + i
             reached[first + i] = 0
-        while count and routes.steps[0].column != LEAF:
+        while count:
             kept = 0
             for i in range(count):
                 row = moving[i]
-                node = np.uint32(reached[row])
-                value = matrix[row, np.uint32(routes.steps[node].column)]
-                branch = _branch(routes, level_counts, node, value)  # type: ignore[arg-type]
-                if branch != MIXED:
-                    child = np.uint32(routes.steps[node].first_child + branch)
-                    reached[row] = child
-                    moving[kept] = row
-                    kept += routes.steps[child].column != LEAF
+                node = u32(reached[row])
+                child = _next(routes, level_counts, cells, row, node)
+                reached[row], moving[u64(kept)] = child, row
+                kept += child != node
             count = kept
 
 
@@ -89,7 +94,7 @@ def descend(
 def spread(
     routes: Routes,
     level_counts: NDArray[np.int64],
-    matrix: NDArray[Any],
+    cells: Cells,
     rows: NDArray[np.intp],
     nodes: NDArray[np.int32],
     shares: NDArray[np.float64],
@@ -107,19 +112,19 @@ def spread(
         waiting = len(nodes) - 1
         nodes[waiting], shares[waiting] = 0, 1.0
         while waiting < len(nodes):
-            node, share = nodes[waiting], shares[waiting]
+            node, share = u32(nodes[waiting]), shares[waiting]
             waiting += 1
-            step = routes.steps[node]
-            if step.column == LEAF:
+            first_child = routes.steps[node].first_child
+            if first_child == node:
                 nodes[found], shares[found] = node, share
                 found += 1
                 continue
-            branch = _branch(routes, level_counts, node, matrix[rows[i], step.column])
-            if branch != MIXED:
+            child = _next(routes, level_counts, cells, rows[i], node)
+            if child != node:
                 waiting -= 1
-                nodes[waiting] = step.first_child + branch
+                nodes[waiting] = child
             else:
-                for child in range(step.first_child, step.first_child + routes.child_count[node]):
+                for child in range(first_child, first_child + routes.child_count[node]):
                     if routes.share[child] > 0:
                         waiting -= 1
                         nodes[waiting], shares[waiting] = child, share * routes.share[child]

@@ -73,7 +73,7 @@ class Nursery:
         member.tree_ = grow_ranked(table, cells, unit, n_classes, rules, seed, stop)
         member.pruning_ = None
         if self._classes is not None:
-            member.classes_, member.tie_order_ = self._classes, np.arange(n_classes)
+            member.classes_ = self._classes
         return member
 
 

@@ -1,6 +1,7 @@
 """Measures of samples of values (`x`, `y`) and of distributions (`p`, `q`)."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,15 +13,21 @@ from scipy.special import entr, rel_entr, xlogy
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_numbers, encode_weights
 
+_ONE_AMONG_ZEROS = (
+    "One 1.0 among zeros could be labels or shares, and is read as labels. To be clear, pass "
+    "labels as whole numbers, or shares as a dict: dict(enumerate(shares))."
+)
+
 
 def entropy(x: Any, *, sample_weight: Any = None, base: float = 2) -> float:
     """H(X) = −Σ p log p, over the shares of the values in `x`.
 
     Parameters
     ----------
-    x : array-like or table
+    x : array-like, table or dict
         One value for each row. A gap counts as a value, and a table's rows as joint values.
-        Fractions that add up to 1, given without weights, are the shares themselves.
+        Fractions that add up to 1, given without weights, are the shares themselves. A dict gives
+        each value's share or count.
     sample_weight : array-like, optional
         How much each row counts.
     base : float, default=2
@@ -80,11 +87,16 @@ def nats_per_unit(base: float) -> float:
 
 
 def _shares(sample: Any, sample_weight: Any) -> NDArray[np.float64]:
+    if isinstance(sample, Mapping) and sample_weight is None:
+        return _distribution(list(sample.values()), "The dict")
     table = _as_frame(sample)
     if sample_weight is None and table.shape[1] == 1 and table.dtypes.iloc[0].kind == "f":
         cells = table.iloc[:, 0].to_numpy(np.float64, na_value=np.nan)
-        if cells.min() >= 0 and cells.max() < 1 and math.isclose(cells.sum(), 1, rel_tol=1e-6):
-            return cells / cells.sum()
+        if cells.min() >= 0 and math.isclose(cells.sum(), 1, rel_tol=1e-6):
+            if np.count_nonzero(cells) > 1 or cells.max() != 1:
+                return cells / cells.sum()
+            if len(cells) > 1:
+                warnings.warn(_ONE_AMONG_ZEROS, stacklevel=3)
     totals = np.bincount(_codes(table), encode_weights(sample_weight, len(table)))
     return totals / totals.sum()
 

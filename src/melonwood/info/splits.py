@@ -82,7 +82,7 @@ def _score(
     fraction = 1 - weights[~known].sum()
     if not known.any():
         return dict.fromkeys(["gain", "gain_ratio", "gain_ratio_c45", "known_fraction"], 0.0)
-    values, codes = np.unique(cells[known].astype(np.float64), return_inverse=True)
+    values, codes = _distinct(cells[known].astype(np.float64))
     counts = _Counts(codes, classes[known], weights[known] / fraction)
     cuts = {}
     if column.kind in ("number", "date") and len(values) > 1:
@@ -113,9 +113,7 @@ class _Counts:
     def __init__(self, codes: NDArray[Any], classes: NDArray[Any], weights: Floats) -> None:
         self.sizes = np.bincount(codes, weights).astype(np.float64)
         self.class_totals = np.bincount(classes, weights)
-        cells, cell_of_row = np.unique(
-            classes.astype(np.int64) * len(self.sizes) + codes, return_inverse=True
-        )
+        cells, cell_of_row = _distinct(classes.astype(np.int64) * len(self.sizes) + codes)
         self.label, self.code = np.divmod(cells, len(self.sizes))
         self.weight = np.bincount(cell_of_row, weights)
 
@@ -135,6 +133,17 @@ class _Counts:
         after += impurity(right_size, _totals_after(right))
         cut = int((after <= after.min() + _ROUNDING).argmax())
         return after[cut], np.array([left_size[cut], right_size[cut]]), cut
+
+
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted values, and each row's place among them. Close whole numbers need no sort."""
+    low = values.min()
+    if float(values.max()) - float(low) < 4 * len(values):
+        steps = (values - low).astype(np.intp)
+        if (steps + low == values).all():
+            present = np.bincount(steps) > 0
+            return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[steps]
+    return np.unique(values, return_inverse=True)
 
 
 def _totals_after(values: NDArray[Any]) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
 from melonwood._estimator import TableEstimator, check_choice
@@ -90,7 +89,7 @@ class SingleTree(TableEstimator):
             The validation rows' weights.
         """
         check_choice("method", method, ["weakest_link", "reduced_error"])
-        matrix, target, weights = self._read_labelled(X_valid, y_valid, sample_weight)
+        matrix, target, weights = self._with_labels(self._encode(X_valid), y_valid, sample_weight)
         errors = self._errors(self.tree_, matrix, target, weights)
         pruned = copy.copy(self)
         if method == "reduced_error":
@@ -119,7 +118,7 @@ class SingleTree(TableEstimator):
             A row for each column, with NaN where it has no admissible split. `chosen` marks the
             tree's split at this node.
         """
-        matrix, target, weights = self._read_labelled(X, y, sample_weight)
+        matrix, target, weights = self._with_labels(self._encode(X), y, sample_weight)
         check_scalar(node, "node", (int, np.integer), min_val=0, max_val=len(self.tree_) - 1)
         under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
         weights = weights * self._passage(matrix).blend(under.astype(np.float64))
@@ -195,10 +194,9 @@ class SingleTree(TableEstimator):
         self.pruning_ = None
         return matrix, target, weights
 
-    def _read_labelled(
-        self, X: Any, y: Any, sample_weight: Any
+    def _with_labels(
+        self, matrix: Matrix, y: Any, sample_weight: Any
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
-        matrix = self._encode(X)
         if not len(matrix):
             raise ValueError("The table has no rows.")
         return matrix, *self._read_target(y, encode_weights(sample_weight, len(matrix)))
@@ -214,13 +212,10 @@ class SingleTree(TableEstimator):
         self.tree_ = links.subtree(chosen)
 
     def _passage(self, matrix: Matrix, tree: Tree | None = None) -> Passage:
-        threads = thread_count(self.n_jobs) if len(matrix) > 1000 else 1
-        return Passage(tree or self.tree_, self.schema_.level_counts, matrix, threads)
+        return Passage(tree or self.tree_, self.schema_.level_counts, matrix, self.n_jobs)
 
-    def _require_fitted(self) -> None:
-        if hasattr(self, "schema_") and not hasattr(self, "tree_"):
-            raise NotFittedError(f"The last fit of this {type(self).__name__} did not finish.")
-        super()._require_fitted()
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tree_")
 
     def _check_loaded(self) -> None:
         tree, columns = self.tree_, self.schema_.columns

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch, check_random_state
 
-from melonwood._estimator import check_choice
+from melonwood._estimator import refuse_changes
 from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
@@ -37,9 +37,7 @@ _MOST_THREADED_CELLS = 5_000_000
 class Cart(SingleTree):
     """What the classifier and the regressor share."""
 
-    splitter: str
     ccp_alpha: float | str
-    monotonic_cst: None
     random_state: Any
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -86,9 +84,7 @@ class Cart(SingleTree):
         return self
 
     def _check_parameters(self) -> None:
-        check_choice("splitter", self.splitter, ["best"])
-        if self.monotonic_cst is not None:
-            raise ValueError("monotonic_cst must be None: monotonic constraints are not supported.")
+        refuse_changes(self, splitter="best", monotonic_cst=None)
         if self.ccp_alpha != "cv":
             number_in('ccp_alpha, unless it is "cv",', self.ccp_alpha)
 

@@ -64,9 +64,9 @@ class MultiwayClassifier(TreeClassifier):
         settings = self._settings(weights.sum(), weights.min())
         sapling = self._sapling(matrix, codes, weights, settings)
         if validation is not None:
-            self.tree_ = sapling.tree(tie_order)
-            errors = self._errors(self.tree_, *self._read_labelled(*validation, None))
-            sapling.keep(splits_that_help_at_once(self.tree_, errors))
+            held_out = self._with_labels(self.schema_.encode(validation[0]), validation[1], None)
+            full = sapling.tree(tie_order)
+            sapling.keep(splits_that_help_at_once(full, self._errors(full, *held_out)))
         self._prune(sapling)
         self.tree_ = sapling.tree(tie_order)
         return self

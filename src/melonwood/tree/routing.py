@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from melonwood._kernels.cells import cells_of
 from melonwood._kernels.route import Routes, descend, spread
-from melonwood._threads import slices, thread_map
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.structure import LEAF, Tree
 
@@ -32,7 +33,7 @@ class Passage:
     tree: Tree
     level_counts: NDArray[np.int64]
     matrix: Matrix
-    threads: int = 1
+    n_jobs: int | None
 
     def leaves(self) -> NDArray[np.int32]:
         """One leaf for each row. A row that would be mixed takes the heaviest branch."""
@@ -61,12 +62,13 @@ class Passage:
         if not self.tree.mixes:
             return
         rows = np.flatnonzero(self.tree.column[self.stops] != LEAF)
+        cells = cells_of(self.matrix)
         room = len(self.tree) + min(_SHARES_PER_BATCH, len(rows) * len(self.tree))
         while len(rows):
             nodes, shares = np.empty(room, np.int32), np.empty(room)
             ends = np.empty(min(len(rows), room) + 1, np.int32)
             done = spread(
-                self.tree.routes, self.level_counts, self.matrix, rows[:room], nodes, shares, ends
+                self.tree.routes, self.level_counts, cells, rows[:room], nodes, shares, ends
             )
             filled = slice(ends[done])
             parts = shares[filled], nodes[filled], ends[: done + 1]
@@ -79,12 +81,15 @@ class Passage:
         return self._descend(self.tree.routes)
 
     def _descend(self, routes: Routes) -> NDArray[np.int32]:
-        reached = np.empty(len(self.matrix), np.int32)
-        threads = self.threads if len(reached) >= _ROWS_WORTH_THREADS else 1
+        cells, reached = cells_of(self.matrix), np.empty(len(self.matrix), np.int32)
 
         def work(rows: slice) -> None:
             moving = np.empty(_BLOCK_ROWS, np.uint32)
-            descend(routes, self.level_counts, self.matrix, rows.start, rows.stop, moving, reached)
+            descend(routes, self.level_counts, cells, rows.start, rows.stop, moving, reached)
 
-        thread_map(work, slices(len(reached), _ROWS_PER_TASK, threads), threads)
+        if len(reached) < _ROWS_WORTH_THREADS:
+            work(slice(0, len(reached)))
+        else:
+            threads = thread_count(self.n_jobs)
+            thread_map(work, slices(len(reached), _ROWS_PER_TASK, threads), threads)
         return reached

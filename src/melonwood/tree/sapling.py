@@ -14,7 +14,7 @@ from scipy.special import entr, ndtri, xlogy
 from melonwood._kernels.multiway_grow import breadth_first, grow
 from melonwood._kernels.multiway_prune import Pessimism, prune
 from melonwood._kernels.multiway_rows import FRAME, NODE, NONE, OUT_OF_ROOM, RADIX_BITS, Data, Work
-from melonwood._kernels.multiway_score import CANDIDATE, CELL, Search, Settings
+from melonwood._kernels.multiway_score import CANDIDATE, CELL, SIDES, Search, Settings
 from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.routing import Passage, branch_counts
@@ -157,7 +157,7 @@ class Sapling:
             label_of_class=np.full(self._width, NONE, np.int64),
             table=np.zeros(4 * rows),
             cells=np.empty(rows + 1, CELL),
-            sides=np.empty((self._width, 3)),
+            sides=np.empty(self._width, SIDES),
             logs=xlogy(whole, whole) / math.log(2),
         )
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.route import LEAF, MIXED, STEP, Routes
+from melonwood._kernels.route import LAST_BIT, STEP, Routes
 from melonwood._kernels.upward import add_to_parents
 
-__all__ = ["LEAF", "MIXED", "Tree"]
+LEAF = -1  # In place of a column
+MIXED = -1  # In place of a branch
 
 _TYPES = {
     np.int32: ["column", "gap_branch", "first_child", "child_count", "levels", "level_branch"],
@@ -110,24 +111,16 @@ class Tree:
 
     @cached_property
     def routes(self) -> Routes:
-        steps = np.empty(len(self), STEP)
-        for name in ("threshold", "column", "first_child", "gap_branch"):
-            steps[name] = getattr(self, name)
-        steps["level_start"], steps["level_count"] = self.level_start[:-1], self.listed_levels
-        share = self.weight / self.weight[self.parent]
-        copies = map(np.array, (self.levels, self.level_branch, self.child_count))  # Writable.
-        return Routes(steps, *copies, share)  # type: ignore[call-arg, arg-type]
+        return self._routes(self.gap_branch)
 
     @cached_property
     def single_routes(self) -> Routes:
         """The routes on which a gap takes the heaviest branch, where it would be mixed."""
         if not self.mixes:
             return self.routes
-        steps = self.routes.steps.copy()
-        steps["gap_branch"] = np.where(
-            self.gap_branch == MIXED, self.heaviest_branch, self.gap_branch
+        return self._routes(
+            np.where(self.gap_branch == MIXED, self.heaviest_branch, self.gap_branch)
         )
-        return self.routes._replace(steps=steps)
 
     @property
     def listed_levels(self) -> NDArray[np.int64]:
@@ -187,6 +180,31 @@ class Tree:
             impurity=self.impurity[kept],
             tie_order=self.tie_order,
         )
+
+    def _routes(self, gap_branch: NDArray[np.int32]) -> Routes:
+        steps, itself = np.empty(len(self), STEP), np.arange(len(self))
+        is_leaf, listed = self.column == LEAF, self.listed_levels
+        steps["threshold"] = np.where(is_leaf | (listed > 0), np.inf, self.threshold)
+        steps["column"] = np.where(is_leaf, 0, self.column)
+        steps["first_child"] = np.where(is_leaf, itself, self.first_child)
+        stays = is_leaf | (gap_branch == MIXED)
+        steps["gap_child"] = np.where(stays, itself, self.first_child + gap_branch)
+        steps["right_levels"], has_bits = self._level_bits()
+        steps["level_count"] = np.where(has_bits, 0, listed)
+        # Copies, since the read-only arrays of a memory-mapped model would compile again.
+        copies = map(np.array, (self.level_start, self.levels, self.level_branch, self.child_count))
+        return Routes._make([steps, *copies, self.weight / self.weight[self.parent]])
+
+    def _level_bits(self) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+        """`STEP`'s `right_levels`, and the splits that they describe in full."""
+        listed = self.listed_levels
+        owner = np.repeat(np.arange(len(self)), listed)
+        fits = (listed > 0) & (self.child_count == 2) & (self.gap_branch != MIXED)
+        fits[owner[self.levels >= LAST_BIT]] = False
+        bits = np.where(fits & (self.gap_branch == 1), ~np.uint64(0), np.uint64(0))
+        apart = fits[owner] & (self.level_branch != self.gap_branch[owner])
+        np.bitwise_xor.at(bits, owner[apart], np.uint64(1) << self.levels[apart].astype(np.uint64))
+        return bits, fits
 
     def _check_shapes(self) -> None:
         nodes, levels = len(self.column), len(self.levels)

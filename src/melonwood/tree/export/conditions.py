@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from melonwood.data.columns import Column
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Condition:
     """`low < value <= high` for a number; for a category, being in `levels` or, `negated`, not."""
 
@@ -25,19 +26,19 @@ class Condition:
     negated: bool = False
 
     def __and__(self, other: "Condition") -> "Condition":
-        both = replace(
-            other, gaps=self.gaps and other.gaps, says_gaps=self.says_gaps or other.says_gaps
-        )
+        gaps, says_gaps = self.gaps and other.gaps, self.says_gaps or other.says_gaps
+        both = partial(Condition, self.position, self.column, gaps, says_gaps)
         if self.levels is None or other.levels is None:
             lows = [low for low in (self.low, other.low) if low is not None]
             highs = [high for high in (self.high, other.high) if high is not None]
-            return replace(both, low=max(lows, default=None), high=min(highs, default=None))
+            return both(low=max(lows, default=None), high=min(highs, default=None))
         if self.negated and other.negated:
-            return replace(both, levels=self.levels | other.levels)
+            return both(levels=self.levels | other.levels, negated=True)
         if self.negated:
-            return replace(both, levels=other.levels - self.levels)
-        levels = self.levels - other.levels if other.negated else self.levels & other.levels
-        return replace(both, levels=levels, negated=False)
+            return both(levels=other.levels - self.levels)
+        if other.negated:
+            return both(levels=self.levels - other.levels)
+        return both(levels=self.levels & other.levels)
 
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
         """Which encoded cells meet it."""

@@ -35,9 +35,12 @@ class Visit(NamedTuple):
     def wording(self, most_levels: int | None = None) -> str:
         if self.condition is None:
             return "all rows"
-        # The path's condition leaves out the categories that went another way further up.
-        merged = self.path[self.condition.position]
-        shown = merged if merged.levels is not None else replace(self.condition, gaps=merged.gaps)
+        # The path's condition leaves out the categories and gaps that went another way further up.
+        shown, merged = self.condition, self.path[self.condition.position]
+        if merged.levels is not None:
+            shown = merged
+        elif shown.gaps != merged.gaps:
+            shown = replace(shown, gaps=merged.gaps)
         return shown.wording(exact=False, most_levels=most_levels)
 
 
@@ -84,7 +87,7 @@ class View:
         return figure_text(prediction, 6) if self.classes is None else printable(prediction)
 
     def evidence(self, node: int) -> str:
-        weight, confidence = self.tree.weight[node], self.confidence(node)
+        weight, confidence = float(self.tree.weight[node]), self.confidence(node)
         if weight == 0:
             return "no rows"
         if confidence is None:
