@@ -7,15 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.files.words import MONTHS
+from melonwood.data.files.words import MONTHS, WEEKDAY
 
-_MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]{{0,6}}"
+_STEMS = {stem: number for number, stems in enumerate(MONTHS, 1) for stem in stems}
+_MONTH = rf"(?:{'|'.join(_STEMS)})\pL{{0,7}}"
 _PARTS = (
-    rf"^(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/. 年]) ?"
-    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/., 月] ?(?P<c>\d{{1,4}})日?"
+    rf"^(?:{WEEKDAY})?(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th|er)?(?P<mark>[-/. 年]) ?(?:de )?"
+    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?\.?[-/., 月] ?(?:de )?(?P<c>\d{{1,4}})日?"
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
+SERIAL = r"^\d{5}([.,]\d+)?$"
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 _POSITIONS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 _TIME = np.dtype("datetime64[us]")
 
@@ -29,6 +32,15 @@ def read_iso(cells: pa.Array) -> pa.Array | None:
             cells[:200].cast(kind)  # Arrow is slow to fail on a whole column.
             return cells.cast(kind).cast(pa.timestamp("us"))
     return None
+
+
+def read_day_numbers(texts: pa.Array) -> NDArray[np.datetime64]:
+    """Dates that only the user can tell from numbers: 20260403, or a spreadsheet's 46115."""
+    serial = pc.if_else(pc.match_substring_regex(texts, SERIAL), texts, None)
+    days = pc.replace_substring(serial, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+    times = _SPREADSHEET_EPOCH + np.round(days * 86_400).astype("timedelta64[s]")
+    parted = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$|.+", r"\1-\2-\3")
+    return np.where(np.isnat(times), read_dates(parted, None)["dmy"], times)
 
 
 def read_dates(texts: pa.Array, given: str | None) -> dict[str, NDArray[np.datetime64]]:
@@ -90,8 +102,12 @@ class _Parts:
         return _integers(self.text(name))
 
     def month_or_number(self, name: str) -> Integers:
-        month = pc.index_in(pc.utf8_slice_codeunits(self.text(name), 0, 3), pa.array(MONTHS))
-        return self.number(name) + month.fill_null(-1).to_numpy() + 1
+        text, stems = self.text(name), pa.array(list(_STEMS))
+        stem = pc.coalesce(
+            *(pc.index_in(pc.utf8_slice_codeunits(text, 0, n), stems) for n in (3, 4))
+        )
+        month = pa.array(list(_STEMS.values())).take(stem)
+        return self.number(name) + month.fill_null(0).to_numpy()
 
     def clock(self) -> NDArray[np.timedelta64]:
         """The time since midnight in UTC."""

@@ -5,9 +5,10 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import IO, NamedTuple
 
 import chardet
 import numpy as np
@@ -15,15 +16,25 @@ import pyarrow as pa
 import pyarrow.csv
 
 from melonwood import limits
+from melonwood._threads import outcome
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
 
 _CHUNK = 1 << 22
-_SAMPLE = 1 << 16
+_SLACK = 1 << 16
+_SAMPLE = 1 << 19
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
+_TELLING = re.compile(rb"[\0\x80-\xff]")
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What spreadsheets save as plain "CSV". Rarer candidates win more often by chance than by right.
 _WINDOWS = ["gb18030", "cp932", "cp949", "cp950", "cp874", *(f"cp{n}" for n in range(1250, 1258))]
+
+
+class _Chunk(NamedTuple):
+    """Whole lines in UTF-8, and their numbers."""
+
+    data: bytes
+    lines: range
 
 
 class Delimited:
@@ -47,29 +58,19 @@ class Delimited:
             yield from (row for row, _ in self._parse(_lines(text), 1))
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
-        with self._text() as text:
-            for _ in range(line - 1):
-                _line(text)
-            while chunk := text.read(_CHUNK) + _line(text):
-                chunk += "" if chunk.endswith("\n") else "\n"
-                data = chunk.encode()
-                end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-                table = self._parse_regular(data, width)
-                if table is not None and table.num_rows == end - line:
-                    yield Block(table, np.arange(line, end))
+        with self._text() as text, closing(_read_ahead(_chunks(text, line))) as chunks:
+            for chunk in chunks:
+                table = self._parse_regular(chunk.data, width)
+                if table is not None and table.num_rows == len(chunk.lines):
+                    yield Block(table, np.arange(chunk.lines.start, chunk.lines.stop))
                 else:
-                    # The last row may run on past the chunk, inside quotes.
-                    lines = itertools.chain(io.StringIO(chunk), _lines(text))
-                    block, end = self._parse_irregular(lines, line, end, width)
-                    yield block
-                line = end
+                    yield self._parse_irregular(chunk, chunks, width)
 
     def _parse_regular(self, chunk: bytes, width: int) -> pa.Table | None:
         """Arrow is several times as fast as `csv`, but only for rows of one line and one width."""
-        padded_quotes = b'"' in chunk and re.search(
-            re.escape(self.delimiter.encode()) + b' +"', chunk
-        )
-        if padded_quotes or self.delimiter == " ":
+        quotes = b'"' in chunk
+        padded = re.escape(self.delimiter.encode()) + b' +"'
+        if self.delimiter == " " or (quotes and b' "' in chunk and re.search(padded, chunk)):
             return None
         # In Arrow's own memory, which its threads can release while Python shuts down.
         copy = pa.BufferOutputStream()
@@ -78,7 +79,7 @@ class Delimited:
         try:
             table = pyarrow.csv.read_csv(
                 copy.getvalue(),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=_CHUNK // 2 + _SAMPLE),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) // 2 + _SLACK),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, TEXT), check_utf8=False
@@ -86,20 +87,26 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        still_quoted = b'"' in chunk and any(b"\n" in _bytes(c) for c in table.columns[-1].chunks)
+        still_quoted = quotes and any(b"\n" in _bytes(c) for c in table.columns[-1].chunks)
         return None if still_quoted else table
 
-    def _parse_irregular(
-        self, lines: Iterable[str], line: int, end: int, width: int
-    ) -> tuple[Block, int]:
-        rows = []
-        for row, following in self._parse(lines, line):
+    def _parse_irregular(self, first: _Chunk, others: Iterator[_Chunk], width: int) -> Block:
+        """The rows of the `first` chunk, and of the next if a quoted cell runs on into that."""
+        rows, end = [], first.lines.stop
+
+        def lines() -> Iterator[str]:
+            nonlocal end
+            for chunk in itertools.chain([first], others):
+                end = chunk.lines.stop
+                yield from io.StringIO(chunk.data.decode())
+
+        for row, following in self._parse(lines(), first.lines.start):
             if len(row.cells) > width and row.filled:
                 raise too_many_cells(row, width)
             rows.append(row)
             if following >= end:
                 break
-        return Block.of(rows, width), following
+        return Block.of(rows, width)
 
     def _parse(self, lines: Iterable[str], line: int) -> Iterator[tuple[Row, int]]:
         """Each row, and the number of the line after it."""
@@ -135,20 +142,34 @@ class Delimited:
 
 
 def _encoding(file: IO[bytes], earlier: str | None) -> str:
-    # Only bytes beyond ASCII tell encodings apart, and the first of them may come late.
-    first = file.read(_SAMPLE)
-    pieces = itertools.chain([first], iter(lambda: file.read(_SAMPLE), b""))
-    sample = next((piece for piece in pieces if not piece.isascii()), first) + file.readline(
-        _SAMPLE
-    )
-    if b"\0" not in sample:  # Digits and repeats would drown the few cells that tell.
-        cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
-        sample = b" ".join(cell for cell in cells if not cell.isascii())
-    candidates = _UNICODE + ([earlier] if earlier else _WINDOWS)
+    # Digits and repeats would drown the few cells that tell one encoding from another.
+    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", file.read(_SAMPLE) + file.readline(_SLACK)))
     found = chardet.detect(
-        sample, compat_names=False, include_encodings=candidates, no_match_encoding=None
+        b" ".join(filter(_TELLING.search, cells)),
+        compat_names=False,
+        include_encodings=_UNICODE + ([earlier] if earlier else _WINDOWS),
+        no_match_encoding="utf-8",
     )
-    return found["encoding"] or "utf-8"
+    return str(found["encoding"] or "utf-8")
+
+
+def _chunks(text: IO[str], line: int) -> Iterator[_Chunk]:
+    for _ in range(line - 1):
+        _line(text)
+    while chunk := text.read(_CHUNK) + _line(text):
+        data = (chunk if chunk.endswith("\n") else f"{chunk}\n").encode()
+        end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        yield _Chunk(data, range(line, end))
+        line = end
+
+
+def _read_ahead(chunks: Iterator[_Chunk]) -> Generator[_Chunk, None, None]:
+    """Decode the next chunk while the caller parses this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while chunk := outcome(coming):
+            coming = reader.submit(next, chunks, None)
+            yield chunk
 
 
 def _delimiter(sample: list[str]) -> str:

@@ -1,5 +1,6 @@
 """What kind of column some cells of text are, judged from all of them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.files import words
-from melonwood.data.files.dates import read_dates, read_iso
+from melonwood.data.files.dates import SERIAL, read_dates, read_day_numbers, read_iso
 from melonwood.data.files.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
 from melonwood.data.names import PADDING
 
@@ -22,7 +23,7 @@ _MANY_NUMBERS = 12
 _GLANCE = 10
 _USUAL_GAPS = pa.array([*words.GAPS, *map(str.upper, words.GAPS)])
 _PANDAS_TEXT = pa.large_string()
-_SERIAL = r"^\d{5}([.,]\d+)?$"
+_RECENT_SERIALS = (32_874, 51_136)  # The days from 1990 to 2040, as a spreadsheet counts them.
 
 Mask = NDArray[np.bool_]
 Readings = dict[str, NDArray[Any]]
@@ -64,6 +65,8 @@ def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
             return typed
         if request.kind in (None, "date") and (dates := read_iso(cells)):
             return Typed("date", {"": dates})
+        if request.kind in (None, "text") and _are_numbered(cells):
+            return Typed("text", {"": cells.cast(_PANDAS_TEXT)})
     return _Column(cells, request).typed()
 
 
@@ -81,7 +84,27 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     numbers, mark = plain
     if mark and request.conventions.get("number") not in (None, mark):
         return None
-    return Typed("number", {mark: numbers}, remarks=_gap_remarks(spelt))
+    remarks = _gap_remarks(spelt)
+    if request.kind is None and _may_be_serials(numbers):
+        remarks.append(
+            "read as numbers, though they may be a spreadsheet's dates (--kind COL=date)."
+        )
+    return Typed("number", {mark: numbers}, remarks=remarks)
+
+
+def _may_be_serials(numbers: pa.ChunkedArray) -> bool:
+    low, high = _RECENT_SERIALS
+    extremes = (pc.min_max(some).as_py().values() for some in (numbers[:_GLANCE], numbers))
+    return all(value and low <= value <= high for pair in extremes for value in pair)
+
+
+def _are_numbered(cells: pa.ChunkedArray) -> bool:
+    """Whether all are one word and a number, as C-1001 is. That leaves nothing to tidy."""
+    first = (len(cells) and cells[0].as_py()) or ""
+    stem = re.match(r"[A-Za-z]+[-_]?(?=[0-9])", first)
+    if not stem or words.is_figure(first):
+        return False
+    return bool(pc.all(pc.match_substring_regex(cells, f"^{stem[0]}[0-9][0-9_-]*$")).as_py())
 
 
 def _gap_remarks(spellings: list[str]) -> list[str]:
@@ -136,7 +159,8 @@ class _Column:
         readings, unit = self._numbers if kind == "number" else (self._dates, "")
         readable = _readable(readings)
         if not self._most(readable):
-            return self._labels()
+            remark = "read as text: they start with digits, but are neither numbers nor dates."
+            return self._labels(remark) if figures.sum() > _MANY_NUMBERS else self._labels()
         odd = ~readable & ~self.gap
         odd_rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind == "date"
         if odd_rows <= 2 or (many and (odd.sum() <= 3 or odd_rows <= len(self.cells) / 20)):
@@ -159,7 +183,11 @@ class _Column:
 
     @cached_property
     def _dates(self) -> Readings:
-        return read_dates(self.keys, self.request.conventions.get("date"))
+        readings = read_dates(self.keys, self.request.conventions.get("date"))
+        if not self.request.lenient:
+            return readings
+        days = read_day_numbers(self.keys)
+        return {order: np.where(np.isnat(times), days, times) for order, times in readings.items()}
 
     @cached_property
     def _numbers(self) -> tuple[Readings, str]:
@@ -226,13 +254,11 @@ class _Column:
                 f"its other {kind}s. Write them all one way."
             )
         if odd.any() and not self.request.lenient:
-            if (
-                kind == "date"
-                and pc.all(pc.match_substring_regex(self.keys.filter(odd), _SERIAL)).as_py()
-            ):
+            serials = pc.match_substring_regex(self.keys.filter(odd), SERIAL)
+            if kind == "date" and pc.all(serials).as_py():
                 raise ValueError(
                     f"Column {name!r} holds dates, but also {self._cited(odd)}, which looks like a "
-                    "spreadsheet's serial number of a day. Format such cells as dates."
+                    f"spreadsheet's serial number of a day. If so, pass --kind {name + '=date'!r}."
                 )
             as_text = "" if self.request.kind else f", or {name + '=text'!r} to keep it as text"
             raise ValueError(

@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -66,7 +67,7 @@ class Layout:
                 yield self._checked(held[:-keep_back], start)
                 start += len(held) - keep_back
                 held = held[-keep_back:]
-            unwanted = _rows_like(piece, [""] * width) | _rows_like(piece, self._header)
+            unwanted = _rows_like(piece, [""] * width, self._header)
             blank += int(unwanted.sum())
             held = Block.joined([held, piece[~unwanted] if unwanted.any() else piece])
         footer = min(len(held), self._guess_footer(held) if self._footer is None else self._footer)
@@ -197,18 +198,22 @@ def _holds_units(body: list[Row]) -> bool:
     return len(units) > 1 or (units != [] and units == list(filter(is_word, body[0].cells)))
 
 
-def _rows_like(block: Block, cells: Sequence[str]) -> NDArray[np.bool_]:
-    """Which rows hold just these cells. Few rows survive the first column, so this is quick."""
-    rows = np.arange(len(block))
-    for position, cell in enumerate(cells):
-        column = block.cells[position].take(rows) if position else block.cells[0]
-        rows = rows[
-            pc.equal(pc.utf8_trim_whitespace(column).fill_null(""), cell.strip()).to_numpy()
-        ]
-        if not len(rows):
-            break
-    found = np.zeros(len(block), bool)
-    found[rows] = True
+def _rows_like(block: Block, *examples: Sequence[str]) -> NDArray[np.bool_]:
+    """Which rows hold just the cells of one example. Few get past the first column."""
+
+    def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+
+    first, found = trimmed(block.cells[0]), np.zeros(len(block), bool)
+    for cells in examples:
+        rows = pc.indices_nonzero(pc.equal(first, cells[0].strip())).to_numpy()
+        for position, cell in enumerate(cells[1:], 1):
+            if not len(rows):
+                break
+            rows = rows[
+                pc.equal(trimmed(block.cells[position].take(rows)), cell.strip()).to_numpy()
+            ]
+        found[rows] = True
     return found
 
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.files.words import CURRENCY
+from melonwood.data.files.words import CURRENCY, NOUGHT
 
 _PARTS = (
-    rf"^(?P<open>[-+(]?) ?(?P<currency>{CURRENCY})? ?(?P<minus>[-(]?)"
+    rf"^(?P<open>[-+(]?) *(?P<currency>{CURRENCY})? *(?P<minus>[-(]?)"
     r"(?P<digits>inf(?:inity)?|[.,]?\d(?:[\d.,' ]*[\d.])?(?:e[-+]?\d+)?)"
-    r"(?P<close>[-)]?) ?(?P<unit>[^-+\d\s().,:/][^\d\s()]{0,11}?[23]?)?(?P<end>\)?)$"
+    r"(?P<close>[-)]?) *(?P<unit>[^-+\d\s().,:/][^\d\s()]{0,11}?[23]?)?(?P<end>\)?)$"
 )
 # The last form of each is the Indian one: 12,34,567.
 _WHOLE = r"(\d+|[1-9]\d{{0,2}}([{0}' ]\d{{3}})+|[1-9]\d?({0}\d\d)+{0}\d{{3}})"
@@ -62,7 +62,7 @@ def are_codes(texts: pa.Array) -> bool:
 def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Array]:
     """Each lower-case text's value for each decimal mark (NaN if it has none), and its unit."""
     texts = pc.replace_substring_regex(pc.replace_substring(texts, "’", "'"), "[−–]", "-")
-    parts = pc.extract_regex(texts, _PARTS)
+    parts = pc.extract_regex(pc.replace_substring_regex(texts, NOUGHT, r"\1\2 0"), _PARTS)
 
     def joined(*names: str) -> pa.Array:
         fields = [pc.struct_field(parts, name).fill_null("") for name in names]

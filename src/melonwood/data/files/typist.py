@@ -73,7 +73,11 @@ class Typist:
         threads = thread_count(None) if len(block) > _ROWS_FOR_THREADS else 1
         columns = dict(zip(kinds, thread_map(type_one, kinds, threads), strict=True))
         for name, typed in columns.items():
-            if len(typed.readings) == 1 and "" not in typed.readings and name not in pointed:
+            # A workbook's numbers show nothing of how its text is written, but 1,234.5 does.
+            shows = (
+                name not in pointed or pc.any(pc.match_substring(block.cells[name], ",")).as_py()
+            )
+            if len(typed.readings) == 1 and "" not in typed.readings and shows:
                 self._shown[typed.kind] |= typed.readings.keys()
         return {name: self._settle(name, typed, block) for name, typed in columns.items()}
 

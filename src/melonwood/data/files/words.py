@@ -3,7 +3,12 @@
 import re
 
 # Gaps in any column: nothing, or a spreadsheet's error.
-BLANKS = ("", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "\\n")
+BLANKS = (
+    *("", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#nul!"),
+    *("#n/d", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#valor!", "#valore!", "#rif!"),
+    *("#н/д", "#дел/0!", "#знач!", "#ссылка!", "#число!"),
+)
 # Gaps among numbers, dates or booleans. Among text they may be values: NA is North America.
 GAPS = (
     *BLANKS,
@@ -12,12 +17,22 @@ GAPS = (
 )
 TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина")
 FALSE = ("false", "falsch", "faux", "falso", "onwaar", "ложь")
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# How each month's name starts: in English, and then in the other languages of western Europe.
+MONTHS = (
+    *(("jan", "jän", "ene", "gen"), ("feb", "fév", "fev"), ("mar", "mär", "mrz", "maa", "mrt")),
+    *(("apr", "avr", "abr"), ("may", "mai", "mei", "mag"), ("jun", "juin", "giu")),
+    *(("jul", "juil", "lug"), ("aug", "aoû", "ago"), ("sep", "set")),
+    *(("oct", "okt", "ott", "out"), ("nov",), ("dec", "dez", "déc", "dic")),
+)
+WEEKDAY = r"(?:[a-z]+(?:day|tag)|mittwoch|mon|tue|wed|thu|fri|sat|sun), |(?:[a-z]+di|dimanche) "
 CURRENCY = r"(?:us|r|hk|a|c)?\$|[€£¥₹₩₽]|usd|eur|gbp|chf|cny|rmb|jpy|inr"
+# Excel's accounting format writes nought as a dash beside the currency.
+NOUGHT = rf"^({CURRENCY}) *-$|^- *({CURRENCY})$"
 
 # How a number or a date starts, in lower case. Both Python and Arrow read this pattern.
 FIGURE = rf"^[-+−(\s]*(?:{CURRENCY})?[-−(\s]*(?:[.,]?[0-9０-９]|inf(?:inity)?$)"
-FIGURE += rf"|^(?:{'|'.join(MONTHS)})[a-z]*[-. ]+[0-9]"
+FIGURE += rf"|^(?:{WEEKDAY})?(?:{'|'.join(month[0] for month in MONTHS)})[a-z]*[-. ]+[0-9]"
+FIGURE += rf"|^(?:{WEEKDAY})[0-9]|{NOUGHT}"
 
 SUBTOTALS = ("total", "subtotal", "sub-total", "grand total", "小计", "合计", "总计")
 TOTAL = re.compile(
