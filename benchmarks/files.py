@@ -7,12 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from timing import best_time
 
 import melonwood as mw
 from melonwood.data.schema import Schema
@@ -22,10 +22,6 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
-
-
-def best(work, repeats=3, number=1):
-    return min(timeit.repeat(work, repeat=repeats, number=number)) / number
 
 
 def save_repeated(table, path, megabytes):
@@ -56,7 +52,7 @@ def read(tables, scratch):
     print("| CSV | MB | read_table, s | pandas.read_csv, s |\n| --- | --- | --- | --- |")
     for name, make in kinds.items():
         path = save_repeated(make(), scratch / "read.csv", 100)
-        ours, theirs = (best(lambda f=f, p=path: f(p), 2) for f in (mw.read_table, pd.read_csv))
+        ours, theirs = (best_time(lambda f=f, p=path: f(p)) for f in (mw.read_table, pd.read_csv))
         print(f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {theirs:.2f} |")
 
 
@@ -70,9 +66,9 @@ def encode(tables, scratch):
     print("| --- | --- | --- | --- | --- |")
     for name, frame in frames.items():
         schema = Schema.learn(frame)
-        times = [best(lambda f=frame: Schema.learn_and_encode(f))]
+        times = [best_time(lambda f=frame: Schema.learn_and_encode(f, n_jobs=None), 0.2)]
         for row in (frame[:1], pl.from_pandas(frame[:1])):
-            times.append(best(lambda s=schema, r=row: s.encode(r), 5, 20))
+            times.append(best_time(lambda s=schema, r=row: s.encode(r), 0.1))
         print(f"| {name} | {frame.shape} |", " | ".join(f"{t * 1e3:.2f}" for t in times), "|")
 
 

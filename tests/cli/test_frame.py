@@ -19,3 +19,9 @@ def test_version(run):
 def test_an_unknown_option_is_one_message(run):
     ended = run("--nonsense")
     assert (ended.code, ended.out, ended.err.count("\n")) == (2, "", 1)
+
+
+def test_help_shows_no_value_beside_a_flag(run):
+    shown = run("--help").out + run("predict", "--help").out
+    assert "--strict" in shown
+    assert "bool>" not in shown

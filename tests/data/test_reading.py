@@ -88,6 +88,13 @@ def test_the_first_accent_may_come_late(encoding):
     assert read(text.encode(encoding))["city"].iloc[-3] == "Zürich"
 
 
+def test_an_accent_past_the_sample_is_never_misread():
+    text = "city,n\n" + "Bern,1\n" * 100_000 + "Zürich,2\n"
+    assert read(text)["city"].iloc[-1] == "Zürich"
+    with pytest.raises(ValueError, match="--encoding"):
+        read(text.encode("cp1252"))
+
+
 def test_a_wrong_encoding_names_the_option():
     with pytest.raises(ValueError, match="--encoding"):
         read(MELONS.encode("gbk"), encoding="utf-8")
@@ -184,6 +191,11 @@ def test_the_header_can_be_named():
         (["12,34,567.5", "1e3", "-inf", ".5"], [1234567.5, 1000, -np.inf, 0.5]),
         (["(5)", "5-", "−5", "+5", "５"], [-5, -5, -5, 5, 5]),
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
+        ([" $1,200.50 ", " $-   ", " $  (4.00)"], [1200.5, 0, -4]),
+        ([" -   € ", " -   € ", "1,50 €"], [0, 0, 1.5]),
+        (["1,5", "#WERT!", "#VALEUR!", "2"], [1.5, None, None, 2]),
+        (["C-01", "C-1", ""], ["C-01", "C-1", None]),
+        (["C1", "C1", "c1", "C2 "], ["C1", "C1", "C1", "C2"]),
         (["7.3%", "100%"], [0.073, 1]),
         (["1st", "2nd", "3rd"], ["1st", "2nd", "3rd"]),
         (["1 star", "2 star"], ["1 star", "2 star"]),
@@ -213,6 +225,13 @@ def test_cells(cells, values):
         ("2026/4/3", "2026-04-03"),
         ("2026年4月3日", "2026-04-03"),
         ("3-Apr-26", "2026-04-03"),
+        ("03. Mrz 26", "2026-03-03"),
+        ("Freitag, 3. April 2026", "2026-04-03"),
+        ("Friday, April 3, 2026", "2026-04-03"),
+        ("1er juil. 2026", "2026-07-01"),
+        ("03-févr.-26", "2026-02-03"),
+        ("mercredi 3 juin 2026", "2026-06-03"),
+        ("3 de diciembre de 2026", "2026-12-03"),
         ("April 3rd, 2026", "2026-04-03"),
         ("2026-04-03T01:00:00+02:00", "2026-04-02 23:00"),
         ("2026/04/03 01:00 -0130", "2026-04-03 02:30"),
@@ -229,6 +248,16 @@ def test_dates_that_nothing_settles():
     assert read("a,b\n03/04/2026,31/01/2026\n")["a"][0] == pd.Timestamp("2026-04-03")
     with pytest.raises(ValueError, match="another order"):
         column("13/01/2026", "01/13/2026")
+
+
+def test_numbers_are_dates_only_if_the_user_says_so():
+    assert column("46115", "46116") == [46115, 46116]
+    with pytest.raises(ValueError, match=r"serial number.*--kind 'x=date'"):
+        column("2026-04-03", "2026-04-03", "46115")
+    assert column("46115", "46115,5", "20260403", "2026-04-03", "7", kinds={"x": "date"}) == [
+        *map(pd.Timestamp, ["2026-04-03", "2026-04-03 12:00", "2026-04-03", "2026-04-03"]),
+        None,
+    ]
 
 
 def test_numbers_that_nothing_settles():
@@ -373,6 +402,11 @@ def test_workbooks():
 def test_a_workbook_s_own_numbers_need_no_decimal_mark():
     table = read(workbook(s=[["a", "b", "c"], [1.234, "0,5", datetime.timedelta(minutes=1)]]))
     assert table.iloc[0].tolist() == [1.234, 0.5, 60]
+
+
+def test_a_workbook_s_text_settles_its_mark_though_it_stands_among_numbers():
+    table = read(workbook(s=[["a", "b"], ["3,374.93", "1,100"], [12.5, 700]]))
+    assert table.to_numpy().tolist() == [[3374.93, 1100], [12.5, 700]]
 
 
 def test_a_sheet_is_numbered_from_its_first_line_wherever_the_table_starts():

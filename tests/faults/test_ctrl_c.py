@@ -5,7 +5,7 @@ import signal
 import pytest
 
 SETUP = """
-import signal, sys, threading, time
+import signal, sys, threading, time, traceback
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A test runner may have it ignored.
 import numpy as np, pandas as pd, melonwood as mw
 import polars  # It replaces the handler with one that wakes fewer waits.
@@ -20,9 +20,10 @@ def announce_a_long_kernel():
         return {(t, f.f_code, f.f_lasti) for t, f in frames if growing(f)}
 
     def growing(frame):
-        # A pool runs its task in `run`, and the task is a kernel or calls one.
-        code = [f.f_code for f in (frame, frame.f_back) if f]
-        return any(c.co_name == "run" and c.co_filename.endswith("thread.py") for c in code)
+        # A pool runs its task in `run`. A task that is neither moving nor waiting is in a kernel.
+        code = [f.f_code for f, _ in traceback.walk_stack(frame)]
+        in_task = any(c.co_name == "run" and c.co_filename.endswith("thread.py") for c in code)
+        return in_task and not code[0].co_filename.endswith("threading.py")
 
     before, deadline = set(), time.monotonic() + 90
     while not (found := before & (before := places())) and time.monotonic() < deadline:

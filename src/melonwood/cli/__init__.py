@@ -4,13 +4,16 @@ So that `--help` answers at once, these modules import NumPy, pandas and the lib
 their functions.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import melonwood
 from melonwood.cli import console
@@ -28,9 +31,31 @@ COMMANDS = [
     "rank",
 ]
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+class _BareFlags:
+    """Typer's help would show <bool> beside each flag, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Group(_BareFlags, TyperGroup): ...
+
+
+class _Command(_BareFlags, TyperCommand): ...
+
+
+app = typer.Typer(
+    cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 for _name in COMMANDS:
-    app.command()(spread(getattr(importlib.import_module(f"{__name__}.{_name}"), _name)))
+    app.command(cls=_Command)(
+        spread(getattr(importlib.import_module(f"{__name__}.{_name}"), _name))
+    )
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,7 +75,9 @@ def _melonwood(
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run the command. It exits with 0, with 2 for wrong input, or with 130 after Ctrl-C."""
-    args = sys.argv[1:] if args is None else args
+    if args is None:  # The process is ours.
+        args = sys.argv[1:]
+        _collect_seldom()
     try:
         with console.attached():
             status = app(args or ["--help"], prog_name="melonwood", standalone_mode=False)
@@ -67,6 +94,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         console.note(f"Error: {_message(error)}")
         status = 2
     sys.exit(status or 0)
+
+
+def _collect_seldom() -> None:
+    """Searching all of the imported modules for garbage would take a quarter of a short run."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 200)
+    atexit.register(gc.freeze)
 
 
 def _message(error: Exception) -> str:

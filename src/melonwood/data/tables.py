@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from melonwood._dask import is_lazy
+
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
 
@@ -41,8 +43,8 @@ def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
     """`X` if it is the table of another library than pandas, such as Polars or Arrow."""
     if isinstance(X, np.ndarray | pd.DataFrame):
         return None
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame) or hasattr(X, "__dask_graph__"):
+    # Narwhals warns when it is shown a Dask table, and does not know a Dask array.
+    if is_lazy(X) or isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
     return frame if isinstance(frame, nw.DataFrame) else None
 

@@ -150,7 +150,11 @@ def _encoding(file: IO[bytes], earlier: str | None) -> str:
         include_encodings=_UNICODE + ([earlier] if earlier else _WINDOWS),
         no_match_encoding="utf-8",
     )
-    return str(found["encoding"] or "utf-8")
+    if found["encoding"] is None:
+        raise ValueError(
+            "The file is neither text, Parquet nor a workbook. If it is text, pass --encoding."
+        )
+    return found["encoding"]
 
 
 def _chunks(text: IO[str], line: int) -> Iterator[_Chunk]:
