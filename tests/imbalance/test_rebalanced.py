@@ -1,4 +1,3 @@
-import imblearn.over_sampling
 import numpy as np
 import polars as pl
 import pytest
@@ -15,6 +14,10 @@ SAMPLERS = [mw.RandomUnderSampler, mw.RandomOverSampler, mw.SMOTE]
 each_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 
+def adasyn():
+    return pytest.importorskip("imblearn", exc_type=ImportError).over_sampling.ADASYN()
+
+
 def noise(rows, shares=(0.95, 0.05), seed=0):
     X = np.random.default_rng(seed).normal(size=(rows, 4))
     return X, np.repeat(np.arange(len(shares)), np.round(np.multiply(shares, rows)).astype(int))
@@ -28,7 +31,7 @@ def test_estimator_checks():
     assert failed - {"check_array_api_input"} == {"check_sample_weight_equivalence_on_dense_data"}
 
 
-@pytest.mark.parametrize("sampler", [*SAMPLERS, imblearn.over_sampling.ADASYN])
+@pytest.mark.parametrize("sampler", [*SAMPLERS, adasyn])
 @pytest.mark.parametrize("learner", [DecisionTreeClassifier, LogisticRegression, RidgeClassifier])
 def test_on_noise_the_probability_is_the_class_share(sampler, learner):
     model = mw.Rebalanced(learner(), sampler(), random_state=0).fit(*noise(2000))

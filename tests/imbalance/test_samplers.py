@@ -2,9 +2,6 @@ import datetime
 from collections import Counter
 from decimal import Decimal
 
-import imblearn.over_sampling
-import imblearn.pipeline
-import imblearn.under_sampling
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -95,6 +92,7 @@ def test_arrays_keep_their_dtype(sampler, dtype):
     + [("RandomOverSampler", s) for s in ["auto", "minority", "not minority", {"c": 15}, 0.75]],
 )
 def test_strategies_mean_what_they_do_in_imbalanced_learn(name, strategy):
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
     y = THREE[THREE != "b"] if isinstance(strategy, float) else THREE
     X = np.arange(len(y))[:, None]
     peer = getattr(imblearn.over_sampling, name, None) or getattr(imblearn.under_sampling, name)
@@ -134,6 +132,7 @@ def test_balanced_classes_are_left_alone(sampler, mixed):
 
 @each_sampler
 def test_it_serves_in_imbalanced_learns_pipeline(sampler):
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
     X = np.random.default_rng(0).normal(size=(1000, 2))
     pipeline = imblearn.pipeline.make_pipeline(sampler(random_state=0), LogisticRegression())
     assert pipeline.fit(X, np.arange(1000) < 100).predict_proba(X)[:, 1].mean() > 0.4
