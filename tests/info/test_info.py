@@ -84,6 +84,16 @@ def test_shares_that_could_be_labels_are_not_guessed_in_silence():
     assert info.entropy([1, 0]) == 1
     with pytest.warns(UserWarning, match="labels or shares"):
         assert info.entropy([1.0, 0.0]) == 1
+    counts = pd.Series(list("abbb")).value_counts()
+    with pytest.warns(UserWarning, match="value_counts"):
+        assert info.entropy(counts) == 1
+    assert info.gini(counts.to_dict()) == 0.375
+
+
+def test_rounded_shares_are_still_shares():
+    assert info.entropy([0.33] * 3) == pytest.approx(math.log2(3))
+    assert info.gini([0.167] * 6) == pytest.approx(5 / 6)
+    assert info.entropy([0.3] * 3) == 0
 
 
 @pytest.mark.parametrize("pair", [(0, 1e-20), (2, 3), (0.5, 1.5), (3, 1e300), (3, np.inf)])

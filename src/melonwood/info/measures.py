@@ -17,6 +17,12 @@ _ONE_AMONG_ZEROS = (
     "One 1.0 among zeros could be labels or shares, and is read as labels. To be clear, pass "
     "labels as whole numbers, or shares as a dict: dict(enumerate(shares))."
 )
+_LIKE_COUNTS = (
+    "This looks like the result of value_counts, but is read as one label for each row. "
+    "Pass counts as a dict, counts.to_dict(), or pass the column itself."
+)
+# Shares copied from a page are rounded: three of 0.33 stand for thirds.
+_ROUNDING_OF_SHARES = 0.025
 
 
 def entropy(x: Any, *, sample_weight: Any = None, base: float = 2) -> float:
@@ -26,8 +32,8 @@ def entropy(x: Any, *, sample_weight: Any = None, base: float = 2) -> float:
     ----------
     x : array-like, table or dict
         One value for each row. A gap counts as a value, and a table's rows as joint values.
-        Fractions that add up to 1, given without weights, are the shares themselves. A dict gives
-        each value's share or count.
+        Fractions that add up to about 1, given without weights, are the shares themselves. A dict
+        gives each value's share or count.
     sample_weight : array-like, optional
         How much each row counts.
     base : float, default=2
@@ -89,10 +95,12 @@ def nats_per_unit(base: float) -> float:
 def _shares(sample: Any, sample_weight: Any) -> NDArray[np.float64]:
     if isinstance(sample, Mapping) and sample_weight is None:
         return _distribution(list(sample.values()), "The dict")
+    if isinstance(sample, pd.Series) and sample.name == "count" and sample.is_monotonic_decreasing:
+        warnings.warn(_LIKE_COUNTS, stacklevel=3)
     table = _as_frame(sample)
     if sample_weight is None and table.shape[1] == 1 and table.dtypes.iloc[0].kind == "f":
         cells = table.iloc[:, 0].to_numpy(np.float64, na_value=np.nan)
-        if cells.min() >= 0 and math.isclose(cells.sum(), 1, rel_tol=1e-6):
+        if cells.min() >= 0 and abs(cells.sum() - 1) < _ROUNDING_OF_SHARES:
             if np.count_nonzero(cells) > 1 or cells.max() != 1:
                 return cells / cells.sum()
             if len(cells) > 1:
