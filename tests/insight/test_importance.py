@@ -147,7 +147,8 @@ def test_rows_of_weight_zero_do_not_count(flips):
 
 
 @pytest.mark.parametrize(
-    "chosen", [np.arange(3000)[::-1], np.arange(500), np.arange(1, 3000), np.arange(4454)]
+    "chosen",
+    [np.arange(3000)[::-1], np.arange(30), np.arange(500), np.arange(1, 3000), np.arange(4454)],
 )
 def test_training_rows_out_of_place_are_refused(credit, chosen):
     X, y = credit

@@ -40,7 +40,8 @@ class Fingerprint:
         """Whether the smaller of the two tables shares a third of its rows with the other.
 
         Rows that a few discrete columns make equal by chance do not count. How often that happens
-        shows in how often the rows of `matrix` equal each other.
+        shows in how often the rows of `matrix` equal each other. If none do, they may just be too
+        few to tell, and chance is ruled out only if the training rows hardly repeat either.
         """
         if not len(matrix):
             return False
@@ -49,6 +50,8 @@ class Fingerprint:
         distinct, copies = np.unique(marks, return_counts=True)
         repeated = copies[copies > 1].sum()
         by_chance = (repeated + 4 * np.sqrt(repeated + 1)) / len(matrix)
+        if not repeated and len(np.unique(self.marks)) > 0.99 * len(self.marks):
+            by_chance = 0
         found = np.isin(self.marks, distinct)
         return bool(
             found.sum() >= 8 and found.mean() - by_chance > min(1, len(matrix) / self.rows) / 3
