@@ -81,3 +81,11 @@ def test_partial_dependence_on_dates_mostly_zeros_and_nothing():
     assert mw.partial_dependence(forest, X, "empty").empty
     with pytest.raises(ValueError, match="Did you mean 'day'"):
         mw.partial_dependence(forest, X, "days")
+
+
+def test_a_wrapper_without_a_curve_says_why(credit):
+    forest = mw.RandomForestClassifier(3)
+    with pytest.raises(ValueError, match="not fitted"):
+        mw.oob_curve(mw.CostSensitive(forest, mw.Costs(5, 1)), *credit)
+    with pytest.raises(ValueError, match="has no out-of-bag curve"):
+        mw.oob_curve(mw.Rebalanced(forest, mw.RandomUnderSampler()).fit(*credit), *credit)

@@ -14,6 +14,7 @@ from melonwood.data.schema import Matrix
 from melonwood.data.targets import encode_weights
 from melonwood.ensemble.bagging_base import Bagging
 from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.imbalance.rebalanced import Rebalanced
 from melonwood.insight.losses import losses_for
 from melonwood.insight.subject import Numbers, Subject, encode_truth
 
@@ -50,8 +51,13 @@ def oob_curve(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     ValueError
         If these are not the training rows.
     """
-    costs = forest.costs_ if isinstance(forest, CostSensitive) else None
-    inner = forest if costs is None else forest.estimator_
+    inner = forest._fitted_inner() if isinstance(forest, CostSensitive) else forest
+    costs = None if inner is forest else forest.costs_
+    if isinstance(inner, Rebalanced):
+        raise ValueError(
+            "Rebalanced trains on resampled rows, so it has no out-of-bag curve. To choose the "
+            "number of trees, compare models that differ in it."
+        )
     if isinstance(inner, Bagging):
         stages = _bagging_stages(inner, X)
     else:
