@@ -41,6 +41,24 @@ def test_the_working_at_a_node(run, tree):
     assert scores["chosen"].idxmax() == scores["decrease"].idxmax() == tree.tree_.column[1]
 
 
+@pytest.mark.parametrize("name", ["cart:ccp_alpha=0", "id3"])
+def test_the_working_gives_a_cut_of_dates_as_a_date(run, name):
+    days = pd.date_range("2026-01-01", periods=10, freq="2D").repeat(3)
+    pd.DataFrame({"day": days, "late": days > "2026-01-10"}).to_csv("days.csv", index=False)
+    run("fit", "days.csv", "--target", "late", "--model", name, "--keep", "day", "-o", "t.melon")
+    shown = run("explain", "t.melon", "days.csv", "--target", "late", "--node", 0).out
+    assert "2026-01-10" in shown
+    assert "1,768" not in shown  # Its seconds since 1970
+
+
+def test_the_working_of_a_resampled_tree_is_not_made_up_from_other_rows(run, credit):
+    model = mw.Rebalanced(mw.DecisionTreeClassifier(max_depth=2), mw.RandomUnderSampler())
+    mw.save(model.fit(*credit), "under.melon")
+    result = run("explain", "under.melon", "credit.csv", "--target", "Status", "--node", 0)
+    assert result.code == 2
+    assert "were resampled" in result.err
+
+
 @pytest.mark.parametrize("rebalanced", [False, True])
 def test_a_wrapped_tree_is_exported_as_it_decides(run, credit, rebalanced):
     X, y = credit
@@ -54,6 +72,7 @@ def test_a_wrapped_tree_is_exported_as_it_decides(run, credit, rebalanced):
     database.close()
     assert found == model.predict(X).tolist() != model.estimator_.predict(X).tolist()
     assert "least expected cost" in result.err
+    assert "least expected cost" in run("explain", "costs.melon", "--format", "rules").out
 
 
 def test_the_report_keeps_names_as_text(run, credit):
@@ -75,6 +94,8 @@ def test_the_report_keeps_names_as_text(run, credit):
         (["-o", "tree.png"], "--format"),
         (["-o", "tree.melon", "--format", "sql"], "tree.melon"),
         (["--format", "sql", "--max-depth", "1"], "whole"),
+        (["credit.csv", "--max-depth", "1"], "Leave out FILE"),
+        (["--json", "--max-depth", "1"], "Leave out FILE"),
     ],
 )
 def test_wrong_requests_get_one_message(run, tree, arguments, message):

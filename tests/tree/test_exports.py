@@ -92,6 +92,19 @@ def test_gaps_as_the_only_signal_are_worded_so():
     assert [rule.premise for rule in model.to_rules()] == ["x0 is not missing", "x0 is missing"]
 
 
+def test_a_category_whose_gaps_are_set_apart_is_called_missing_once():
+    X = pd.DataFrame({"plan": ["a", "b", None]})
+    model = mw.DecisionTreeClassifier().fit(X, ["no", "no", "yes"])
+    assert [rule.premise for rule in model.to_rules()] == ["plan in {a, b}", "plan is missing"]
+    assert model.to_text().splitlines()[1] == "plan is missing: yes (1 row, 100%)"
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {"bad": 5}])
+def test_rules_say_when_their_figures_are_weighted_by_class(credit, class_weight):
+    model = mw.DecisionTreeClassifier(max_depth=1, class_weight=class_weight).fit(*credit)
+    assert ("weighted by class_weight" in str(model.to_rules())) == (class_weight is not None)
+
+
 def test_a_deep_chain_runs_in_sqlite():
     X = pd.DataFrame({"x": np.arange(2000)})
     model = mw.ID3Classifier().fit(X, X["x"] % 2)

@@ -13,7 +13,9 @@ from melonwood.cli.explain import Rows, TreeOptions
 from melonwood.data.atomic import atomic_write
 from melonwood.data.names import Index
 from melonwood.data.targets import encode_numbers, encode_weights
+from melonwood.imbalance.rebalanced import Rebalanced
 from melonwood.tree.base import SingleTree
+from melonwood.tree.export.conditions import cut_text
 from melonwood.tree.export.rulebook import write_rules
 from melonwood.tree.export.sql import write_sql
 from melonwood.tree.export.svg import draw
@@ -34,11 +36,10 @@ def explain_tree(
     tree, view = layers[-1], _as_the_model_decides(layers)
     if (options.form or options.output) and (as_json or rows):
         raise ValueError("--format and -o export the tree itself. Leave out FILE and --json.")
+    if options.max_depth is not None and (as_json or rows):
+        raise ValueError("--max-depth is for text and pictures. Leave out FILE and --json.")
     if options.node is not None:
-        if rows is None or rows.y is None:
-            raise ValueError("--node needs the training rows: give FILE and --target.")
-        scores = tree.split_scores(rows.X, rows.y, options.node, sample_weight=rows.weights)
-        _show(scores.reset_index(), {"node": options.node, "scores": scores}, as_json)
+        _show_working(layers, rows, options.node, as_json)
     elif rows or as_json:
         rules = write_rules(view)
         table = rules.table.join(_on_rows(tree, view, rows), on="leaf") if rows else rules.table
@@ -55,11 +56,25 @@ def explain_tree(
         console.note(f"Wrote {report}.")
 
 
+def _show_working(layers: list[Any], rows: Rows | None, node: int, as_json: bool) -> None:
+    if any(isinstance(layer, Rebalanced) for layer in layers):
+        raise ValueError("--node needs the rows that the tree was grown on, which were resampled.")
+    if rows is None or rows.y is None:
+        raise ValueError("--node needs the training rows: give FILE and --target.")
+    tree = layers[-1]
+    scores = tree.split_scores(rows.X, rows.y, node, sample_weight=rows.weights)
+    table = scores.reset_index()
+    for name in table.columns.intersection(["threshold", "midpoint"]):
+        cuts = zip(tree.schema_.columns, table[name], strict=True)
+        table[name] = ["" if np.isnan(cut) else cut_text(c, cut, exact=False) for c, cut in cuts]
+    _show(table, {"node": node, "scores": scores}, as_json)
+
+
 def _as_the_model_decides(layers: list[Any]) -> View:
     """The tree with its wrappers' probabilities and decisions, which are what `predict` gives."""
     view = layers[-1].view()
     for layer in reversed(layers[:-1]):
-        if hasattr(layer, "costs_"):
+        if not isinstance(layer, Rebalanced):
             decided = layer.costs_.decide(view.tree.value, layer.classes_)
             remark = "Each leaf gives the class of least expected cost, not the most common one."
             view = dataclasses.replace(view, winners=np.searchsorted(layer.classes_, decided))

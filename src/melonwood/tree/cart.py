@@ -225,6 +225,10 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
+    def view(self) -> View:
+        remark = "Rows and shares are weighted by class_weight, so they are not those of the table."
+        return dataclasses.replace(super().view(), remarks=(remark,) * bool(self.class_weight))
+
     def _read_training(
         self, table: Table, y: Any, weights: NDArray[np.float64]
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:

@@ -55,6 +55,8 @@ class Condition:
         name = printable(self.column.name)
         if self.only_gaps:
             return f"{name} is missing"
+        if self.negated and len(self.levels or ()) == self._known_levels:
+            return f"{name} is {'missing' if self.gaps else 'a new value'}"
         if self.any_value:
             return f"{name} is anything" if self.gaps else f"{name} is not missing"
         test = self._bounds(name, exact) if self.levels is None else self._set(name, most_levels)
@@ -72,35 +74,39 @@ class Condition:
             return not self.levels and self.negated
         return self.low is None and self.high in (None, math.inf)
 
+    @property
+    def _known_levels(self) -> int:
+        return 2 if self.column.kind == "boolean" else len(self.column.levels)
+
     def __str__(self) -> str:
         return self.wording()
 
     def _bounds(self, name: str, exact: bool) -> str:
+        text = partial(cut_text, self.column, exact=exact)
         if self.low is None:
-            return f"{name} <= {self._threshold(self.high, exact)}"
+            return f"{name} <= {text(self.high)}"
         if self.high in (None, math.inf):
-            return f"{name} > {self._threshold(self.low, exact)}"
-        return f"{self._threshold(self.low, exact)} < {name} <= {self._threshold(self.high, exact)}"
-
-    def _threshold(self, number: Any, exact: bool) -> str:
-        if self.column.kind == "date" and math.isfinite(number):
-            return str(self.column.decode(number)).removesuffix(" 00:00:00")
-        return repr(number).removesuffix(".0") if exact else f"{number:.14g}"
+            return f"{name} > {text(self.low)}"
+        return f"{text(self.low)} < {name} <= {text(self.high)}"
 
     def _set(self, name: str, most: int | None) -> str:
         assert self.levels is not None
-        levels, negated = self.levels, self.negated
-        known = 2 if self.column.kind == "boolean" else len(self.column.levels)
-        if negated and 0 < known - len(levels) <= max(len(levels), 4):
+        levels, negated, known = self.levels, self.negated, self._known_levels
+        if negated and known - len(levels) <= max(len(levels), 4):
             levels, negated = frozenset(range(known)) - levels, False
-        if negated and len(levels) == known:
-            return f"{name} is {'missing' if self.gaps else 'a new value'}"
         shown = sorted(levels)[:most]
         words = ", ".join(_level_words(self.column.decode(level) for level in shown))
         if len(levels) == 1:
             return f"{name} {'!=' if negated else '='} {words}"
         rest = f", and {len(levels) - len(shown):,} more" if len(shown) < len(levels) else ""
         return f"{name} {'not in' if negated else 'in'} {{{words}{rest}}}"
+
+
+def cut_text(column: Column, number: Any, exact: bool) -> str:
+    """A threshold on `column`, as a date if it holds dates."""
+    if column.kind == "date" and math.isfinite(number):
+        return str(column.decode(number)).removesuffix(" 00:00:00")
+    return repr(number).removesuffix(".0") if exact else f"{number:.14g}"
 
 
 def printable(value: Any) -> str:

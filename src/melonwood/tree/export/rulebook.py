@@ -68,7 +68,7 @@ class Rulebook(Result):
     ----------
     rules : tuple of Rule
     notes : tuple of str
-        Where the rules, or their wording, can differ from the model.
+        How to read the figures, and where the rules or their wording can differ from the model.
     """
 
     rules: tuple[Rule, ...]
@@ -124,4 +124,4 @@ def write_rules(view: View) -> Rulebook:
         for node, _, _, path in view.walk()
         if view.is_leaf(node)
     )
-    return Rulebook(rules, (*view.notes, _UNSAID), view.schema)
+    return Rulebook(rules, (*view.remarks, *view.notes, _UNSAID), view.schema)
