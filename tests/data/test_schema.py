@@ -1,4 +1,5 @@
 import datetime as dt
+import uuid
 from decimal import Decimal
 
 import numpy as np
@@ -160,3 +161,18 @@ def test_learning_and_encoding_at_once(dtype, levels):
     assert schema.columns[0].gaps == "some"
     for found in (matrix, schema.encode(table)):
         np.testing.assert_array_equal(found, np.column_stack([codes, table["n"], codes]))
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_gap_in_a_number_column_that_is_now_categorical_stays_a_gap(repeats):
+    table = pd.DataFrame({"a": [7, None] * repeats, "b": [1, 2] * repeats})
+    coded = table.assign(a=pd.Categorical([7, None] * repeats))
+    assert_array_equal(Schema.learn(table).encode(coded), [[7, 1], [NAN, 2]] * repeats)
+
+
+def test_what_a_database_driver_returns():
+    keys = [uuid.UUID(int=2), None, uuid.UUID(int=1)]
+    table = pd.DataFrame({"key": keys, "price": [Decimal("1.5"), 2.5, None]})
+    schema, matrix = Schema.learn_and_encode(table)
+    assert schema.columns[0].levels == (str(keys[2]), str(keys[0]))
+    assert_array_equal(matrix, [[1, 1.5], [NAN, 2.5], [0, NAN]])

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 import numbers
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -184,13 +185,18 @@ def _kind_of(name: str, cells: pd.Series) -> Kind:
         return _KIND_OF_CONTENT[content]
     if content == "complex":
         raise ValueError(f"Complex data not supported, but column {name!r} holds it.")
-    for cell in cells.dropna():
+    samples = {type(cell): cell for cell in cells.dropna()}
+    if samples.keys() <= {uuid.UUID, str}:
+        return "category"
+    if samples.keys() <= {decimal.Decimal, int, float}:
+        return "number"
+    for cell in samples.values():
         if not isinstance(cell, str | numbers.Real | np.bool_ | decimal.Decimal | datetime.date):
             raise TypeError(
                 f"Column {name!r} holds {cell!r}, but each cell of the argument must be a "
                 "string, a number, a boolean or a date."
             )
-    examples = " and ".join({type(cell): repr(cell) for cell in cells.dropna()}.values())
+    examples = " and ".join(map(repr, samples.values()))
     raise ValueError(
         f"Column {name!r} mixes kinds of value, such as {examples}. "
         "Convert it to one kind, or name it in categorical_features."

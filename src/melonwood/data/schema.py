@@ -144,7 +144,7 @@ class Schema:
         self, table: Table, n_jobs: int | None, others: dict[int, Cells] | None = None
     ) -> Matrix:
         small = table.size <= _FEW_CELLS
-        if self._all_numbers and (small or _needs_no_pieces(table)):
+        if self._all_numbers and _converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
             if numbers.dtype.kind in "biuf":
                 narrow = np.can_cast(numbers.dtype, np.float32)
@@ -215,10 +215,14 @@ def _plain_numbers(table: Table) -> NDArray[np.bool_]:
     return np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in table.dtypes.tolist()])
 
 
-def _needs_no_pieces(table: Table) -> bool:
-    """Whether the table has one type of number, and converting it whole wastes no memory."""
-    dtype, *others = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
-    return not others and isinstance(dtype, np.dtype) and (dtype.kind == "f" or dtype.itemsize <= 2)
+def _converts_whole(table: Table, small: bool) -> bool:
+    """Whether the table can be made one array without losing gaps or wasting memory."""
+    dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
+    # Beside whole numbers, pandas turns a gap among coded categories into -2**63.
+    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return False
+    dtype, *others = dtypes
+    return small or (not others and (dtype.kind == "f" or dtype.itemsize <= 2))
 
 
 def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int], NDArray[Any]]]:
