@@ -47,7 +47,7 @@ mw.evaluate(mw.RandomForestClassifier(2), [[i % 7] for i in range(40)], [0, 1] *
 assert not {"dask", "distributed"} & set(sys.modules)
 sys.modules["distributed"] = None
 from melonwood.cli import main
-main(["fit", ".", "--target", "y", "-o", "m.melon", "--scheduler", "local"])
+main(["fit", "loans", "--target", "y", "-o", "m.melon", "--scheduler", "local"])
 """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ended.returncode == 2

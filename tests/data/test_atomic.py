@@ -51,3 +51,9 @@ def test_an_input_is_known_under_another_name(old):
     (link := old.with_name("link")).hardlink_to(old)
     with pytest.raises(ValueError, match="also an input"):
         check_output(link, old)
+
+
+def test_an_output_may_neither_replace_nor_join_the_files_of_an_input_folder(old):
+    for output in (old, old.with_name("new")):
+        with pytest.raises(ValueError, match="whose files are the input"):
+            check_output(output, old.parent)

@@ -46,6 +46,10 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     if not path.parent.is_dir():
         raise ValueError(f"Cannot write {path}, as there is no folder {path.parent}.")
     for source in filter(None, inputs):
+        if source.expanduser().resolve() in path.resolve().parents:
+            raise ValueError(
+                f"{path} is inside {source}, whose files are the input. Write it elsewhere."
+            )
         with suppress(OSError):
             read = os.fstat(0) if str(source) == "-" else source.expanduser().stat()
             if path.is_file() and os.path.samestat(path.stat(), read):
