@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -92,3 +93,16 @@ def test_an_ignored_column_is_never_refused(run):
     Path("a.csv").write_text("day,n\n03/04/2026,1\n")
     assert run("inspect", "a.csv").code == 2
     assert list(columns(run("inspect", "a.csv", "--ignore", "day", "--json"))) == ["n"]
+
+
+def test_a_guessed_century_is_said(run):
+    Path("born.csv").write_text("short,long\n31/01/55,31/01/1955\n13/02/70,13/02/1970\n")
+    assert "\n'short': years of two digits, read as 1969 to 2068." in run("inspect", "born.csv").err
+
+
+def test_a_target_and_weights_may_be_decimals(run):
+    prices = [Decimal(i) / 4 for i in range(1, 41)]
+    pd.DataFrame({"x": [1.5, 2.5] * 20, "price": prices, "w": prices}).to_parquet("sales.parquet")
+    done = run("fit", "sales.parquet", "--target", "price", "--weight", "w", "-o", "m.melon")
+    assert done.code == 0
+    assert "Target 'price': regression" in done.err

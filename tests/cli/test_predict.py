@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -165,3 +166,26 @@ def test_a_closed_pipe_ends_quietly(model):
         assert process.stdout.readline() == b"prediction,p_bad,p_good\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_coded_categories_are_read_as_the_numbers_that_they_were(run):
+    Path("new.csv").write_text("zone;y\n1,5;a\nNA;b\n2;c\n")
+    table = mw.read_table("new.csv")
+    model = mw.DecisionTreeClassifier(categorical_features=["zone"])
+    mw.save(model.fit(table[["zone"]], table["y"]), "m.melon")
+    done = run("predict", "m.melon", "new.csv", "--strict", "--json")
+    assert [row["prediction"] for row in json.loads(done.out)] == ["a", "b", "c"]
+
+
+def test_kept_columns_are_written_as_values_not_as_they_are_stored(run, model, credit):
+    kept = {"id": uuid.UUID(int=255), "wait": pd.Timedelta(days=2), "month": pd.Period("2026-04")}
+    credit[0][:1].assign(**kept).to_parquet("new.parquet")
+    done = run("predict", "m.melon", "new.parquet", "--keep", "id,wait,month")
+    assert done.out.splitlines()[1].split(",")[:3] == list(map(str, kept.values()))
+
+
+@pytest.mark.parametrize(("unit", "said"), [("%", "as fractions"), ("万", "as if in '万'")])
+def test_bare_numbers_are_pointed_out_where_training_had_a_scale(run, unit, said):
+    learn("x,y\n" + "".join(f"{i}{unit},{'ab'[i > 9]}\n" for i in range(20)))
+    Path("new.csv").write_text("x\n15\n")
+    assert f"'x': bare numbers, read {said}" in run("predict", "m.melon", "new.csv").err

@@ -161,6 +161,7 @@ def test_a_rating_of_average_in_the_last_row_is_data():
         (",a,b\n0,x,1\n1,y,2\n", ["column 1", "a", "b"], 2),
         (",a\nu,x\nv,y\n", ["column 1", "a"], 2),
         ("a,a,b\n1,2,3\n", ["a", "a (2)", "b"], 1),
+        ("a,a,b,b\n1,2,3,4\n", ["a", "a (2)", "b", "b (2)"], 1),
         ("a,,c\nx,u,p\ny,u,q\nx,v,q\n", ["a", "column 2", "c"], 3),
         ('"net\nincome",b\n1,2\n', ["net income", "b"], 1),
         ("x\n1\n2\n", ["x"], 2),
@@ -224,6 +225,12 @@ def test_cells(cells, values):
         ("03.04.2026", "2026-04-03"),
         ("2026/4/3", "2026-04-03"),
         ("2026年4月3日", "2026-04-03"),
+        ("2026年4月3日 14时05分", "2026-04-03 14:05"),
+        ("2026/4/3 下午 02:05:09", "2026-04-03 14:05:09"),
+        ("2026-04-03 오전 12:05", "2026-04-03 00:05"),
+        ("2026년 4월 3일", "2026-04-03"),
+        ("2026. 04. 03.", "2026-04-03"),
+        ("31/01/2026 02:05 p. m.", "2026-01-31 14:05"),
         ("3-Apr-26", "2026-04-03"),
         ("03. Mrz 26", "2026-03-03"),
         ("Freitag, 3. April 2026", "2026-04-03"),
@@ -283,6 +290,14 @@ def test_a_stray_word_can_be_a_gap_or_text():
     assert column(*cells, gaps=["TBD"]) == column(*cells, kinds={"X": "number"}) == [1, 2, None, 3]
     assert column(*cells, kinds={"x": "text"}) == cells
     assert column("1", "-999", gaps=["-999"]) == [1, None]
+
+
+@pytest.mark.parametrize("unit", ["k", "M", "万", "万元", " Mio.", " k€", "‰"])
+def test_a_bare_number_is_not_taken_to_be_in_thousands(unit):
+    cells = [f"{i}{unit}" for i in range(20)]
+    assert column(*cells) == list(range(20))
+    with pytest.raises(ValueError, match="'500'"):
+        column(*cells, "500")
 
 
 def test_numbers_in_two_units_are_not_mixed():
@@ -431,3 +446,19 @@ def test_limits_of_a_workbook(monkeypatch):
     monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 3)
     with pytest.raises(ValueError, match="limit of 3"):
         read(workbook(s=ROWS))
+
+
+def test_a_folder_s_categories_may_be_coded_in_some_files_or_name_its_subfolders(tmp_path):
+    (mixed := tmp_path / "mixed").mkdir()
+    TABLE[:2].astype({"city": "category"}).to_parquet(mixed / "1.parquet")
+    TABLE[2:].to_parquet(mixed / "2.parquet")
+    assert_frame_equal(mw.read_table(mixed), TABLE)
+    pd.DataFrame({"a": [1, 2], "b": ["X", None]}).to_parquet(tmp_path / "b", partition_cols=["b"])
+    assert_frame_equal(mw.read_table(tmp_path / "b"), pd.DataFrame({"a": [1, 2], "b": ["X", None]}))
+
+
+def test_a_number_that_stands_for_a_gap_is_known_by_its_value():
+    assert column("1.5", "-999.0", "-999", gaps=["-999"]) == [1.5, None, None]
+    stored = pd.DataFrame({"a": [1, -999], "b": [-999, 0.5]}).to_parquet()
+    expected = pd.DataFrame({"a": [1, None], "b": [None, 0.5]})
+    assert_frame_equal(read(stored, gaps=["-999"]), expected)

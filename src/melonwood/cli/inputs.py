@@ -69,7 +69,7 @@ def pose(table: pd.DataFrame, roles: Roles, to_learn: bool = True) -> Problem:
     if unlabelled := int(table[target].isna().sum()):
         notes.append(f"Left out {unlabelled:,} of {len(table):,} rows that have no {target!r}.")
         table = table[table[target].notna()]
-    y, task, decision = _target(table[target], roles.task, to_learn)
+    y, task, decision = _target(_without_decimals(table[target]), roles.task, to_learn)
     notes.append(decision)
     cells = {role: _checked(table[name], role) for role, name in names.items()}
     X = table.drop(columns=[*names.values(), *columns(table, roles.ignore)])
@@ -147,6 +147,12 @@ def _checked(cells: pd.Series, role: str) -> pd.Series:
     kinds, wanted = {"time": ("iufM", "dates or numbers"), "weight": ("iuf", "numbers")}.get(
         role, (cells.dtype.kind, "")
     )
+    cells = _without_decimals(cells) if wanted else cells
     if cells.dtype.kind not in kinds:
         raise ValueError(f"--{role} needs {wanted}, but {cells.name!r} holds {cells.iloc[0]!r}.")
     return cells
+
+
+def _without_decimals(cells: pd.Series) -> pd.Series:
+    """Databases export amounts as decimals, which pandas does not count as numbers."""
+    return cells.astype(float) if pd.api.types.infer_dtype(cells) == "decimal" else cells

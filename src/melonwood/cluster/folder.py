@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from melonwood._threads import slices
+from melonwood.data.files.parquet import common_schema
 
 _PARTITION_CELLS = 4_000_000
 # Arrow's own pool keeps what was freed, which counts toward a worker's limit.
@@ -35,8 +36,7 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
     """
     try:
         files = pq.ParquetDataset(Path(path).expanduser().resolve(strict=True))
-        schemas = [files.schema, *(file.physical_schema for file in files.fragments)]
-        schema = pa.unify_schemas(map(_plain, schemas), promote_options="permissive")
+        schema = common_schema(files)
         pieces = [piece for file in files.fragments for piece in _pieces(file, len(schema))]
     except pa.ArrowException as error:
         raise ValueError(f"{path} cannot be read as one table of Parquet files: {error}") from None
@@ -54,15 +54,6 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
             divisions=[*starts[:-1], starts[-1] - 1],
             enforce_metadata=False,
         )
-
-
-def _plain(schema: pa.Schema) -> pa.Schema:
-    """`schema` without pandas's row labels, and with categories as their values."""
-    return pa.schema(
-        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type)
-        for field in schema
-        if not field.name.startswith("__index_level_")
-    )
 
 
 def _pieces(file: Any, columns: int) -> list[tuple[Any, int]]:

@@ -1,5 +1,6 @@
 """Dates as people write them: 2026-04-03, 3/4/26 2:05 PM, 3 Apr 2026, 2026年4月3日."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -7,15 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.files.words import MONTHS, WEEKDAY
+from melonwood.data.files.numbers import is_among
+from melonwood.data.files.words import AFTERNOON, MONTHS, MORNING, WEEKDAY
 
 _STEMS = {stem: number for number, stems in enumerate(MONTHS, 1) for stem in stems}
 _MONTH = rf"(?:{'|'.join(_STEMS)})\pL{{0,7}}"
+_HALF = "|".join(map(re.escape, MORNING + AFTERNOON))
 _PARTS = (
-    rf"^(?:{WEEKDAY})?(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th|er)?(?P<mark>[-/. 年]) ?(?:de )?"
-    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?\.?[-/., 月] ?(?:de )?(?P<c>\d{{1,4}})日?"
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+    rf"^(?:{WEEKDAY})?(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th|er)?(?P<mark>[-/. 年년]) ?(?:de )?"
+    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?\.?[-/., 月월] ?(?:de )?(?P<c>\d{{1,4}})[日일.]?"
+    rf"(?:(?:t|,? +)(?P<early>{_HALF})? ?(?P<hour>\d\d?)[:时時](?P<minute>\d\d)"
+    r"(?:[:分](?P<second>\d\d)(?:[.,](?P<part>\d+))?)?[分秒]?"
+    rf" ?(?P<late>{_HALF})? ?(?:z|utc|gmt)?"
+    r"(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 SERIAL = r"^\d{5}([.,]\d+)?$"
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
@@ -71,6 +76,11 @@ def read_dates(texts: pa.Array, given: str | None) -> dict[str, NDArray[np.datet
     }
 
 
+def has_short_years(dates: pa.Array) -> bool:
+    """Whether the century of any of these dates has to be guessed."""
+    return not pc.all(pc.match_substring_regex(dates, r"\d{4}"), min_count=0).as_py()
+
+
 def _days(numbers: Integers, digits: Integers, order: str) -> NDArray[np.datetime64]:
     year, month, day = numbers[list(_POSITIONS[order])]
     year_digits, _, day_digits = digits[list(_POSITIONS[order])]
@@ -113,7 +123,8 @@ class _Parts:
         """The time since midnight in UTC."""
         hour, minute, second = map(self.number, ("hour", "minute", "second"))
         valid = (hour < 24) & (minute < 60) & (second < 61)
-        hour = np.where(self.equal("half", ""), hour, hour % 12 + 12 * self.equal("half", "pm"))
+        half = pc.if_else(self.equal("early", ""), self.text("late"), self.text("early"))
+        hour = np.where(is_among(half, [""]), hour, hour % 12 + 12 * is_among(half, AFTERNOON))
         zone = self.number("hours") * 60 + self.number("minutes")
         minutes = hour * 60 + minute - np.where(self.equal("east", "-"), -zone, zone)
         part = _integers(pc.utf8_slice_codeunits(pc.utf8_rpad(self.text("part"), 6, "0"), 0, 6))

@@ -14,7 +14,13 @@ from numpy.typing import NDArray
 
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.files import words
-from melonwood.data.files.dates import SERIAL, read_dates, read_day_numbers, read_iso
+from melonwood.data.files.dates import (
+    SERIAL,
+    has_short_years,
+    read_dates,
+    read_day_numbers,
+    read_iso,
+)
 from melonwood.data.files.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
 from melonwood.data.names import PADDING
 
@@ -85,6 +91,9 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     if mark and request.conventions.get("number") not in (None, mark):
         return None
     remarks = _gap_remarks(spelt)
+    if request.unit and words.MAGNITUDE.fullmatch(request.unit):
+        scale = "as fractions" if request.unit == "%" else f"as if in {request.unit!r}"
+        remarks.append(f"bare numbers, read {scale}, since earlier ones had {request.unit!r}.")
     if request.kind is None and _may_be_serials(numbers):
         remarks.append(
             "read as numbers, though they may be a spreadsheet's dates (--kind COL=date)."
@@ -200,8 +209,8 @@ class _Column:
             # "2nd" and "3 stars" are labels, and a model that learnt no unit knows none.
             quantity = self.request.kind is None and readable.sum() > _MANY_NUMBERS
             unit = unit if quantity else ""
-        fitting = [unit] if unit == "%" else ["", unit or next(filter(is_currency, found), "")]
-        fits = is_among(units, fitting)
+        bare = [] if words.MAGNITUDE.fullmatch(unit) else [""]
+        fits = is_among(units, [*bare, unit or next(filter(is_currency, found), "")])
         return {mark: np.where(fits, values, np.nan) for mark, values in readings.items()}, unit
 
     def _figures(self, kind: str, readings: Readings, unit: str = "") -> Typed:
@@ -219,6 +228,8 @@ class _Column:
             if np.array_equal(unread[key], odd):
                 missing = self.gap | odd
                 typed.readings[key] = self._exact(values, missing).take(self.codes)
+        if kind == "date" and has_short_years(self.keys.filter(readable)):
+            typed.remarks.append("years of two digits, read as 1969 to 2068.")
         if unit:
             typed.unit = unit
             typed.remarks.append(

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import re
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -111,11 +112,12 @@ class Layout:
 
     def _names(self) -> list[str]:
         names: dict[str, None] = {}
-        copies = itertools.count(2)
+        copies: Counter[str] = Counter()
         for position, cell in enumerate(self._header, 1):
             name = first = " ".join(tidy(cell).split()) or f"column {position}"
             while name in names:
-                name = f"{first} ({next(copies)})"
+                copies[first] += 1
+                name = f"{first} ({copies[first] + 1})"
                 self._notes.add("renamed, as an earlier column has its name.", name, surprise=True)
             names[name] = None
         return list(names)

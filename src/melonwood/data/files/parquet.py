@@ -12,6 +12,8 @@ from melonwood.data.files.grid import Block
 
 SIGNATURE = b"PAR1"
 _CELLS_IN_A_BLOCK = 1_000_000
+# pandas saves the row labels of a filtered table under such a name.
+_ROW_LABELS = "__index_level_"
 
 
 class Parquet:
@@ -21,16 +23,11 @@ class Parquet:
         with _explained():
             if isinstance(source, Path):
                 self._files = pq.ParquetDataset(source)
-                # A column may be whole or empty in the first file, and not in the others.
-                schemas = [part.physical_schema for part in self._files.fragments]
-                self._schema = pa.unify_schemas(
-                    [self._files.schema, *schemas], promote_options="permissive"
-                )
+                self._schema = common_schema(self._files)
             else:
                 self._files = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
                 self._schema = self._files.schema_arrow
-        # pandas saves the row labels of a filtered table under such a name.
-        self.names = [name for name in self._schema.names if not name.startswith("__index_level_")]
+        self.names = [name for name in self._schema.names if not name.startswith(_ROW_LABELS)]
         if len(set(self.names)) < len(self.names):
             raise ValueError("Two columns of the file have the same name. Rename one of them.")
 
@@ -50,6 +47,21 @@ class Parquet:
         else:
             for part in self._files.fragments:
                 yield from part.to_batches(self._schema, columns=names, batch_size=rows)
+
+
+def common_schema(files: pq.ParquetDataset) -> pa.Schema:
+    """One type for each column, which may be whole, empty or coded in only some of the files."""
+    schemas = [files.schema, *(file.physical_schema for file in files.fragments)]
+    return pa.unify_schemas(map(_plain, schemas), promote_options="permissive")
+
+
+def _plain(schema: pa.Schema) -> pa.Schema:
+    """`schema` without pandas's row labels, and with categories as their values."""
+    return pa.schema(
+        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type)
+        for field in schema
+        if not field.name.startswith(_ROW_LABELS)
+    )
 
 
 @contextmanager

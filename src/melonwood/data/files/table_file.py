@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from melonwood import limits
 from melonwood._wording import counted
+from melonwood.data.columns import Column
 from melonwood.data.files import parquet, workbook
 from melonwood.data.files.delimited import Delimited
 from melonwood.data.files.grid import TEXT, Block
@@ -62,7 +63,7 @@ class TableFile:
         self.model_names = self._match(schema) if schema else []
         """The file's name for each of the schema's columns."""
         self._stored = {
-            name: "text" if column.kind == "category" or column.gaps == "all" else column.kind
+            name: _kind_in_a_file(column)
             for name, column in zip(self.model_names, schema.columns if schema else (), strict=True)
         }
         for name, kind in self._chosen.items():
@@ -102,7 +103,7 @@ class TableFile:
         }
         numeric = self._grid.numeric if isinstance(self._grid, workbook.Sheet) else ()
         columns |= self._typist.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
-        return _to_pandas(pa.table(columns))
+        return _to_pandas(pa.table({n: self._typist.with_gaps(n, columns[n]) for n in names}))
 
     def whole(self, unread: Collection[str] = ()) -> pd.DataFrame:
         """The table, with every column typed from all of its rows."""
@@ -152,6 +153,15 @@ class TableFile:
             typist.gaps,
             tuple(typist.units.items()),
         )
+
+
+def _kind_in_a_file(column: Column) -> str:
+    """How to read a column that a model learnt. Categories that were numbers are read as such."""
+    if column.gaps == "all":
+        return "text"
+    if column.kind != "category":
+        return column.kind
+    return "number" if all(type(level) in (int, float) for level in column.levels) else "text"
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Blocks of text into typed tables, with one decimal mark and one order of dates for a file."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ _MEANINGS = {
     "mdy": "the month first (--dates)",
     "ymd": "the year first (--dates)",
 }
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _ROWS_FOR_THREADS = 20_000
 
 
@@ -80,6 +82,17 @@ class Typist:
             if len(typed.readings) == 1 and "" not in typed.readings and shows:
                 self._shown[typed.kind] |= typed.readings.keys()
         return {name: self._settle(name, typed, block) for name, typed in columns.items()}
+
+    def with_gaps(self, name: str, cells: pa.Array) -> pa.Array:
+        """`cells` without the numbers that stand for gaps, however they are spelt or stored."""
+        kind = cells.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            for gap in filter(_NUMBER.fullmatch, self.gaps):
+                found = pc.equal(cells.cast(pa.float64(), safe=False), float(gap))
+                if pc.any(found).as_py():
+                    cells = pc.if_else(found, None, cells)
+                    self._notes.add(f"read as gaps: {quoted(gap)}.", name)
+        return cells
 
     def _settle(self, name: str, typed: Typed, block: Block) -> pa.Array:
         doubtful = len(typed.readings) > 1

@@ -24,8 +24,15 @@ MONTHS = (
     *(("jul", "juil", "lug"), ("aug", "aoû", "ago"), ("sep", "set")),
     *(("oct", "okt", "ott", "out"), ("nov",), ("dec", "dez", "déc", "dic")),
 )
+MORNING = ("am", "a.m.", "a. m.", "上午", "午前", "오전")
+AFTERNOON = ("pm", "p.m.", "p. m.", "下午", "午後", "오후")
 WEEKDAY = r"(?:[a-z]+(?:day|tag)|mittwoch|mon|tue|wed|thu|fri|sat|sun), |(?:[a-z]+di|dimanche) "
 CURRENCY = r"(?:us|r|hk|a|c)?\$|[€£¥₹₩₽]|usd|eur|gbp|chf|cny|rmb|jpy|inr"
+# Units that multiply. Beside 17 kg a bare 500 is in kg too, but beside 17k it is not in thousands.
+MAGNITUDE = re.compile(
+    rf"(?:{CURRENCY})?(?:(?:k|m|b|bn|mn|mio|mrd|tsd|thousand|[mb]illion|lakh|cr|crore)\.?"
+    rf"(?:{CURRENCY})?|[百千万萬亿億천만억].*|[%‰])"
+)
 # Excel's accounting format writes nought as a dash beside the currency.
 NOUGHT = rf"^({CURRENCY}) *-$|^- *({CURRENCY})$"
 

@@ -25,7 +25,10 @@ class Sheet:
         try:
             self._sheet = _choose(_open(file), wanted, notes)
         except (CalamineError, zipfile.BadZipFile) as error:
-            raise ValueError(f"The file cannot be read as a workbook: {error}.") from None
+            raise ValueError(
+                f"The file cannot be read as a workbook: {error}. If it is a zip archive, unpack "
+                "it; if it has a password, save it without one."
+            ) from None
         self.description = f"sheet {self._sheet.name!r}"
         self.numeric: set[int] = set()
         """The columns that hold fractions as numbers, which we write with a decimal point."""
