@@ -5,6 +5,7 @@ import sklearn.tree
 from tree_support import REFERENCE, reference
 
 import melonwood as mw
+from melonwood.tree import binary
 
 
 @pytest.mark.parametrize("case", reference("cart/many_levels.json")["splits"])
@@ -104,3 +105,11 @@ def test_each_level_finds_its_side_and_a_new_one_follows_the_gaps(levels):
         X = pd.DataFrame({"x": [*names, None, "new"]})
         model = mw.DecisionTreeClassifier(max_depth=1).fit(X[:-1], [*y, gap])
         assert model.predict(X).tolist() == [*y, gap, gap]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_sorting_keeps_within_n_jobs(credit, monkeypatch, n_jobs):
+    threads, rank = [], binary.rank_table
+    monkeypatch.setattr(binary, "rank_table", lambda *a: threads.append(a[-1]) or rank(*a))
+    mw.DecisionTreeClassifier(max_depth=2, ccp_alpha="cv", n_jobs=n_jobs).fit(*credit)
+    assert threads == [n_jobs] + [1] * 10  # The folds are side by side already.

@@ -13,7 +13,7 @@ from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.layout import GROWING, Ranked, Records, Work
 from melonwood._kernels.subsets import MOST_DIRECT
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
-from melonwood._threads import Flag, run_stoppable, thread_count
+from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
@@ -28,13 +28,14 @@ def grow_binary_tree(
     n_classes: int,
     rules: GrowthRules,
     seed: int,
+    threads: int = 1,
 ) -> Tree:
     """The full tree for class codes or, with `n_classes` 0, numbers. Rows of weight 0 are left out.
 
     Of equally good splits, the first column wins, and within it the lowest cut.
     """
     cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
-    table = rank_table(cells, level_counts, target, weights / weight_unit, thread_count(None))
+    table = rank_table(cells, level_counts, target, weights / weight_unit, threads)
     grow = partial(grow_ranked, table, cells, weight_unit, n_classes, rules, seed)
     return run_stoppable(grow, matrix.size)
 

@@ -96,10 +96,12 @@ class Cart(SingleTree):
         rules: GrowthRules,
         seed: int,
         columns: slice = slice(None),
+        in_thread: bool = False,
     ) -> Tree:
         n_classes = self.n_classes_ if is_classifier(self) else 0
         levels = self.schema_.level_counts[columns]
-        return grow_binary_tree(matrix[:, columns], levels, target, weights, n_classes, rules, seed)
+        cells, threads = matrix[:, columns], 1 if in_thread else thread_count(self.n_jobs)
+        return grow_binary_tree(cells, levels, target, weights, n_classes, rules, seed, threads)
 
     def _prune_by_folds(
         self,
@@ -121,7 +123,7 @@ class Cart(SingleTree):
 
         def try_fold(fold: int) -> NDArray[np.float64]:
             held = folds == fold
-            grown = self._grow(matrix, target, weights * ~held, rules, seed)
+            grown = self._grow(matrix, target, weights * ~held, rules, seed, in_thread=threads > 1)
             errors = self._errors(grown, matrix[held], target[held], weights[held])
             its_links = WeakestLinks(grown, self.schema_.level_counts)
             advance(1)
@@ -179,7 +181,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     categorical_features : list, optional
         Columns of codes, by name or position.
     n_jobs : int, optional
-        Threads for folds and prediction. None uses the cores that the process is allowed.
+        Threads for sorting, folds and prediction. None uses the cores that the process is allowed.
 
     Attributes
     ----------
