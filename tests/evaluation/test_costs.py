@@ -27,7 +27,7 @@ def test_decisions_are_at_the_threshold_and_stand_beside_flagging_all_and_none(s
     assert result.summary["mean"]["flag all"] == pytest.approx((y == "good").mean())
     assert result.summary["mean"]["flag none"] == pytest.approx(5 * (y == "bad").mean())
     assert result.verdict.startswith('Flag a row as "bad" when its probability is above 0.167.')
-    assert "Only bayes is shown to beat flagging every row, so use it" in result.verdict
+    assert "Only bayes is shown to beat flagging every row. Use bayes." in result.verdict
 
 
 def test_each_ratio_has_the_cost_of_its_own_threshold(signal):
@@ -83,6 +83,6 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_ends_of_the_grid_of_ratios_are_no_findings():
     ranges = pd.DataFrame([("flag none", 0.01, 0.05), ("c45", 1 / 15, 2), ("forest", 3, 100)])
     assert in_words(ranges.set_axis(["model", "low", "high"], axis=1)).endswith(
-        "is flagging none up to 1:20, then c45 from 1:15 to 2:1, then forest from 3:1 on. "
-        "These ranges are untested."
+        "be flagging none up to 1:20, then c45 from 1:15 to 2:1, then the forest from 3:1 on. "
+        "These ranges have no significance test."
     )

@@ -35,7 +35,7 @@ class Fragile(GaussianNB):
 def test_a_clear_winner(signal):
     assert shape(mw.compare({"tree": TREE, "line": LINE}, *signal)) == (
         "Brier score (lower is better): line #, tree #, baseline #. Here line beats the tree by # "
-        "(95% interval # to #, p = #). Only line is shown to beat the baseline, so use it."
+        "(95% interval # to #, p = #). Only line is shown to beat the baseline. Use line."
     )
 
 
@@ -150,3 +150,35 @@ def test_four_rows_name_no_winner():
     result = mw.compare({"tree": TREE, "line": LINE}, X, [0, 0, 1, 1])
     assert (result.winner, result.left_out) == (None, ["id"])
     assert "only 4 rows" in result.verdict
+
+
+def test_brackets_describe_the_model_that_they_follow(signal):
+    result = mw.compare({"line": LINE, "bayes": GaussianNB()}, *signal, cv=5)
+    best, other = result.ranked
+    assert f"cannot separate {best} from {other} (behind by" in result.verdict
+
+
+def test_a_lead_is_rounded_like_the_large_scores_that_it_parts(line):
+    models = {"line": LinearRegression(), "tree": DecisionTreeRegressor(max_depth=4)}
+    result = mw.compare(models, line[0], line[1] * 1100, cv=10)
+    lead = result.leads["lead"][0]
+    assert lead < 1e6 < result.score
+    assert f" by {round(lead, -4):,.0f}" in result.verdict
+
+
+def test_recall_alone_is_not_blamed_on_the_data(signal):
+    assert mw.evaluate(LINE, *signal, metric="recall", cv=5).verdict.endswith("by cost or by F1.")
+
+
+def test_leads_put_the_better_first_whichever_way_the_metric_runs(signal):
+    by_error, by_accuracy = (
+        mw.compare({"tree": TREE, "line": LINE}, *signal, metric=metric, cv=5)
+        for metric in ("error", "accuracy")
+    )
+    pd.testing.assert_frame_equal(by_error.leads, by_accuracy.leads)
+    means = by_accuracy.summary["mean"]
+    assert by_error.leads.iloc[0, :3].tolist() == [
+        "line",
+        "tree",
+        pytest.approx(means["line"] - means["tree"]),
+    ]

@@ -67,7 +67,12 @@ def test_a_notebook_gets_the_verdict_and_the_table_as_text(marked_up):
 @pytest.mark.parametrize(
     ("model", "y", "options", "expected"),
     [
-        (Ridge(), NUMBERS, {}, ["Ridge beats the baseline", "The spread of the errors"]),
+        (
+            Ridge(),
+            NUMBERS,
+            {},
+            ["Ridge beats the baseline", "The spread of the errors", "mean size"],
+        ),
         (Ridge(), RANDOM.random(120), {}, ["Ridge is not shown to beat the baseline"]),
         (Ridge(), X["b"], {}, ["Read the warning", "would be a leak"]),
         (Ridge(), NUMBERS, {"cv": LeaveOneOut()}, ["without a significance test"]),

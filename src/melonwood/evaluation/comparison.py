@@ -25,8 +25,8 @@ class Comparison(Result):
 
     Attributes
     ----------
-    verdict : str
-        The findings in plain words.
+    verdict, headline : str
+        The findings in plain words, and their gist.
     winner : str or None
         The model that beats every other at the level `alpha`.
     recommended : str or None
@@ -42,6 +42,9 @@ class Comparison(Result):
         `high`, and the `pvalue` after Holm's correction. NaN where no test is valid.
     against_baseline : DataFrame
         The same for each model and the best of `references`.
+    leads : DataFrame
+        Both as people read them: the `lead` is by how much `a` is better than `b`, whichever way
+        the metric runs. Of two models, `a` is the better.
     references : list of str
         The rows of `summary` that are trivial rules: the baseline, and flagging all rows or none.
     failures : dict
@@ -64,6 +67,7 @@ class Comparison(Result):
         The call or the command that gives this result again.
     """
 
+    headline: str
     verdict: str
     winner: str | None
     recommended: str | None
@@ -71,6 +75,7 @@ class Comparison(Result):
     scores: pd.DataFrame
     pairs: pd.DataFrame
     against_baseline: pd.DataFrame
+    leads: pd.DataFrame
     references: list[str]
     failures: dict[str, str]
     notes: list[str]
@@ -100,6 +105,11 @@ class Comparison(Result):
     def score(self) -> float:
         """The best model's mean score: for `evaluate`, that of the only one."""
         return float(self.summary["mean"].iloc[0])
+
+    @property
+    def ranked(self) -> list[str]:
+        """The models that came through, best first."""
+        return list(self._trials)
 
     @cached_property
     def measures(self) -> pd.DataFrame:

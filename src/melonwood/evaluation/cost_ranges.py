@@ -8,6 +8,7 @@ import pandas as pd
 from melonwood.evaluation.folds import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
+from melonwood.evaluation.verdict import called
 
 # Round ratios from 1:100 to 100:1. A finer grid would show little but noise.
 _STEPS = np.array([1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100])
@@ -63,12 +64,13 @@ def in_words(ranges: pd.DataFrame) -> str:
             span = "throughout" if high == last else f"up to {ratio_text(high)}"
         else:
             span = f"from {ratio_text(low)} {'on' if high == last else f'to {ratio_text(high)}'}"
-        parts.append(f"{RULE_WORDS.get(name, name)} {span}")
+        parts.append(f"{RULE_WORDS.get(name, called(name))} {span}")
     if len(parts) > _MOST_RANGES:
         parts[2:-2] = ["several by turns"]
     return (
-        f"As the cost of a miss to a false alarm goes from {ratio_text(first)} to "
-        f"{ratio_text(last)}, the cheapest is {', then '.join(parts)}. These ranges are untested."
+        f"If the costs were different (a miss to a false alarm, from {ratio_text(first)} to "
+        f"{ratio_text(last)}), the cheapest would be {', then '.join(parts)}. "
+        "These ranges have no significance test."
     )
 
 

@@ -55,7 +55,9 @@ def judge(
     }
     sound = [name for name in models if name not in failures]
     if not sound:
-        raise ValueError(" ".join(f"The model {n!r} {why}." for n, why in failures.items()))
+        reasons = [f"The model {name!r} {why}." for name, why in failures.items()]
+        # A pipeline may have asked for a column that was left out.
+        raise ValueError(" ".join(reasons + problem.leaks.on_left_out))
     references = [name for name in trials if name not in models]
     # The bar is the best of the rules. In a draw, "flag all" says more than "baseline".
     ranked, bar = _best_first(sound, evidence), _best_first(references[::-1], evidence)[0]
@@ -77,6 +79,7 @@ def judge(
     )
     scores = pd.DataFrame({name: evidence.scores.by_split[name] for name in sound})
     return Comparison(
+        headline=verdict.headline,
         verdict=str(verdict),
         winner=verdict.winner,
         recommended=verdict.recommended,
@@ -84,6 +87,7 @@ def judge(
         scores=scores.rename_axis(index=None if "split" in sound else "split"),
         pairs=pairs,
         against_baseline=against_baseline,
+        leads=verdict.leads,
         references=references,
         failures=failures,
         notes=list(_notes(verdict)),

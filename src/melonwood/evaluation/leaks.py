@@ -52,10 +52,13 @@ class Leaks:
         return 0 if self.copies is None else len(self.copies) - int(self.copies.max()) - 1
 
     @property
+    def on_left_out(self) -> list[str]:
+        return [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
+
+    @property
     def notes(self) -> list[str]:
         """The findings, as sentences."""
-        notes = [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
-        notes += [
+        notes = self.on_left_out + [
             f"Column {name!r} is used as a feature. If it only numbers the rows, leave it out."
             for name in self.doubtful
         ]

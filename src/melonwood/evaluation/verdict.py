@@ -1,5 +1,6 @@
 """What a comparison shows, in plain words."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import pandas as pd
 from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.scoring import label_for
-from melonwood.evaluation.trials import RULE_WORDS
+from melonwood.evaluation.trials import FLAG_ALL, RULE_WORDS
 from melonwood.stats.significance import differences, p_text
 
 _MOST_IN_DETAIL = 3
@@ -66,11 +67,36 @@ class Verdict:
         simplest = min(sound, key=self.complexity.__getitem__, default=None)
         return None if simplest is None or self._may_be_far_worse(simplest) else simplest
 
+    @property
+    def headline(self) -> str:
+        best, *rest = self.ranked
+        if self._warnings:
+            return "Read the warning before relying on these scores"
+        if self.evidence.test is None:
+            return "Scores without a significance test"
+        if not self._useful:
+            subject = "No model is" if rest else f"{_opening(best, '')} is not"
+            return f"{subject} shown to beat the baseline"
+        if not rest:
+            return f"{_opening(best, '')} beats the baseline"
+        return "No clear winner" if self.recommended is None else f"Use {called(self.recommended)}"
+
+    @property
+    def leads(self) -> pd.DataFrame:
+        """Each pair of models, the better first, and then each model against the bar."""
+        pairs = [*itertools.combinations(self.ranked, 2), *((n, self.bar) for n in self.ranked)]
+        rows = [(a, b, *self._leads[a, b]) for a, b in pairs]
+        return pd.DataFrame(rows, columns=["a", "b", "lead", "low", "high", "pvalue"])
+
     def __str__(self) -> str:
         findings = self._tested() if self.evidence.test else self._untested()
-        warnings = [self.evidence.problem.leaks.warning, *self.evidence.design.warnings]
         sentences = [self._rule(), self._scores(), *self.failed, *findings]
-        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in warnings if w]))
+        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
+
+    @property
+    def _warnings(self) -> list[str]:
+        leak = self.evidence.problem.leaks.warning
+        return [*filter(None, [leak]), *self.evidence.design.warnings]
 
     def _rule(self) -> str:
         problem = self.evidence.problem
@@ -99,59 +125,63 @@ class Verdict:
         best, *rest = self.ranked
         beaten = [name for name in rest if self._beats(best, name)]
         wins, draws = self._wins(beaten), self._draws([n for n in rest if n not in beaten])
-        useful = [name for name in self.ranked if self._beats(name, self.bar)]
+        useful = self._useful
         if not useful:
-            remedy = "It would take more rows, or more telling columns, to trust "
-            remedy += "any of them." if rest else "it."
-            return [self._nothing_beats_the_bar(), wins, draws and f"{draws}.", remedy]
+            return [self._nothing_beats_the_bar(), wins, draws and f"{draws}.", self._remedy()]
         if not rest:
             return [f"{_opening(best)} beats {self._bar_name} {self._margin(best, self.bar)}."]
         if useful == self.ranked:
             bar = f"{'Both' if len(useful) == 2 else 'All of them'} beat {self._bar_name}"
         else:
             verb = "are" if useful[1:] else "is"
-            bar = f"Only {listed(map(_called, useful))} {verb} shown to beat {self._bar_name}"
+            bar = f"Only {listed(map(called, useful))} {verb} shown to beat {self._bar_name}"
         if self._sound[1:]:
             return [wins, f"{bar}.", f"{draws}{self._tie_break()}."]
         if self.recommended is None:
             advice = ""
         elif self.failures:
-            advice = f". Of those that ran, use {_called(self.recommended)}"
+            advice = f". Of those that ran, use {called(self.recommended)}"
         else:
-            advice = f". Use {_called(self.recommended)}" if useful[1:] else ", so use it"
+            advice = f". Use {called(self.recommended)}"
         return [wins, draws and f"{draws}.", f"{bar}{advice}."]
+
+    def _remedy(self) -> str:
+        if self.evidence.metric.name == "recall" and self.bar == FLAG_ALL:
+            return "Flagging every row has perfect recall, so compare by cost or by F1."
+        whom = "any of them" if self.ranked[1:] else "it"
+        return f"It would take more rows, or more telling columns, to trust {whom}."
 
     def _wins(self, beaten: list[str]) -> str:
         if not beaten:
             return ""
         best = self.ranked[0]
         if len(beaten) > _MOST_IN_DETAIL:
-            closest = f"{_called(beaten[0])} {self._margin(best, beaten[0])}"
-            return f"{_opening(best)} beats {closest}, and also {listed(map(_called, beaten[1:]))}."
-        wins = [f"{_called(n)} {self._margin(best, n, first=n == beaten[0])}" for n in beaten]
+            closest = f"{called(beaten[0])} {self._margin(best, beaten[0])}"
+            return f"{_opening(best)} beats {closest}, and also {listed(map(called, beaten[1:]))}."
+        wins = [f"{called(n)} {self._margin(best, n)}" for n in beaten]
         return f"{_opening(best)} beats {listed(wins)}."
 
     def _draws(self, close: list[str]) -> str:
         """The start of a sentence on the models that the leader does not beat."""
         if not close:
             return ""
-        best, others = self.ranked[0], list(map(_called, close))
+        best, others = self.ranked[0], list(map(called, close))
         if len(close) <= _MOST_IN_DETAIL:
-            others = [f"{_called(n)} ({self._doubt(best, n, first=n == close[0])})" for n in close]
-        return f"These data cannot separate {_called(best)} from {listed(others, 'or')}"
+            others = [f"{called(n)} ({self._doubt(n, best)})" for n in close]
+        return f"These data cannot separate {called(best)} from {listed(others, 'or')}"
 
     def _tie_break(self) -> str:
         """The end of that sentence, where several models would do."""
         sound = self._sound
         if self.recommended is not None:
             if len(self._contenders) == 2:
-                return f", so use the simpler one, {_called(self.recommended)}"
+                return f", so use the simpler one, {called(self.recommended)}"
             own = self.complexity[self.recommended]
-            others = listed(_called(name) for name in sound if self.complexity[name] > own)
-            return f", so use {_called(self.recommended)}, which is simpler than {others}"
-        if risky := [_called(name) for name in sound if self._may_be_far_worse(name)]:
+            others = listed(called(name) for name in sound if self.complexity[name] > own)
+            return f", so use {called(self.recommended)}, which is simpler than {others}"
+        if risky := [called(name) for name in sound if self._may_be_far_worse(name)]:
             return f", yet {listed(risky)} may be much worse: too few rows or folds to tell"
-        which = f"{'among' if sound[2:] else 'between'} {listed(map(_called, sound))} "
+        which = f"{'among' if sound[2:] else 'between'} {listed(map(called, sound))} "
         which = "" if sound == self._contenders else which
         return f", so choose {which}on other grounds, such as speed or ease of explaining"
 
@@ -168,12 +198,13 @@ class Verdict:
 
     def _nothing_beats_the_bar(self) -> str:
         best, *rest = self.ranked
-        subject = f"even the best, {_called(best)}," if rest else "it"
+        subject = f"even the best, {called(best)}" if rest else called(best)
         if self._beats(self.bar, best):
-            finding = f"{subject} is worse {self._margin(self.bar, best)}"
+            finding = f"{f'{subject},' if rest else 'it'} is worse {self._margin(self.bar, best)}"
         else:
-            doubt = self._doubt(best, self.bar)
-            finding = f"these data cannot separate {subject} from that ({doubt})"
+            finding = (
+                f"these data cannot separate that from {subject} ({self._doubt(best, self.bar)})"
+            )
         return f"{self._no_better(clearly=self._lead(best, self.bar).size > 0)}: {finding}."
 
     def _no_better(self, clearly: bool) -> str:
@@ -191,7 +222,7 @@ class Verdict:
             margins = listed(self._ahead(best, name) for name in behind)
             sentences.append(f"{_opening(best)} is {margins}.")
         if rest and rest[0] not in behind:
-            sentences.append(f"These data cannot separate {_called(best)} from {_called(rest[0])}.")
+            sentences.append(f"These data cannot separate {called(best)} from {called(rest[0])}.")
         if self.bar not in behind:
             sentences.append(f"{self._no_better(clearly=False)}.")
         if self.evidence.design.kind == "oob":
@@ -202,41 +233,40 @@ class Verdict:
 
     def _ahead(self, a: str, b: str) -> str:
         lead, by_split = self._lead(a, b), self.evidence.scores.by_split
-        other = self._bar_name if b == self.bar else _called(b)
-        words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {other}"
+        other = self._bar_name if b == self.bar else called(b)
+        words = f"{self._size(lead)} ahead of {other}"
         if self.evidence.design.kind != "time" or len(by_split[a]) < 2:
             return words
         gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
         wins = np.count_nonzero(self.evidence.metric.lead(gaps, 0) > 0)
         return f"{words} (better in {wins} of {len(gaps)} periods)"
 
-    def _margin(self, a: str, b: str, first: bool = True) -> str:
+    def _margin(self, a: str, b: str) -> str:
         lead = self._lead(a, b)
-        return f"by {figure(lead.size, self._decimals_of(lead))} ({self._support(lead, first)})"
+        return f"by {self._size(lead)} ({self._support(lead)})"
 
-    def _doubt(self, a: str, b: str, first: bool = True) -> str:
+    def _doubt(self, a: str, b: str) -> str:
+        """Where `a` stands, for brackets after its name."""
         lead = self._lead(a, b)
         if not lead.size and lead.pvalue == 1 and not lead.high > 0:
             return "no split tells them apart, p = 1"
         side, lead = ("behind", self._lead(b, a)) if lead.size < 0 else ("ahead", lead)
-        return (
-            f"{side} by {figure(lead.size, self._decimals_of(lead))}, {self._support(lead, first)}"
-        )
+        return f"{side} by {self._size(lead)}, {self._support(lead)}"
 
-    def _support(self, lead: Lead, named: bool) -> str:
+    def _size(self, lead: Lead) -> str:
+        return figure(lead.size, self._decimals_of(lead))
+
+    def _support(self, lead: Lead) -> str:
         if math.isnan(lead.low):
             return p_text(lead.pvalue)
         low, high = (figure(end, self._decimals_of(lead)) for end in (lead.low, lead.high))
-        title = f"{100 * (1 - self.evidence.alpha):g}% interval " if named else ""
-        return f"{title}{low} to {high}, {p_text(lead.pvalue)}"
+        level = 100 * (1 - self.evidence.alpha)
+        return f"{level:g}% interval {low} to {high}, {p_text(lead.pvalue)}"
 
     def _decimals_of(self, lead: Lead) -> int:
         """As many as for the scores, and more where a figure would otherwise read as zero."""
-        needed = max(
-            (decimals_for(value, 1) for value in lead[:3] if value and value == value),
-            default=self._decimals,
-        )
-        return int(np.clip(needed, self._decimals, self._decimals + 3))
+        needed = [-math.floor(math.log10(abs(value))) for value in lead[:3] if abs(value) > 0]
+        return min(max([self._decimals, *needed]), self._decimals + 3)
 
     @cached_property
     def _decimals(self) -> int:
@@ -252,9 +282,13 @@ class Verdict:
         return RULE_WORDS.get(self.bar, f"the {self.bar}")
 
     @cached_property
+    def _useful(self) -> list[str]:
+        return [name for name in self.ranked if self._beats(name, self.bar)]
+
+    @cached_property
     def _sound(self) -> list[str]:
         """The models that beat the baseline, and that no other beats."""
-        return [name for name in self._contenders if self._beats(name, self.bar)]
+        return [name for name in self._contenders if name in self._useful]
 
     @cached_property
     def _contenders(self) -> list[str]:
@@ -281,13 +315,13 @@ class Verdict:
         return leads
 
 
-def _called(name: str) -> str:
+def called(name: str) -> str:
     """A model's name within a sentence."""
     return f"the {name}" if name in ("forest", "tree") else name
 
 
-def _opening(name: str) -> str:
+def _opening(name: str, filler: str = "Here ") -> str:
     """A model's name at the start of a sentence. Its own letters never change."""
-    if name != _called(name):
+    if name != called(name):
         return f"The {name}"
-    return name if name[:1].isupper() else f"Here {name}"
+    return name if name[:1].isupper() else f"{filler}{name}"

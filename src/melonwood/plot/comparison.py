@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from melonwood.evaluation.comparison import Comparison
-from melonwood.evaluation.leads import leads, ranked
 from melonwood.plot.style import (
     COLORS,
     GUIDE,
@@ -60,7 +59,7 @@ def differences(result: Comparison, ax: Axes | None = None) -> Axes:
     result : Comparison
     ax : Axes, optional
     """
-    pairs = leads(_checked(result))
+    pairs = _checked(result).leads
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs[(pairs[["a", "b"]] == result.summary.index[0]).any(axis=1)]
     with canvas(ax, rows_height(1.2 * len(pairs)) + 0.3) as ax:
@@ -88,7 +87,7 @@ def cost_by_ratio(result: Comparison, ax: Axes | None = None) -> Axes:
     costs = _checked(result).cost_by_ratio
     if costs is None:
         raise ValueError("This plot needs a comparison of classifiers for two classes.")
-    shares = costs[ranked(result)].div(costs.drop(columns=ranked(result)).min(axis=1), axis=0)
+    shares = costs[result.ranked].div(costs.drop(columns=result.ranked).min(axis=1), axis=0)
     with canvas(ax) as ax:
         handles = [
             ax.plot(shares[name], label=label(name), zorder=2 + 1 / (1 + place), **look)[0]
@@ -115,7 +114,7 @@ def predictions(result: Comparison, ax: Axes | None = None) -> Axes:
         For regression.
     ax : Axes, optional
     """
-    table = _predicted_numbers(result)[ranked(result)[0]].drop_duplicates("row")
+    table = _predicted_numbers(result)[result.ranked[0]].drop_duplicates("row")
     table = table.sample(min(len(table), _MOST_POINTS), random_state=0)
     with canvas(ax) as ax:
         dots: Any = {"s": 9, "color": COLORS[0], "linewidths": 0, "rasterized": True}
@@ -123,7 +122,7 @@ def predictions(result: Comparison, ax: Axes | None = None) -> Axes:
         ax.scatter(table["prediction"], table["truth"], alpha=faintness, **dots)
         middle = table["truth"].median()
         ax.axline((middle, middle), slope=1, **GUIDE)
-        _name_x(ax, f"Predicted by {label(ranked(result)[0])}")
+        _name_x(ax, f"Predicted by {label(result.ranked[0])}")
         ax.set_ylabel("Truth")
         figures(ax.yaxis)
     return ax

@@ -9,21 +9,13 @@ from melonwood import plot
 from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_ranges import ratio_text
-from melonwood.evaluation.leads import leads, ranked
+from melonwood.evaluation.verdict import called
 from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page, bare
+from melonwood.report.terms import MEANINGS, TITLES
 from melonwood.stats.significance import p_figure
 
 _MOST_CLASSES = 30
-_TITLES = {
-    "auc": "AUC",
-    "brier": "Brier",
-    "f1": "F1",
-    "mae": "MAE",
-    "mse": "MSE",
-    "r2": "R²",
-    "rmse": "RMSE",
-}
 
 
 def write_report(
@@ -42,28 +34,12 @@ def write_report(
         Section("The data and the method", list(_method(result, reading))),
         Section("To repeat this run", [Code(result.repeat)]),
     ]
-    Page(title, result.heading, _headline(result, bool(warnings)), lead, sections, warnings).write(
-        path
-    )
+    Page(title, result.heading, result.headline, lead, sections, warnings).write(path)
 
 
 def fragment(result: Comparison) -> str:
     """The verdict, the scores and the notes, for a notebook."""
     return bare([Text(result.verdict), _score_table(result, result.heading), Notes(_notes(result))])
-
-
-def _headline(result: Comparison, warned: bool) -> str:
-    best, *rest = ranked(result)
-    if warned:
-        return "Read the warning before relying on these scores"
-    if result.test is None:
-        return "Scores without a significance test"
-    clear = leads(result).query(f"lead > 0 and pvalue < {result.alpha}")
-    if not clear["b"].isin(result.references).any():
-        return f"{'No model is' if rest else f'{best} is not'} shown to beat the baseline"
-    if not rest:
-        return f"{best} beats the baseline"
-    return "No clear winner" if result.recommended is None else f"Use {result.recommended}"
 
 
 def _scores(result: Comparison) -> Iterator[Block]:
@@ -73,6 +49,7 @@ def _scores(result: Comparison) -> Iterator[Block]:
         f"The verdict rests on the first column: {result.metric_label}. {better} is better. "
         "In italics: trivial rules to beat.",
     )
+    yield _meanings(result)
     overfit = " A far better training score is a sign of overfitting."
     trained = result.summary["train"].notna().any()
     caption = "Each model's score" + (
@@ -90,7 +67,7 @@ def _score_table(result: Comparison, caption: str) -> Table:
     table = result.table()
     names = table.index.tolist()
     return Table(
-        ["Model", *(_TITLES.get(name, name.replace("_", " ").capitalize()) for name in table)],
+        ["Model", *map(_title, table)],
         list(table.itertuples()),
         caption,
         strong=[row for row, name in enumerate(names) if name == result.recommended],
@@ -98,8 +75,18 @@ def _score_table(result: Comparison, caption: str) -> Table:
     )
 
 
+def _meanings(result: Comparison) -> Table:
+    names = [name for name in [*result.table(), *result.references] if name in MEANINGS]
+    rows = [(_title(name), MEANINGS[name]) for name in names]
+    return Table(["Term", "Meaning"], rows, words=[1], folded="What the terms mean")
+
+
+def _title(name: str) -> str:
+    return TITLES.get(name, name.replace("_", " ").capitalize())
+
+
 def _lead_table(result: Comparison) -> Table:
-    pairs = leads(result)
+    pairs = result.leads
     places = decimals_for(result.score or pairs["lead"].abs().max(), 3)
     rows = [
         (
@@ -130,12 +117,12 @@ def _mistakes(result: Comparison) -> Iterator[Block]:
         caption = "A narrow peak at zero is best. The outer 1% of the errors are not drawn."
         yield Picture.of(plot.residuals, result, "The spread of the errors", caption)
         return
-    name = result.recommended or ranked(result)[0]
+    name = result.recommended or result.ranked[0]
     confusion = result.confusions[name]
     caption = (
         "Right decisions are green and mistakes amber, shaded by their share of each true class."
     )
-    yield Picture.of(plot.confusion, confusion, f"The decisions of {name}", caption)
+    yield Picture.of(plot.confusion, confusion, f"The decisions of {called(name)}", caption)
     if result.cost_by_ratio is None:
         yield from _calibration(result)
         yield _class_table(confusion.per_class, name)
@@ -167,7 +154,7 @@ def _class_table(per_class: Any, model: str) -> Table:
         (str(name), f"{count:,.0f}", *(figure(rate, 3) for rate in rates))
         for name, count, *rates in weakest.itertuples()
     ]
-    caption = f"How {model} does on each class, weakest first."
+    caption = f"How {called(model)} does on each class, weakest first."
     if len(weakest) < len(per_class):
         caption += f" The other {len(per_class) - len(weakest):,} classes are not listed."
     folded = "Each class in turn" if len(rows) > 10 else ""
