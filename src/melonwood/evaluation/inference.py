@@ -51,10 +51,10 @@ class Evidence:
         """The name of the test that is valid here, if any is."""
         if self.scores.pooled or self.design.kind in _WHY_UNTESTED:
             return None
-        if self.design.kind != "holdout" and self.problem.rows < _FEWEST_ROWS:
-            return None
         if self.design.kind != "holdout":
-            return _FIVE_BY_TWO if self.design.kind == "5x2" else _CORRECTED
+            if self.problem.rows < _FEWEST_ROWS:
+                return None
+            return _FIVE_BY_TWO if self.design.kind == "5x2" and self._df == 9 else _CORRECTED
         rows = self.design.splits[0].test
         if len(self.design.splits) > 1 or not self._units.any():
             return None
@@ -86,10 +86,12 @@ class Evidence:
             return math.nan, math.nan
         if self.test == _DELONG:
             return self._rankings[name].auc_interval(max(0.5, 1 - self.alpha))
-        single = self.design.kind == "holdout"
-        values = self._unit_scores(name) if single else np.array(self.scores.by_split[name])
-        overlap = 0 if single else self.design.overlap
-        found = stats.paired_t_test(values, np.zeros(len(values)), overlap, self.alpha)
+        if self.design.kind == "holdout":
+            values = self._unit_scores(name)
+            found = stats.paired_t_test(values, 0 * values, 0, self.alpha)
+        else:
+            values = np.array(self.scores.by_split[name])
+            found = self._corrected(values, 0 * values, self.alpha)
         return max(found.low, self.metric.bounds[0]), min(found.high, self.metric.bounds[1])
 
     def pairs(self, names: Iterable[tuple[str, str]]) -> pd.DataFrame:
@@ -113,7 +115,7 @@ class Evidence:
     def _test(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = (np.array(self.scores.by_split[name]) for name in (a, b))
         if self.test == _CORRECTED:
-            return stats.paired_t_test(first, second, self.design.overlap, alpha)
+            return self._corrected(first, second, alpha)
         if self.test == _FIVE_BY_TWO:
             return stats.five_by_two_test(first.reshape(5, 2), second.reshape(5, 2), alpha=alpha)
         if self.test == _DELONG:
@@ -125,6 +127,20 @@ class Evidence:
         first, second = (self.trials[name].tests[0].guess for name in sides)
         truth = self.problem.truth[self.design.splits[0].test]
         return stats.mcnemar_test(truth, first, second, alpha=alpha)
+
+    def _corrected(self, a: NDArray[Any], b: NDArray[Any], alpha: float) -> stats.Significance:
+        return stats.paired_t_test(a, b, self.design.overlap, alpha, df=self._df)
+
+    @cached_property
+    def _df(self) -> int:
+        """Splits can be no more varied than the groups, or the rows of a rare class, allow."""
+        problem, groups = self.problem, self.design.groups
+        units = np.arange(problem.rows) if groups is None else groups
+        sides = [np.ones(problem.rows, bool)]
+        if problem.positive is not None:
+            sides = [problem.truth == problem.positive_code, problem.truth != problem.positive_code]
+        fewest = min(np.count_nonzero(np.bincount(units[side])) for side in sides)
+        return max(1, min(len(self.design.splits), int(fewest)) - 1)
 
     @cached_property
     def _units(self) -> NDArray[np.intp]:

@@ -1,11 +1,13 @@
 """Tests on scores from repeated splits of one data set."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
+from sklearn.utils import check_scalar
 
 from melonwood._estimator import check_choice
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
@@ -34,7 +36,9 @@ def t_test(errors: Any, rate: float, alpha: float = 0.05) -> Significance:
     return _t("t test", observed, claimed, 0, alpha, ("the mean error", f"{rate:g}"))
 
 
-def paired_t_test(a: Any, b: Any, test_train_ratio: float, alpha: float = 0.05) -> Significance:
+def paired_t_test(
+    a: Any, b: Any, test_train_ratio: float, alpha: float = 0.05, *, df: int | None = None
+) -> Significance:
     """Compare two models' scores on the same splits, allowing for overlapping training sets.
 
     Parameters
@@ -46,13 +50,18 @@ def paired_t_test(a: Any, b: Any, test_train_ratio: float, alpha: float = 0.05) 
         and Bengio propose. 0 gives the plain test, which is only for independent samples.
     alpha : float, default=0.05
         The level of the two-sided test.
+    df : int, optional
+        The degrees of freedom, by default one less than the splits. Give fewer if the splits
+        outnumber the groups, or the rows of a rare class, that they share out.
     """
+    if df is not None:
+        check_scalar(df, "df", Integral, min_val=1)
     if not 0 <= test_train_ratio < math.inf:
         raise ValueError(
             f"test_train_ratio must be 0 or more (1/9 for 10 folds), not {test_train_ratio}."
         )
     method = "Corrected paired t test" if test_train_ratio else "Paired t test"
-    return _t(method, *_paired(a, b), test_train_ratio, alpha, ("a", "b"))
+    return _t(method, *_paired(a, b), test_train_ratio, alpha, ("a", "b"), df)
 
 
 def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> Significance:
@@ -101,13 +110,14 @@ def _t(
     overlap: float,
     alpha: float,
     sides: tuple[str, str],
+    df: int | None = None,
 ) -> Significance:
     gaps = differences(a, b).ravel()
     if len(gaps) < 2:
         raise ValueError(f"A t test needs at least two scores, not {len(gaps)}.")
-    mean, spread, df = float(gaps.mean()), gaps.std(ddof=1), len(gaps) - 1
+    mean, spread, df = float(gaps.mean()), gaps.std(ddof=1), df or len(gaps) - 1
     if _is_rounding(spread, a, b):
-        error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, gaps)
+        error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, gaps[: df + 1])
     else:
         error = spread * math.sqrt(1 / len(gaps) + overlap)
         statistic = mean / error
