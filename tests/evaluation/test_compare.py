@@ -13,8 +13,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.metrics import accuracy_score, f1_score, make_scorer
+from sklearn.metrics import accuracy_score, f1_score, make_scorer, r2_score
 from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
     KFold,
     LeaveOneOut,
     RepeatedStratifiedKFold,
@@ -227,6 +229,43 @@ def test_few_positives_get_as_few_folds(noise):
     result = mw.evaluate(BAYES, noise[0], np.arange(200) < 4, metric="auc")
     assert "4-fold" in result.design
     assert result.test
+
+
+@pytest.mark.parametrize(
+    ("positives", "options", "df"),
+    [
+        (3, {}, 2),
+        (100, {"groups": np.arange(200) % 3, "cv": "10x3"}, 2),
+        (100, {"groups": np.arange(200) % 4, "cv": "5x2"}, 3),
+        (100, {"groups": np.arange(200) % 12}, 11),
+    ],
+)
+def test_repeats_add_no_evidence_beyond_the_groups_or_the_rare_rows(noise, positives, options, df):
+    result = mw.compare(TWO, noise[0], np.arange(200) < positives, **options)
+    gaps, pair = result.scores["bayes"] - result.scores["tree"], result.pairs.iloc[0]
+    error = (pair.high - pair.low) / 2 / stats.t.ppf(0.975, df)
+    assert result.test == "corrected paired t test"
+    assert pair.pvalue == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, df))
+
+
+def test_a_search_that_splits_by_groups_gets_them(signal):
+    search = GridSearchCV(TREE, {"max_depth": [2]}, cv=GroupKFold(2))
+    models = {"search": search, "tree": DecisionTreeClassifier(max_depth=2)}
+    scores = mw.compare(models, *signal, groups=np.arange(300) // 10, cv=3).scores
+    assert scores["search"].equals(scores["tree"])
+
+
+def test_the_baseline_ranks_nothing_when_splits_are_pooled(signal):
+    result = mw.evaluate(BAYES, *signal, groups=np.arange(300) // 5, cv="loo", metric="auc")
+    assert result.summary["mean"]["baseline"] == 0.5
+    result = mw.evaluate(BAYES, *signal, cv=KFold(60), metric="auc")
+    assert result.summary["mean"]["baseline"] == 0.5
+
+
+def test_r2_is_pooled_over_tiny_test_parts(line):
+    result = mw.evaluate(LinearRegression(), line[0][:20], line[1][:20], cv=10)
+    rows = result.predictions
+    assert result.measures["r2"].iloc[0] == pytest.approx(r2_score(rows.truth, rows.prediction))
 
 
 def test_the_result_does_not_depend_on_the_cores_or_the_backend(signal):

@@ -6,6 +6,7 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import melonwood as mw
@@ -132,3 +133,28 @@ def test_honest_tables_raise_no_alarm(credit):
         order = np.argsort(np.asarray(y), kind="stable")
         leaks = find_leaks(pd.DataFrame(X).iloc[order], np.asarray(y)[order])
         assert (leaks.left_out, leaks.suspects) == ({}, [])
+
+
+def test_a_name_that_a_few_rows_share_with_their_label_is_named(noise):
+    patients = np.arange(200) // 4
+    X = pd.DataFrame({"patient": [f"P{n}" for n in patients], "x": noise[0][:, 0]})
+    assert find_leaks(X, noise[1][patients]).suspects == ["patient"]
+    assert find_leaks(X, noise[0][patients, 1], "regression").suspects == ["patient"]
+    assert find_leaks(X, noise[1]).suspects == []
+
+
+def test_copies_in_later_periods_get_a_warning(noise):
+    result = mw.evaluate(TREE, np.tile(noise[0], (2, 1)), np.tile(noise[1], 2), time=range(400))
+    assert "Warning: The later periods hold copies of earlier rows" in result.verdict
+
+
+def test_a_model_that_needs_an_identifier_is_told_where_it_went(noise):
+    X = pd.DataFrame({"id": range(200), "x": noise[0][:, 0]})
+    model = make_pipeline(FunctionTransformer(lambda table: table.drop(columns="id")), TREE)
+    with pytest.raises(ValueError, match="Column 'id' is left out"):
+        mw.evaluate(model, X, noise[1], cv=2)
+
+
+def test_one_extreme_row_makes_no_suspect(noise):
+    y = np.r_[noise[0][1:, 0], 1e6]
+    assert find_leaks(np.c_[np.arange(200) // 199], y, "regression").suspects == []

@@ -88,7 +88,7 @@ def compare(
     problem = pose(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
     chosen = choose_metric(metric, problem, named)
     design = plan(problem, cv, seed)
-    with warnings_as_notes() as warned:
+    with _warnings_as_notes() as warned:
         references = try_references(named, problem, design, chosen, seed)
         trials, failures = try_models(named, problem, design, chosen, seed, n_jobs)
         evidence = Evidence(problem, design, chosen, trials | references, alpha)
@@ -145,7 +145,7 @@ def _name_of(model: Any) -> str:
 
 
 @contextmanager
-def warnings_as_notes() -> Iterator[list[str]]:
+def _warnings_as_notes() -> Iterator[list[str]]:
     """Gather the models' warnings, so that each is said once and not on every split."""
     notes: list[str] = []
     with warnings.catch_warnings(record=True) as caught:

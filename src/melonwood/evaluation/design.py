@@ -22,6 +22,7 @@ Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
 
 _HOLDOUT_PARTS = 3  # A hold-out tests on one of these.
 _PERIODS = 5
+_FEW_COPIES = 0.02  # Of a test part.
 _REPEATED_FOLDS = re.compile(r"(?:(\d+)\s*[x×]\s*)?(\d+)")
 
 
@@ -172,7 +173,9 @@ def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Desig
                 )
         pairs.append((train, test))
     words = f"time order, testing on {counted(len(pairs), 'period')} after the training rows"
-    return Design("time", _collect(pairs, problem.rows), words, problem.groups)
+    splits = _collect(pairs, problem.rows)
+    warning = "The later periods hold copies of earlier rows, so the scores may flatter."
+    return Design("time", splits, words, problem.groups, [warning] * _parts_copies(splits, problem))
 
 
 def _follow(problem: Problem, cv: Any, seed: int) -> Design:
@@ -185,8 +188,13 @@ def _follow(problem: Problem, cv: Any, seed: int) -> Design:
     kind = _kind_of(splits, problem)
     name = " ".join(repr(cv).split()) if hasattr(cv, "split") else "the given splits"
     words = _bootstrap_words(len(splits)) if kind == "bootstrap" else f"{name:.200}"
-    cautions = [caution for split in splits if (caution := _audit(split, problem))]
-    return Design(kind, splits, words, problem.groups, cautions[:1])
+    for split in splits:
+        _audit(split, problem)
+    warning = (
+        "The given splits test on copies of training rows, so the scores flatter. "
+        "Leave cv out, or give it as a number or a name, to keep copies together."
+    )
+    return Design(kind, splits, words, problem.groups, [warning] * _parts_copies(splits, problem))
 
 
 def _pairs_of(splitter: Any, problem: Problem, by_time: bool) -> Iterator[tuple[Rows, Rows]]:
@@ -218,8 +226,8 @@ def _kind_of(splits: list[Split], problem: Problem) -> Kind:
     return "5x2" if len(splits) == 10 and all(swapped) else "folds"
 
 
-def _audit(split: Split, problem: Problem) -> str | None:
-    """Refuse a split that breaks what the caller said about the rows, and warn of parted copies."""
+def _audit(split: Split, problem: Problem) -> None:
+    """Refuse a split that breaks what the caller said about the rows."""
     train, test = split.train, split.test
     if np.isin(test, train).any():
         raise ValueError("cv tests on rows that it also trains on.")
@@ -233,13 +241,13 @@ def _audit(split: Split, problem: Problem) -> str | None:
             "cv trains on rows that are later than those it tests. Leave cv out, or use "
             "TimeSeriesSplit."
         )
+
+
+def _parts_copies(splits: list[Split], problem: Problem) -> bool:
     copies = problem.leaks.copies
-    if copies is not None and np.isin(copies[test], copies[train]).mean() > 0.02:
-        return (
-            "The given splits test on copies of training rows, so the scores flatter. "
-            "Leave cv out, or give it as a number or a name, to keep copies together."
-        )
-    return None
+    return copies is not None and any(
+        np.isin(copies[split.test], copies[split.train]).mean() > _FEW_COPIES for split in splits
+    )
 
 
 def _collect(pairs: Iterable[tuple[Rows, Rows]], rows: int) -> list[Split]:

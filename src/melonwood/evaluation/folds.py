@@ -19,7 +19,7 @@ from melonwood._threads import Flag, stop_flag, thread_count, watch
 from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Split
-from melonwood.evaluation.models import parts, prepared
+from melonwood.evaluation.models import parts, prepared, splits_by_groups
 from melonwood.evaluation.problem import Problem
 from melonwood.splits import Rows
 
@@ -52,7 +52,7 @@ class Predictions:
             return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
         probabilities = joined("probabilities")
-        ranks = joined("ranks") if probabilities is None else probabilities
+        ranks = probabilities if pieces[0].ranks is pieces[0].probabilities else joined("ranks")
         return Predictions(joined("rows"), joined("guess"), probabilities, ranks)
 
 
@@ -129,6 +129,7 @@ def _attempt(problem: Problem, job: Job, threads: int, stop: Flag) -> list[Predi
                 model.oob_score = False
             groups = None if job.groups is None else job.groups[train]
             keywords = fit_keywords(model, problem.weights_of(train), groups)
+            keywords |= {"groups": groups} if splits_by_groups(model) else {}
             model.fit(problem.take(train), problem.y.iloc[train], **keywords)
             return [_predict(model, problem, rows, job.scorer) for rows in job.predict]
     except Exception as error:

@@ -79,7 +79,8 @@ class Leaks:
         subject = f"Columns {names} each" if self.suspects[1:] else f"Column {names}"
         return (
             f"{subject} alone {'predict' if self.suspects[1:] else 'predicts'} the target almost "
-            "perfectly. Leave out whatever is not known before the outcome: it would be a leak."
+            "perfectly. Leave out whatever is not known before the outcome: it would be a leak. "
+            "A column that names whose row it is belongs in --group (groups=)."
         )
 
 
@@ -285,8 +286,16 @@ def _suspects(
     for position, (_, cells) in enumerate(table.iloc[rows].items()):
         with contextlib.suppress(TypeError):
             keys = cells.to_numpy() if cells.dtype.kind in "iuf" else cells.factorize(sort=True)[0]
-            steps = np.diff(target[np.argsort(keys, kind="stable")])
+            order = np.argsort(keys, kind="stable")
+            steps = target[order] - target[order[_neighbours(keys[order])]]
             error = np.count_nonzero(steps) if classes else steps @ steps
             if error < _SUSPECT_ERROR[task] * blind_error * len(steps):
                 suspects.append(position)
     return suspects
+
+
+def _neighbours(keys: NDArray[Any]) -> NDArray[np.intp]:
+    """For each of these sorted keys, the place of one beside it: an equal one, if there is any."""
+    looks_back = np.r_[False, keys[1:] == keys[:-1]]
+    looks_back[-1] = True
+    return np.arange(len(keys)) + np.where(looks_back, -1, 1)

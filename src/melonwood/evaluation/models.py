@@ -71,6 +71,12 @@ def refers_to_columns(model: Any) -> bool:
     return any(value is not None and not isinstance(value, str) for value in settings)
 
 
+def splits_by_groups(model: Any) -> bool:
+    """Whether `model` tunes itself with a splitter that needs the groups, as a grid search may."""
+    routing = getattr(getattr(model, "cv", None), "get_metadata_routing", None)
+    return bool(routing and routing().consumes("split", ["groups"]))
+
+
 def complexity(model: Any) -> tuple[bool, bool]:
     """A rough order of simplicity: one tree or one line comes first, and resampling last."""
     inside = parts(model)

@@ -21,6 +21,7 @@ RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
 # The training score is there to show overfitting, for which a sample is enough.
 _TRAINING_SPLITS, _TRAINING_ROWS = 10, 1_000
 _SHUFFLES = 20
+_FEWEST_FOR_R2 = 10  # It divides by the variance of the test rows, which among fewer may be near 0.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,14 @@ def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -
     outcomes = run(jobs, 1, "Baseline")
     if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
         raise ValueError(f"Nothing can be learnt from one of the training parts: {error}.")
-    return _trial(outcomes, design)
+    return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)
+
+
+def _unranked(said: Any) -> Predictions:
+    """With all rows tied: pooled, the splits' differing shares would give an AUC far below 0.5."""
+    if said.ranks is None:
+        return said
+    return dataclasses.replace(said, ranks=np.broadcast_to(0.0, said.ranks.shape))
 
 
 def _always(code: int, like: Trial) -> Trial:
@@ -125,6 +133,8 @@ class Scores:
 def score(trials: dict[str, Trial], problem: Problem, design: Design, metric: Metric) -> Scores:
     """Score each split, and estimate from that how each model will do on new rows."""
     pooled = design.kind == "loo" and not metric.per_row
+    if metric.name == "r2" and len(design.splits) > 1:
+        pooled = min(len(split.test) for split in design.splits) < _FEWEST_FOR_R2
     if not pooled:
         by_split = {n: [metric(problem, said) for said in t.tests] for n, t in trials.items()}
         unscored = np.isnan(list(by_split.values())).all(axis=0)

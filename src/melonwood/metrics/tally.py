@@ -27,14 +27,11 @@ class Tally:
         ordered = scores[rows]
         if weights is None:
             ordered.sort()  # Several times as fast as finding the order, so each class goes alone.
-        else:
-            ordered, order = sort_with_order(ordered)
-            weights = weights[rows][order]
-        if weights is None:
             cumulative = np.arange(len(ordered) + 1.0)
         else:
+            ordered, order = sort_with_order(ordered)
             cumulative = np.zeros(len(ordered) + 1)
-            np.cumsum(weights, out=cumulative[1:])
+            np.cumsum(weights[rows][order], out=cumulative[1:])
         is_edge = np.ones(len(ordered) + 1, np.bool_)
         np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
         if is_edge.all():
