@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from melonwood.cli import console
-from melonwood.cli.learning import Keep, command_line, read_for_learning, show
+from melonwood.cli.learning import Alpha, Keep, command_line, read_for_learning, show
 from melonwood.cli.options import (
     Cost,
     File,
@@ -46,9 +46,7 @@ def compare(
             "By default, folds that suit the size of the table.",
         ),
     ] = None,
-    alpha: Annotated[
-        float | None, Option(metavar="P", help="The accepted chance of a false winner: 0.05.")
-    ] = None,
+    alpha: Alpha = 0.05,
     keep: Keep = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -68,8 +66,7 @@ def compare(
     # The baseline is always shown, and is not among the pairs.
     wanted = [recipe for recipe in wanted if recipe.name != "baseline"] or wanted
     named = {recipe.name: recipe.make(problem.task) for recipe in wanted}
-    keywords |= {"metric": metric, "cv": cv, "n_jobs": jobs, "random_state": seed}
-    keywords |= {} if alpha is None else {"alpha": alpha}
+    keywords |= {"metric": metric, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
         result = compare_models(named, problem.X, problem.y, **keywords)
     for recipe in wanted:

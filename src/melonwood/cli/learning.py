@@ -28,6 +28,7 @@ Keep = Annotated[
         rich_help_panel="Roles of the columns",
     ),
 ]
+Alpha = Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")]
 
 
 def read_for_learning(
@@ -60,16 +61,16 @@ def show(result: "Comparison", as_json: bool) -> None:
     """Print the table and then the verdict, with the notes before them."""
     for note in result.notes:
         if note not in result.verdict:
-            console.note(_wrapped(note))
+            console.note(wrapped(note))
     if as_json:
         console.out_json(result)
         return
     table = _narrowed(result.table())
     console.note("")
-    console.out(_wrapped(result.heading) + "\n")
+    console.out(wrapped(result.heading) + "\n")
     console.out_table(["model", *table.columns], table.itertuples())
     for paragraph in filter(None, [result.cheapest, result.verdict]):
-        console.out("\n" + _wrapped(paragraph))
+        console.out("\n" + wrapped(paragraph))
 
 
 def command_line(name: str, file: Path, roles: Any, reading: Reading, **options: Any) -> str:
@@ -83,7 +84,7 @@ def command_line(name: str, file: Path, roles: Any, reading: Reading, **options:
     return shlex.join(words)
 
 
-def _wrapped(paragraph: str) -> str:
+def wrapped(paragraph: str) -> str:
     """Broken between words for a terminal. A file or a pipe gets one line."""
     if not sys.stdout.isatty():
         return paragraph

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from melonwood.cli import console
-from melonwood.cli.learning import command_line
+from melonwood.cli.learning import Alpha, command_line, wrapped
 from melonwood.cli.options import File, Ignore, Json, Reading, Report
 
 if TYPE_CHECKING:
@@ -29,9 +29,7 @@ _LABEL_COLUMNS = {"dataset", "data set", "data", "id", "task", "数据集"}
 class Settings:
     """The options that the report's command repeats as they were given."""
 
-    alpha: Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")] = (
-        0.05
-    )
+    alpha: Alpha = 0.05
     ignore: Ignore = None
 
 
@@ -66,7 +64,7 @@ def rank(
         for header, rows in result.tables():
             console.out_table(header, rows)
             console.out()
-        console.out(result.verdict)
+        console.out(wrapped(result.verdict))
     if report:
         from melonwood.report.standings import write_standings
 

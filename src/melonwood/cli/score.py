@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from melonwood.cli import console
-from melonwood.cli.learning import command_line, show
+from melonwood.cli.learning import Alpha, command_line, show
 from melonwood.cli.options import (
     Cost,
     File,
@@ -50,9 +50,7 @@ def score(
     positive: Positive = None,
     cost: Cost = None,
     metric: Metric = None,
-    alpha: Annotated[
-        float, Option(metavar="P", help="The accepted chance of a false winner.")
-    ] = 0.05,
+    alpha: Alpha = 0.05,
     as_json: Json = False,
     report: Report = None,
 ) -> None:

@@ -15,9 +15,10 @@ from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.evaluation.design import Split
-from melonwood.evaluation.folds import Job, Predictions, run
-from melonwood.evaluation.leaks import equal_rows
+from melonwood.evaluation.folds import Job, run
+from melonwood.evaluation.leaks.copies import equal_rows
 from melonwood.evaluation.models import as_seed, seeds
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem, pose
 from melonwood.splits import Bootstrap
 

@@ -12,7 +12,7 @@ from melonwood._result import Result, plain
 from melonwood._wording import counted, decimals_for, figure
 from melonwood.evaluation.cost_ranges import in_words
 from melonwood.evaluation.design import Design
-from melonwood.evaluation.folds import Predictions
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import usual_metrics
 from melonwood.evaluation.trials import Trial, score

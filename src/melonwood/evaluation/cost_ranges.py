@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from melonwood.evaluation.folds import Predictions
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
 from melonwood.evaluation.verdict import called

@@ -10,10 +10,10 @@ from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Design, Split, plan
-from melonwood.evaluation.folds import Predictions, read_output
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.judge import judge_models
 from melonwood.evaluation.models import prepared
+from melonwood.evaluation.predictions import Predictions, read_output
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import choose_metric
 from melonwood.evaluation.trials import Trial, try_models, try_references

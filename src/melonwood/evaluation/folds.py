@@ -2,13 +2,11 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from threadpoolctl import ThreadpoolController
@@ -20,40 +18,14 @@ from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Split
 from melonwood.evaluation.models import parts, prepared, splits_by_groups
+from melonwood.evaluation.predictions import Predictions, finite, read_output
 from melonwood.evaluation.problem import Problem
+from melonwood.evaluation.scorers import Scorer, call_scorer
 from melonwood.splits import Rows
-
-Scorer = Callable[..., float]
 
 _OWN_THRESHOLD = (CostSensitive, FixedThresholdClassifier, TunedThresholdClassifierCV)
 # Finding the loaded libraries takes longer than a small fit.
 _native_pools = functools.cache(ThreadpoolController)
-
-
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """What a model says about some rows."""
-
-    rows: Rows
-    guess: NDArray[Any]  # A position in the problem's classes, or a number.
-    probabilities: NDArray[np.float64] | None = None  # Rows by classes.
-    ranks: NDArray[np.float64] | None = None  # The probabilities, or else the decision function.
-    scored: float | None = None  # By the caller's scorer, while the fitted model was at hand.
-
-    def take(self, positions: Rows) -> "Predictions":
-        arrays: Any = (self.rows, self.guess, self.probabilities, self.ranks)
-        taken: Any = (None if array is None else array[positions] for array in arrays)
-        return Predictions(*taken)
-
-    @staticmethod
-    def pool(pieces: "Sequence[Predictions]") -> "Predictions":
-        def joined(name: str) -> Any:
-            arrays = [getattr(piece, name) for piece in pieces]
-            return None if any(array is None for array in arrays) else np.concatenate(arrays)
-
-        probabilities = joined("probabilities")
-        ranks = probabilities if pieces[0].ranks is pieces[0].probabilities else joined("ranks")
-        return Predictions(joined("rows"), joined("guess"), probabilities, ranks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,30 +68,6 @@ def decides_by_costs(model: Any) -> bool:
     return hasattr(model, "predict_proba") and not own
 
 
-def read_output(
-    problem: Problem, rows: Rows, classes: Any, labels: Any, probabilities: Any, margins: Any = None
-) -> Predictions:
-    """A classifier's output in the problem's terms. Without `labels`, probabilities decide."""
-    known = pd.Index(problem.classes)
-    columns = known.get_indexer(classes)
-    shares: Any = None
-    ranks = None
-    if probabilities is not None:
-        ranks = shares = _spread(probabilities, columns, len(known), 0)
-    elif margins is not None:
-        margins = np.c_[-margins, margins] if np.ndim(margins) == 1 else margins
-        if margins.shape[1] == len(columns):  # One-against-one margins are no ranking of classes.
-            ranks = _spread(margins, columns, len(known), -np.inf)
-    if labels is None:
-        labels = (
-            problem.costs.decide(shares, known) if problem.costs else known[np.argmax(shares, 1)]
-        )
-    guess = known.get_indexer(np.ravel(labels))
-    if guess.min() < 0:
-        raise ValueError(f"it predicts {np.ravel(labels)[guess.argmin()]}, which is no class of y")
-    return Predictions(rows, guess, shares, ranks)
-
-
 def _attempt(problem: Problem, job: Job, threads: int, stop: Flag) -> list[Predictions] | str:
     try:
         # OpenMP's limit holds for the thread that sets it.
@@ -140,7 +88,7 @@ def _attempt(problem: Problem, job: Job, threads: int, stop: Flag) -> list[Predi
 def _predict(model: Any, problem: Problem, rows: Rows, scorer: Scorer | None) -> Predictions:
     X = problem.take(rows)
     if problem.classes is None:
-        predictions = Predictions(rows, _finite(model.predict(X)).reshape(len(rows)))
+        predictions = Predictions(rows, finite(model.predict(X)).reshape(len(rows)))
     else:
         shares = model.predict_proba(X) if hasattr(model, "predict_proba") else None
         implied = decides_by_costs(model) if problem.costs else _predicts_likeliest(model, shares)
@@ -165,22 +113,3 @@ def _predicts_likeliest(model: Any, shares: Any) -> bool:
     if not type(model).__module__.startswith(("melonwood.ensemble.forest", "melonwood.tree.")):
         return False
     return np.count_nonzero(shares >= shares.max(axis=1, keepdims=True) - 1e-5) == len(shares)
-
-
-def call_scorer(scorer: Scorer, model: Any, X: Any, problem: Problem, rows: Rows) -> float:
-    weights = {} if problem.weights is None else {"sample_weight": problem.weights[rows]}
-    return float(scorer(model, X, problem.y.iloc[rows], **weights))
-
-
-def _spread(values: Any, columns: NDArray[Any], width: int, absent: float) -> NDArray[np.float64]:
-    """`values` with a column for each class, also for those that the training part lacked."""
-    table = np.full((len(values), width), absent, np.float64)
-    table[:, columns] = _finite(values)[:, : len(columns)]
-    return table
-
-
-def _finite(values: Any) -> NDArray[np.float64]:
-    numbers = np.asarray(values, np.float64)
-    if not np.isfinite(numbers).all():
-        raise ValueError("it predicts NaN or infinity")
-    return numbers

@@ -12,11 +12,11 @@ from melonwood.data.targets import encode_groups, encode_numbers, encode_weights
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.design import Design, Split
-from melonwood.evaluation.folds import Predictions, read_output
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.judge import judge
 from melonwood.evaluation.leaks import Leaks
 from melonwood.evaluation.outputs import Output, find_outputs
+from melonwood.evaluation.predictions import Predictions, read_output
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import Metric, choose_metric, ranking
 from melonwood.evaluation.trials import Trial, references

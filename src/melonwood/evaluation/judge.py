@@ -12,9 +12,10 @@ from melonwood._wording import listed
 from melonwood._wrapper import weight_keyword
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_ranges import cheapest_ranges, cost_by_ratio
-from melonwood.evaluation.folds import Predictions, decides_by_costs
+from melonwood.evaluation.folds import decides_by_costs
 from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.models import complexity
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.scoring import label_for
 from melonwood.evaluation.trials import training_score
 from melonwood.evaluation.verdict import Verdict

@@ -10,13 +10,11 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names, r2_score
-from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
-from melonwood.evaluation.folds import Predictions, Scorer, call_scorer
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
+from melonwood.evaluation.scorers import Scorer, replayed
 from melonwood.metrics import Confusion, Ranking
 
 Needs = Literal["classes", "probabilities", "ranks", "numbers", "scorer"]
@@ -43,7 +41,7 @@ class Metric:
         if self.per_row:
             return float(np.average(self.per_row(problem, said), weights=weights))
         if self.scorer:
-            return _replayed(self.scorer, problem, said) if said.scored is None else said.scored
+            return replayed(self.scorer, problem, said) if said.scored is None else said.scored
         truth = problem.truth[said.rows if weights is None else said.rows[weights > 0]]
         if problem.positive is not None and self.name != "balanced_accuracy":
             truth = truth == problem.positive_code
@@ -219,39 +217,3 @@ def _from_scorer(name: str, scorer: Scorer) -> Metric:
     ):
         raise TypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
     return Metric(name, name, True, "scorer", (-math.inf, math.inf), scorer=scorer)
-
-
-def _replayed(scorer: Scorer, problem: Problem, said: Predictions) -> float:
-    """Apply a scorer to predictions that no single model made, such as pooled ones."""
-    try:
-        return call_scorer(scorer, _Replay(problem, said), said.rows[:, None], problem, said.rows)
-    except Exception as error:
-        if len(np.unique(problem.truth[said.rows])) < max(2, len(problem.labels)):
-            return math.nan  # These rows lack a class.
-        raise ValueError(f"The scorer failed on a model's predictions: {error}") from error
-
-
-class _Replay(BaseEstimator):
-    """Stands in for a fitted model by repeating its predictions."""
-
-    def __init__(self, problem: Problem, said: Predictions) -> None:
-        self.problem, self.said, self.classes_ = problem, said, problem.classes
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        return self.said.guess if self.classes_ is None else self.classes_[self.said.guess]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return METRICS["r2" if self.classes_ is None else "accuracy"](self.problem, self.said)
-
-    @available_if(lambda self: self.said.probabilities is not None)
-    def predict_proba(self, X: Any) -> Any:
-        return self.said.probabilities
-
-    @available_if(lambda self: self.said.probabilities is None and self.said.ranks is not None)
-    def decision_function(self, X: Any) -> Any:
-        return np.asarray(self.said.ranks)[:, 1] if self.problem.binary else self.said.ranks
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
-        return tags

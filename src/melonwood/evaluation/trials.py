@@ -10,8 +10,9 @@ import numpy as np
 
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.design import Design, Split
-from melonwood.evaluation.folds import Job, Predictions, run
+from melonwood.evaluation.folds import Job, run
 from melonwood.evaluation.models import seeds
+from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scoring import Metric
 

@@ -1,0 +1,113 @@
+"""Signs that a score will flatter: identifiers, copied rows, and columns that give the answer."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood._wording import counted, listed
+from melonwood.data.names import locate
+from melonwood.data.tables import as_table
+from melonwood.data.targets import encode_classes, encode_numbers
+from melonwood.evaluation.leaks.columns import columns_of
+from melonwood.evaluation.leaks.copies import RowMatcher
+from melonwood.evaluation.leaks.identifiers import (
+    IDENTIFIER_NAME,
+    may_be_measured,
+    sorts,
+    why_identifier,
+)
+from melonwood.evaluation.leaks.suspects import find_suspects
+
+
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """What `find_leaks` found."""
+
+    kept: list[int]  # The positions of the columns that models may use.
+    left_out: dict[str, str] = field(default_factory=dict)  # Each name, and why.
+    copies: NDArray[np.intp] | None = None  # A number for each row, which its copies share.
+    suspects: list[str] = field(default_factory=list)
+    shared: list[str] = field(default_factory=list)  # Kept, though named like identifiers.
+    doubtful: list[str] = field(default_factory=list)  # Kept, though they may number the rows.
+
+    @property
+    def copied_rows(self) -> int:
+        """How many rows repeat an earlier one."""
+        return 0 if self.copies is None else len(self.copies) - int(self.copies.max()) - 1
+
+    @property
+    def on_left_out(self) -> list[str]:
+        return [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
+
+    @property
+    def notes(self) -> list[str]:
+        """The findings, as sentences."""
+        notes = self.on_left_out + [
+            f"Column {name!r} is used as a feature. If it only numbers the rows, leave it out."
+            for name in self.doubtful
+        ]
+        if self.copied_rows:
+            verb = "repeats" if self.copied_rows == 1 else "repeat"
+            notes.append(
+                f"{counted(self.copied_rows, 'row')} {verb} an earlier row. Copies are kept "
+                "together, so that no model is tested on a row that it has learnt."
+            )
+        return [*notes, self.warning] if self.warning else notes
+
+    @property
+    def warning(self) -> str | None:
+        """The sentence that names the suspects."""
+        if not self.suspects:
+            return None
+        names = listed(map(repr, self.suspects))
+        subject = f"Columns {names} each" if self.suspects[1:] else f"Column {names}"
+        return (
+            f"{subject} alone {'predict' if self.suspects[1:] else 'predicts'} the target almost "
+            "perfectly. Leave out whatever is not known before the outcome: it would be a leak. "
+            "A column that names whose row it is belongs in --group (groups=)."
+        )
+
+
+def find_leaks(
+    X: Any, y: Any = None, task: str = "classification", keep: Collection[str] = ()
+) -> Leaks:
+    """Look for identifiers and copied rows in `X`, and for columns that alone predict `y`.
+
+    Columns named in `keep` are never taken for identifiers.
+    """
+    table = pd.DataFrame(as_table(X), copy=False)
+    unnamed = table.columns.dtype.kind in "iu"
+    names = [f"x{label}" if unnamed else str(label) for label in table.columns]
+    trusted = locate(keep, names)
+    target = None if y is None else _encode(y, task, len(table))
+    reasons, doubtful, rows = {}, [], RowMatcher(len(table))
+    for position, column in columns_of(table):
+        name = "" if unnamed else names[position].strip()
+        reason = None if position in trusted else why_identifier(name, column)
+        if not reason:
+            rows.add(column)
+        elif may_be_measured(name, column) and not sorts(column, target):
+            doubtful.append(names[position])
+        else:
+            reasons[position] = reason
+    if len(reasons) == len(names):  # Nothing would be left to learn from.
+        return find_leaks(X, y, task, keep=names)
+    kept = [position for position in range(len(names)) if position not in reasons]
+    copies = rows.copies()
+    suspects = [] if target is None else find_suspects(table, target, task, copies)
+    return Leaks(
+        kept,
+        {names[position]: reason for position, reason in reasons.items()},
+        copies,
+        [names[position] for position in suspects if position not in reasons],
+        [names[at] for at in kept if at not in trusted and IDENTIFIER_NAME.search(names[at])],
+        doubtful,
+    )
+
+
+def _encode(y: Any, task: str, rows: int) -> NDArray[Any]:
+    return encode_classes(y, rows)[1] if task == "classification" else encode_numbers(y, rows)

@@ -1,0 +1,72 @@
+"""Telling rows that were copied from rows that agree by chance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood.data.tables import as_table
+from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement, columns_of
+
+_FEW_VALUES = 20  # A column with more is not plainly discrete.
+
+
+def equal_rows(X: Any) -> NDArray[np.intp]:
+    """A number for each row, from 0, which the rows equal to it share."""
+    table = pd.DataFrame(as_table(X), copy=False)
+    rows = RowMatcher(len(table))
+    for _, column in columns_of(table):
+        rows.add(column)
+    return pd.factorize(rows.keys)[0]
+
+
+class RowMatcher:
+    """Finds equal rows a column at a time, and judges whether chance explains them."""
+
+    def __init__(self, rows: int) -> None:
+        self.keys = np.zeros(rows, np.uint64)
+        self.columns = 0
+        self.chance = 1.0  # That two rows agree, were the columns independent.
+        self.continuous = False
+        self.discrete: list[NDArray[np.uint8]] | None = []  # The codes, while all columns are.
+
+    def add(self, column: Column) -> None:
+        if len(column.values) > _FEW_VALUES:
+            self.discrete = None
+        if self.discrete is not None:
+            self.discrete.append(column.codes.astype(np.uint8))
+        self.keys += _term(column.codes, self.columns)
+        self.columns += 1
+        self.chance *= agreement(column.counts)
+        if column.values.dtype.kind == "f" and len(column.values) > _FEW_VALUES:
+            first = column.values[:100].to_numpy(np.float64)
+            self.continuous |= not np.allclose(first, first.round(2), rtol=1e-6, atol=0)
+
+    def copies(self) -> NDArray[np.intp] | None:
+        copies, distinct = pd.factorize(self.keys)
+        if len(distinct) == len(copies) or len(distinct) < FEWEST_ROWS:
+            return None
+        if self.continuous:
+            return copies
+        # Columns that depend on each other agree more often than `chance`, hence the margin.
+        few_patterns = len(distinct) <= len(copies) / 10
+        counts = np.bincount(copies)
+        equal = agreement(counts)
+        if few_patterns or equal < 10 * self.chance:
+            return None
+        # A table that was joined to itself has no single rows, but chance leaves many.
+        return None if np.mean(counts == 1) > 0.25 and equal < self._nearly_equal(equal) else copies
+
+    def _nearly_equal(self, equal: float) -> float:
+        """The chance that two rows differ in just one column, if all are discrete.
+
+        Where rows agree by chance, as answers to a survey do, more of them nearly agree.
+        """
+        rests = (self.keys - _term(codes, at) for at, codes in enumerate(self.discrete or []))
+        return sum(agreement(np.bincount(pd.factorize(rest)[0])) - equal for rest in rests)
+
+
+def _term(codes: NDArray[Any], position: int) -> NDArray[np.uint64]:
+    """What a column adds to each row's key. Keys are sums, so that it can be taken out again."""
+    return pd.util.hash_array(np.arange(int(codes.max(initial=0)) + 1) + (position << 40))[codes]

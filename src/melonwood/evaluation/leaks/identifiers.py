@@ -1,0 +1,89 @@
+"""Telling row numbers and identifiers from real features."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement
+
+# "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$|编号$|序号$"
+)
+# These often name a row number, but also a price index, a row of seats or nitric oxide.
+_COUNTER_NAME = re.compile(r"index|row|no\.?|#", re.IGNORECASE)
+# What is often recorded at even steps, a row for each value: "year", "dose_mg", "saleDate".
+_QUANTITY_NAME = re.compile(
+    r"(?i:(^|[\W_])(year|month|week|day|hour|minute|second|date|time|datetime|timestamp|ts|age"
+    r"|dose|depth|distance|height|weight|size|temperature|price|amount|income|salary)s?($|[\W_]))"
+    r"|[a-z](Year|Date|Time|Age|Price)|[年月日龄价]|时间"
+)
+_YEARS = 1800, 2100
+
+
+def why_identifier(name: str, column: Column) -> str | None:
+    distinct, filled = len(column.values), column.counts[1:].sum()
+    named = bool(IDENTIFIER_NAME.search(name) or _COUNTER_NAME.fullmatch(name))
+    # A row that was copied shares its identifier, so a telling name is allowed some repeats.
+    fewest = min(FEWEST_ROWS, len(column.codes)) if named else FEWEST_ROWS
+    if distinct < max(fewest, filled * (0.2 if named else 0.98), len(column.codes) * 0.2):
+        return None
+    values = pd.Index(np.asarray(column.values)).infer_objects()
+    if values.inferred_type == "string":
+        is_prose = values[:1000].str.count(" ").to_numpy().mean() >= 3
+        if not named:
+            return None if is_prose else "it is text that differs in each row, like an identifier"
+    elif not _are_whole(values.to_numpy()) or (not named and _QUANTITY_NAME.search(name)):
+        return None
+    elif reason := _why_counter(values.to_numpy().astype(np.int64), filled - distinct):
+        return reason
+    return "its name and its many values mark it as an identifier" if named else None
+
+
+def may_be_measured(name: str, column: Column) -> bool:
+    """Whether numbers that look like an identifier could as well be a real feature."""
+    values = np.asarray(column.values)
+    if values.dtype.kind not in "iuf" or IDENTIFIER_NAME.search(name):
+        return False
+    if _COUNTER_NAME.fullmatch(name):  # Copying whole rows repeats few numbers, or all alike.
+        counts = column.counts[1:]
+        return len(counts) < 0.9 * counts.sum() and counts.min() < counts.max()
+    are_years = _YEARS[0] <= values.min() and values.max() <= _YEARS[1]
+    return bool(not name or values.min() < 0 or are_years)
+
+
+def sorts(column: Column, target: NDArray[Any] | None) -> bool:
+    """Whether the rows were put in order of the target before `column` numbered them."""
+    if target is None:
+        return False
+    filled = column.codes > 0
+    steps = np.diff(target[filled][np.asarray(column.values)[column.codes[filled] - 1].argsort()])
+    if target.dtype.kind == "f":
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    # Classes then lie in a few long runs, even if several sorted files were joined.
+    return bool(np.count_nonzero(steps) <= (1 - agreement(np.bincount(target))) * len(steps) / 3)
+
+
+def _why_counter(numbers: NDArray[np.int64], repeats: int) -> str | None:
+    """Judge distinct whole numbers, given in the order of the rows."""
+    steps = np.diff(numbers)
+    if (np.abs(steps) == 1).all():
+        return "it numbers the rows"
+    # Measured amounts that lie this close together would repeat by chance, as birthdays do.
+    low, high = np.quantile(numbers, [0.25, 0.75])
+    step = max(1, np.gcd.reduce(steps))
+    chance_repeats = len(numbers) ** 2 / (4 * max((high - low) / step, 1))
+    if chance_repeats > 7 + 20 * repeats:
+        return "its whole numbers lie close together yet do not repeat, like serial numbers"
+    return None
+
+
+def _are_whole(numbers: NDArray[Any]) -> bool:
+    if numbers.dtype.kind not in "iuf":
+        return False
+    # Past 2⁵³ every float is whole, whatever it measures.
+    exact = numbers.dtype.kind != "f" or (np.abs(numbers) < 2**53).all()
+    return bool(exact and (numbers % 1 == 0).all())
