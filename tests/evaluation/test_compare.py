@@ -262,6 +262,13 @@ def test_the_baseline_ranks_nothing_when_splits_are_pooled(signal):
     assert result.summary["mean"]["baseline"] == 0.5
 
 
+def test_in_time_order_following_a_drift_does_not_beat_the_baseline(noise):
+    result = mw.evaluate(
+        DummyClassifier(), noise[0], np.sort(noise[1]), time=range(200), metric="auc"
+    )
+    assert result.score == result.summary["mean"]["baseline"] > 0.9
+
+
 def test_r2_is_pooled_over_tiny_test_parts(line):
     result = mw.evaluate(LinearRegression(), line[0][:20], line[1][:20], cv=10)
     rows = result.predictions

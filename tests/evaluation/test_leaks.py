@@ -151,7 +151,7 @@ def test_copies_in_later_periods_get_a_warning(noise):
 def test_a_model_that_needs_an_identifier_is_told_where_it_went(noise):
     X = pd.DataFrame({"id": range(200), "x": noise[0][:, 0]})
     model = make_pipeline(FunctionTransformer(lambda table: table.drop(columns="id")), TREE)
-    with pytest.raises(ValueError, match="Column 'id' is left out"):
+    with pytest.raises(ValueError, match=r"'id'.* is left out as an identifier"):
         mw.evaluate(model, X, noise[1], cv=2)
 
 

@@ -82,5 +82,6 @@ def compare(
     if report:
         from melonwood.report import write_report
 
-        write_report(result, report, reading=problem.notes, title=file.name)
+        title = f"Predicting {problem.y.name} in {file.name}"
+        write_report(result, report, reading=problem.notes, title=title)
         console.note(f"Wrote {report}.")

@@ -56,9 +56,7 @@ def judge(
     }
     sound = [name for name in models if name not in failures]
     if not sound:
-        reasons = [f"The model {name!r} {why}." for name, why in failures.items()]
-        # A pipeline may have asked for a column that was left out.
-        raise ValueError(" ".join(reasons + problem.leaks.on_left_out))
+        raise ValueError(" ".join(f"The model {n!r} {why}." for n, why in failures.items()))
     references = [name for name in trials if name not in models]
     # The bar is the best of the rules. In a draw, "flag all" says more than "baseline".
     ranked, bar = _best_first(sound, evidence), _best_first(references[::-1], evidence)[0]

@@ -58,6 +58,10 @@ def try_models(
                 "every split" if len(errors) == len(own) else f"{len(errors)} of {len(own)} splits"
             )
             failures[name] = f"failed on {where}: {errors[0]}"
+            if any(repr(column) in errors[0] for column in problem.leaks.left_out):
+                failures[name] += (
+                    ". That column is left out as an identifier, unless given in keep="
+                )
         else:
             trials[name] = _trial(own, design)
     return trials, failures
@@ -103,6 +107,8 @@ def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -
     outcomes = run(jobs, 1, "Baseline")
     if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
         raise ValueError(f"Nothing can be learnt from one of the training parts: {error}.")
+    if design.kind == "time":  # Here the shares follow a drift, which any model can do too.
+        return _trial(outcomes, design)
     return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)
 
 

@@ -40,13 +40,10 @@ class Leaks:
         return 0 if self.copies is None else len(self.copies) - int(self.copies.max()) - 1
 
     @property
-    def on_left_out(self) -> list[str]:
-        return [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
-
-    @property
     def notes(self) -> list[str]:
         """The findings, as sentences."""
-        notes = self.on_left_out + [
+        notes = [f"Column {name!r} is left out: {why}." for name, why in self.left_out.items()]
+        notes += [
             f"Column {name!r} is used as a feature. If it only numbers the rows, leave it out."
             for name in self.doubtful
         ]
@@ -68,7 +65,7 @@ class Leaks:
         return (
             f"{subject} alone {'predict' if self.suspects[1:] else 'predicts'} the target almost "
             "perfectly. Leave out whatever is not known before the outcome: it would be a leak. "
-            "A column that names whose row it is belongs in --group (groups=)."
+            "A code that rows share, such as a patient's, belongs in --group (groups=)."
         )
 
 
