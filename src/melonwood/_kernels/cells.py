@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import inline, u64
+from melonwood._kernels.lanes import prefetch
 from melonwood.data.schema import Matrix
 
 
@@ -36,5 +37,18 @@ def cells_of(matrix: Matrix) -> Cells:
 
 @inline
 def cell(cells: Cells, row: int, column: int) -> float:
-    place = u64(row * cells.row_step + column * cells.column_step)
+    place = _place(cells, row, column)
     return np.float64(cells.single[place]) if len(cells.single) else cells.double[place]
+
+
+@inline
+def prefetch_cell(cells: Cells, row: int, column: int) -> None:
+    if len(cells.single):
+        prefetch(cells.single, _place(cells, row, column))
+    else:
+        prefetch(cells.double, _place(cells, row, column))
+
+
+@inline
+def _place(cells: Cells, row: int, column: int) -> int:
+    return u64(row * cells.row_step + column * cells.column_step)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
-from melonwood._kernels.lanes import WIDTH, compress, count_true, load, positions, prefetch, store
+from melonwood._kernels.lanes import WIDTH, load, positions, prefetch, store_where
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.leaves import add_shares
 
@@ -150,12 +150,10 @@ def _descend(nodes: Records, work: Detours, count: int) -> None:
             inside, jump = positions() < count - i, load(jumps, i)
             going, resting = inside & (jump > 0), inside & (jump == 0)
             node, loan = load(at, i), load(loans, i)
-            store(at, kept, compress(node, going))
-            store(loans, kept, compress(loan, going))
-            store(work.arrived[0], arrived, compress(node, resting))
-            store(work.arrived[1], arrived, compress(loan, resting))
-            kept += count_true(going)
-            arrived += count_true(resting)
+            store_where(at, kept, node, going)
+            kept += store_where(loans, kept, loan, going)
+            store_where(work.arrived[0], arrived, node, resting)
+            arrived += store_where(work.arrived[1], arrived, loan, resting)
         count = kept
 
 

@@ -17,6 +17,7 @@ from melonwood._kernels.lanes import (
     lane,
     largest,
     load,
+    multiply_add,
     positions,
     smallest,
     where,
@@ -43,11 +44,12 @@ def grid_step(low: int, high: int) -> float:
 
 @inline
 def best_grid_cut(
-    limits: Limits, work: Work, node: Summary, low: int, high: int, margin: float
+    limits: Limits, work: Work, node: Summary, low: int, high: int, margin: float, to_beat: float
 ) -> tuple[float, int]:
     """The gain and the key of the best cut from `low` to `high`; -inf if none is allowed.
 
-    Of cuts within `margin` of the best, the lowest wins.
+    Of cuts within `margin` of the best, the lowest wins. A gain that does not exceed `to_beat` may
+    come back as -inf too.
     """
     if node.size <= _ALL:
         cuts = load(work.keys, 0)
@@ -59,63 +61,69 @@ def best_grid_cut(
     cuts = where(positions() == _ALL, BEYOND, cuts)
 
     if limits.by_class:
-        purities, left_rows, left_weight = _score_classes(work, node, cuts, limits.entropy)
+        purities, left_weight = _score_classes(work, node, cuts, limits.entropy)
     else:
-        left_rows, left_weight, left = _left_sums(work, i64(0), node.size, cuts)
+        left_weight, left = _left_sums(work, i64(0), node.size, cuts)
         right = lane(left, _ALL) - left
         weight = lane(left_weight, _ALL)
         purities = split_purity(left * left, right * right, left_weight, weight, False)
 
+    # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
+    left_rows = where(cuts < high, full(np.int32(1)), node.size)
+    if limits.min_leaf_rows > 1:
+        if largest(purities) - node.purity <= to_beat:  # Spares the count.
+            return -np.inf, 0
+        left_rows = _left_rows(work, node.size, cuts)
     purities = where(is_allowed(limits, node, left_rows, left_weight), purities, -np.inf)
     best = largest(purities)
     return best - node.purity, i64(smallest(where(purities >= best - margin, cuts, BEYOND)))
 
 
 @inline
-def _score_classes(
-    work: Work, node: Summary, cuts: Lanes, entropy: bool
-) -> tuple[Lanes, Lanes, Lanes]:
-    left_rows = full(np.int32(0))
+def _score_classes(work: Work, node: Summary, cuts: Lanes, entropy: bool) -> tuple[Lanes, Lanes]:
     left_weight = left_terms = right_terms = full(0.0)
     start = i64(0)
     for run in range(node.runs):
-        rows, left, _ = _left_sums(work, start, work.run_end[run], cuts)
-        left_rows += rows
+        left, _ = _left_sums(work, start, work.run_end[run], cuts)
         left_weight += left
         left_terms += term(left, entropy)
         right_terms += term(lane(left, _ALL) - left, entropy)
         start = work.run_end[run]
     weight = lane(left_weight, _ALL)
-    purities = split_purity(left_terms, right_terms, left_weight, weight, entropy)
-    return purities, left_rows, left_weight
+    return split_purity(left_terms, right_terms, left_weight, weight, entropy), left_weight
 
 
 @inline
-def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The number, the weight and the value of the rows from `start` to `end` left of each cut."""
-    rows, weight, value = full(np.int32(0)), full(0.0), full(0.0)
+def _left_rows(work: Work, size: int, cuts: Lanes) -> Lanes:
+    rows = full(np.int32(size))
+    for i in range(size):
+        rows = rows - where(work.keys[i] > cuts, full(np.int32(1)), 0)
+    return rows
+
+
+@inline
+def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes]:
+    """The weight and the value of the rows from `start` to `end` left of each cut."""
+    weight, value = full(0.0), full(0.0)
     zero = full(work.weights.dtype.type(0))
     while True:
         # Two sets of sums, so that an addition does not wait for the one before it.
         even = odd = zero, zero
         block_end = min(end, start + _BLOCK)
         while start + 1 < block_end:
-            rows, even = _add_row(work, start, cuts, rows, even)
-            rows, odd = _add_row(work, start + 1, cuts, rows, odd)
+            even, odd = _add_row(work, start, cuts, even), _add_row(work, start + 1, cuts, odd)
             start += 2
         if start < block_end:
-            rows, even = _add_row(work, start, cuts, rows, even)
+            even = _add_row(work, start, cuts, even)
         weight += convert(even[0] + odd[0], np.float64)
         value += convert(even[1] + odd[1], np.float64)
         if block_end == end:
-            return rows, weight, value
+            return weight, value
 
 
 @inline
-def _add_row(
-    work: Work, i: int, cuts: Lanes, rows: Lanes, sums: tuple[Lanes, Lanes]
-) -> tuple[Lanes, tuple[Lanes, Lanes]]:
-    left, (weight, value) = work.keys[u64(i)] <= cuts, sums
-    weight = where(left, weight + work.weights[u64(i)], weight)
-    value = where(left, value + work.values[u64(i)], value)
-    return where(left, rows + 1, rows), (weight, value)
+def _add_row(work: Work, i: int, cuts: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    # Multiplying by 1 or 0 is exact, and it costs nothing beside the addition.
+    left = where(work.keys[u64(i)] <= cuts, full(work.weights.dtype.type(1)), 0)
+    weight, value = work.weights[u64(i)], work.values[u64(i)]
+    return multiply_add(left, weight, sums[0]), multiply_add(left, value, sums[1])

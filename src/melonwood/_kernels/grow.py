@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.exact import ExactWork, tolerance
-from melonwood._kernels.jit import inline, spliced, u32, u64
+from melonwood._kernels.jit import i64, inline, spliced, u32, u64
 from melonwood._kernels.layout import NO_COLUMN, Limits, Ranked, Record, Records, Work
-from melonwood._kernels.split import choose_split, divide, summarize
+from melonwood._kernels.split import choose_split, divide
+from melonwood._kernels.summary import summarize
 
 
 @spliced
@@ -17,9 +18,7 @@ def grow(
 
     With `exact`, every cut is tried; without, a grid of them.
     """
-    tree_weight = 0.0
-    for i in range(size):
-        tree_weight += work.row_weight[u32(work.rows[i])]
+    tree_weight = _weight_of(work, i64(0), size)
     for column in range(len(work.columns)):
         work.columns[column] = column
     best_first = limits.max_leaves > 0
@@ -65,13 +64,13 @@ def _visit(
     tree_weight: float,
 ) -> bool:
     """Describe a node and, if it can be split, divide its rows. Returns whether it can."""
-    summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
     first, last = work.rows[u32(node["start"])], work.rows[u32(node["end"] - 1)]
-    if (
-        (table.target[u32(first)] == table.target[u32(last)])
-        | (summary.size < limits.min_split_rows)
-        | (node["depth"] >= limits.max_depth)
-    ):
+    if table.target[u32(first)] == table.target[u32(last)]:
+        node["weight"] = _weight_of(work, i64(node["start"]), i64(node["end"]))
+        node["mean"], node["impurity"] = table.target[u32(first)], 0.0
+        return False
+    summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
+    if (summary.size < limits.min_split_rows) | (node["depth"] >= limits.max_depth):
         return False
     cut = choose_split(table, limits, work, exact, node, summary)
     if node["column"] == NO_COLUMN:
@@ -80,6 +79,14 @@ def _visit(
     # A split that gains nothing is made too, since its children may gain: think of XOR.
     least_gain = limits.min_gain_share * tree_weight
     return least_gain == 0 or node["gain"] + tolerance(limits, summary) >= least_gain
+
+
+@inline
+def _weight_of(work: Work, start: int, end: int) -> float:
+    weight = 0.0
+    for i in range(start, end):
+        weight += work.row_weight[u32(work.rows[u64(i)])]
+    return weight
 
 
 @inline

@@ -12,8 +12,11 @@ from melonwood._kernels.jit import inline, kernel, spliced, u32, u64
 from melonwood._kernels.layout import Limits, Packed, Ranked, Record, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.random import below
-from melonwood._kernels.split import summarize
-from melonwood._kernels.thresholds import gaps_go_right, threshold
+from melonwood._kernels.summary import summarize
+from melonwood._kernels.thresholds import gaps_go_right, prefetch_neighbours, threshold
+
+_LEAST_WEIGHT = 1e-30  # Less could vanish as a float32. The mean weight is 1.
+_AHEAD = 12  # A split's cells are asked for this many splits before they are read.
 
 
 class Drawing(NamedTuple):
@@ -54,28 +57,53 @@ def grow_trees(
         if work.stop[0]:
             return
 
-        first, entries, used = out.node_start[tree], out.entries[out.entry_start[tree] :], 0
-        for index in range(count):
-            grown, node = scratch.growing[index], out.nodes[u64(first + index)]
-            node_weight[u64(first + index)], node["jump"] = grown["weight"], grown["jump"]
-            if grown["jump"]:
-                column = u32(grown["column"])
-                gains[tree, column] += grown["gain"]
-                if work.key_slot[column] >= 0:
-                    node["value"], node["slot"] = (
-                        (grown["below"] + grown["above"]) / 2,
-                        2 * column + 2,
-                    )
-                else:
-                    node["value"] = threshold(cells, table.source_row, grown)
-                    node["slot"] = 2 * column + 2 + gaps_go_right(scratch.growing, index)
-            elif limits.by_class and grown["mean"] < 0:
-                node["value"], node["slot"] = -1 - used, 0
-                used = _list_shares(table, work, scratch.class_weight, grown, entries, used)
-            else:
-                node["value"], node["slot"] = grown["mean"] * table.target_unit, 0
-        out.node_start[tree + 1] = first + count
-        out.entry_start[tree + 1] = out.entry_start[tree] + used
+        _pack(table, limits, work, scratch, count, cells, out, tree, node_weight, gains[tree])
+
+
+@spliced
+def _pack(
+    table: Ranked,
+    limits: Limits,
+    work: Work,
+    scratch: ForestWork,
+    count: int,
+    cells: Cells,
+    out: Packed,
+    tree: int,
+    node_weight: NDArray[np.float32],
+    gains: NDArray[np.float64],
+) -> None:
+    """Write the `count` grown nodes as the tree numbered `tree`."""
+    first, entries = out.node_start[tree], out.entries[out.entry_start[tree] :]
+    # Splits and mixed leaves are listed without a branch, which would fail every other time.
+    splits, mixed = work.frontier, work.spare_rows
+    split_count = mixed_count = used = 0
+    for index in range(count):
+        grown, node = scratch.growing[index], out.nodes[u64(first + index)]
+        node_weight[u64(first + index)], node["jump"] = grown["weight"], grown["jump"]
+        node["value"], node["slot"] = grown["mean"] * table.target_unit, 0
+        splits[u64(split_count)] = mixed[u64(mixed_count)] = index
+        split_count += grown["jump"] > 0
+        mixed_count += (grown["jump"] == 0) & limits.by_class & (grown["mean"] < 0)
+    for i in range(split_count):
+        later = scratch.growing[u32(splits[u64(min(i + _AHEAD, split_count - 1))])]
+        if work.key_slot[u32(later["column"])] < 0:
+            prefetch_neighbours(cells, table.source_row, later)
+        index = u32(splits[i])
+        grown, node = scratch.growing[index], out.nodes[u64(first + index)]
+        column = u32(grown["column"])
+        gains[column] += grown["gain"]
+        if work.key_slot[column] >= 0:
+            node["value"], node["slot"] = (grown["below"] + grown["above"]) / 2, 2 * column + 2
+        else:
+            node["value"] = threshold(cells, table.source_row, grown)
+            node["slot"] = 2 * column + 2 + gaps_go_right(scratch.growing, index)
+    for i in range(mixed_count):
+        out.nodes[u64(first + mixed[i])]["value"] = -1 - used
+        leaf = scratch.growing[u32(mixed[i])]
+        used = _list_shares(table, work, scratch.class_weight, leaf, entries, used)
+    out.node_start[tree + 1] = first + count
+    out.entry_start[tree + 1] = out.entry_start[tree] + used
 
 
 @inline
@@ -85,7 +113,8 @@ def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: F
     size = 0
     for row in range(len(table.weight)):
         count = scratch.unit_counts[u32(drawing.unit[row])]
-        work.row_weight[row], work.rows[u64(size)] = count * table.weight[row], row
+        work.row_weight[row] = count * max(table.weight[row], _LEAST_WEIGHT)
+        work.rows[u64(size)] = row
         size += count > 0
     if drawing.balance:
         totals = scratch.class_weight

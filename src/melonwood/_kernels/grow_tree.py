@@ -7,7 +7,7 @@ from melonwood._kernels.cells import Cells
 from melonwood._kernels.exact import ExactWork
 from melonwood._kernels.grow import grow
 from melonwood._kernels.jit import i64, kernel, spliced
-from melonwood._kernels.keys import gather_ranks
+from melonwood._kernels.keys import gather_from, ranks_of
 from melonwood._kernels.layout import (
     GAP,
     GAPS_LEFT,
@@ -74,7 +74,8 @@ def _list_levels(
 ) -> int:
     node = nodes[index]
     first, size = i64(node["start"]), node["end"] - node["start"]
-    gather_ranks(table, i64(node["column"]), work.rows, first, size, work.keys)
+    source, shift = ranks_of(table, i64(node["column"]))
+    gather_from(source, shift, work.rows[first:], i64(size), work.keys)
     node["gaps"] = NO_GAPS
     for i in range(size):
         key, branch = work.keys[i], first + i >= node["middle"]

@@ -9,13 +9,13 @@ from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
-    compress,
     count_true,
     full,
     largest,
     load,
     positions,
     store,
+    store_where,
     where,
 )
 from melonwood._kernels.layout import Record, Records
@@ -192,10 +192,8 @@ def _partition(scratch: Scratch, first: int, size: int, low: float, high: float)
         inside = positions() < size - i
         is_within = inside & (values >= low) & (values <= high)
         is_outside = where(is_within, WIDTH, positions()) < min(WIDTH, size - i)
-        store(rows, first + front, compress(block, is_within))
-        store(spare, back, compress(block, is_outside))
-        front += count_true(is_within)
-        back += count_true(is_outside)
+        front += store_where(rows, first + front, block, is_within)
+        back += store_where(spare, back, block, is_outside)
     for i in range(0, back, WIDTH):
         store(rows, first + front + i, load(spare, i))
     store(rows, first + size, next_rows)

@@ -3,19 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import i64, inline, u32, u64
+from melonwood._kernels.jit import i64, inline, u32
 from melonwood._kernels.lanes import (
     WIDTH,
-    compress,
-    count_true,
     first_true,
     full,
     largest,
     load,
-    load_word,
     positions,
     smallest,
     store,
+    store_where,
+    take_words,
     where,
 )
 from melonwood._kernels.layout import BEYOND, GAP, Ranked, Work
@@ -24,43 +23,40 @@ Keys = NDArray[np.int32]
 
 
 @inline
-def gather(table: Ranked, work: Work, column: int, start: int, size: int) -> None:
-    """Fill `work.keys` for the rows of a node."""
+def gather(table: Ranked, work: Work, column: int, size: int) -> tuple[int, int]:
+    """Fill `work.keys` for the current node, and return the least and the greatest."""
     slot = work.key_slot[u32(column)]
     if slot < 0:
-        gather_ranks(table, column, work.rows, start, size, work.keys)
+        source, shift = ranks_of(table, column)
     else:
-        tree_keys = work.tree_keys[u32(slot)]
-        for i in range(size):
-            work.keys[i] = tree_keys[u32(work.rows[u64(start + i)])]
-    pad(work.keys, size)
+        source, shift = work.tree_keys[u32(slot)].view(np.uint8), 1
+    return gather_from(source, shift, work.node_rows, size, work.keys)
 
 
 @inline
-def gather_ranks(table: Ranked, column: int, rows: Keys, start: int, size: int, keys: Keys) -> None:
+def ranks_of(table: Ranked, column: int) -> tuple[NDArray[np.uint8], int]:
+    """The bytes of a column's keys, and the shift from a row to its key's first byte."""
+    return table.keys[column * table.column_bytes :], i64(table.key_shift[u32(column)])
+
+
+@inline
+def gather_from(
+    source: NDArray[np.uint8], shift: int, rows: Keys, size: int, keys: Keys
+) -> tuple[int, int]:
     # Reading four bytes and masking them serves keys of any width with one loop.
-    shift = i64(table.key_shift[u32(column)])
-    origin, mask = column * table.column_bytes, (1 << (8 << shift)) - 1
-    for i in range(size):
-        row = u32(rows[u64(start + i)])
-        keys[i] = load_word(table.keys, origin + (row << shift)) & mask
+    mask = (1 << (8 << shift)) - 1
+    low, high = full(np.int32(BEYOND)), full(np.int32(GAP))
+    for i in range(0, size, WIDTH):
+        block = take_words(source, load(rows, i), shift) & mask
+        low, high = where(block < low, block, low), where(block > high, block, high)
+        store(keys, i, block)
+    return i64(smallest(low)), i64(largest(high))
 
 
 @inline
 def pad(keys: Keys, size: int) -> None:
     """Repeat a key past the end, so that lanes can overrun it without finding a new value."""
     store(keys, size, keys[0])
-
-
-@inline
-def extremes(keys: Keys, size: int) -> tuple[int, int]:
-    low = high = load(keys, 0)
-    start = WIDTH
-    while start < size:
-        block = load(keys, start)
-        low, high = where(block < low, block, low), where(block > high, block, high)
-        start += WIDTH
-    return i64(smallest(low)), i64(largest(high))
 
 
 @inline
@@ -104,10 +100,8 @@ def partition(work: Work, start: int, size: int, cut: int) -> int:
         block, keys = load(rows, start + i), load(work.keys, i)
         inside = positions() < size - i
         goes_left, goes_right = inside & (keys <= cut), inside & (keys > cut)
-        store(rows, start + left, compress(block, goes_left))
-        store(spare, right, compress(block, goes_right))
-        left += count_true(goes_left)
-        right += count_true(goes_right)
+        left += store_where(rows, start + left, block, goes_left)
+        right += store_where(spare, right, block, goes_right)
     for i in range(0, right, WIDTH):
         store(rows, start + left + i, load(spare, i))
     store(rows, start + size, next_rows)

@@ -2,233 +2,180 @@
 
 Lanes take `+ - * /`, comparisons and `&`, with each other or with a number, much as small NumPy
 arrays would. They are LLVM vectors, so each processor runs them with the widest registers it has.
-This module is the only one that speaks LLVM; its functions exist inside kernels only.
+Only this module and `emitter.py` speak LLVM; the functions exist inside kernels only.
 """
 
-import operator
-from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from melonwood._kernels.jit import CHECKING_BOUNDS
-
-WIDTH = 16
+from melonwood._kernels.emitter import (
+    INT,
+    Emitter,
+    LanesType,
+    common_type,
+    constant,
+    element_of,
+    is_float,
+    operation,
+)
+from melonwood._kernels.emitter import WIDTH as WIDTH
 
 Lanes: TypeAlias = Any
 
-
-class _LanesType(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"lanes({element})")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        element = manager.lookup(lanes.element).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+# For each set of eight lanes, given as bits: the lanes in the set, and then the others.
+_ORDERS = ir.Constant.literal_array(
+    [
+        constant(sorted(range(8), key=lambda lane: not bits >> lane & 1), ir.IntType(8))
+        for bits in range(256)
+    ]
+)
 
 
-class _Emitter:
-    """Writes the instructions of one operation."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.context, self.builder = context, builder
-        self.types, self.values, self.result = signature.args, arguments, signature.return_type
-
-    def operand(self, position: int, like: Any) -> Any:
-        """An argument as the type `like`; a number is repeated in every lane."""
-        given, value = self.types[position], self.values[position]
-        if isinstance(given, _LanesType):
-            return value
-        number = self.context.cast(self.builder, value, given, _element(like))
-        if not isinstance(like, _LanesType):
-            return number
-        empty = ir.Constant(self.context.get_value_type(like), ir.Undefined)
-        first = self.builder.insert_element(empty, number, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-    def address(self, span: int, target: Any) -> Any:
-        """A pointer to `span` items of the array in argument 0, from the index in argument 1."""
-        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
-        start = self.operand(1, types.intp)
-        if CHECKING_BOUNDS:
-            for index in start, self.builder.add(start, start.type(span - 1)):
-                cgutils.do_boundscheck(self.context, self.builder, index, array.nitems)
-        pointer = self.context.get_value_type(target).as_pointer()
-        return self.builder.bitcast(self.builder.gep(array.data, [start]), pointer)
-
-    def call(self, name: str, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
-        """Call the LLVM intrinsic `name` for the type of the first argument."""
-        kind = arguments[0].type
-        suffix = f"v{WIDTH}{kind.element.intrinsic_name}"
-        returned = self.context.get_value_type(self.result)
-        signature = ir.FunctionType(returned, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(
-            self.builder.module, signature, f"llvm.{name}.{suffix}"
-        )
-        return self.builder.call(function, arguments, fastmath=fastmath)
-
-
-def _element(kind: Any) -> Any:
-    return getattr(kind, "element", kind)
-
-
-def _is_float(kind: Any) -> bool:
-    return isinstance(_element(kind), types.Float)
-
-
-def _common(*kinds: Any) -> Any:
-    """The type of the lanes among `kinds`. Lanes of different types do not mix."""
-    found = {kind for kind in kinds if isinstance(kind, _LanesType)}
-    return found.pop() if len(found) == 1 else None
-
-
-def _operation(result_type: Callable[..., Any]) -> Callable[[Callable[[_Emitter], Any]], Any]:
-    """Make a function for kernels from one that emits its instructions."""
-
-    def define(emit: Callable[[_Emitter], Any]) -> Any:
-        type_callable(emit)(lambda _: result_type)
-        lower_builtin(emit, types.VarArg(types.Any))(lambda *call: emit(_Emitter(*call)))
-        return emit
-
-    return define
-
-
-def _define_operator(
-    functions: list[Any], on_floats: str, on_integers: str, sign: str = ""
-) -> None:
-    def result_type(a: Any, b: Any) -> Any:
-        return _LanesType(types.boolean) if sign and _common(a, b) else _common(a, b)
-
-    def lower(*call: Any) -> Any:
-        emitter = _Emitter(*call)
-        kind = _common(*emitter.types)
-        instruction = getattr(emitter.builder, on_floats if _is_float(kind) else on_integers)
-        operands = emitter.operand(0, kind), emitter.operand(1, kind)
-        return instruction(sign, *operands) if sign else instruction(*operands)
-
-    for function in functions:
-        type_callable(function)(lambda _: result_type)
-        for other in _LanesType, types.Number:
-            lower_builtin(function, _LanesType, other)(lower)
-        lower_builtin(function, types.Number, _LanesType)(lower)
-
-
-_define_operator([operator.add, operator.iadd], "fadd", "add")
-_define_operator([operator.sub], "fsub", "sub")
-_define_operator([operator.mul], "fmul", "mul")
-_define_operator([operator.truediv], "fdiv", "sdiv")
-_define_operator([operator.and_], "and_", "and_")
-for _function, _sign in [
-    (operator.eq, "=="),
-    (operator.lt, "<"),
-    (operator.le, "<="),
-    (operator.gt, ">"),
-    (operator.ge, ">="),
-]:
-    _define_operator([_function], "fcmp_ordered", "icmp_signed", _sign)
-
-
-@_operation(lambda number: _LanesType(types.unliteral(number)))
-def full(emitter: _Emitter) -> Any:
+@operation(lambda number: LanesType(types.unliteral(number)))
+def full(emitter: Emitter) -> Any:
     """`full(number)`: that number in every lane."""
     return emitter.operand(0, emitter.result)
 
 
-@_operation(lambda: _LanesType(types.int32))
-def positions(emitter: _Emitter) -> Any:
+@operation(lambda: LanesType(types.int32))
+def positions(emitter: Emitter) -> Any:
     """`positions()`: 0 to 15."""
     return emitter.context.get_value_type(emitter.result)(list(range(WIDTH)))
 
 
-@_operation(lambda array, start: _LanesType(array.dtype))
-def load(emitter: _Emitter) -> Any:
+@operation(lambda array, start: LanesType(array.dtype))
+def load(emitter: Emitter) -> Any:
     """`load(array, start)`: sixteen items of a contiguous array."""
     return emitter.builder.load(emitter.address(WIDTH, emitter.result), align=1)
 
 
-@_operation(lambda array, start, lanes: types.none)
-def store(emitter: _Emitter) -> Any:
+@operation(lambda array, start, lanes: types.none)
+def store(emitter: Emitter) -> Any:
     """`store(array, start, lanes)`: the reverse of `load`."""
-    kind = _LanesType(emitter.types[0].dtype)
+    kind = LanesType(emitter.types[0].dtype)
     emitter.builder.store(emitter.operand(2, kind), emitter.address(WIDTH, kind), align=1)
     return emitter.context.get_dummy_value()
 
 
-@_operation(lambda array, start: types.uint32)
-def load_word(emitter: _Emitter) -> Any:
-    """`load_word(bytes, start)`: four bytes as one number, from any address."""
-    return emitter.builder.load(emitter.address(4, types.uint32), align=1)
-
-
-@_operation(lambda lanes, dtype: _LanesType(dtype.instance_type))
-def convert(emitter: _Emitter) -> Any:
-    """`convert(lanes, dtype)`: integers to floats, floats to integers, float32 to float64."""
-    builder, from_float = emitter.builder, _is_float(emitter.types[0])
-    widen = builder.fpext if from_float else builder.sitofp
-    instruction = widen if _is_float(emitter.result) else builder.fptosi
+@operation(lambda lanes, dtype: LanesType(dtype.instance_type))
+def convert(emitter: Emitter) -> Any:
+    """`convert(lanes, dtype)`: integers to floats, floats to integers or to other floats."""
+    builder, given, wanted = emitter.builder, emitter.types[0].element, emitter.result.element
+    resize = builder.fptrunc if wanted.bitwidth < given.bitwidth else builder.fpext
+    to_float = resize if is_float(given) else builder.sitofp
+    instruction = to_float if is_float(wanted) else builder.fptosi
     return instruction(emitter.values[0], emitter.context.get_value_type(emitter.result))
 
 
-@_operation(lambda condition, a, b: _common(a, b) or types.unliteral(a))
-def where(emitter: _Emitter) -> Any:
+@operation(lambda condition, a, b: common_type(a, b) or types.unliteral(a))
+def where(emitter: Emitter) -> Any:
     """`where(condition, a, b)`: a or b in each lane. Plain numbers work too."""
     choices = emitter.operand(1, emitter.result), emitter.operand(2, emitter.result)
     return emitter.builder.select(emitter.values[0], *choices)
 
 
-@_operation(lambda lanes, position: lanes.element)
-def lane(emitter: _Emitter) -> Any:
+@operation(lambda lanes, position: lanes.element)
+def lane(emitter: Emitter) -> Any:
     """`lane(lanes, position)`: one of the numbers."""
     return emitter.builder.extract_element(*emitter.values)
 
 
-@_operation(lambda lanes: lanes.element)
-def largest(emitter: _Emitter) -> Any:
+@operation(lambda lanes: lanes.element)
+def largest(emitter: Emitter) -> Any:
     """`largest(lanes)`, none of which is NaN."""
-    if _is_float(emitter.result):
-        return emitter.call("vector.reduce.fmax", *emitter.values, fastmath=("nnan", "nsz"))
-    return emitter.call("vector.reduce.smax", *emitter.values)
+    (lanes,) = emitter.values
+    if is_float(emitter.result):
+        flags = "nnan", "nsz"
+        return emitter.call("vector.reduce.fmax", lanes.type.element, lanes, fastmath=flags)
+    return emitter.call("vector.reduce.smax", lanes.type.element, lanes)
 
 
-@_operation(lambda lanes: lanes.element)
-def smallest(emitter: _Emitter) -> Any:
+@operation(lambda lanes: lanes.element)
+def smallest(emitter: Emitter) -> Any:
     """`smallest(lanes)` of integers."""
-    return emitter.call("vector.reduce.smin", *emitter.values)
+    return emitter.call("vector.reduce.smin", INT, *emitter.values)
 
 
-@_operation(lambda condition: types.intp)
-def first_true(emitter: _Emitter) -> Any:
+@operation(lambda condition: types.intp)
+def first_true(emitter: Emitter) -> Any:
     """`first_true(condition)`: the first lane where it holds, or 16."""
     bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
     position = emitter.builder.cttz(bits, ir.IntType(1)(0))
     return emitter.builder.zext(position, emitter.context.get_value_type(types.intp))
 
 
-@_operation(lambda condition: types.intp)
-def count_true(emitter: _Emitter) -> Any:
+@operation(lambda condition: types.intp)
+def count_true(emitter: Emitter) -> Any:
     """`count_true(condition)`: the number of lanes where it holds."""
-    bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
-    return emitter.builder.zext(
-        emitter.builder.ctpop(bits), emitter.context.get_value_type(types.intp)
-    )
+    return emitter.count(emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH)))
 
 
-@_operation(lambda lanes, condition: lanes)
-def compress(emitter: _Emitter) -> Any:
-    """`compress(lanes, condition)`: the lanes where it holds, moved to the front; then zeros."""
-    lanes, condition = emitter.values
-    return emitter.call("experimental.vector.compress", lanes, condition, lanes.type(None))
+@operation(lambda array, start, lanes, condition: types.intp)
+def store_where(emitter: Emitter) -> Any:
+    """`store_where(array, start, lanes, condition)`: store the lanes where it holds, closed up.
+
+    Returns their number. The rest of the sixteen places may be overwritten with other lanes.
+    """
+    builder, (_, _, lanes, condition) = emitter.builder, emitter.values
+    place, half = emitter.address(WIDTH, element_of(emitter.types[2])), WIDTH // 2
+    bits = builder.bitcast(condition, ir.IntType(WIDTH))
+    if "+avx512f" in emitter.context.codegen().magic_tuple()[2]:
+        name = "experimental.vector.compress"
+        emitter.put(emitter.call(name, lanes.type, lanes, condition, lanes), place)
+    else:
+        # Elsewhere LLVM would move the lanes one by one. A table orders eight at a time.
+        orders = cgutils.global_constant(builder, builder.module.get_unique_name("orders"), _ORDERS)
+        for first in 0, half:
+            kept = builder.trunc(builder.lshr(bits, bits.type(first)), ir.IntType(half))
+            row = builder.gep(orders, [INT(0), builder.zext(kept, INT)])
+            part = builder.shuffle_vector(lanes, lanes, constant(range(first, first + half)))
+            order = builder.zext(builder.load(row), ir.VectorType(INT, half))
+            emitter.put(emitter.pick(order, partial(builder.extract_element, part)), place)
+            place = builder.gep(place, [emitter.count(kept)])
+    return emitter.count(bits)
 
 
-@_operation(lambda x: types.UniTuple(x, 2))
-def split_exponent(emitter: _Emitter) -> Any:
+@operation(lambda array, indices: LanesType(array.dtype))
+def take(emitter: Emitter) -> Any:
+    """`take(array, indices)`: the items at sixteen indices, none of them negative."""
+    return emitter.pick(emitter.values[1], lambda index: emitter.builder.load(emitter.item(index)))
+
+
+@operation(lambda array, indices, shift: LanesType(types.int32))
+def take_words(emitter: Emitter) -> Any:
+    """`take_words(bytes, indices, shift)`: the four bytes at each `index << shift`, as an int32."""
+    builder, (_, indices, shift) = emitter.builder, emitter.values
+
+    def word(index: Any) -> Any:
+        place = emitter.item(builder.shl(builder.zext(index, shift.type), shift), 4)
+        return builder.load(builder.bitcast(place, INT.as_pointer()), align=1)
+
+    return emitter.pick(indices, word)
+
+
+@operation(lambda a, b, c: c)
+def multiply_add(emitter: Emitter) -> Any:
+    """`multiply_add(a, b, c)`: a · b + c, in one instruction where there is one."""
+    operands = (emitter.operand(position, emitter.result) for position in range(3))
+    return emitter.call("fmuladd", emitter.values[2].type, *operands)
+
+
+@operation(lambda lanes: lanes.element)
+def added(emitter: Emitter) -> Any:
+    """`added(lanes)`: the sum of floats, in the same order on every processor."""
+    builder, (lanes,) = emitter.builder, emitter.values
+    while half := lanes.type.count // 2:
+        parts = (constant(range(first, first + half)) for first in (0, half))
+        lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, part) for part in parts))
+    return builder.extract_element(lanes, INT(0))
+
+
+@operation(lambda x: types.UniTuple(x, 2))
+def split_exponent(emitter: Emitter) -> Any:
     """`split_exponent(x)`: m in [1, 2) and e such that x = m · 2^e, for positive float64 x."""
     builder, (x,) = emitter.builder, emitter.values
     word = ir.IntType(64)
@@ -240,8 +187,8 @@ def split_exponent(emitter: _Emitter) -> Any:
     return emitter.context.make_tuple(builder, emitter.result, parts)
 
 
-@_operation(lambda array, index: types.none)
-def prefetch(emitter: _Emitter) -> Any:
+@operation(lambda array, index: types.none)
+def prefetch(emitter: Emitter) -> Any:
     """`prefetch(array, index)`: start bringing an item into the cache."""
     address, flag = emitter.address(1, types.uint8), ir.IntType(32)
     signature = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])

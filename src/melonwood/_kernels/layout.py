@@ -47,10 +47,11 @@ class Limits(NamedTuple):
 class Work(NamedTuple):
     """One thread's scratch space. Arrays that lanes read have room for sixteen more items."""
 
-    row_weight: NDArray[np.float64]  # By row: the weight in this tree.
+    row_weight: NDArray[np.floating]  # By row: the weight in this tree.
     rows: NDArray[np.int32]  # The tree's rows; each node owns a range.
     spare_rows: NDArray[np.int32]
-    # The next three describe the current node, row by row.
+    # The next four describe the current node, row by row.
+    node_rows: NDArray[np.int32]  # The last is repeated, with no weight, to fill the lanes.
     keys: NDArray[np.int32]
     weights: NDArray[np.floating]
     values: NDArray[np.floating]  # Weight times centred target; by class, the number of the run.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, u32, u64
-from melonwood._kernels.keys import gather_ranks
+from melonwood._kernels.keys import gather_from, ranks_of
 from melonwood._kernels.layout import Limits, Ranked, Summary, Work
 from melonwood._kernels.random import below, fraction
 from melonwood._kernels.tally import FIELDS, ROWS, SCORES, TOTAL, VALUES, WEIGHT, tally, tally_means
@@ -53,7 +53,8 @@ def order_category(
 ) -> None:
     """Fill the column's `work.tree_keys` for growing, and its `level_keys` for predicting."""
     levels, totals = len(level_keys), scratch.totals
-    gather_ranks(table, column, work.rows, i64(0), root.size, work.keys)
+    source, shift = ranks_of(table, column)
+    gather_from(source, shift, work.node_rows, root.size, work.keys)
     # For classes, one step from a random direction: telling, yet different in every tree.
     for run in range(root.runs):
         work.scores[run] = fraction(work.random)

@@ -1,12 +1,11 @@
-"""Splitting one node: summing it up, choosing a column and a cut, and dividing its rows."""
+"""Splitting one node: choosing a column and a cut, and dividing its rows."""
 
 import numpy as np
 
-from melonwood._kernels.criteria import purity, term
 from melonwood._kernels.exact import ExactWork, best_exact_cut, tolerance
 from melonwood._kernels.grid import best_grid_cut, grid_step, tries_every_cut
 from melonwood._kernels.jit import i64, inline, u32, u64
-from melonwood._kernels.keys import extremes, gather, move_gaps, neighbours, partition, position_of
+from melonwood._kernels.keys import gather, move_gaps, neighbours, partition, position_of
 from melonwood._kernels.layout import (
     BEYOND,
     GAP,
@@ -26,48 +25,6 @@ from melonwood._kernels.subsets import order_levels
 # A grid cut is refined while this many rows are thought to lie within a step of it.
 _REFINED_ROWS = 64
 _MOST_REFINEMENTS = 2
-
-
-@inline
-def summarize(
-    table: Ranked, limits: Limits, work: Work, node: Record, min_leaf_weight: float
-) -> Summary:
-    """Fill in the node's weight, mean and impurity, and the rows' `work.weights` and `values`."""
-    start, size = node["start"], node["end"] - node["start"]
-    weight = total = squares = 0.0
-    runs = 0
-    if limits.by_class:
-        label = table.target[u32(work.rows[u32(start)])]
-        for i in range(size):
-            row = u32(work.rows[u64(start + i)])
-            runs += table.target[row] != label
-            label = table.target[row]
-            weight += work.row_weight[row]
-            work.weights[i], work.values[i] = work.row_weight[row], runs
-            work.run_end[u64(runs)], work.run_weight[u64(runs)] = i + 1, weight
-        runs += 1
-        before = 0.0
-        for run in range(runs):
-            work.run_weight[run], before = work.run_weight[run] - before, work.run_weight[run]
-            squares += term(work.run_weight[run], limits.entropy)
-        own_purity = purity(squares, weight, limits.entropy)
-        impurity = (0.0 if limits.entropy else weight) - own_purity
-        node["mean"] = label if runs == 1 else -1
-    else:
-        # Centring on the median keeps small differences between large targets.
-        centre = table.target[u32(work.rows[u64(start + (size >> 1))])]
-        for i in range(size):
-            row = u32(work.rows[u64(start + i)])
-            row_weight, deviation = work.row_weight[row], table.target[row] - centre
-            weight += row_weight
-            total += row_weight * deviation
-            squares += row_weight * deviation * deviation
-            work.weights[i], work.values[i] = row_weight, row_weight * deviation
-        own_purity = total * (total / weight)
-        impurity = squares - own_purity
-        node["mean"] = centre + total / weight
-    node["weight"], node["impurity"] = weight, impurity
-    return Summary(i64(size), runs, weight, total, own_purity, impurity, min_leaf_weight)
 
 
 @inline
@@ -92,7 +49,7 @@ def choose_split(
             drawn = u64(tried) + below(work.random, columns - tried)
             work.columns[tried], work.columns[drawn] = work.columns[drawn], work.columns[tried]
         column = i64(work.columns[tried])
-        low, high = _fetch(table, limits, work, exact, column, i64(node["start"]), summary)
+        low, high = _fetch(table, limits, work, exact, column, summary)
         if low == high:
             continue
         gaps = NO_GAPS
@@ -100,7 +57,7 @@ def choose_split(
             gaps, low = GAPS_LEFT, neighbours(work.keys, size, GAP)[1] - 1
         while True:
             if exact is None or tries_every_cut(size, low, high):
-                gain, cut = best_grid_cut(limits, work, summary, low, high, margin)
+                gain, cut = best_grid_cut(limits, work, summary, low, high, margin, best)
             else:
                 gain, cut = best_exact_cut(limits, work, exact, summary, low, high)
             if gain > best + margin:
@@ -125,7 +82,7 @@ def divide(
 ) -> None:
     """Carry out the split that `choose_split` chose, and note the values next to its cut."""
     start, size, column = i64(node["start"]), summary.size, i64(node["column"])
-    _fetch(table, limits, work, exact, column, start, summary)
+    _fetch(table, limits, work, exact, column, summary)
     if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
         # The gaps stand alone. That is always written as every value left and the gaps right.
         node["gaps"], cut = GAPS_RIGHT, BEYOND - 1
@@ -150,15 +107,12 @@ def _fetch(
     work: Work,
     exact: ExactWork | None,
     column: int,
-    start: int,
     summary: Summary,
 ) -> tuple[int, int]:
     """Fill `work.keys`, and return the least and the greatest."""
-    gather(table, work, column, start, summary.size)
-    low, high = extremes(work.keys, summary.size)
+    low, high = gather(table, work, column, summary.size)
     if exact is not None and table.level_count[u32(column)] and low < high:
-        order_levels(limits, work, exact, summary, high + 1)
-        return extremes(work.keys, summary.size)
+        return 1, order_levels(limits, work, exact, summary, high + 1)
     return low, high
 
 
@@ -174,7 +128,7 @@ def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: int
             break
         reach = int(step) + 1
         low, high, rows = max(lowest, cut - reach), min(highest, cut + reach), rows // 8
-        gain, finer_cut = best_grid_cut(limits, work, summary, low, high, 0.0)
+        gain, finer_cut = best_grid_cut(limits, work, summary, low, high, 0.0, node["gain"])
         if gain > node["gain"]:
             node["gain"], cut = gain, finer_cut
     return cut

@@ -25,12 +25,12 @@ _POWER_STEPS = 4
 
 
 @inline
-def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, codes: int) -> None:
-    """Replace `work.keys`, which are under `codes`, by keys from 1. A gap is one more level.
+def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, codes: int) -> int:
+    """Replace `work.keys`, which are under `codes`, by keys from 1, and return the highest.
 
-    For a number or two classes, the best subset is a cut in the order of the levels' means
-    (Breiman et al. 1984). For more classes, or with a least size for leaves, it need not be, so
-    every subset is tried where that is affordable.
+    A gap is one more level. For a number or two classes, the best subset is a cut in the order of
+    the levels' means (Breiman et al. 1984). For more classes, or with a least size for leaves, it
+    need not be, so every subset is tried where that is affordable.
     """
     if codes > min(MOST_DIRECT, 4 * node.size):
         codes = _renumber(work.keys, node.size, exact)
@@ -61,9 +61,12 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
         _sort_by(present, levels, exact.means)
         for level in range(levels):
             new_key[present[level]] = 1 + level
+    highest = 1
     for i in range(node.size):
-        work.keys[i] = new_key[u32(work.keys[i])]
+        work.keys[i] = key = new_key[u32(work.keys[i])]
+        highest = max(highest, i64(key))
     pad(work.keys, node.size)
+    return highest
 
 
 @inline

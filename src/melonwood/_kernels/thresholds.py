@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.cells import Cells, cell, prefetch_cell
 from melonwood._kernels.jit import inline, u32, u64
 from melonwood._kernels.layout import BEYOND, GAPS_RIGHT, NO_GAPS, Record, Records
 
@@ -20,6 +20,13 @@ def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> floa
     if below < middle < above:
         return middle
     return np.nextafter(above, below) if below == -np.inf and above < np.inf else below
+
+
+@inline
+def prefetch_neighbours(cells: Cells, source_row: NDArray[np.int64], node: Record) -> None:
+    """Ask for the cells that `threshold` will read, which lie anywhere in a large table."""
+    for row in node["below"], node["below"] if node["above"] == BEYOND else node["above"]:
+        prefetch_cell(cells, source_row[u32(row)], node["column"])
 
 
 @inline

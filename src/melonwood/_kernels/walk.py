@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
-from melonwood._kernels.lanes import prefetch
+from melonwood._kernels.lanes import WIDTH, load, positions, prefetch, store_where
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.leaves import add_shares
 
 _WALKERS = 192
-_STEPS_PER_ROUND = 4
+_STEPS_PER_ROUND = 3
 # Trees of more nodes than this outgrow the cache, and it pays to ask for each node early.
 _MOST_CACHED_NODES = 1 << 14
 
@@ -31,9 +31,13 @@ class _Walkers(NamedTuple):
     who: NDArray[np.uint32]
     at: NDArray[np.uint32]
     place: NDArray[np.uint32]  # Where the row starts in the block
+    jump: NDArray[np.uint32]
+    # For the others, in the order of their arrival:
+    ended_who: NDArray[np.uint32]
+    ended_at: NDArray[np.uint32]
 
 
-SCRATCH_SHAPE = (len(_Walkers._fields), _WALKERS + 1)
+SCRATCH_SHAPE = (len(_Walkers._fields), _WALKERS + WIDTH)
 
 
 @kernel
@@ -54,8 +58,9 @@ def walk(
     its tree goes to `leaves[tree, row]`, and its value is added to `totals[row]`.
     """
     s = scratch
-    walkers = _Walkers(s[0], s[1], s[2], s[3], s[4], s[5])
+    walkers = _Walkers(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8])
     trees, far = len(forest.node_start) - 1, forest.node_start[1] > _MOST_CACHED_NODES
+    depth = i64(np.log2(forest.node_start[1]))  # Of a balanced tree, which few rows undercut
     width, shift = _load_block(forest, cells, first, last - first, block)
     # With few rows, several trees are walked at once, unless each needs keys of its own.
     together = 1 if forest.level_keys.size else max(1, _WALKERS // (last - first))
@@ -72,30 +77,44 @@ def walk(
             if forest.level_keys.size:
                 _write_level_keys(forest, first_tree, block, walkers.place, count)
             if far:  # As constants, so that each case gets a loop without the test.
-                _descend(forest.nodes, block, shift, True, walkers, count)
+                _descend(forest.nodes, block, shift, True, walkers, count, depth)
             else:
-                _descend(forest.nodes, block, shift, False, walkers, count)
+                _descend(forest.nodes, block, shift, False, walkers, count, depth)
             _record(forest, walkers, count, leaves, totals)
 
 
 @inline
 def _descend(
-    nodes: Records, block: NDArray[np.float64], shift: int, far: bool, walkers: _Walkers, count: int
+    nodes: Records,
+    block: NDArray[np.float64],
+    shift: int,
+    far: bool,
+    walkers: _Walkers,
+    count: int,
+    steps: int,
 ) -> None:
-    """Take the first `count` walkers to their leaves."""
-    at, place, who = walkers.at, walkers.place, walkers.who
-    while count:
-        for _ in range(_STEPS_PER_ROUND - 1):
-            for i in range(count):
+    """Take the first `count` walkers to their leaves. None is dropped before `steps` steps."""
+    at, place, who, jump = walkers.at, walkers.place, walkers.who, walkers.jump
+    going, arrived = count, 0
+    while going:
+        for _ in range(steps - 1):
+            for i in range(going):
                 at[i] = _step(nodes, block, shift, far, at[i], place[i])
-        kept = u64(0)
-        for i in range(count):
-            node, row, walker = at[i], place[i], who[i]
-            going = nodes[node]["jump"] > 0
-            at[kept] = walkers.leaf[walker] = _step(nodes, block, shift, far, node, row)
-            place[kept], who[kept] = row, walker
-            kept += u64(going)
-        count = i64(kept)
+        for i in range(going):
+            at[i] = node = _step(nodes, block, shift, False, at[i], place[i])
+            jump[i] = nodes[node]["jump"]
+        kept = 0
+        for i in range(0, going, WIDTH):
+            inside, jumps = positions() < going - i, load(jump, i)
+            on, ended = inside & (jumps > 0), inside & (jumps == 0)
+            store_where(walkers.ended_at, arrived, load(at, i), ended)
+            arrived += store_where(walkers.ended_who, arrived, load(who, i), ended)
+            store_where(at, kept, load(at, i), on)
+            store_where(place, kept, load(place, i), on)
+            kept += store_where(who, kept, load(who, i), on)
+        going, steps = kept, _STEPS_PER_ROUND
+    for i in range(count):
+        walkers.leaf[walkers.ended_who[i]] = walkers.ended_at[i]
 
 
 @inline

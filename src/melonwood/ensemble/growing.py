@@ -1,5 +1,6 @@
 """Growing a forest's trees on threads, or on a cluster's workers."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -25,8 +26,8 @@ from melonwood.ensemble.pile import Pile
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
 
-# One call grows trees until their rows add up to this, so that Python's share stays small.
-_BATCH_ROWS = 1 << 15
+# One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
+_BATCH_SCALE = 1 << 20
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 
@@ -167,7 +168,8 @@ class _Grower:
             bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance
         )
         self.level_start = PackedTrees.level_layout(data.level_counts)
-        self.batch_size = min(max(1, _BATCH_ROWS // len(self.table.weight)), len(bags.seeds))
+        batch_size = math.isqrt(_BATCH_SCALE // len(self.table.weight))
+        self.batch_size = min(max(1, batch_size), len(bags.seeds))
         self._local = threading.local()
 
     def grow(self, seeds: NDArray[np.int64], stop: NDArray[np.bool_]) -> Grown:

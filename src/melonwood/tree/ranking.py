@@ -100,19 +100,20 @@ def make_work(
     rows = len(table.weight)
     padded = rows + 2 * WIDTH
     return Work(
-        row_weight=np.empty(rows),
+        row_weight=np.empty(rows, precision),
         rows=np.zeros(padded, np.int32),
         spare_rows=np.empty(padded, np.int32),
+        node_rows=np.empty(padded, np.int32),
         keys=np.empty(padded, np.int32),
-        weights=np.empty(rows, precision),
-        values=np.empty(rows, precision),
+        weights=np.empty(padded, precision),
+        values=np.empty(padded, precision),
         run_end=np.empty(n_classes, np.int64),
         run_weight=np.empty(n_classes),
         scores=np.empty(n_classes),
         columns=np.empty(len(own_keys), np.int32),
         frontier=np.empty(rows, np.int32),
         key_slot=np.where(own_keys, own_keys.cumsum() - 1, -1).astype(np.int32),
-        tree_keys=np.empty((own_keys.sum(), rows), np.uint16),
+        tree_keys=np.empty((own_keys.sum(), padded), np.uint16),
         random=np.empty(1, np.uint64),
         stop=stop,
     )
