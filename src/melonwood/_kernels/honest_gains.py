@@ -16,6 +16,7 @@ def add_honest_gains(
     target: NDArray[np.float64],
     weights: NDArray[np.float64],
     scale: float,
+    rows: NDArray[np.int32],
     listed: NDArray[np.uint32],
     means: NDArray[np.float64],
     unseen: NDArray[np.float64],
@@ -34,10 +35,13 @@ def add_honest_gains(
         cleared = unseen[: splits + leaf_count]
         for place in range(cleared.size):
             cleared.flat[place] = 0
-        for row in range(len(target)):
-            # A row in the bag adds nothing to the root, which spares a branch.
-            leaf = u32(max(leaves[tree, row], 0))
-            row_weight = weights[row] * (leaves[tree, row] >= 0)
+        count = 0
+        for row in range(len(target)):  # Listed first, which spares a branch.
+            rows[u64(count)] = row
+            count += leaves[tree, row] >= 0
+        for i in range(count):
+            row = u32(rows[i])
+            leaf, row_weight = u32(leaves[tree, row]), weights[row]
             unseen[leaf, outputs] += row_weight
             if outputs == 1:
                 unseen[leaf, 0] += row_weight * (target[row] - means[0, 0])

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
 from melonwood._kernels.bags import draw_bags
+from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_groups
 
 NEVER_DRAWN = -1
@@ -66,11 +67,15 @@ class Bags:
     def unit_of(self, rows: NDArray[np.int64]) -> NDArray[np.int32]:
         return rows.astype(np.int32) if self.unit is None else self.unit[rows]
 
-    def counts(self, members: slice) -> NDArray[np.int32]:
+    def counts(self, members: slice, threads: int = 1) -> NDArray[np.int32]:
         """Members by rows: how often each row was drawn."""
         seeds = self.seeds[members].copy()
         counts = np.empty((len(seeds), self.units), np.int32)
-        draw_bags(seeds, self.draws, self.replace, np.empty(1, np.uint64), counts)
+
+        def draw(part: slice) -> None:
+            draw_bags(seeds[part], self.draws, self.replace, np.empty(1, np.uint64), counts[part])
+
+        thread_map(draw, slices(len(seeds), max(1, len(seeds)), threads), threads)
         return (
             counts
             if self.unit is None

@@ -28,7 +28,7 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> f
     """The strength with the least squared error (for classes, Brier score) out of bag."""
     trees, outputs, scale = min(len(grown.trees), _TRIAL_TREES), grown.trees.outputs, data.scale
     rows = _spread_sample(len(data.matrix), max(500, _TRIAL_CELLS // max(outputs, 2)))
-    in_bag = bags.counts(slice(trees)).take(rows, axis=1) > 0
+    in_bag = bags.counts(slice(trees), threads).take(rows, axis=1) > 0
     leaves = np.full(in_bag.shape, -1, np.int32)
     grown.trees[:trees].walk(data.matrix[rows], threads, skip=in_bag, leaves=leaves)
 

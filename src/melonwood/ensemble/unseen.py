@@ -28,7 +28,7 @@ def walk_unseen(grown: Grown, data: Training, bags: Bags, threads: int) -> Unsee
     gains = np.zeros((len(trees), columns))
     with track("Scoring out of bag", len(trees)) as advance:
         for wave in slices(len(trees), max(_LEAST_WAVE, _WAVE_PAIRS // rows)):
-            in_bag = bags.counts(wave) > 0
+            in_bag = bags.counts(wave, threads) > 0
             leaves = np.full(in_bag.shape, -1, np.int32)
             trees[wave].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
             votes -= in_bag.sum(axis=0, dtype=np.int32)
@@ -57,6 +57,7 @@ def _add_gains(
             target,
             data.weights,
             scale,
+            np.empty(len(target), np.int32),
             listed,
             means,
             unseen,
