@@ -100,6 +100,14 @@ def test_a_guessed_century_is_said(run):
     assert "\n'short': years of two digits, read as 1969 to 2068." in run("inspect", "born.csv").err
 
 
+@pytest.mark.parametrize("wrong", [-2.0, float("inf")])
+def test_a_wrong_weight_is_named_by_column_and_row(run, wrong):
+    pd.DataFrame({"x": range(4), "y": list("abab"), "w": [1, 1, wrong, 1]}).to_parquet("t.parquet")
+    done = run("fit", "t.parquet", "--target", "y", "--weight", "w", "-o", "m.melon")
+    assert done.code == 2
+    assert f"'w' holds {wrong} in data row 3" in done.err
+
+
 def test_a_target_and_weights_may_be_decimals(run):
     prices = [Decimal(i) / 4 for i in range(1, 41)]
     pd.DataFrame({"x": [1.5, 2.5] * 20, "price": prices, "w": prices}).to_parquet("sales.parquet")

@@ -4,6 +4,7 @@ This module imports pandas, so commands import it inside their functions.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -150,6 +151,11 @@ def _checked(cells: pd.Series, role: str) -> pd.Series:
     cells = _without_decimals(cells) if wanted else cells
     if cells.dtype.kind not in kinds:
         raise ValueError(f"--{role} needs {wanted}, but {cells.name!r} holds {cells.iloc[0]!r}.")
+    if role == "weight" and (wrong := ~cells.between(0, math.inf, "left")).any():
+        raise ValueError(
+            f"The weight column {cells.name!r} holds {cells[wrong].iloc[0]} in data row "
+            f"{wrong.idxmax() + 1:,}. A weight must be finite, and 0 or more."
+        )
     return cells
 
 
