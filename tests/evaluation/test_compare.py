@@ -362,7 +362,7 @@ def test_wrong_arguments_are_explained(signal, models, options, message):
 
 
 def test_a_pipeline_that_resamples_is_scored_with_weights_and_trained_without(signal):
-    pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline
+    pipeline = pytest.importorskip("imblearn.pipeline", exc_type=ImportError).make_pipeline
     model = pipeline(mw.RandomOverSampler(), LogisticRegression())
     result = mw.evaluate(model, *signal, cv=3, sample_weight=np.arange(300) % 3)
     assert "cannot train with them" in result.notes[-1]
