@@ -24,7 +24,8 @@ def leaf_by_leaf(model, X, y, strength):
     for tree, counts in enumerate(bags):
         nodes = model.trees_[tree : tree + 1].nodes
         smoothed = np.empty_like(targets)
-        waiting = [(0, np.arange(len(X)), 0, 0, 1)]
+        overall = targets.mean(axis=0)
+        waiting = [(0, np.arange(len(X)), overall, overall, len(X) / (len(X) + strength))]
         while waiting:
             node, rows, value, parent_mean, trust = waiting.pop()
             mean = np.average(targets[rows], 0, counts[rows])
@@ -65,6 +66,15 @@ def test_smoothing_is_chosen_strong_for_noise_and_pays_on_new_rows(classes):
     assert auto.smoothing_ >= 8
     assert errors[1] < errors[0] * 0.98
     np.testing.assert_allclose(auto.predict_proba(X_new).sum(axis=1), 1)
+
+
+def test_strong_smoothing_does_not_rank_the_unseen_rows_backwards():
+    areas = []
+    for seed in range(20):
+        X, y = np.random.default_rng(seed).random((60, 5)), np.arange(60) % 2
+        model = mw.RandomForestClassifier(smoothing=1000, random_state=seed).fit(X, y)
+        areas.append(roc_auc_score(y, model.oob_decision_function_[:, 1]))
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.08)
 
 
 def test_smoothing_stays_off_where_there_is_no_noise():

@@ -60,6 +60,7 @@ def smooth_leaves(
     forest: Packed,
     node_weight: NDArray[np.float32],
     strength: float,
+    overall: NDArray[np.float64],
     hard: bool,
     least_share: float,
     listed: NDArray[np.uint32],
@@ -77,11 +78,14 @@ def smooth_leaves(
     for tree in range(len(forest.node_start) - 1):
         first = forest.node_start[tree]
         splits, leaves = fill_means(forest, tree, node_weight[first:], listed, means)
+        # A bag's own mean leans away from the rows that it left out. Were it kept whole while the
+        # steps shrink, it would rank those rows backwards.
+        doubt = _doubt(strength, node_weight[u64(first)])
         for output in range(outputs):
-            smoothed[0, output] = means[0, output]
+            smoothed[0, output] = means[0, output] - doubt * (means[0, output] - overall[output])
         for i in range(splits):
             node = listed[0, i]
-            trust = 1 - strength / max(node_weight[u64(first + node)] + strength, 1e-300)
+            trust = 1 - _doubt(strength, node_weight[u64(first + node)])
             for child in children(forest, tree, node):
                 for output in range(outputs):
                     step = means[child, output] - means[node, output]
@@ -99,6 +103,11 @@ def smooth_leaves(
                 used = _list_shares(means[leaf], smoothed[leaf], least_share, own_entries, used)
             nodes[u64(first + leaf)]["value"] = value
         entry_start[tree + 1] = entry_start[tree] + used
+
+
+@inline
+def _doubt(strength: float, weight: float) -> float:
+    return strength / max(weight + strength, 1e-300)
 
 
 @inline

@@ -76,7 +76,7 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.smoothing_ = (
             choose_strength(grown, data, bags, threads) if strength is None else strength
         )
-        grown = smooth(grown, self.smoothing_, hard, threads)
+        grown = smooth(grown, data, self.smoothing_, hard, threads)
         self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if score_out_of_bag:

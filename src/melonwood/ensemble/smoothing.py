@@ -103,12 +103,16 @@ def _forest_errors(
     )
 
 
-def smooth(grown: Grown, strength: float, hard: bool, threads: int) -> Grown:
+def smooth(grown: Grown, data: Training, strength: float, hard: bool, threads: int) -> Grown:
     """The trees with smoothed leaves, in `grown`'s memory. With `hard`, each leaf casts a vote."""
     if not strength and not hard:
         return grown
+    shares = data.weights / data.weights.sum()
+    overall = data.class_shares if grown.trees.outputs > 1 else np.sum(shares * data.target)[None]
     parts = thread_map(
-        lambda part: _smooth_part(grown[part], strength, hard), grown.batches(threads), threads
+        lambda part: _smooth_part(grown[part], strength, overall, hard),
+        grown.batches(threads),
+        threads,
     )
     entries, sizes = zip(*parts, strict=True)
     trees = replace(
@@ -118,7 +122,7 @@ def smooth(grown: Grown, strength: float, hard: bool, threads: int) -> Grown:
 
 
 def _smooth_part(
-    grown: Grown, strength: float, hard: bool
+    grown: Grown, strength: float, overall: NDArray[np.float64], hard: bool
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
     """Smooth the nodes in place. Returns the new entries, and how many each tree has."""
     trees = grown.trees
@@ -136,6 +140,7 @@ def _smooth_part(
         trees.arrays,
         grown.node_weight,
         strength,
+        overall,
         hard,
         least_share,
         *scratch,
