@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import melonwood as mw
+from melonwood.ensemble import growing
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
 
@@ -56,3 +57,23 @@ def test_refining_finds_a_step_among_many_values(criterion, step):
     forest = mw.RandomForestRegressor if criterion == "squared_error" else mw.RandomForestClassifier
     guess = forest(**settings).fit(X, y, rng.uniform(0.5, 1, 50_000)).predict(X)
     assert np.mean((guess > 0.5) != y) < 0.001
+
+
+@pytest.mark.parametrize("classes", [0, 2, 5])
+def test_laying_like_rows_together_changes_no_tree(monkeypatch, classes):
+    # Whole numbers add up exactly, so even the ties fall the same way.
+    rng = np.random.default_rng(0)
+    X = rng.integers([3, 200, 70_000], size=(3000, 3)) * [1, 0.5, 1]
+    y = (X[:, 0] + X[:, 1] // 30 + (rng.random(3000) < 0.1)) % (classes or 9)
+    forest = mw.RandomForestClassifier if classes else mw.RandomForestRegressor
+    model = forest(5, smoothing=0, random_state=0, min_samples_leaf=1, max_features=2)
+    as_given = model.fit(X, y).trees_
+    monkeypatch.setattr(growing, "_MOST_CACHED_ROWS", 1)
+    together = model.fit(X, y).trees_
+    if classes:
+        np.testing.assert_array_equal(together.nodes, as_given.nodes)
+    else:  # Sums are taken about another row, so a tie may round another way.
+        assert len(together.nodes) == pytest.approx(len(as_given.nodes), rel=0.05)
+        assert model.oob_score_ > 0.9
+        in_bag = model.bags_.counts(slice(1))[0] > 0
+        np.testing.assert_array_equal(together[:1].totals(X, 1)[in_bag, 0], y[in_bag])

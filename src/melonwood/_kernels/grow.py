@@ -65,12 +65,13 @@ def _visit(
 ) -> bool:
     """Describe a node and, if it can be split, divide its rows. Returns whether it can."""
     first, last = work.rows[u32(node["start"])], work.rows[u32(node["end"] - 1)]
-    if table.target[u32(first)] == table.target[u32(last)]:
+    if table.is_sorted & (table.target[u32(first)] == table.target[u32(last)]):
         node["weight"] = _weight_of(work, i64(node["start"]), i64(node["end"]))
         node["mean"], node["impurity"] = table.target[u32(first)], 0.0
         return False
     summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
-    if (summary.size < limits.min_split_rows) | (node["depth"] >= limits.max_depth):
+    is_pure = (not table.is_sorted) & (summary.total == 0) & (summary.impurity == 0)
+    if is_pure | (summary.size < limits.min_split_rows) | (node["depth"] >= limits.max_depth):
         return False
     cut = choose_split(table, limits, work, exact, node, summary)
     if node["column"] == NO_COLUMN:

@@ -15,10 +15,7 @@ GAPS_LEFT, GAPS_RIGHT, NO_GAPS = 0, 1, 2
 
 
 class Ranked(NamedTuple):
-    """The training rows, sorted by target, with each cell replaced by a small integer key.
-
-    Sorting makes each class a run of rows in every node, and a node pure when its ends agree.
-    """
+    """The training rows, with each cell replaced by a small integer key."""
 
     keys: NDArray[np.uint8]  # A number's dense rank, or a category's code; column by column.
     column_bytes: int
@@ -28,6 +25,9 @@ class Ranked(NamedTuple):
     target_unit: float  # ... a power of two, so that squares neither overflow nor vanish.
     weight: NDArray[np.float64]  # Positive
     source_row: NDArray[np.int64]  # Where each row stands in the user's table
+    # By target, as classes always are. Each class is then a run of rows in every node, and rows
+    # whose first and last agree are all alike.
+    is_sorted: bool
 
 
 class Limits(NamedTuple):

@@ -35,7 +35,7 @@ def summarize(
         impurity = (0.0 if limits.entropy else weight) - own_purity
         node["mean"] = -1
     else:
-        # Centring on the median keeps small differences between large targets.
+        # Centring on a row of the node keeps small differences between large targets.
         centre = _target(table, work, size >> 1)
         total, squares = _weigh_deviations(table, work, size, centre)
         own_purity = total * (total / weight)
@@ -85,7 +85,7 @@ def _weigh_deviations(table: Ranked, work: Work, size: int, centre: float) -> tu
     total = squares = full(0.0)
     for i in range(0, size, WIDTH):
         first = _target(table, work, i)
-        if first == _target(table, work, i + WIDTH - 1):  # The rule with two classes
+        if table.is_sorted and first == _target(table, work, i + WIDTH - 1):  # As with two classes
             deviations = full(first - centre)
         else:
             deviations = take(table.target, load(work.node_rows, i)) - centre

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import joblib
@@ -14,22 +15,24 @@ from numpy.typing import NDArray
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
-from melonwood._kernels.layout import ENTRY, GROWING, NODE, Packed, Records, Work
+from melonwood._kernels.layout import ENTRY, GROWING, NODE, Limits, Packed, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
 from melonwood._progress import track
-from melonwood._threads import interruptible, outcome, slices
+from melonwood._threads import interruptible, outcome, run_stoppable, slices
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 from melonwood.ensemble.pile import Pile
-from melonwood.tree.ranking import make_work, power_of_two, rank_table
+from melonwood.tree.ranking import make_work, power_of_two, rank_table, reordered
 from melonwood.tree.rules import GrowthRules
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
+# Deep trees on more rows than this wait for memory, unless like rows lie together.
+_MOST_CACHED_ROWS, _SHALLOW, _ALIKE_ROWS = 1 << 17, 8, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,26 +167,51 @@ class _Grower:
         self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
         self.limits = rules.limits(data.n_classes, self.table.target_unit)
-        self.drawing = Drawing(
-            bags.unit_of(self.table.source_row), bags.draws, bags.replace, balance
-        )
         self.level_start = PackedTrees.level_layout(data.level_counts)
         batch_size = math.isqrt(_BATCH_SCALE // len(self.table.weight))
         self.batch_size = min(max(1, batch_size), len(bags.seeds))
         self._local = threading.local()
+        drawn_rows = len(self.table.weight) * bags.draws / bags.units
+        if drawn_rows >= _MOST_CACHED_ROWS and self.limits.max_depth > _SHALLOW:
+            order = run_stoppable(partial(self._alike_together, bags), data.matrix.size)
+            self.table = reordered(self.table, order, threads)
+        unit = bags.unit_of(self.table.source_row)
+        self.drawing = Drawing(unit, bags.draws, bags.replace, balance)
 
     def grow(self, seeds: NDArray[np.int64], stop: NDArray[np.bool_]) -> Grown:
         if not hasattr(self._local, "space"):
             self._local.space = self._make_space(stop)
-        work, scratch, nodes, entries, node_weight = self._local.space
+        return self._grow(self.limits, self.drawing, seeds, self._local.space)
+
+    def _alike_together(self, bags: Bags, stop: NDArray[np.bool_]) -> NDArray[np.integer]:
+        """The rows in the order of one tree's leaves, within each class.
+
+        Rows that share a leaf mostly share nodes in other trees too. Side by side, they come from
+        memory together, which halves the time of a forest on millions of rows.
+        """
+        rows, space = len(self.table.weight), self._make_space(stop)
+        limits = self.limits._replace(min_split_rows=max(self.limits.min_split_rows, _ALIKE_ROWS))
+        every_row = Drawing(
+            bags.unit_of(self.table.source_row), bags.units, replace=False, balance=False
+        )
+        self._grow(limits, every_row, np.zeros(1, np.int64), space)
+        order = space.work.rows[:rows].astype(np.intp)
+        if not self.n_classes:
+            return order
+        return order[np.argsort(self.table.target[order].astype(np.uint16), kind="stable")]
+
+    def _grow(
+        self, limits: Limits, drawing: Drawing, seeds: NDArray[np.int64], space: _Space
+    ) -> Grown:
+        work, scratch, nodes, entries, node_weight = space
         node_start, entry_start = np.zeros((2, len(seeds) + 1), np.int64)
         level_keys = np.empty((len(seeds), self.level_start[-1]), np.uint16)
         gains = np.zeros((len(seeds), len(work.columns)))
         out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
         grow_trees(
             self.table,
-            self.limits,
-            self.drawing,
+            limits,
+            drawing,
             seeds,
             work,
             scratch,

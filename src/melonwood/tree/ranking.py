@@ -40,8 +40,9 @@ def rank_table(
         target_unit=unit,
         weight=weights[rows],
         source_row=rows,
+        is_sorted=True,
     )
-    blocks = slices(len(level_counts), max(4, _BLOCK_CELLS // len(rows)))
+    blocks = slices(len(level_counts), max(4, _BLOCK_CELLS // len(rows)), threads)
     thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
     return table
 
@@ -66,6 +67,24 @@ def part_of(table: Ranked, weights: NDArray[np.float64], columns: NDArray[np.int
         target=table.target[rows],
         weight=weights[rows],
         source_row=table.source_row[rows],
+    )
+
+
+def reordered(table: Ranked, order: NDArray[np.integer], threads: int) -> Ranked:
+    """The same rows in another order. The keys move in place, so `table` is used up."""
+
+    def move(column: int) -> None:
+        keys = table.keys.reshape(-1, table.column_bytes)[column]
+        keys = keys.view(f"u{1 << table.key_shift[column]}")
+        keys[: len(order)] = keys.take(order)
+
+    thread_map(move, range(len(table.key_shift)), threads)
+    target = table.target[order]
+    return table._replace(
+        target=target,
+        weight=table.weight[order],
+        source_row=table.source_row[order],
+        is_sorted=bool((target[1:] >= target[:-1]).all()),
     )
 
 
