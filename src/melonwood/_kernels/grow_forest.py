@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.bags import draw
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.grow import grow, open_node
-from melonwood._kernels.jit import inline, kernel, spliced, u32, u64
+from melonwood._kernels.jit import i64, inline, kernel, spliced, u32, u64
 from melonwood._kernels.layout import Limits, Packed, Ranked, Record, Records, Work
 from melonwood._kernels.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.random import below
@@ -77,7 +77,7 @@ def _pack(
     first, entries = out.node_start[tree], out.entries[out.entry_start[tree] :]
     # Splits and mixed leaves are listed without a branch, which would fail every other time.
     splits, mixed = work.frontier, work.spare_rows
-    split_count = mixed_count = used = 0
+    split_count = mixed_count = used = i64(0)
     for index in range(count):
         grown, node = scratch.growing[index], out.nodes[u64(first + index)]
         node_weight[u64(first + index)], node["jump"] = grown["weight"], grown["jump"]

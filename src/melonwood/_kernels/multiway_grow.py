@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.multiway_rows import (
     NONE,
     OUT_OF_ROOM,
@@ -33,7 +33,7 @@ def grow(
     stop: NDArray[np.bool_],
 ) -> int:
     """Grow the tree from `frames[0]`. Returns the number of nodes used, or OUT_OF_ROOM."""
-    used, depth = 1, 0
+    used, depth = i64(1), i64(0)
     while depth >= 0 and not stop[0]:
         frame = frames[depth]
         node = nodes[frame.node]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, u32, u64
+from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.multiway_rows import NONE, Data, Work, rows_of, sort_keys
 
 WEIGHT_TOLERANCE = 1e-6
@@ -126,7 +126,7 @@ def _cells_by_sorting(
     search: Search,
 ) -> int:
     """The same list, with a cell for each row. For columns of many codes."""
-    filled = highest = 0
+    filled = highest = i64(0)
     for i in range(len(rows)):
         code = int(codes[rows[i]])
         if code != gap:

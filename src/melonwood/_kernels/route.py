@@ -41,7 +41,7 @@ def _next(
 ) -> int:
     """The child of `node` that the row moves to, or else `node`."""
     step = routes.steps[node]
-    value = cell(cells, i64(row), i64(step.column))
+    value = cell(cells, row, i64(step.column))
     if value != value:
         return step.gap_child
     if step.level_count == 0:
@@ -84,7 +84,7 @@ def descend(
             for i in range(count):
                 row = moving[i]
                 node = u32(reached[row])
-                child = _next(routes, level_counts, cells, row, node)
+                child = _next(routes, level_counts, cells, i64(row), node)
                 reached[row], moving[u64(kept)] = child, row
                 kept += child != node
             count = kept

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel, u32, u64
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.lanes import WIDTH, load, store
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.node_means import children, fill_means
@@ -91,7 +91,7 @@ def smooth_leaves(
                     step = means[child, output] - means[node, output]
                     smoothed[child, output] = smoothed[node, output] + trust * step
 
-        own_entries, used = entries[entry_start[tree] :], 0
+        own_entries, used = entries[entry_start[tree] :], i64(0)
         for i in range(leaves):
             leaf = listed[1, i]
             if outputs == 1:

@@ -61,7 +61,7 @@ def _list_rows(work: Work, start: int, size: int) -> float:
 @inline
 def _find_runs(table: Ranked, work: Work, size: int) -> int:
     """Note where each class ends, its weight, and each row's run. Returns how many there are."""
-    run, label, weight = 0, _target(table, work, 0), 0.0
+    run, label, weight = 0, _target(table, work, i64(0)), 0.0
     for start in range(0, size, WIDTH):
         end = min(size, start + WIDTH)
         if _target(table, work, end - 1) == label:

@@ -66,7 +66,7 @@ def walk(
     together = 1 if forest.level_keys.size else max(1, _WALKERS // (last - first))
     for first_tree in range(0, trees, together):
         for begin in range(first, last, _WALKERS):
-            count = 0
+            count = i64(0)
             for tree in range(first_tree, min(trees, first_tree + together)):
                 root = forest.node_start[tree]
                 for row in range(begin, min(last, begin + _WALKERS)):
