@@ -130,7 +130,7 @@ class _ProbeBags(Bags):
 
     seen: NDArray[np.uint8]  # Trees by the probe's rows, eight to a byte
 
-    def counts(self, members: slice) -> NDArray[np.int32]:
+    def counts(self, members: slice, threads: int = 1) -> NDArray[np.int32]:
         return np.unpackbits(self.seen[members], axis=1, count=self.rows).astype(np.int32)
 
 
