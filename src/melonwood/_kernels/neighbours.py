@@ -9,7 +9,8 @@ A column adds its squared difference to the distance, up to its cap. Category co
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.jit import inline, kernel, u64
+from melonwood._kernels.lanes import WIDTH, Lanes, full, load, multiply_add, store, where
 
 BLOCK = 128
 
@@ -51,32 +52,39 @@ def nearest_neighbours(
 
 @inline
 def _distances_to_box(block: Floats, low: Floats, high: Floats, caps: Floats, out: Floats) -> None:
-    for place in range(BLOCK):
-        out[place] = 0
-    for column in range(len(caps)):
-        start, end, cap = low[column], high[column], caps[column]
-        for place in range(BLOCK):
-            value = block[column, place]
-            difference = value - _smaller(end, value if value > start else start)
-            out[place] += _smaller(difference * difference, cap)
+    for place in range(0, BLOCK, WIDTH):
+        total = full(np.float32(0))
+        for column in range(len(caps)):
+            values = load(block[column], place)
+            inside = where(values > low[column], values, low[column])
+            inside = where(inside < high[column], inside, high[column])
+            total = _add(total, values - inside, caps[column])
+        store(out, place, total)
 
 
 @inline
 def _distances_to_row(
     block: Floats, queries: Floats, query: int, caps: Floats, out: Floats
 ) -> None:
-    for place in range(BLOCK):
-        out[place] = 0
-    for column in range(len(caps)):
-        value, cap = queries[column, query], caps[column]
-        for place in range(BLOCK):
-            difference = block[column, place] - value
-            out[place] += _smaller(difference * difference, cap)
+    for place in range(0, BLOCK, 4 * WIDTH):
+        # Four sums, so that an addition does not wait for the one before it.
+        a = b = c = d = full(np.float32(0))
+        for column in range(len(caps)):
+            values, own, cap = block[column], queries[column, u64(query)], caps[column]
+            a = _add(a, load(values, place) - own, cap)
+            b = _add(b, load(values, place + WIDTH) - own, cap)
+            c = _add(c, load(values, place + 2 * WIDTH) - own, cap)
+            d = _add(d, load(values, place + 3 * WIDTH) - own, cap)
+        for part, total in enumerate((a, b, c, d)):
+            store(out, place + part * WIDTH, total)
 
 
 @inline
-def _smaller(a: np.float32, b: np.float32) -> np.float32:
-    return a if a < b else b  # Unlike min, this is one vector instruction.
+def _add(total: Lanes, difference: Lanes, cap: float) -> Lanes:
+    if cap == np.inf:
+        return multiply_add(difference, difference, total)
+    square = difference * difference
+    return total + where(square < cap, square, cap)
 
 
 @inline

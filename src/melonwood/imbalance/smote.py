@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from melonwood._kernels.blend import Numbers, blend
-from melonwood._threads import thread_count
+from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import Table, take_rows
 from melonwood.imbalance.neighbours import neighbours
 from melonwood.imbalance.samplers import Changes, Rows, Sampler, take
 
+_CELLS_AT_ONCE = 1 << 15
 _DAY = 86_400.0
 
 
@@ -113,9 +114,9 @@ class SMOTE(Sampler):
                 moving = np.array(moving, np.int64)[_fits_a_float(table)[moving]].tolist()
             is_whole = _whole_columns(table)[moving]
             return np.array(moving, np.int64), is_whole.astype(np.float64)
-        grains = {}
+        grains, series = {}, [cells for _, cells in table.items()]
         for place in moving:
-            cells = table.iloc[:, place]
+            cells = series[place]
             if _can_move(cells):
                 values = columns[place].encode(cells)[:, None]
                 choices = [_DAY, 1.0] if cells.dtype.kind in "mM" else [1.0]
@@ -130,9 +131,12 @@ class SMOTE(Sampler):
             resampled = table[sources]
             resampled[len(table) :, moving] = blended
             return resampled
-        new = take(table, sources[len(table) :]).reset_index(drop=True)
+        copied = take(table, sources[len(table) :]).reset_index(drop=True)
+        series = dict(enumerate(cells for _, cells in copied.items()))
         for place, values in zip(moving.tolist(), blended.T, strict=True):
-            new.isetitem(place, self._moved(place, new.iloc[:, place], values))
+            series[place] = self._moved(place, series[place], values)
+        new = pd.DataFrame(series).set_axis(table.columns, axis=1)
+        new.attrs = table.attrs  # How the file was written, which a model keeps.
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame) and X is not table:
             old = frame.to_arrow()
@@ -165,8 +169,9 @@ def _fits_a_float(integers: Any) -> Any:
 def _whole_columns(values: NDArray[Any]) -> NDArray[np.bool_]:
     is_whole = np.ones(values.shape[1], bool)
     if values.dtype.kind == "f":
-        # The first few rows settle most columns that are not whole.
-        for part in values[:32], values:
-            if is_whole.any():
-                is_whole &= ~(np.floor(part) < part).any(axis=0)
+        # In parts that stay in the cache. The first settles most columns that are not whole.
+        for rows in slices(len(values), max(32, _CELLS_AT_ONCE // values.shape[1])):
+            is_whole &= ~(np.floor(values[rows]) < values[rows]).any(axis=0)
+            if not is_whole.any():
+                break
     return is_whole
