@@ -69,6 +69,7 @@ def test_laying_like_rows_together_changes_no_tree(monkeypatch, classes):
     model = forest(5, smoothing=0, random_state=0, min_samples_leaf=1, max_features=2)
     as_given = model.fit(X, y).trees_
     monkeypatch.setattr(growing, "_MOST_CACHED_ROWS", 1)
+    monkeypatch.setattr(growing, "_ALIKE_ROWS", 20)
     together = model.fit(X, y).trees_
     if classes:
         np.testing.assert_array_equal(together.nodes, as_given.nodes)
