@@ -25,6 +25,8 @@ from melonwood._kernels.subsets import order_levels
 # A grid cut is refined while this many rows are thought to lie within a step of it.
 _REFINED_ROWS = 64
 _MOST_REFINEMENTS = 2
+# A single tree sums in float64, where a tally of more rows than this is quicker than lanes.
+_MOST_EXACT_IN_LANES = 128
 
 
 @inline
@@ -56,7 +58,7 @@ def choose_split(
         if low == GAP:
             gaps, low = GAPS_LEFT, neighbours(work.keys, size, GAP)[1] - 1
         while True:
-            if exact is None or tries_every_cut(size, low, high):
+            if exact is None or (size <= _MOST_EXACT_IN_LANES and tries_every_cut(size, low, high)):
                 gain, cut = best_grid_cut(limits, work, summary, low, high, margin, best)
             else:
                 gain, cut = best_exact_cut(limits, work, exact, summary, low, high)
