@@ -20,10 +20,11 @@ import melonwood as mw
 
 def fit_cost(rows, threads):
     X, y = synthetic(rows, 10).numbers()
-    forest = mw.RandomForestClassifier(20, n_jobs=threads, random_state=0)
+    forest = mw.RandomForestClassifier(n_jobs=threads, random_state=0)
     forest.fit(X[:200], y[:200])
     seconds, megabytes = time_and_memory(lambda: forest.fit(X, y))
-    return min(seconds, best_time(lambda: forest.fit(X, y), 2)), megabytes
+    again = best_time(lambda: forest.fit(X, y), 4) if seconds < 10 else seconds
+    return min(seconds, again), megabytes
 
 
 def interface_costs(case):
@@ -48,7 +49,7 @@ def first_and_second_run():
 
 
 if __name__ == "__main__":
-    print("The default forest of 20 trees, on 10 continuous columns")
+    print("The default forest, on 10 continuous columns")
     for rows in 20_000, 200_000, 2_000_000:
         (one, _), (two, megabytes) = (in_fresh_process(fit_cost, rows, n) for n in (1, 2))
         print(f"{rows:>9,} rows: {two:.3f} s, {megabytes:.0f} MB, {one / two:.2f}× one thread")

@@ -11,6 +11,7 @@ from pathlib import Path
 TESTS = Path(__file__).parents[1]
 CHECKED = [
     "kernels/test_grid.py",
+    "kernels/test_lanes.py",
     "kernels/test_rank.py",
     "tree",
     "ensemble",

@@ -78,3 +78,24 @@ def test_laying_like_rows_together_changes_no_tree(monkeypatch, classes):
         assert model.oob_score_ > 0.9
         in_bag = model.bags_.counts(slice(1))[0] > 0
         np.testing.assert_array_equal(together[:1].totals(X, 1)[in_bag, 0], y[in_bag])
+
+
+@pytest.mark.parametrize("wild", [3.4e38, 1e99, 1e150])
+@pytest.mark.parametrize("kind", [mw.RandomForestRegressor, mw.DecisionTreeRegressor])
+def test_a_wild_target_leaves_the_other_rows_their_splits(kind, wild):
+    X, X_new = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    model = kind(random_state=0).fit(X, np.r_[wild, X[1:, 0]])
+    assert np.median(np.abs(model.predict(X_new) - X_new[:, 0])) < 0.03
+
+
+def test_a_light_row_gains_no_more_than_it_weighs():
+    model = mw.RandomForestRegressor(min_impurity_decrease=1e-6, **ONE_TREE)
+    model.fit([[0], [1], [2]], [0, 0, 1], sample_weight=[1, 1, 1e-8])
+    assert len(model.trees_.nodes) == 1
+
+
+@pytest.mark.parametrize("unit", [0.1, 0.3, 1 / 7])
+def test_the_unit_of_the_weights_does_not_steer_the_gaps(unit):
+    X, y = np.arange(20.0)[:, None], [0] * 10 + [1] * 8 + [2, 1]
+    tree = mw.DecisionTreeClassifier().fit(X, y, sample_weight=np.full(20, unit))
+    assert tree.predict([[np.nan]]) == [0]

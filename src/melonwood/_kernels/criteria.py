@@ -11,8 +11,6 @@ from melonwood._kernels.jit import inline
 from melonwood._kernels.lanes import Lanes, split_exponent, where
 from melonwood._kernels.layout import Limits, Summary
 
-# The right side of a cut is found by subtraction, which can leave nothing, or less.
-_LEAST_SHARE = 1e-12
 _TINY = 1e-300
 _ROOT_2 = math.sqrt(2)
 _TWO_OVER_LN_2 = 2 / math.log(2)
@@ -30,12 +28,11 @@ def purity(terms: Lanes, weight: Lanes, entropy: bool) -> Lanes:
 
 @inline
 def split_purity(
-    left_terms: Lanes, right_terms: Lanes, left_weight: Lanes, weight: float, entropy: bool
+    node: Summary, left_terms: Lanes, right_terms: Lanes, left: Lanes, right: Lanes, entropy: bool
 ) -> Lanes:
-    """The purity of both sides of a cut."""
-    least = weight * _LEAST_SHARE
-    left = where(left_weight > least, left_weight, least)
-    right = where(weight - left_weight > least, weight - left_weight, least)
+    """The purity of both sides of a cut, whose weights are `left` and `right`."""
+    left = where(left > node.least_weight, left, node.least_weight)
+    right = where(right > node.least_weight, right, node.least_weight)
     return purity(left_terms, left, entropy) + purity(right_terms, right, entropy)
 
 

@@ -99,7 +99,9 @@ def score_side(limits: Limits, work: Work, node: Summary, side: NDArray[np.float
     else:
         other = node.total - side[TOTAL]
         terms, other_terms = side[TOTAL] * side[TOTAL], other * other
-    score = split_purity(terms, other_terms, side[WEIGHT], node.weight, limits.entropy)
+    score = split_purity(
+        node, terms, other_terms, side[WEIGHT], node.weight - side[WEIGHT], limits.entropy
+    )
     return score if is_allowed(limits, node, side[ROWS], side[WEIGHT]) else -np.inf
 
 

@@ -64,9 +64,8 @@ def best_grid_cut(
         purities, left_weight = _score_classes(work, node, cuts, limits.entropy)
     else:
         left_weight, left = _left_sums(work, i64(0), node.size, cuts)
-        right = lane(left, _ALL) - left
-        weight = lane(left_weight, _ALL)
-        purities = split_purity(left * left, right * right, left_weight, weight, False)
+        right, right_weight = _rest(left), _rest(left_weight)
+        purities = split_purity(node, left * left, right * right, left_weight, right_weight, False)
 
     # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
     left_rows = where(cuts < high, full(np.int32(1)), node.size)
@@ -87,10 +86,16 @@ def _score_classes(work: Work, node: Summary, cuts: Lanes, entropy: bool) -> tup
         left, _ = _left_sums(work, start, work.run_end[run], cuts)
         left_weight += left
         left_terms += term(left, entropy)
-        right_terms += term(lane(left, _ALL) - left, entropy)
+        right_terms += term(_rest(left), entropy)
         start = work.run_end[run]
-    weight = lane(left_weight, _ALL)
-    return split_purity(left_terms, right_terms, left_weight, weight, entropy), left_weight
+    purities = split_purity(node, left_terms, right_terms, left_weight, _rest(left_weight), entropy)
+    return purities, left_weight
+
+
+@inline
+def _rest(left: Lanes) -> Lanes:
+    """The sums right of each cut."""
+    return lane(left, _ALL) - left
 
 
 @inline

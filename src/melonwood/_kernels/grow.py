@@ -79,7 +79,9 @@ def _visit(
     divide(table, limits, work, exact, node, summary, cut)
     # A split that gains nothing is made too, since its children may gain: think of XOR.
     least_gain = limits.min_gain_share * tree_weight
-    return least_gain == 0 or node["gain"] + tolerance(limits, summary) >= least_gain
+    gain, factor = node["gain"], summary.unit * summary.unit
+    node["gain"] = gain * factor
+    return least_gain == 0 or (gain + tolerance(limits, summary)) * factor >= least_gain
 
 
 @inline

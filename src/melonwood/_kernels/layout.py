@@ -75,7 +75,9 @@ class Summary(NamedTuple):
     total: float  # The sum of `Work.values`, for squared error.
     purity: float  # See criteria.py.
     impurity: float  # The most that a split can gain.
+    unit: float  # Of `Work.values` and the three above, as a share of the table's.
     min_leaf_weight: float
+    least_weight: float  # A side of a cut counts as weighing at least this.
 
 
 # A node while its tree grows.

@@ -27,7 +27,8 @@ def try_strengths(
     """Add up the trees' predictions under sixteen strengths at once, one in each lane.
 
     For each pair with `leaves[tree, row] >= 0`, the prediction less `centre`, times `scale`,
-    is added to `sums[row]` (by output, then strength), and its square to `squares[row]`.
+    is added to `sums[row]` (by output, then strength), and its square to `squares[row]`. Roots
+    stay as they are: the table's mean has seen the rows, and would favour the greatest strength.
     """
     outputs, strength = means.shape[1], load(strengths, 0)
     for tree in range(len(leaves)):

@@ -12,11 +12,18 @@ from melonwood._kernels.lanes import (
     full,
     load,
     positions,
+    split_exponent,
     store,
     take,
     where,
 )
 from melonwood._kernels.layout import Limits, Ranked, Record, Summary, Work
+
+# One wild target sets the table's unit, in which the other rows' deviations could vanish. A node
+# whose mean square is below this takes a unit of its own.
+_FAINT = 1e-24
+# A cut's right side is found by subtraction, which loses a share of the weight as small as this.
+_LEAST_SHARE_32, _LEAST_SHARE_64 = 1e-7, 1e-12
 
 
 @inline
@@ -26,7 +33,7 @@ def summarize(
     """Fill in the node's weight, mean and impurity, and the arrays that describe its rows."""
     size = i64(node["end"] - node["start"])
     weight = _list_rows(work, i64(node["start"]), size)
-    runs, total = 0, 0.0
+    runs, total, unit = 0, 0.0, 1.0
     if limits.by_class:
         runs, terms = _find_runs(table, work, size), 0.0
         for run in range(runs):
@@ -37,12 +44,21 @@ def summarize(
     else:
         # Centring on a row of the node keeps small differences between large targets.
         centre = _target(table, work, size >> 1)
-        total, squares = _weigh_deviations(table, work, size, centre)
+        while True:
+            total, squares = _weigh_deviations(table, work, size, centre, 1 / unit)
+            if unit < 1 or squares > _FAINT * weight:
+                break
+            unit = _unit_of(table, work, size, centre)
+            if unit == 1:
+                break
         own_purity = total * (total / weight)
         impurity = squares - own_purity
-        node["mean"] = centre + total / weight
-    node["weight"], node["impurity"] = weight, impurity
-    return Summary(size, runs, weight, total, own_purity, impurity, min_leaf_weight)
+        node["mean"] = centre + total / weight * unit
+    node["weight"], node["impurity"] = weight, impurity * unit * unit
+    least_share = _LEAST_SHARE_32 if work.weights.itemsize == 4 else _LEAST_SHARE_64
+    return Summary(
+        size, runs, weight, total, own_purity, impurity, unit, min_leaf_weight, least_share * weight
+    )
 
 
 @inline
@@ -80,20 +96,31 @@ def _find_runs(table: Ranked, work: Work, size: int) -> int:
 
 
 @inline
-def _weigh_deviations(table: Ranked, work: Work, size: int, centre: float) -> tuple[float, float]:
+def _weigh_deviations(
+    table: Ranked, work: Work, size: int, centre: float, factor: float
+) -> tuple[float, float]:
     """Fill `work.values`. Returns the weighted sums of the deviations and of their squares."""
     total = squares = full(0.0)
     for i in range(0, size, WIDTH):
         first = _target(table, work, i)
         if table.is_sorted and first == _target(table, work, i + WIDTH - 1):  # As with two classes
-            deviations = full(first - centre)
+            deviations = full((first - centre) * factor)
         else:
-            deviations = take(table.target, load(work.node_rows, i)) - centre
+            deviations = (take(table.target, load(work.node_rows, i)) - centre) * factor
         values = _weights(work, i) * deviations
         store(work.values, i, convert(values, work.values.dtype.type))
         total += values
         squares += values * deviations
     return added(total), added(squares)
+
+
+@inline
+def _unit_of(table: Ranked, work: Work, size: int, centre: float) -> float:
+    """A power of two near the greatest deviation, and at most 1. It is 1 if there is none."""
+    reach = 0.0
+    for i in range(size):
+        reach = max(reach, abs(_target(table, work, i) - centre))
+    return reach / split_exponent(reach)[0] if 1e-300 < reach < 1 else 1.0
 
 
 @inline

@@ -34,5 +34,6 @@ def gaps_go_right(nodes: Records, index: int) -> bool:
     """As learnt or, where no gap was seen, toward the heavier child."""
     node = nodes[index]
     left = u64(index + node["jump"])
-    heavier = nodes[left + u64(1)]["weight"] > nodes[left]["weight"]
+    # By more than rounding, so that the unit of the weights decides nothing.
+    heavier = nodes[left + u64(1)]["weight"] > nodes[left]["weight"] * (1 + 1e-12)
     return (node["gaps"] == GAPS_RIGHT) | ((node["gaps"] == NO_GAPS) & heavier)
