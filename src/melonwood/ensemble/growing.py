@@ -32,7 +32,7 @@ _BATCH_SCALE = 1 << 20
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 # Deep trees on more rows than this wait for memory, unless like rows lie together.
-_MOST_CACHED_ROWS, _SHALLOW, _ALIKE_ROWS = 1 << 17, 8, 512
+_MOST_CACHED_ROWS, _SHALLOW, _ALIKE_ROWS = 1 << 14, 8, 512
 
 
 @dataclass(frozen=True, eq=False)
