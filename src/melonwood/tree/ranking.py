@@ -14,6 +14,7 @@ from melonwood._threads import slices, thread_map
 
 # Columns are ranked in blocks of about this many cells, which stay in the cache.
 _BLOCK_CELLS = 1 << 17
+_LEAST_BLOCKS = 12  # So that the copies in float64 stay small beside a small table
 
 
 def rank_table(
@@ -42,7 +43,8 @@ def rank_table(
         source_row=rows,
         is_sorted=True,
     )
-    blocks = slices(len(level_counts), max(4, _BLOCK_CELLS // len(rows)), threads)
+    width = min(_BLOCK_CELLS // len(rows), len(level_counts) // _LEAST_BLOCKS)
+    blocks = slices(len(level_counts), max(4, width), threads)
     thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
     return table
 
