@@ -32,6 +32,7 @@ def race(table):
     ours, theirs = (getattr(m, name)(**settings).fit(X[~held], y[~held]) for m in (mw, ensemble))
     X, y = X[held], y[held]
     metric, scoring = ("mse", "neg_mean_squared_error") if numeric else ("accuracy", "accuracy")
+    mw.importance(ours, X, y, metric=metric)  # Loads the compiled code.
     return [
         best_time(lambda: mw.importance(ours, X, y, metric=metric), 0.3),
         best_time(lambda: permutation_importance(theirs, X, y, scoring=scoring), 0),

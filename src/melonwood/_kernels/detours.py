@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
-from melonwood._kernels.lanes import WIDTH, load, positions, prefetch, store_where
+from melonwood._kernels.lanes import WIDTH, as_bits, load, positions, prefetch, store_where
 from melonwood._kernels.layout import Packed, Records
 from melonwood._kernels.leaves import add_shares
 
@@ -20,7 +20,7 @@ from melonwood._kernels.leaves import add_shares
 _LENDER_SHIFT, _COLUMN_SHIFT = 12, 15
 MOST_ROWS, MOST_LENDERS = 1 << _LENDER_SHIFT, 1 << (_COLUMN_SHIFT - _LENDER_SHIFT)
 _ENOUGH_DETOURS = 256
-_STEPS_PER_ROUND = 3
+_STEPS_PER_ROUND = 2
 
 
 class Detours(NamedTuple):
@@ -31,7 +31,7 @@ class Detours(NamedTuple):
     parted: NDArray[np.uint8]  # By row and column: the lenders that have left the row's path
     paths: NDArray[np.uint32]  # The node and the row of each row that is still on its way
     forks: NDArray[np.uint32]  # The node, the first lender's loan, and the lenders that part
-    walking: NDArray[np.int32]  # The node, the loan and the last jump of each detour
+    walking: NDArray[np.int32]  # The node, the loan and the next jump of each detour
     arrived: NDArray[np.int32]  # The leaf and the loan
     own: NDArray[np.float64]  # By row: the value of its own leaf in the current tree, ...
     own_shares: NDArray[np.float64]  # ... and that leaf's class shares if it is mixed.
@@ -39,8 +39,8 @@ class Detours(NamedTuple):
     @classmethod
     def of(cls, block: NDArray[np.floating], lenders: int, outputs: int) -> "Detours":
         rows, columns = block.shape
-        wrapped = block.take(np.arange(rows + MOST_LENDERS), axis=0, mode="wrap").T
-        cells = np.full((2 * columns + 2, rows + MOST_LENDERS), -np.inf)
+        wrapped = block.take(np.arange(rows + WIDTH), axis=0, mode="wrap").T
+        cells = np.full((2 * columns + 2, rows + WIDTH), -np.inf)
         cells[2::2], cells[3::2] = np.fmax(wrapped, -np.inf), wrapped  # Gaps left, and right
         most = _ENOUGH_DETOURS + rows * lenders + WIDTH
         paths, forks = np.empty((2, rows), np.uint32), np.empty((3, rows + 1), np.uint32)
@@ -108,10 +108,8 @@ def _step_and_fork(nodes: Records, work: Detours, count: int) -> tuple[int, int]
         at, row = paths[0, i], paths[1, i]
         node = nodes[at]
         cells, column = work.cells[node["slot"]], node["slot"] >> u32(1)
-        left = u32(cells[row] <= node["value"])
-        lenders_left = u64(0)
-        for lender in range(MOST_LENDERS):
-            lenders_left |= u64(cells[u64(row + lender + 1)] <= node["value"]) << u64(lender)
+        goes_left = as_bits(load(cells, row) <= node["value"])  # The row, and then its lenders
+        left, lenders_left = u32(goes_left & u64(1)), goes_left >> u64(1)
         place = u64(row) * width + u64(column)
         parting = (lenders_left ^ (u64(0) - u64(left))) & ~u64(work.parted[place])
         parting &= u64((1 << work.lenders) - 1)
@@ -144,7 +142,9 @@ def _descend(nodes: Records, work: Detours, count: int) -> None:
     while count:
         for _ in range(_STEPS_PER_ROUND):
             for i in range(count):
-                at[i], jumps[i] = _step(nodes, work.cells, u32(at[i]), loans[i])
+                at[i] = _step(nodes, work.cells, u32(at[i]), loans[i])
+        for i in range(count):
+            jumps[i] = nodes[u32(at[i])]["jump"]
         kept = 0
         for i in range(0, count, WIDTH):
             inside, jump = positions() < count - i, load(jumps, i)
@@ -158,13 +158,13 @@ def _descend(nodes: Records, work: Detours, count: int) -> None:
 
 
 @inline
-def _step(nodes: Records, cells: NDArray[np.float64], at: int, loan: int) -> tuple[int, int]:
-    """The next node of a detour, and the jump to it."""
+def _step(nodes: Records, cells: NDArray[np.float64], at: int, loan: int) -> int:
+    """The next node of a detour."""
     node, (row, column, lender) = nodes[at], _parts(loan)
     row += u32(node["slot"] >> u32(1) == column) * (lender + u32(1))
     child = at + node["jump"] + u32(not cells[node["slot"], row] <= node["value"])
     prefetch(nodes, child)
-    return child, node["jump"]
+    return child
 
 
 @inline

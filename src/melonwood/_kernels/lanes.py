@@ -108,6 +108,13 @@ def first_true(emitter: Emitter) -> Any:
     return emitter.builder.zext(position, emitter.context.get_value_type(types.intp))
 
 
+@operation(lambda condition: types.uint64)
+def as_bits(emitter: Emitter) -> Any:
+    """`as_bits(condition)`: a number whose bit i tells whether it holds in lane i."""
+    bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
+    return emitter.builder.zext(bits, ir.IntType(64))
+
+
 @operation(lambda condition: types.intp)
 def count_true(emitter: Emitter) -> Any:
     """`count_true(condition)`: the number of lanes where it holds."""
