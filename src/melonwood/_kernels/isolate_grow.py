@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.keys import partition
 from melonwood._kernels.lanes import (
     WIDTH,
     count_true,
@@ -14,8 +15,6 @@ from melonwood._kernels.lanes import (
     largest,
     load,
     positions,
-    store,
-    store_where,
     where,
 )
 from melonwood._kernels.layout import Record, Records
@@ -170,7 +169,9 @@ def _random_level(values: NDArray[np.float64], size: int, random: NDArray[np.uin
 @inline
 def _divide(scratch: Scratch, span: Record, cut: Record, outside: Record, within: Record) -> None:
     """Share a node's rows between its children."""
-    count = _partition(scratch, span.start, span.size, cut.low, cut.high)
+    count = partition(
+        scratch.rows, scratch.spare_rows, span.start, span.size, scratch.values, cut.low, cut.high
+    )
     # A gap is within no cut. If it is first met in scoring, it is to go with the fewer rows.
     is_threshold = (cut.low == -np.inf) & np.isfinite(cut.high)
     if is_threshold & (2 * count < span.size):
@@ -178,23 +179,3 @@ def _divide(scratch: Scratch, span: Record, cut: Record, outside: Record, within
         outside, within = within, outside
     _set_span(within, span.start, count, span.depth + 1)
     _set_span(outside, span.start + count, span.size - count, span.depth + 1)
-
-
-@inline
-def _partition(scratch: Scratch, first: int, size: int, low: float, high: float) -> int:
-    """Move the rows whose values are from `low` to `high` to the front, and count them."""
-    rows, spare = scratch.rows, scratch.spare_rows
-    # Whole lanes are written, so the rows just past the node are put back afterwards.
-    next_rows = load(rows, first + size)
-    front = back = 0
-    for i in range(0, size, WIDTH):
-        block, values = load(rows, first + i), load(scratch.values, i)
-        inside = positions() < size - i
-        is_within = inside & (values >= low) & (values <= high)
-        is_outside = where(is_within, WIDTH, positions()) < min(WIDTH, size - i)
-        front += store_where(rows, first + front, block, is_within)
-        back += store_where(spare, back, block, is_outside)
-    for i in range(0, back, WIDTH):
-        store(rows, first + front + i, load(spare, i))
-    store(rows, first + size, next_rows)
-    return front

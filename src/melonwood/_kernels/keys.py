@@ -1,5 +1,7 @@
 """The keys of one column in one node: fetching them, and dividing the rows by them."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -90,16 +92,17 @@ def move_gaps(keys: Keys, size: int, key: int) -> None:
 
 
 @inline
-def partition(work: Work, start: int, size: int, cut: int) -> int:
-    """Move the rows whose key is at most `cut` to the front, keeping order. Returns how many."""
-    rows, spare = work.rows, work.spare_rows
+def partition(
+    rows: Keys, spare: Keys, start: int, size: int, keys: NDArray[Any], low: float, high: float
+) -> int:
+    """Move the rows whose key is from `low` to `high` to the front, in order, and count them."""
     # Whole lanes are written, so the rows just past the node are put back afterwards.
     next_rows = load(rows, start + size)
     left = right = 0
     for i in range(0, size, WIDTH):
-        block, keys = load(rows, start + i), load(work.keys, i)
-        inside = positions() < size - i
-        goes_left, goes_right = inside & (keys <= cut), inside & (keys > cut)
+        block, own = load(rows, start + i), load(keys, i)
+        goes_left = (positions() < size - i) & (own >= low) & (own <= high)
+        goes_right = where(goes_left, BEYOND, positions()) < size - i
         left += store_where(rows, start + left, block, goes_left)
         right += store_where(spare, right, block, goes_right)
     for i in range(0, right, WIDTH):

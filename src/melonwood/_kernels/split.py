@@ -99,7 +99,7 @@ def divide(
         if above != BEYOND:
             above = work.rows[u64(start + position_of(work.keys, above))]
     node["below"], node["above"] = below, above
-    node["middle"] = start + partition(work, start, size, cut)
+    node["middle"] = start + partition(work.rows, work.spare_rows, start, size, work.keys, GAP, cut)
 
 
 @inline
