@@ -45,8 +45,8 @@ class Emitter:
         if not isinstance(like, LanesType):
             return number
         empty = ir.Constant(self.context.get_value_type(like), ir.Undefined)
-        first = self.builder.insert_element(empty, number, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        first = self.builder.insert_element(empty, number, INT(0))
+        return self.builder.shuffle_vector(first, empty, ir.VectorType(INT, WIDTH)(None))
 
     def item(self, index: Any, span: int = 1) -> Any:
         """A pointer to `span` items of the array in argument 0."""
@@ -64,6 +64,10 @@ class Emitter:
 
     def put(self, vector: Any, place: Any) -> None:
         self.builder.store(vector, self.builder.bitcast(place, vector.type.as_pointer()), align=1)
+
+    def bits(self, position: int) -> Any:
+        """A condition among the arguments, as a number with a bit for each lane."""
+        return self.builder.bitcast(self.values[position], ir.IntType(WIDTH))
 
     def count(self, bits: Any) -> Any:
         return self.builder.zext(self.builder.ctpop(bits), self.context.get_value_type(types.intp))

@@ -26,14 +26,6 @@ from melonwood._kernels.emitter import WIDTH as WIDTH
 
 Lanes: TypeAlias = Any
 
-# For each set of eight lanes, given as bits: the lanes in the set, and then the others.
-_ORDERS = ir.Constant.literal_array(
-    [
-        constant(sorted(range(8), key=lambda lane: not bits >> lane & 1), ir.IntType(8))
-        for bits in range(256)
-    ]
-)
-
 
 @operation(lambda number: LanesType(types.unliteral(number)))
 def full(emitter: Emitter) -> Any:
@@ -57,7 +49,7 @@ def load(emitter: Emitter) -> Any:
 def store(emitter: Emitter) -> Any:
     """`store(array, start, lanes)`: the reverse of `load`."""
     kind = LanesType(emitter.types[0].dtype)
-    emitter.builder.store(emitter.operand(2, kind), emitter.address(WIDTH, kind), align=1)
+    emitter.put(emitter.operand(2, kind), emitter.address(WIDTH, kind))
     return emitter.context.get_dummy_value()
 
 
@@ -103,22 +95,20 @@ def smallest(emitter: Emitter) -> Any:
 @operation(lambda condition: types.intp)
 def first_true(emitter: Emitter) -> Any:
     """`first_true(condition)`: the first lane where it holds, or 16."""
-    bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
-    position = emitter.builder.cttz(bits, ir.IntType(1)(0))
+    position = emitter.builder.cttz(emitter.bits(0), ir.IntType(1)(0))
     return emitter.builder.zext(position, emitter.context.get_value_type(types.intp))
 
 
 @operation(lambda condition: types.uint64)
 def as_bits(emitter: Emitter) -> Any:
     """`as_bits(condition)`: a number whose bit i tells whether it holds in lane i."""
-    bits = emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH))
-    return emitter.builder.zext(bits, ir.IntType(64))
+    return emitter.builder.zext(emitter.bits(0), ir.IntType(64))
 
 
 @operation(lambda condition: types.intp)
 def count_true(emitter: Emitter) -> Any:
     """`count_true(condition)`: the number of lanes where it holds."""
-    return emitter.count(emitter.builder.bitcast(emitter.values[0], ir.IntType(WIDTH)))
+    return emitter.count(emitter.bits(0))
 
 
 @operation(lambda array, start, lanes, condition: types.intp)
@@ -129,13 +119,14 @@ def store_where(emitter: Emitter) -> Any:
     """
     builder, (_, _, lanes, condition) = emitter.builder, emitter.values
     place, half = emitter.address(WIDTH, element_of(emitter.types[2])), WIDTH // 2
-    bits = builder.bitcast(condition, ir.IntType(WIDTH))
+    bits = emitter.bits(3)
     if "+avx512f" in emitter.context.codegen().magic_tuple()[2]:
         name = "experimental.vector.compress"
         emitter.put(emitter.call(name, lanes.type, lanes, condition, lanes), place)
     else:
         # Elsewhere LLVM would move the lanes one by one. A table orders eight at a time.
-        orders = cgutils.global_constant(builder, builder.module.get_unique_name("orders"), _ORDERS)
+        name = builder.module.get_unique_name("orders")
+        orders = cgutils.global_constant(builder, name, _orders())
         for first in 0, half:
             kept = builder.trunc(builder.lshr(bits, bits.type(first)), ir.IntType(half))
             row = builder.gep(orders, [INT(0), builder.zext(kept, INT)])
@@ -144,6 +135,12 @@ def store_where(emitter: Emitter) -> Any:
             emitter.put(emitter.pick(order, partial(builder.extract_element, part)), place)
             place = builder.gep(place, [emitter.count(kept)])
     return emitter.count(bits)
+
+
+def _orders() -> Any:
+    """For each set of eight lanes, given as bits: the lanes in the set, and then the others."""
+    orders = (sorted(range(8), key=lambda lane: not bits >> lane & 1) for bits in range(256))
+    return ir.Constant.literal_array([constant(order, ir.IntType(8)) for order in orders])
 
 
 @operation(lambda array, indices: LanesType(array.dtype))
@@ -197,9 +194,9 @@ def split_exponent(emitter: Emitter) -> Any:
 @operation(lambda array, index: types.none)
 def prefetch(emitter: Emitter) -> Any:
     """`prefetch(array, index)`: start bringing an item into the cache."""
-    address, flag = emitter.address(1, types.uint8), ir.IntType(32)
-    signature = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    address = emitter.address(1, types.uint8)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
     function = cgutils.get_or_insert_function(emitter.builder.module, signature, "llvm.prefetch.p0")
     # For reading, into every level of the cache, as data.
-    emitter.builder.call(function, [address, flag(0), flag(3), flag(1)])
+    emitter.builder.call(function, [address, INT(0), INT(3), INT(1)])
     return emitter.context.get_dummy_value()

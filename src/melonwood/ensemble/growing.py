@@ -187,7 +187,7 @@ class _Grower:
         """The rows in the order of one tree's leaves, within each class.
 
         Rows that share a leaf mostly share nodes in other trees too. Side by side, they come from
-        memory together, which halves the time of a forest on millions of rows.
+        memory together, which saves a third or more of the time on millions of rows.
         """
         rows, space = len(self.table.weight), self._make_space(stop)
         limits = self.limits._replace(min_split_rows=max(self.limits.min_split_rows, _ALIKE_ROWS))
