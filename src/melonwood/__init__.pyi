@@ -34,6 +34,7 @@ __version__: str
 from . import concepts as concepts
 from . import datasets as datasets
 from . import info as info
+from ._errors import InputError as InputError
 from .rating import weighted_rating as weighted_rating
 from .tree.cart import DecisionTreeClassifier as DecisionTreeClassifier
 from .tree.cart import DecisionTreeRegressor as DecisionTreeRegressor

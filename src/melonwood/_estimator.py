@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from melonwood._errors import InputError
 from melonwood.data.schema import Matrix, Schema
 
 
@@ -58,7 +59,7 @@ class TableEstimator(BaseEstimator):
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a parameter that is none of `choices`."""
     if value not in list(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def refuse_changes(estimator: Any, **defaults: Any) -> None:
@@ -66,4 +67,4 @@ def refuse_changes(estimator: Any, **defaults: Any) -> None:
     for name, default in defaults.items():
         value = getattr(estimator, name)
         if not np.array_equal(value, default):
-            raise ValueError(f"{name}={value!r} is not supported. Leave it at {default!r}.")
+            raise InputError(f"{name}={value!r} is not supported. Leave it at {default!r}.")

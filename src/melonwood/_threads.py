@@ -16,6 +16,8 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Flag = NDArray[np.bool_]  # Of one cell, so that a kernel can read it
@@ -49,7 +51,7 @@ def thread_count(n_jobs: int | None) -> int:
             return min(int(share), _allowed_cores())
         return 1 if get_active_backend()[0].nesting_level else _allowed_cores()
     if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, _allowed_cores() + 1 + int(n_jobs))
 
 

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from melonwood._errors import InputError
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 
@@ -110,9 +111,9 @@ def among_classes(shares: NDArray[Any], known: NDArray[Any], classes: NDArray[An
 def check_classes(classes: NDArray[Any], model: Any) -> None:
     """Refuse loaded `classes` that `class_shares` could not use with this model."""
     if classes.ndim != 1 or (classes[:-1] >= classes[1:]).any():
-        raise ValueError("the classes are not in order")
+        raise InputError("the classes are not in order")
     if not np.array_equal(classes[np.searchsorted(classes, model.classes_)], model.classes_):
-        raise ValueError("a model has classes that its wrapper lacks")
+        raise InputError("a model has classes that its wrapper lacks")
 
 
 def take_as_given(values: Any, rows: NDArray[np.integer]) -> Any:

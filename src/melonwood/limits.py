@@ -1,5 +1,7 @@
 """The largest inputs that melonwood accepts. Anything larger is refused before work starts."""
 
+from melonwood._errors import InputError
+
 MAX_ROWS = 500_000_000
 MAX_COLUMNS = 100_000
 MAX_CLASSES = 2_000
@@ -21,4 +23,4 @@ MAX_WORKBOOK_BYTES = 2_000_000_000
 def require_within(count: int, limit: int, what: str, remedy: str) -> None:
     """Refuse `count` of `what` (a plural, such as "rows") if it is past `limit`."""
     if count > limit:
-        raise ValueError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")
+        raise InputError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")

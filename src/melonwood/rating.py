@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood.data.targets import encode_numbers
 
 
@@ -41,17 +42,17 @@ def weighted_rating(
     mean, votes = _paired(mean, votes)
     counts = encode_numbers(votes.ravel(), None, "votes")
     if (counts < 0).any():
-        raise ValueError(f"votes is negative in row {(counts < 0).argmax()}, counting from 0.")
+        raise InputError(f"votes is negative in row {(counts < 0).argmax()}, counting from 0.")
     means = encode_numbers(np.where(counts > 0, mean.ravel(), 0), None, "mean")
     check_scalar(top, "top", (int, np.integer), min_val=1)
     if not counts.any() and prior_mean is None:
-        raise ValueError("No item has a vote, so there is no overall mean. Pass prior_mean.")
+        raise InputError("No item has a vote, so there is no overall mean. Pass prior_mean.")
     if prior_mean is None:
         prior_mean = float(means @ counts / counts.sum())
     if prior_votes is None:
         prior_votes = float(min(np.sort(counts[counts > 0])[-top:], default=0))
     if not (0 <= prior_votes < np.inf and np.isfinite(prior_mean)):
-        raise ValueError("prior_votes must be finite and not negative, and prior_mean finite.")
+        raise InputError("prior_votes must be finite and not negative, and prior_mean finite.")
     trust = np.divide(counts, counts + prior_votes, out=np.zeros_like(counts), where=counts > 0)
     ratings = trust * means + (1 - trust) * prior_mean
     if labelled is not None:
@@ -64,12 +65,12 @@ def _paired(mean: Any, votes: Any) -> tuple[NDArray[Any], ...]:
     both_labelled = isinstance(mean, pd.Series) and isinstance(votes, pd.Series)
     if both_labelled and not mean.index.equals(votes.index):
         if not (votes.index.is_unique and mean.index.isin(votes.index).all()):
-            raise ValueError(
+            raise InputError(
                 "mean and votes are matched by their index, but votes does not have each of "
                 "mean's labels once. To match them by position, pass votes.to_numpy()."
             )
         votes = votes.reindex(mean.index)
     mean, votes = np.asarray(mean), np.asarray(votes)
     if mean.ndim and votes.ndim and mean.shape != votes.shape:
-        raise ValueError(f"mean has the shape {mean.shape}, but votes has {votes.shape}.")
+        raise InputError(f"mean has the shape {mean.shape}, but votes has {votes.shape}.")
     return np.broadcast_arrays(mean, votes)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state, check_scalar, indexable
 from sklearn.utils.multiclass import type_of_target
 
+from melonwood._errors import InputError
 from melonwood.data.targets import as_cells, encode_groups
 
 __all__ = ["Bootstrap", "FiveByTwo"]
@@ -115,5 +116,5 @@ def _units(X: Any, groups: Any) -> NDArray[Any]:
     rows = count_rows(X)
     units = np.arange(rows) if groups is None else encode_groups(groups, rows)
     if not units.any():
-        raise ValueError(f"Splitting needs at least 2 {'rows' if groups is None else 'groups'}.")
+        raise InputError(f"Splitting needs at least 2 {'rows' if groups is None else 'groups'}.")
     return units

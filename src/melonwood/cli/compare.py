@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.learning import Alpha, Keep, command_line, read_for_learning, show
 from melonwood.cli.options import (
@@ -71,7 +72,7 @@ def compare(
         result = compare_models(named, problem.X, problem.y, **keywords)
     for recipe in wanted:
         if recipe.settings and "every split" in (why := result.failures.get(recipe.name, "")):
-            raise ValueError(f"The model {recipe.name!r} {why}.")
+            raise InputError(f"The model {recipe.name!r} {why}.")
 
     options = {"positive": positive, "cost": cost, "metric": metric, "cv": cv, "alpha": alpha}
     repeat = command_line(

@@ -2,6 +2,7 @@
 
 import re
 
+from melonwood._errors import InputError
 from melonwood.metrics import Costs
 
 _COST = re.compile(r"(fn|fp)\s*=\s*(-?[\d.]+(?:e[-+]?\d+)?)")
@@ -17,7 +18,7 @@ def parse_costs(text: str | None, positive: str | None) -> Costs | None:
     except ValueError:
         costs = {}
     if len(costs) < len(found):
-        raise ValueError(
+        raise InputError(
             "--cost takes what a miss (fn) and a false alarm (fp) cost, as in --cost fn=5,fp=0.5, "
             f"not {text!r}."
         )

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from melonwood._errors import InputError
 from melonwood.cli.options import Jobs, Json, Model, Reading, Report, Seed
 
 _PANEL = "For a single tree"
@@ -70,19 +71,19 @@ def explain(
     check_output(report, model, file)
     check_output(tree_options.output, model, file)
     if file is None and (target or weight):
-        raise ValueError("--target and --weight name columns of FILE, but no FILE is given.")
+        raise InputError("--target and --weight name columns of FILE, but no FILE is given.")
     layers = unwrap(load(model))
     learner, guess = layers[-1], None
     if isinstance(learner, Forest):
         if tree_options != TreeOptions():
-            raise ValueError(
+            raise InputError(
                 f"--format, --output, --max-depth and --node are for a single tree, but {model} "
                 "holds a forest. Use --report or --json."
             )
         learner.set_params(n_jobs=jobs)
         guess = partial(find_target, layers[0])
     elif not isinstance(learner, SingleTree):
-        raise ValueError(
+        raise InputError(
             f"{model} holds a {type(learner).__name__}, which is not one tree or a random forest."
         )
     rows = read_rows(file, reading, learner.schema_, target, weight, guess) if file else None

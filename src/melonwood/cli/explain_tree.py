@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._result import plain
 from melonwood.cli import console
 from melonwood.cli.explain import Rows, TreeOptions
@@ -35,9 +36,9 @@ def explain_tree(
 ) -> None:
     tree, view = layers[-1], _as_the_model_decides(layers)
     if (options.form or options.output) and (as_json or rows):
-        raise ValueError("--format and -o export the tree itself. Leave out FILE and --json.")
+        raise InputError("--format and -o export the tree itself. Leave out FILE and --json.")
     if options.max_depth is not None and (as_json or rows):
-        raise ValueError("--max-depth is for text and pictures. Leave out FILE and --json.")
+        raise InputError("--max-depth is for text and pictures. Leave out FILE and --json.")
     if options.node is not None:
         _show_working(layers, rows, options.node, as_json)
     elif rows or as_json:
@@ -58,9 +59,9 @@ def explain_tree(
 
 def _show_working(layers: list[Any], rows: Rows | None, node: int, as_json: bool) -> None:
     if any(isinstance(layer, Rebalanced) for layer in layers):
-        raise ValueError("--node needs the rows that the tree was grown on, which were resampled.")
+        raise InputError("--node needs the rows that the tree was grown on, which were resampled.")
     if rows is None or rows.y is None:
-        raise ValueError("--node needs the training rows: give FILE and --target.")
+        raise InputError("--node needs the training rows: give FILE and --target.")
     tree = layers[-1]
     scores = tree.split_scores(rows.X, rows.y, node, sample_weight=rows.weights)
     table = scores.reset_index()
@@ -92,9 +93,9 @@ def _export(view: View, options: TreeOptions) -> None:
     output = options.output
     form = options.form or _FORM_OF_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
-        raise ValueError(f"The name {output} does not say what to write. Give --format.")
+        raise InputError(f"The name {output} does not say what to write. Give --format.")
     if options.max_depth is not None and form in ("rules", "sql"):
-        raise ValueError("--max-depth is for text and pictures: rules and SQL must stay whole.")
+        raise InputError("--max-depth is for text and pictures: rules and SQL must stay whole.")
     depth = np.inf if options.max_depth is None else options.max_depth
     writers = {
         "text": lambda: write_text(view, depth, node_numbers=True),
@@ -122,7 +123,7 @@ def _on_rows(tree: SingleTree, view: View, rows: Rows) -> pd.DataFrame:
     else:
         truth = rows.y.astype(object).map(Index(view.classes.tolist()).find)
         if truth.isna().all():
-            raise ValueError(f"Column {rows.y.name!r} holds none of the tree's classes.")
+            raise InputError(f"Column {rows.y.name!r} holds none of the tree's classes.")
         measure, scores = "correct", (truth == view.winners[leaves]).to_numpy()
     table[measure] = np.bincount(leaves, weights * scores, len(table)) / table["rows"]
     return table

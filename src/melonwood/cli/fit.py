@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.learning import Keep, command_line, read_for_learning, show
 from melonwood.cli.options import Cost, File, Jobs, Json, Metric, Positive, Reading, Roles, Seed
@@ -50,9 +51,9 @@ def fit(
     check_output(output, file)
     recipe, *others = recipes([model])
     if others:
-        raise ValueError("fit trains one model. To choose among several, use melonwood compare.")
+        raise InputError("fit trains one model. To choose among several, use melonwood compare.")
     if MODELS[recipe.model].module == CHALLENGERS:
-        raise ValueError(
+        raise InputError(
             f"{recipe.model} is scikit-learn's, and is for compare only: a model file cannot hold "
             "it. Fit a forest, or train it with scikit-learn."
         )

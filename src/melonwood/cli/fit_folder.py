@@ -12,6 +12,7 @@ import pandas as pd
 from dask.base import compute
 from sklearn.base import clone
 
+from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._threads import thread_count
 from melonwood.cli import console, inputs
@@ -96,11 +97,11 @@ def fit_folder(
 def _refuse_unsupported(recipe: Recipe, roles: Roles, reading: Reading) -> None:
     whole = "Without --scheduler, the folder is read whole and"
     if recipe.model != "forest" or recipe.sampler:
-        raise ValueError(f"Only a plain forest learns from samples. {whole} any model can be used.")
+        raise InputError(f"Only a plain forest learns from samples. {whole} any model can be used.")
     if roles.time:
-        raise ValueError(f"Samples cannot be scored in time order. {whole} --time can be used.")
+        raise InputError(f"Samples cannot be scored in time order. {whole} --time can be used.")
     if reading != Reading():
-        raise ValueError(
+        raise InputError(
             f"Workers read columns as the files store them. {whole} options such as --kind apply. "
             "For coded columns, use --model 'forest:categorical_features=[\"zip\"]'."
         )

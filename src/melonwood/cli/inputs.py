@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.cli import console
 from melonwood.cli.options import Reading, Roles, Task
@@ -64,7 +65,7 @@ def pose(table: pd.DataFrame, roles: Roles, to_learn: bool = True) -> Problem:
     names = {role: column(table, name) for role, name in given.items() if name is not None}
     target = names["target"]
     if list(names.values()).count(target) > 1:
-        raise ValueError(f"The target {target!r} cannot also be the group, time or weight.")
+        raise InputError(f"The target {target!r} cannot also be the group, time or weight.")
 
     notes = []
     if unlabelled := int(table[target].isna().sum()):
@@ -75,7 +76,7 @@ def pose(table: pd.DataFrame, roles: Roles, to_learn: bool = True) -> Problem:
     cells = {role: _checked(table[name], role) for role, name in names.items()}
     X = table.drop(columns=[*names.values(), *columns(table, roles.ignore)])
     if X.columns.empty:
-        raise ValueError(f"No column is left to predict {target!r} from.")
+        raise InputError(f"No column is left to predict {target!r} from.")
     console.note("\n".join(notes))
     return Problem(X, y, task, cells.get("group"), cells.get("time"), cells.get("weight"), notes)
 
@@ -102,7 +103,7 @@ def file_options(reading: Reading) -> Options:
     """`reading` as the reader takes it."""
     pairs = [text.rpartition("=") for text in reading.kinds or ()]
     if not all(name for name, _, _ in pairs):
-        raise ValueError("--kind takes a column and its kind, as in --kind zip=text.")
+        raise InputError("--kind takes a column and its kind, as in --kind zip=text.")
     kinds = {name: kind.strip().lower() for name, _, kind in pairs}
     return Options(**{**dataclasses.asdict(reading), "kinds": kinds, "gaps": reading.gaps or ()})
 
@@ -111,9 +112,9 @@ def _target(y: pd.Series, task: Task | None, to_learn: bool) -> tuple[pd.Series,
     """The target ready to be learnt, the task, and that decision in words."""
     name, values, numeric = y.name, y.nunique(), y.dtype.kind in "iuf"
     if values < (2 if to_learn else 1):
-        raise ValueError(f"The target {name!r} needs two different values or more, not {values}.")
+        raise InputError(f"The target {name!r} needs two different values or more, not {values}.")
     if y.dtype.kind in "mM":
-        raise ValueError(f"The target {name!r} holds dates or durations. Convert them to days.")
+        raise InputError(f"The target {name!r} holds dates or durations. Convert them to days.")
     whole = numeric and bool(((y % 1 == 0) & (y.abs() < 2**63)).all())
     if task is None and numeric:
         few = values == 2 or (whole and values <= min(_FEW_VALUES, len(y) / 2))
@@ -124,10 +125,10 @@ def _target(y: pd.Series, task: Task | None, to_learn: bool) -> tuple[pd.Series,
 
     if task == "regression":
         if not numeric and y.dtype.kind != "b":
-            raise ValueError(f"Regression needs numbers, but {name!r} holds {y.iloc[0]!r}.")
+            raise InputError(f"Regression needs numbers, but {name!r} holds {y.iloc[0]!r}.")
         return y.astype(float), task, f"Target {name!r}: regression{why}."
     if values > max(_FEW_VALUES, len(y) / 2):
-        raise ValueError(
+        raise InputError(
             f"The target {name!r} has {values:,} different values in {len(y):,} rows, too few rows "
             "for each to be learnt as a class. Is it an identifier, or a quantity?"
         )
@@ -141,7 +142,7 @@ def _target(y: pd.Series, task: Task | None, to_learn: bool) -> tuple[pd.Series,
 
 def _checked(cells: pd.Series, role: str) -> pd.Series:
     if cells.hasnans:
-        raise ValueError(
+        raise InputError(
             f"The {role} column {cells.name!r} has a gap in data row {cells.isna().idxmax() + 1:,}."
             " Fill it in, or remove the row."
         )
@@ -150,9 +151,9 @@ def _checked(cells: pd.Series, role: str) -> pd.Series:
     )
     cells = _without_decimals(cells) if wanted else cells
     if cells.dtype.kind not in kinds:
-        raise ValueError(f"--{role} needs {wanted}, but {cells.name!r} holds {cells.iloc[0]!r}.")
+        raise InputError(f"--{role} needs {wanted}, but {cells.name!r} holds {cells.iloc[0]!r}.")
     if role == "weight" and (wrong := ~cells.between(0, math.inf, "left")).any():
-        raise ValueError(
+        raise InputError(
             f"The weight column {cells.name!r} holds {cells[wrong].iloc[0]} in data row "
             f"{wrong.idxmax() + 1:,}. A weight must be finite, and 0 or more."
         )

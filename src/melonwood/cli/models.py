@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import melonwood as mw
+from melonwood._errors import InputError
 from melonwood.data.names import fold, locate
 
 
@@ -62,7 +63,7 @@ class Recipe:
         maker = MODELS[self.model]
         maker_name = maker.classifier if task == "classification" else maker.regressor
         if maker_name is None or (self.sampler and task != "classification"):
-            raise ValueError(
+            raise InputError(
                 f"{self.name} is for classes, but the target is a quantity. Choose another model, "
                 "such as cart or forest, or pass --task classification."
             )
@@ -87,7 +88,7 @@ def recipes(typed: Iterable[str]) -> list[Recipe]:
             last = found.pop()
             found.append(Recipe(last.sampler, last.model, (*last.settings, (name, value))))
         elif is_setting:
-            raise ValueError(
+            raise InputError(
                 f"Write a setting after its model, as in forest:max_depth=5: {piece!r}."
             )
         elif piece:
@@ -95,7 +96,7 @@ def recipes(typed: Iterable[str]) -> list[Recipe]:
             sampler = _known(prefix, SAMPLERS, "sampler") if prefix else None
             found.append(Recipe(sampler, _known(model, MODELS, "model"), ()))
     if not found:
-        raise ValueError(f"No model is named. There are: {', '.join(MODELS)}.")
+        raise InputError(f"No model is named. There are: {', '.join(MODELS)}.")
     return list(dict.fromkeys(found))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.cli import console
 from melonwood.evaluation.leaks import Leaks, find_leaks
@@ -20,7 +21,7 @@ _CELLS_IN_A_BLOCK = 2_000_000
 def without_identifiers(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """The columns to judge by, and the names of the rest. Row numbers make the ends look odd."""
     if len(table) < 3 or table.columns.empty:
-        raise ValueError("Finding odd rows takes at least three rows and one column.")
+        raise InputError("Finding odd rows takes at least three rows and one column.")
     leaks = find_leaks(table)
     for note in Leaks(leaks.kept, leaks.left_out).notes:
         console.note(note)

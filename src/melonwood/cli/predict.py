@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.options import File, Jobs, Json, Model, Reading
 from melonwood.cli.scheduler import Scheduler, connected
@@ -42,10 +43,10 @@ def predict(
     output = None if str(output) == "-" else output
     check_output(output, file, model)
     if as_json and output:
-        raise ValueError("--json prints to standard output, so it cannot go with --output.")
+        raise InputError("--json prints to standard output, so it cannot go with --output.")
     estimator = load(model)
     if not hasattr(estimator, "predict") or not hasattr(estimator, "schema_"):
-        raise ValueError(f"{model} holds a {type(estimator).__name__}, which cannot predict.")
+        raise InputError(f"{model} holds a {type(estimator).__name__}, which cannot predict.")
     estimator.set_params(**{p: jobs for p in estimator.get_params() if p.endswith("n_jobs")})
     with connected(scheduler), open_table(file, file_options(reading), estimator.schema_) as opened:
         predictions = Predictions(estimator, opened, find_names(opened.names, keep), strict)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from melonwood._dask import spread_map
+from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.files.table_file import TableFile
@@ -26,7 +27,7 @@ class Predictions:
         classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
         self._names = ["prediction", *(f"p_{label}" for label in classes)]
         if clash := set(kept) & set(self._names):
-            raise ValueError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
+            raise InputError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
 
     def __iter__(self) -> Iterator[pa.Table]:
         return spread_map(_with_results, self._parts(), (self._model, self._names))
@@ -40,7 +41,7 @@ class Predictions:
                 self._novelty.add(table, block.place)
                 if self._strict and self._novelty.rows:
                     found = " ".join(self._novelty.lines())
-                    raise ValueError(f"--strict refuses what the model never met. {found}")
+                    raise InputError(f"--strict refuses what the model never met. {found}")
                 for start in range(0, len(block) or 1, step):
                     kept = block.cells.select(self._kept).slice(start, step)
                     yield kept, table.iloc[start : start + step]

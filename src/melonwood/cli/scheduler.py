@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import melonwood
+from melonwood._errors import InputError
 from melonwood.cli import console
 
 Scheduler = Annotated[
@@ -32,7 +33,7 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         importlib.import_module("melonwood.cluster")
     except ImportError as error:
-        raise ValueError(str(error)) from None
+        raise InputError(str(error)) from None
     import joblib
     from distributed import Client, KilledWorker
 
@@ -41,7 +42,7 @@ def connected(address: str | None) -> Iterator[None]:
         try:
             client = stack.enter_context(Client(cluster, timeout=_SECONDS_TO_CONNECT))
         except OSError:
-            raise ValueError(f"No Dask scheduler answers at {address}.") from None
+            raise InputError(f"No Dask scheduler answers at {address}.") from None
         _check_workers(client)
         try:
             with joblib.parallel_config(backend="dask"):
@@ -50,7 +51,7 @@ def connected(address: str | None) -> Iterator[None]:
             logging.getLogger("asyncio").disabled = True  # It would list each abandoned wait.
             raise
         except KilledWorker:
-            raise ValueError(
+            raise InputError(
                 "Workers kept dying on one task, most likely for want of memory. Give them more, "
                 "or write the files with smaller row groups."
             ) from None
@@ -86,7 +87,7 @@ def _check_workers(client: Any) -> None:
     versions = client.run(installed)
     for worker, version in versions.items():
         if version != melonwood.__version__:
-            raise ValueError(
+            raise InputError(
                 f"Every worker needs melonwood {melonwood.__version__}, but {worker} has {version}."
             )
     console.note(f"Working on a cluster of {len(versions):,} worker{'s' * (len(versions) > 1)}.")

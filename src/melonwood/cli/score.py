@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.learning import Alpha, command_line, show
 from melonwood.cli.options import (
@@ -65,7 +66,7 @@ def score(
     costs = parse_costs(cost, positive)
     for_classes = costs is not None or positive is not None
     if for_classes and given.task == "regression":
-        raise ValueError("--cost and --positive are for classification, not regression.")
+        raise InputError("--cost and --positive are for classification, not regression.")
     table, notes = read_file(file, reading, ignore=given.ignore)
     task: Task | None = "classification" if for_classes else given.task
     if task is None and predicts_a_quantity(table, column(table, given.truth)):

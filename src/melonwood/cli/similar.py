@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.options import File, Jobs, Json, Model, Reading
 
@@ -40,14 +41,14 @@ def similar(
 
     loaded = load(model)
     if (forest := forest_in(loaded)) is None:
-        raise ValueError(
+        raise InputError(
             f"{model} holds a {type(loaded).__name__}, but similar needs a forest. "
             "Train one with melonwood fit --model forest."
         )
     table, _ = read_file(file, reading, schema=forest.schema_)
     for row in rows:
         if not 1 <= row <= len(table):
-            raise ValueError(f"There is no data row {row}: {file} has rows 1 to {len(table):,}.")
+            raise InputError(f"There is no data row {row}: {file} has rows 1 to {len(table):,}.")
     shown = columns(table, show) or (list(table) if as_json else _telling_columns(forest, table))
     rows = list(dict.fromkeys(rows))
     pairs = proximity.similar(forest.set_params(n_jobs=jobs), table, [row - 1 for row in rows], k)

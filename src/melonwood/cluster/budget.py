@@ -7,6 +7,7 @@ from typing import Any
 from distributed import get_client
 from distributed.system import MEMORY_LIMIT
 
+from melonwood._errors import InputError
 from melonwood._threads import thread_count
 from melonwood.cluster.survey import Survey
 from melonwood.tree.rules import count_of
@@ -46,7 +47,7 @@ class Budget:
         if max_samples is not None and rows < survey.rows and not survey.grouped:
             draws = count_of("max_samples", max_samples, survey.rows, least=1, rounded=int)
             if min(draws, survey.rows) > room:
-                raise ValueError(
+                raise InputError(
                     f"max_samples asks for {draws:,} rows a tree, but a worker has room for about "
                     f"{room:,}. Ask for fewer, or give each thread more memory."
                 )

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.data.files.parquet import common_schema
 
@@ -39,9 +40,9 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
         schema = common_schema(files)
         pieces = [piece for file in files.fragments for piece in _pieces(file, len(schema))]
     except pa.ArrowException as error:
-        raise ValueError(f"{path} cannot be read as one table of Parquet files: {error}") from None
+        raise InputError(f"{path} cannot be read as one table of Parquet files: {error}") from None
     if not pieces:
-        raise ValueError(f"{path} holds no rows in Parquet files.")
+        raise InputError(f"{path} holds no rows in Parquet files.")
     starts = [0, *itertools.accumulate(rows for _, rows in pieces)]
     # Otherwise Dask would turn booleans with gaps into text.
     with dask.config.set({"dataframe.convert-string": False}):

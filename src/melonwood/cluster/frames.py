@@ -9,6 +9,7 @@ from dask.delayed import Delayed, delayed
 from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
+from melonwood._errors import InputError
 from melonwood.cluster.growing import forget_probe, grow
 from melonwood.cluster.rows import Rows
 from melonwood.ensemble.forest_base import Forest
@@ -66,7 +67,7 @@ def _predict(X: pd.DataFrame, forest: Forest, shares: bool) -> pd.Series | pd.Da
 
 def _as_frame(X: Any) -> Any:
     if getattr(X, "ndim", None) != 2:
-        raise ValueError("X must be a table of rows and columns. For one column, pass X[[name]].")
+        raise InputError("X must be a table of rows and columns. For one column, pass X[[name]].")
     return X if isinstance(X, dd.DataFrame) else dd.from_dask_array(X)
 
 
@@ -78,7 +79,7 @@ def _as_column(cells: Any, name: str, X: Any) -> Any:
         )
     cells = cells if isinstance(cells, dd.Series | dd.DataFrame) else dd.from_dask_array(cells)
     if cells.npartitions != X.npartitions:
-        raise ValueError(
+        raise InputError(
             f"X has {X.npartitions:,} partitions but {name} has {cells.npartitions:,}. Take both "
             "from one Dask DataFrame."
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from dask.sizeof import sizeof
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood.data.targets import as_cells, encode_weights
 
 
@@ -25,12 +26,12 @@ class Rows:
         """Check one partition of each of `fit`'s arguments."""
         for name, cells in {"y": y, "sample_weight": weights, "groups": groups}.items():
             if cells is not None and not cells.index.equals(X.index):
-                raise ValueError(
+                raise InputError(
                     f"The partitions of X and {name} hold different rows. Take both from one "
                     "Dask DataFrame."
                 )
             if cells is not None and (gaps := np.asarray(cells.isna()).nonzero()[0]).size:
-                raise ValueError(
+                raise InputError(
                     f"{name} has a gap at index {X.index[gaps[0]]}. Fill it in, or leave such "
                     "rows out with dropna(subset=...)."
                 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood.cluster.rows import Rows
 from melonwood.cluster.survey import Survey
 
@@ -39,7 +40,7 @@ class Sampler:
     def choose(self, rows: Rows, partition: int, samples: range) -> list[NDArray[np.int64]]:
         """The positions, in order, of the partition's rows in each of these samples."""
         if rows.checksum() != self.survey.checksums[partition]:
-            raise ValueError(
+            raise InputError(
                 "The table gave other rows, or another order, when it was read again, as can "
                 "happen after a shuffle or a merge. Call persist() on it, or write it to Parquet."
             )

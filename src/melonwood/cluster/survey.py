@@ -9,6 +9,7 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.cluster.rows import Rows
 from melonwood.data.columns import Column
@@ -37,7 +38,7 @@ class Survey:
             schemas = [delayed(_merge)(schemas[run]) for run in slices(len(schemas), _FAN_IN)]
         schema, *tallies = compute(*schemas, *(delayed(_tally)(p, classify) for p in parts))
         if schema is None:
-            raise ValueError("The table has no rows to learn from, or all have weight 0.")
+            raise InputError("The table has no rows to learn from, or all have weight 0.")
         labels = [tally.labels for tally in tallies if len(tally.labels)]
         classes, codes = encode_classes(pd.concat(map(pd.Series, labels)), None)
         counts = np.zeros((len(parts), len(classes)), np.int64)
@@ -91,7 +92,7 @@ def _merge(found: list[Schema | None]) -> Schema | None:
     if not schemas:
         return None
     if any(schema.names != schemas[0].names for schema in schemas):
-        raise ValueError("The partitions do not all have the same columns, in the same order.")
+        raise InputError("The partitions do not all have the same columns, in the same order.")
     versions = zip(*(schema.columns for schema in schemas), strict=True)
     return replace(schemas[0], columns=tuple(map(_merge_column, versions)))
 
@@ -101,7 +102,7 @@ def _merge_column(versions: tuple[Column, ...]) -> Column:
     filled = [column for column in versions if column.gaps != "all"]
     column, *others = filled or versions[:1]
     if other := next((other for other in others if other.kind != column.kind), None):
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} is of kind {column.kind} in one partition and {other.kind} in "
             "another. Convert it to one kind, or name it in categorical_features."
         )

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 
 _SMALLER = "Use fewer attributes or values."
 
@@ -88,13 +89,13 @@ def off_training_error(
     """
     sizes = _checked(sizes)
     if (count := math.prod(sizes)) > (most := int(math.log2(limits.MAX_HYPOTHESES))):
-        raise ValueError(
+        raise InputError(
             f"The domain has too many target functions to enumerate: the limit is {most} "
             f"instances. {_SMALLER}"
         )
     chosen = range(training) if isinstance(training, int | np.integer) else list(training)
     if not 0 < len(chosen) < count or not set(chosen) <= set(range(count)):
-        raise ValueError(f"training must pick some of the instances 0 to {count - 1}, but not all.")
+        raise InputError(f"training must pick some of the instances 0 to {count - 1}, but not all.")
     seen = np.isin(np.arange(count), chosen)
     remedy = "Train on fewer instances."
     limits.require_within(2 ** int(seen.sum()), limits.MAX_ENUMERATED_FITS, "fits", remedy)
@@ -113,7 +114,7 @@ def _checked(sizes: Iterable[int]) -> list[int]:
 
 def _require_unions(steps: int) -> None:
     if steps > limits.MAX_UNIONS:
-        raise ValueError(
+        raise InputError(
             f"The domain is too large to enumerate: the limit is {limits.MAX_UNIONS:,} unions in "
             "a round. Use fewer attributes or values, or a smaller k."
         )
@@ -136,7 +137,7 @@ def _loss_table(loss: Any) -> NDArray[np.float64]:
         loss = [[loss(predicted, true) for true in (0, 1)] for predicted in (0, 1)]
     table = 1 - np.eye(2) if loss is None else np.asarray(loss, np.float64)
     if table.shape != (2, 2):
-        raise ValueError("loss must be a function of (predicted, true), or a 2 × 2 table.")
+        raise InputError("loss must be a function of (predicted, true), or a 2 × 2 table.")
     return table
 
 
@@ -148,5 +149,5 @@ def _predict(learner: Any, X: NDArray[Any], y: NDArray[Any], new: NDArray[Any]) 
     else:
         said = np.asarray(clone(learner).fit(X, y).predict(new), np.float64)
     if said.shape not in [(), (len(new),)] or not ((said >= 0) & (said <= 1)).all():
-        raise ValueError("The learner must give a number from 0 to 1 for each new row.")
+        raise InputError("The learner must give a number from 0 to 1 for each new row.")
     return said

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood._result import Result
 from melonwood.data.names import spelling
@@ -157,17 +158,17 @@ def version_space(X: Any, y: Any, positive: Any = None) -> VersionSpace:
     schema = Schema.learn(table, list(range(table.shape[1])))
     for column in schema.columns:
         if reserved := {ANY, NOTHING}.intersection(column.levels):
-            raise ValueError(f"Column {column.name!r} holds {reserved.pop()!r}. Rename that value.")
+            raise InputError(f"Column {column.name!r} holds {reserved.pop()!r}. Rename that value.")
     matrix, labels = _encode(schema, table), as_cells(y, len(table))
     positive = positive_class(labels, positive)
     if positive is None:
-        raise ValueError("y has more than two classes. Say which to describe, with positive=.")
+        raise InputError("y has more than two classes. Say which to describe, with positive=.")
     is_positive = (labels.astype(object).map(spelling) == spelling(positive)).to_numpy()
 
     grid = _Grid(schema, _values_to_try(schema, matrix, is_positive))
     size = math.prod(grid.shape)
     if size > limits.MAX_HYPOTHESES:
-        raise ValueError(
+        raise InputError(
             f"There are too many hypotheses to enumerate: the limit is {limits.MAX_HYPOTHESES:,}. "
             "Use fewer columns, or group their values."
         )
@@ -199,7 +200,7 @@ def version_space(X: Any, y: Any, positive: Any = None) -> VersionSpace:
 def _encode(schema: Schema, X: Any) -> Matrix:
     matrix = schema.encode(X)
     for row, column in np.argwhere(np.isnan(matrix))[:1]:
-        raise ValueError(
+        raise InputError(
             f"Column {schema.names[column]!r} has a gap in row {row}, counting from 0, and a "
             "conjunction has no rule for one. Fill it in, or leave the row out."
         )

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from melonwood._errors import InputError
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -42,15 +44,15 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         return
     path = path.expanduser()
     if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file to write.")
+        raise InputError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}, as there is no folder {path.parent}.")
+        raise InputError(f"Cannot write {path}, as there is no folder {path.parent}.")
     for source in filter(None, inputs):
         if source.expanduser().resolve() in path.resolve().parents:
-            raise ValueError(
+            raise InputError(
                 f"{path} is inside {source}, whose files are the input. Write it elsewhere."
             )
         with suppress(OSError):
             read = os.fstat(0) if str(source) == "-" else source.expanduser().stat()
             if path.is_file() and os.path.samestat(path.stat(), read):
-                raise ValueError(f"{path} is also an input, and would be lost. Name another file.")
+                raise InputError(f"{path} is also an input, and would be lost. Name another file.")

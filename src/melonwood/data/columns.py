@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood.data.names import Index, spelling
 
 Kind = Literal["number", "boolean", "date", "category"]
@@ -77,13 +78,13 @@ class Column:
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.kind in _KINDS and self.gaps in _GAPS):
-            raise ValueError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
+            raise InputError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
         if self.levels and not (
             self.kind == "category"
             and all(issubclass(kind, Level) for kind in set(map(type, self.levels)))
             and len(set(map(spelling, self.levels))) == len(self.levels)
         ):
-            raise ValueError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
+            raise InputError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
 
     @classmethod
     def learn(cls, name: str, cells: Cells, coded: bool = False) -> "Column":
@@ -139,7 +140,7 @@ class Column:
             # A column that held nothing has no kind to contradict.
             if self.gaps == "all" or (isinstance(cell, str) and not cell.strip()):
                 return math.nan
-            raise ValueError(
+            raise InputError(
                 f"Column {self.name!r} held {self.kind}s in training, but now holds {cell!r}. "
                 "Correct that cell, or leave it empty."
             ) from None
@@ -184,7 +185,7 @@ def _kind_of(name: str, cells: pd.Series) -> Kind:
     if content in _KIND_OF_CONTENT:
         return _KIND_OF_CONTENT[content]
     if content == "complex":
-        raise ValueError(f"Complex data not supported, but column {name!r} holds it.")
+        raise InputError(f"Complex data not supported, but column {name!r} holds it.")
     samples = {type(cell): cell for cell in cells.dropna()}
     if samples.keys() <= {uuid.UUID, str}:
         return "category"
@@ -197,7 +198,7 @@ def _kind_of(name: str, cells: pd.Series) -> Kind:
                 "string, a number, a boolean or a date."
             )
     examples = " and ".join(map(repr, samples.values()))
-    raise ValueError(
+    raise InputError(
         f"Column {name!r} mixes kinds of value, such as {examples}. "
         "Convert it to one kind, or name it in categorical_features."
     )

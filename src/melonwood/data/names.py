@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from melonwood._errors import InputError
+
 # What stands round a value unseen: spaces of every width, and the NULs of fixed-width exports.
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
@@ -62,7 +64,7 @@ def locate(wanted: Iterable[object], known: Sequence[object], what: str = "colum
         name, taken = names[found.index(None)], set(found)
         texts = [spelling(value) for value in known]
         free = [text for position, text in enumerate(texts) if position not in taken]
-        raise ValueError(f"There is no {what} {name!r}. {_suggestion(spelling(name), free, texts)}")
+        raise InputError(f"There is no {what} {name!r}. {_suggestion(spelling(name), free, texts)}")
     return [position for position in found if position is not None]
 
 

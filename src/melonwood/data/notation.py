@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from melonwood._errors import InputError
+
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -28,7 +30,7 @@ class Notation:
         texts += [text for name, unit in self.units for text in (name, unit)]
         known = self.decimal in (None, *DECIMAL_MARKS) and self.dates in (None, *DATE_ORDERS)
         if not (known and all(isinstance(text, str) for text in texts)):
-            raise ValueError(f"No file is written as {self}.")
+            raise InputError(f"No file is written as {self}.")
 
     @classmethod
     def of(cls, table: object) -> "Notation":

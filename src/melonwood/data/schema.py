@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood.data.columns import Cells, Column, Texts, gaps_among
 from melonwood.data.names import locate
@@ -38,7 +39,7 @@ class Schema:
 
     def __post_init__(self) -> None:
         if not self.columns or len(set(self.names)) < len(self.columns):
-            raise ValueError("A schema needs one column or more, each with a name of its own.")
+            raise InputError("A schema needs one column or more, each with a name of its own.")
 
     @classmethod
     def learn(cls, X: Any, categorical_features: Any = None) -> "Schema":
@@ -114,7 +115,7 @@ class Schema:
         positions = locate(self.names, names)
         if len(set(positions)) < len(positions):
             absent = [name for name in self.names if name not in names]
-            raise ValueError(f"The table lacks one of the columns {absent}, spelt exactly so.")
+            raise InputError(f"The table lacks one of the columns {absent}, spelt exactly so.")
         return positions
 
     def _positions(self, names: list[str] | None, width: int, model: str) -> list[int] | None:
@@ -122,7 +123,7 @@ class Schema:
         if self.named and names is not None:
             return None if names == self.names else self.positions_in(names)
         if width != len(self.columns):
-            raise ValueError(
+            raise InputError(
                 f"X has {width} features, but {model} is expecting "
                 f"{len(self.columns)} features as input."
             )
@@ -190,7 +191,7 @@ def _read_only(matrix: Matrix) -> Matrix:
 def _check_size(table: Table) -> None:
     for count, what in zip(table.shape, ["sample", "feature"], strict=True):
         if count == 0:
-            raise ValueError(
+            raise InputError(
                 f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
             )
     limits.require_within(len(table), limits.MAX_ROWS, "rows", "Fit on a sample, or on a cluster.")
@@ -204,7 +205,7 @@ def _names(table: Table) -> list[str] | None:
     names = [str(label) for label in table.columns.tolist()]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
-        raise ValueError(f"Two columns are named {twice!r}. Rename or drop one of them.")
+        raise InputError(f"Two columns are named {twice!r}. Rename or drop one of them.")
     return names
 
 
@@ -268,7 +269,7 @@ def _coded(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
     try:
         return set(np.arange(len(names))[items].tolist())
     except IndexError:
-        raise ValueError(
+        raise InputError(
             "categorical_features must list names, positions or one boolean for each of the "
             f"{len(names)} columns, not {chosen!r}."
         ) from None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from melonwood._dask import is_lazy
+from melonwood._errors import InputError
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
@@ -23,12 +24,12 @@ def as_table(X: Any) -> Table:
             return frame.to_pandas()
         X = _as_array(X)
     if X.ndim != 2:
-        raise ValueError(
+        raise InputError(
             f"X must be a table of rows and columns, but its shape is {X.shape}. Reshape your "
             "data with X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row."
         )
     if X.dtype.kind == "c":
-        raise ValueError("Complex data not supported. Give real and imaginary parts as columns.")
+        raise InputError("Complex data not supported. Give real and imaginary parts as columns.")
     if X.dtype.kind in "biuf":
         return X
     frame = pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)

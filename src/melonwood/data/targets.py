@@ -10,31 +10,32 @@ from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood.data.names import locate
 
 
 def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     """One value for each of `rows` rows (None: any number), with no gaps."""
     if values is None:
-        raise ValueError(f"This requires {what} to be passed, but the target {what} is None.")
+        raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     if issparse(values):
         raise TypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
     if not isinstance(values, pd.Series | pd.Categorical):
         # As objects, since NumPy would turn a NaN among strings into the text "nan".
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)
         if array.ndim == 2 and array.shape[1] > 1:
-            raise ValueError(f"{what} has {array.shape[1]} columns, but only one is supported.")
+            raise InputError(f"{what} has {array.shape[1]} columns, but only one is supported.")
         values = array if array.ndim == 1 else column_or_1d(array, warn=True)
     cells = pd.Series(values, copy=False).infer_objects()
     if rows is not None and len(cells) != rows:
-        raise ValueError(f"X has {rows:,} rows but {what} has {len(cells):,}. They must match.")
+        raise InputError(f"X has {rows:,} rows but {what} has {len(cells):,}. They must match.")
     if cells.hasnans:
-        raise ValueError(
+        raise InputError(
             f"{what} has a gap (NaN) in row {cells.isna().argmax()}, counting from 0. "
             "Fill it in, or leave the row out."
         )
     if cells.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported, but {what} holds it.")
+        raise InputError(f"Complex data not supported, but {what} holds it.")
     return cells
 
 
@@ -43,7 +44,7 @@ def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.i
     codes, labels = as_cells(y, rows).factorize()
     found = np.asarray(labels)
     if found.dtype.kind == "f" and (odd := found[(found != found.round()) | np.isinf(found)]).size:
-        raise ValueError(
+        raise InputError(
             f"Unknown label type: y is continuous, with values such as {odd[0]}. "
             "Use a regressor, or pass the classes as text."
         )
@@ -52,7 +53,7 @@ def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.i
     try:
         classes, positions = np.unique(found, return_inverse=True)
     except TypeError:
-        raise ValueError("Unknown label type: y mixes text and numbers. Use one kind.") from None
+        raise InputError("Unknown label type: y mixes text and numbers. Use one kind.") from None
     return classes, positions.astype(np.int32)[codes]
 
 
@@ -60,13 +61,13 @@ def encode_numbers(values: Any, rows: int | None, what: str = "y") -> NDArray[np
     """A finite number for each row, in an array of our own."""
     cells = as_cells(values, rows, what)
     if cells.dtype.kind in "mM":
-        raise ValueError(
+        raise InputError(
             f"{what} holds dates or durations. Convert them to a number, such as days."
         )
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, copy=True)
     if not np.isfinite(numbers).all():
         row = int(np.isfinite(numbers).argmin())
-        raise ValueError(
+        raise InputError(
             f"{what} must hold finite numbers, but row {row} (counting from 0) holds "
             f"{cells.iloc[row : row + 1].item()!r}."
         )
@@ -82,12 +83,12 @@ def encode_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     weights = encode_numbers(sample_weight, rows, "sample_weight")
     if weights.min() < 0:
         row = int((weights < 0).argmax())
-        raise ValueError(
+        raise InputError(
             f"sample_weight is {weights[row]} in row {row}, counting from 0. Negative values "
             "have no meaning as weights: use 0 to leave a row out."
         )
     if not weights.any():
-        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+        raise InputError("Every sample_weight is zero. At least one weight must be positive.")
     return weights
 
 
@@ -104,12 +105,12 @@ def class_weights(
     if isinstance(class_weight, Mapping):
         factors[locate(class_weight, classes.tolist(), "class")] = list(class_weight.values())
         if not (np.isfinite(factors).all() and factors.min() >= 0 and factors[codes] @ weights > 0):
-            raise ValueError(
+            raise InputError(
                 f"class_weight must be finite, not negative and not all 0: {class_weight}"
             )
     elif class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
         np.divide(totals.sum() / np.count_nonzero(totals), totals, out=factors, where=totals > 0)
     elif class_weight is not None:
-        raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+        raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
     return factors

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from melonwood._errors import InputError
 from melonwood.data.atomic import atomic_write
 
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
@@ -25,7 +26,7 @@ def write_blocks(blocks: Iterable[pa.Table], path: Path) -> None:
     """Write one block or more to `path`, in the format that its extension names."""
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
     if suffixes[-1] in _OTHER_FORMATS:
-        raise ValueError(f"Cannot write {path}. Name a .csv file, which Excel opens, or .parquet.")
+        raise InputError(f"Cannot write {path}. Name a .csv file, which Excel opens, or .parquet.")
     if suffixes[-1] in (".parquet", ".pq"):
         _write_parquet(iter(blocks), path)
     else:
@@ -70,7 +71,7 @@ def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
 
 def _cells(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(values.type):
-        raise ValueError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
+        raise InputError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
     if pa.types.is_duration(values.type) or isinstance(values.type, pa.BaseExtensionType):
         # Arrow would write what it stores: a count of ticks or of periods, or a UUID's bytes.
         values = pa.array(values.to_pandas().map(str, na_action="ignore"), from_pandas=True)

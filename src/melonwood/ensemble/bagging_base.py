@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.committee import Committee
 from melonwood._progress import printed_if, track
@@ -100,7 +101,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         """Fit every member to `target`, which is class codes or numbers, and score out of bag."""
         weights, template = encode_weights(sample_weight, len(target)), self._template()
         if sample_weight is not None and not weight_keyword(template):
-            raise ValueError(f"{type(template).__name__} takes no sample_weight. Leave it out.")
+            raise InputError(f"{type(template).__name__} takes no sample_weight. Leave it out.")
         groups = None if groups is None else encode_groups(groups, len(target))
         scoring, classes = self._scores_out_of_bag(), getattr(self, "classes_", None)
         self.bags_ = Bags.plan(
@@ -238,20 +239,20 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         thread_count(self.n_jobs)
         features, count = self.estimators_features_, len(self.estimators_)
         if not len(features) == len(self.bags_.seeds) == count > 0:
-            raise ValueError("the bags do not match the members")
+            raise InputError("the bags do not match the members")
         if (
             features.min() < 0
             or features.max() >= self.n_features_in_
             or (np.diff(features) < 1).any()
         ):
-            raise ValueError("a member has a column that does not exist")
+            raise InputError("a member has a column that does not exist")
         for member, columns in zip(self.estimators_, features, strict=True):
             self._check_kind(member)
             expected = members.narrowed(self.schema_, columns)
             if member.n_features_in_ != len(columns) or (
                 self.shares_encoding_ and member.schema_ != expected
             ):
-                raise ValueError("a member does not match its columns")
+                raise InputError("a member does not match its columns")
 
 
 def _on_threads(work: Callable[[int, Flag], Any], count: int, threads: int) -> Generator[Any]:

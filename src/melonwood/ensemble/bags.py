@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._kernels.bags import draw_bags
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_groups
@@ -34,10 +35,10 @@ class Bags:
         if self.unit is not None and (
             self.unit.shape != (self.rows,) or self.unit.min() < NEVER_DRAWN
         ):
-            raise ValueError("The bags' units do not match their rows.")
+            raise InputError("The bags' units do not match their rows.")
         within = 0 < self.units <= self.rows <= limits.MAX_ROWS and 0 < self.draws < 2**31
         if self.seeds.ndim != 1 or not within:
-            raise ValueError("The bags' sizes are out of range.")
+            raise InputError("The bags' sizes are out of range.")
 
     @classmethod
     def plan(
@@ -92,7 +93,7 @@ def _draws(max_samples: Any, units: int, replace: bool) -> int:
         )
         if draws <= (2**31 - 1 if replace else units):
             return int(draws)
-    raise ValueError(
+    raise InputError(
         f"max_samples must be a positive number of rows or fraction of them, and without a "
         f"bootstrap no more than the {units:,} there are, not {max_samples!r}."
     )

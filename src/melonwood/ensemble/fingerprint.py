@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 
@@ -24,7 +25,7 @@ class Fingerprint:
 
     def __post_init__(self) -> None:
         if self.marks.ndim != 1 or not 0 < len(self.marks) <= self.rows:
-            raise ValueError("The fingerprint does not match its rows.")
+            raise InputError("The fingerprint does not match its rows.")
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Fingerprint":

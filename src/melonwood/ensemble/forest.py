@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._dask import is_lazy
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood._kernels.leaves import finish_shares
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
@@ -182,7 +183,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         if not (
             fits and shares.shape == (classes,) and np.all((shares >= 0) & (shares <= 1 + 1e-9))
         ):
-            raise ValueError("The trees do not match the classes.")
+            raise InputError("The trees do not match the classes.")
 
 
 class RandomForestRegressor(RegressorMixin, Forest):
@@ -257,4 +258,4 @@ class RandomForestRegressor(RegressorMixin, Forest):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         if self.trees_.outputs != 1:
-            raise ValueError("The trees hold classes, not numbers.")
+            raise InputError("The trees hold classes, not numbers.")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, check_choice, refuse_changes
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
@@ -128,9 +129,9 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.trees_.check(self.schema_.level_counts)
         columns = (self.n_features_in_,)
         if not self.feature_importances_.shape == self.impurity_importances_.shape == columns:
-            raise ValueError("The importances do not match the columns.")
+            raise InputError("The importances do not match the columns.")
         if self.bags_ is not None and len(self.bags_.seeds) != len(self.trees_):
-            raise ValueError("The bags do not match the trees.")
+            raise InputError("The bags do not match the trees.")
         thread_count(self.n_jobs)
 
 

@@ -13,6 +13,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.isolate_grow import Sampling
 from melonwood._progress import printed_if, track
@@ -186,7 +187,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
         share = self.contamination
         if share != "auto" and not (isinstance(share, numbers.Real) and 0 < float(share) <= 0.5):
-            raise ValueError(f'contamination must be "auto" or in (0, 0.5], not {share!r}.')
+            raise InputError(f'contamination must be "auto" or in (0, 0.5], not {share!r}.')
 
     def _sampling(self, rows: int, columns: int) -> Sampling:
         wanted = min(256, rows) if self.max_samples == "auto" else self.max_samples
@@ -202,7 +203,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)
         if self.trees_.cuts["column"].max() >= self.n_features_in_:
-            raise ValueError("an isolation tree cuts a column that does not exist")
+            raise InputError("an isolation tree cuts a column that does not exist")
         self.rarity_.check(self.schema_.level_counts)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.isolate import CUT, add_paths, add_savings
 from melonwood._kernels.isolate_grow import SPAN, Sampling, Scratch, grow_isolation_trees
@@ -40,12 +41,12 @@ class IsolationTrees:
     def __post_init__(self) -> None:
         cuts, roots = self.cuts, self.roots
         if cuts.dtype != CUT or cuts.ndim != 1 or roots.ndim != 1 or not 0 <= self.depth <= 32:
-            raise ValueError("the isolation trees are of the wrong shape")
+            raise InputError("the isolation trees are of the wrong shape")
         reached = cuts["child"].astype(np.int64) + (cuts["low"] <= cuts["high"])
         if max(reached.max(), roots.max()) >= len(cuts):
-            raise ValueError("an isolation tree leads to a node that does not exist")
+            raise InputError("an isolation tree leads to a node that does not exist")
         if not 0 <= cuts["path"].min() <= cuts["path"].max() < 100:
-            raise ValueError("an isolation tree has a path of impossible length")
+            raise InputError("an isolation tree has a path of impossible length")
 
     @classmethod
     def grow(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 
 
@@ -107,7 +108,7 @@ class OutOfBagMixin:
         if self.oob_score == "auto":
             return bool(self.bootstrap)
         if self.oob_score and not self.bootstrap and self.max_samples is None:
-            raise ValueError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+            raise InputError("No row is out of bag with bootstrap=False. Set oob_score=False.")
         return bool(self.oob_score)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.layout import ENTRY, NODE, Packed
 from melonwood._kernels.leaves import check_trees
@@ -129,7 +130,7 @@ class PackedTrees:
 
 def _require(condition: Any) -> None:
     if not condition:
-        raise ValueError("The forest's trees are inconsistent.")
+        raise InputError("The forest's trees are inconsistent.")
 
 
 def starts_of(sizes: ArrayLike) -> NDArray[np.int64]:

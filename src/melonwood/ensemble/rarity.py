@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._kernels.isolate import lower_to_rarity, widen_ranges
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
@@ -55,7 +56,7 @@ class Rarity:
             and factors.shape == (starts[-1],)
             and ((factors >= 0.5) & (factors <= 1)).all()
         ):
-            raise ValueError("the rarity of cells does not fit the columns")
+            raise InputError("the rarity of cells does not fit the columns")
 
     def of_cells(self, matrix: Matrix, rows: slice) -> Numbers:
         return self._factors(matrix, rows, matrix.shape[1])

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
 
@@ -39,9 +40,9 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
 
     def _check_loaded(self) -> None:
         if self.classes_.ndim != 1 or self.shares_.shape != self.classes_.shape:
-            raise ValueError("there must be one share for each class")
+            raise InputError("there must be one share for each class")
         if not (self.shares_.min() >= 0 and np.isclose(self.shares_.sum(), 1)):
-            raise ValueError("the class shares must add up to 1")
+            raise InputError("the class shares must add up to 1")
 
 
 class BaselineRegressor(RegressorMixin, TableEstimator):
@@ -71,4 +72,4 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
 
     def _check_loaded(self) -> None:
         if not np.isfinite(self.value_):
-            raise ValueError("the value must be finite")
+            raise InputError("the value must be finite")

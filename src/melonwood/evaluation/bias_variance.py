@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
@@ -118,7 +119,7 @@ def bias_variance(
     check_scalar(rounds, "rounds", Integral, min_val=10)
     values = [] if param_range is None else list(param_range)
     if (param_name is None) != (not values):
-        raise ValueError("param_name and param_range go together: give a parameter and its values.")
+        raise InputError("param_name and param_range go together: give a parameter and its values.")
     problem, seed = pose([model], X, y, groups=groups, keep=keep), as_seed(random_state)
     ideal = None if truth is None else _ideal(truth(X) if callable(truth) else truth, problem)
     variants = [clone(model).set_params(**{str(param_name): value}) for value in values] or [model]
@@ -164,7 +165,7 @@ def _predict(
     pieces = []
     for outcome in run(jobs, n_jobs, "Refitting"):
         if isinstance(outcome, str):
-            raise ValueError(f"{type(model).__name__} failed on a bootstrap draw: {outcome}.")
+            raise InputError(f"{type(model).__name__} failed on a bootstrap draw: {outcome}.")
         pieces.append(Predictions(outcome[0].rows, outcome[0].guess))
     return Predictions.pool(pieces)
 

@@ -10,6 +10,7 @@ from typing import Any
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.pipeline import Pipeline
 
+from melonwood._errors import InputError
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.design import plan
 from melonwood.evaluation.inference import Evidence
@@ -132,7 +133,7 @@ def _named(models: Any) -> dict[str, Any]:
         listing = [models] if hasattr(models, "fit") or isinstance(models, str) else models
         items = [item if isinstance(item, tuple) else (_name_of(item), item) for item in listing]
     if not items:
-        raise ValueError("There are no models to compare. Pass a dict of names and estimators.")
+        raise InputError("There are no models to compare. Pass a dict of names and estimators.")
     named: dict[str, Any] = {}
     for name, model in items:
         spellings = (f"{name} {n}" if n > 1 else str(name) for n in itertools.count(1))

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 
+from melonwood._errors import InputError
 from melonwood._wrapper import Wrapper, fit_keywords, weight_keyword
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
@@ -46,15 +47,15 @@ class CostSensitive(ClassifierMixin, Wrapper):
         if not isinstance(self.costs, Costs):
             raise TypeError(f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}.")
         if not hasattr(self.estimator, "predict_proba"):
-            raise ValueError(
+            raise InputError(
                 f"Expected costs need probabilities, but {name} has no predict_proba. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV."
             )
         if sample_weight is not None and not weight_keyword(self.estimator):
-            raise ValueError(f"{name} takes no sample_weight.")
+            raise InputError(f"{name} takes no sample_weight.")
         classes = encode_classes(y, None)[0]
         if self.costs.matrix is None and len(classes) > 2:
-            raise ValueError(
+            raise InputError(
                 f"Only binary classification is supported. The costs are fn and fp, but y has "
                 f"{len(classes)} classes. Give a cost for each pair with Costs.from_matrix."
             )

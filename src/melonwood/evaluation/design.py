@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.evaluation.problem import Problem
 from melonwood.splits import Bootstrap, Rows, deal_folds
@@ -87,7 +88,7 @@ def _named(
     count = int(units.max()) + 1
     what = "row" if problem.groups is None else "group"
     if count < 2:
-        raise ValueError(f"Testing a model needs at least 2 {what}s, but there is only one.")
+        raise InputError(f"Testing a model needs at least 2 {what}s, but there is only one.")
     stratified = "" if problem.classes is None else "stratified "
     if name == "loo":
         _require_few(count)
@@ -102,7 +103,7 @@ def _named(
         return "holdout", first, f"one {stratified}hold-out of a third of the {what}s"
     repeats, folds = _default_size(problem, count) if name == "kfold" else _parse_size(name)
     if not 2 <= folds <= count:
-        raise ValueError(f"cv needs from 2 folds to one for each {what} ({count:,}), not {folds}.")
+        raise InputError(f"cv needs from 2 folds to one for each {what} ({count:,}), not {folds}.")
     if folds == problem.rows:
         return _named(problem, "loo", units, seed)
     words = f"{stratified}{folds}-fold cross-validation"
@@ -124,7 +125,7 @@ def _default_size(problem: Problem, units: int) -> tuple[int, int]:
 def _parse_size(name: str) -> tuple[int, int]:
     found = _REPEATED_FOLDS.fullmatch(name)
     if not found or not int(found[1] or 1):
-        raise ValueError(
+        raise InputError(
             'cv must be a number of folds, repeats by folds such as "3x10" or "5x2", "holdout", '
             f'"loo", "bootstrap" or a scikit-learn splitter, not {name!r}.'
         )
@@ -148,12 +149,12 @@ def _folds(
 def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Design:
     """Cut time into periods of about as many rows, and test each on all that came before."""
     if name not in ("kfold", "holdout") and not (name.isdecimal() and int(name) > 0):
-        raise ValueError(
+        raise InputError(
             f'With time, cv must be a number of periods, "holdout" or a splitter: {name!r} would '
             "train on the future."
         )
     if not time.any():
-        raise ValueError("Testing in time order needs at least 2 different times.")
+        raise InputError("Testing in time order needs at least 2 different times.")
     parts = (
         _HOLDOUT_PARTS if name == "holdout" else 1 + (_PERIODS if name == "kfold" else int(name))
     )
@@ -167,7 +168,7 @@ def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Desig
         if problem.groups is not None:
             train = train[~np.isin(problem.groups[train], problem.groups[test])]
             if not len(train):
-                raise ValueError(
+                raise InputError(
                     "No earlier rows are left once the tested groups are set aside. Give the time "
                     "alone to judge forecasts for known groups, or the groups alone for new ones."
                 )
@@ -230,14 +231,14 @@ def _audit(split: Split, problem: Problem) -> None:
     """Refuse a split that breaks what the caller said about the rows."""
     train, test = split.train, split.test
     if np.isin(test, train).any():
-        raise ValueError("cv tests on rows that it also trains on.")
+        raise InputError("cv tests on rows that it also trains on.")
     if problem.groups is not None and np.isin(problem.groups[test], problem.groups[train]).any():
-        raise ValueError(
+        raise InputError(
             "cv puts rows of one group in both the training and the test part. Leave cv out, or "
             "use a splitter that knows groups, such as GroupKFold."
         )
     if problem.time is not None and problem.time[train].max() > problem.time[test].min():
-        raise ValueError(
+        raise InputError(
             "cv trains on rows that are later than those it tests. Leave cv out, or use "
             "TimeSeriesSplit."
         )
@@ -257,11 +258,11 @@ def _collect(pairs: Iterable[tuple[Rows, Rows]], rows: int) -> list[Split]:
         warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
         for train, test in pairs:
             if not len(train) or not len(test):
-                raise ValueError(f"Split {len(splits) + 1} has no rows to train or to test on.")
+                raise InputError(f"Split {len(splits) + 1} has no rows to train or to test on.")
             splits.append(Split(train, test, rows))
             _require_few(len(splits))
     if not splits:
-        raise ValueError("cv gave no splits. A generator of splits can be used only once.")
+        raise InputError("cv gave no splits. A generator of splits can be used only once.")
     return splits
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._wording import counted, listed
 from melonwood.data.targets import encode_groups, encode_numbers, encode_weights
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
@@ -77,7 +78,7 @@ def _absent_class(only: Any, table: pd.DataFrame, positive: Any) -> Any:
     if only in (0, 1):
         return type(only)(not only)
     if positive is None or not isinstance(only, str):
-        raise ValueError(
+        raise InputError(
             f"The truth is {only!r} in every row, which leaves the classes unclear. Write them as "
             "0 and 1, or as words with --positive."
         )
@@ -125,7 +126,7 @@ def _read(table: pd.DataFrame, output: Output, problem: Problem) -> Predictions:
     is_probability = len(classes) > 1 or np.allclose(scores, scores.clip(0, 1), atol=1e-6)
     if len(classes) == 1:
         if not problem.binary:
-            raise ValueError(
+            raise InputError(
                 f"Column {output.columns[-1]!r} is one score, which needs two classes, but the "
                 f"columns name {listed(map(repr, problem.labels))}. Choose columns with --models."
             )
@@ -142,7 +143,7 @@ def _read(table: pd.DataFrame, output: Output, problem: Problem) -> Predictions:
 def _break_even_labels(problem: Problem, classes: list[Any], scores: Any, output: Output) -> Any:
     """A bare score implies no threshold, so as many rows are given a class as truly have it."""
     if problem.costs:
-        raise ValueError(
+        raise InputError(
             f"Costs need probabilities or classes, but {output.columns[0]!r} holds scores from "
             f"{scores[:, -1].min():g} to {scores[:, -1].max():g}. Convert it, or leave it out."
         )
@@ -157,7 +158,7 @@ def _refuse_unclear_sides(
     """Where the class of a score was only guessed, a poor AUC may be the guess's fault."""
     for name in [name for name, output in outputs.items() if None in output.scores]:
         if ranking(problem, said[name], problem.positive_code or 0).auc < 0.5:
-            raise ValueError(
+            raise InputError(
                 f"Nothing says which class the scores in {name!r} are for, and they do not look "
                 f"like scores for {problem.positive!r}. Say which with --positive."
             )
@@ -169,11 +170,11 @@ def _choose_metric(metric: str | None, problem: Problem, said: dict[str, Predict
         metric = "auc" if ranked and not _is_constant(problem) else "accuracy"
     chosen = choose_metric(metric, problem, {})
     if chosen.overall and _is_constant(problem):
-        raise ValueError(
+        raise InputError(
             f"The metric {chosen.name!r} is undefined here: the truth has only one class or value."
         )
     if lacking := [name for name, one in said.items() if getattr(one, chosen.needs, 0) is None]:
-        raise ValueError(
+        raise InputError(
             f"The metric {chosen.name!r} needs {chosen.needs.replace('ranks', 'scores')}, which "
             f"the file does not hold for {listed(map(repr, lacking))}. Try accuracy."
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._wording import listed
 from melonwood._wrapper import weight_keyword
 from melonwood.evaluation.comparison import Comparison
@@ -56,7 +57,7 @@ def judge(
     }
     sound = [name for name in models if name not in failures]
     if not sound:
-        raise ValueError(" ".join(f"The model {n!r} {why}." for n, why in failures.items()))
+        raise InputError(" ".join(f"The model {n!r} {why}." for n, why in failures.items()))
     references = [name for name in trials if name not in models]
     # The bar is the best of the rules. In a draw, "flag all" says more than "baseline".
     ranked, bar = _best_first(sound, evidence), _best_first(references[::-1], evidence)[0]

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, get_tags
 
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator
 
 _COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
@@ -32,10 +33,10 @@ def task_of(models: Iterable[Any]) -> str:
         if tags.estimator_type not in ("classifier", "regressor"):
             raise TypeError(f"{type(model).__name__} is neither a classifier nor a regressor.")
         if tags.input_tags.pairwise:
-            raise ValueError("Precomputed kernels and distances are not supported. Pass the table.")
+            raise InputError("Precomputed kernels and distances are not supported. Pass the table.")
         kinds.add(tags.estimator_type)
     if len(kinds) > 1:
-        raise ValueError("The models mix classifiers and regressors, which no score can compare.")
+        raise InputError("The models mix classifiers and regressors, which no score can compare.")
     return "classification" if kinds == {"classifier"} else "regression"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._wording import listed
 from melonwood.evaluation.leaks import find_leaks
 from melonwood.metrics.labels import find_class
@@ -51,7 +52,7 @@ def find_outputs(
     if not outputs or (every and unused):
         wanted = "numbers" if classes is None else f"the classes {listed(map(repr, classes))}"
         others = "" if classes is None else ", or their probabilities in columns named p_<class>"
-        raise ValueError(
+        raise InputError(
             f"Found no predictions in {listed(unused, 'or')}. They must be {wanted}{others}."
         )
     for name in _used(outputs):
@@ -135,7 +136,7 @@ def _used(outputs: dict[str, Output]) -> list[str]:
 def _require_complete(cells: pd.Series) -> None:
     wrong = ~np.isfinite(cells.astype(float)) if cells.dtype.kind in "iuf" else cells.isna()
     if wrong.any():
-        raise ValueError(
+        raise InputError(
             f"Column {cells.name!r} has no usable prediction in data row {wrong.idxmax() + 1:,}. "
             "Scoring only the other rows could flatter it: fill it in, remove the row, or leave "
             "the column out."

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood.evaluation.problem import Problem
 from melonwood.splits import Rows
 
@@ -58,7 +59,7 @@ def read_output(
         )
     guess = known.get_indexer(np.ravel(labels))
     if guess.min() < 0:
-        raise ValueError(f"it predicts {np.ravel(labels)[guess.argmin()]}, which is no class of y")
+        raise InputError(f"it predicts {np.ravel(labels)[guess.argmin()]}, which is no class of y")
     return Predictions(rows, guess, shares, ranks)
 
 
@@ -72,5 +73,5 @@ def _spread(values: Any, columns: NDArray[Any], width: int, absent: float) -> ND
 def finite(values: Any) -> NDArray[np.float64]:
     numbers = np.asarray(values, np.float64)
     if not np.isfinite(numbers).all():
-        raise ValueError("it predicts NaN or infinity")
+        raise InputError("it predicts NaN or infinity")
     return numbers

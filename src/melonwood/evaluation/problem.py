@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
 from melonwood._dask import is_lazy
+from melonwood._errors import InputError
 from melonwood._wording import counted, listed
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
@@ -138,7 +139,7 @@ def pose(
     (X,) = indexable(X)
     rows = count_rows(X)
     if rows < 2:
-        raise ValueError(
+        raise InputError(
             f"Testing a model needs at least 2 rows, but X has {counted(rows, 'row')}."
         )
     cells = as_cells(y, rows)
@@ -147,11 +148,11 @@ def pose(
         classes, truth = encode_classes(cells, rows)
         positive, costs = _settle(classes.tolist(), truth, positive, costs)
     elif costs is not None or positive is not None:
-        raise ValueError("Costs and a positive class are for classification, not regression.")
+        raise InputError("Costs and a positive class are for classification, not regression.")
     else:
         classes, truth = None, encode_numbers(cells, rows)
     if (truth == truth[0]).all():
-        raise ValueError(
+        raise InputError(
             f"y is {cells.tolist()[0]!r} in every row, so there is nothing to predict."
         )
     return Problem(
@@ -180,7 +181,7 @@ def _settle(
     counts = np.bincount(truth)
     chosen = [choose_positive(labels, name, counts) for name in stated or [None]]
     if chosen[0] != chosen[-1]:
-        raise ValueError(f"positive is {chosen[0]!r}, but the costs are for {chosen[-1]!r}.")
+        raise InputError(f"positive is {chosen[0]!r}, but the costs are for {chosen[-1]!r}.")
     if costs is not None:
         costs = dataclasses.replace(costs, positive=chosen[0]) if costs.matrix is None else costs
         costs = costs.for_target(labels)
@@ -193,7 +194,7 @@ def _time_ranks(time: Any, rows: int) -> NDArray[np.intp]:
         try:
             cells = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"time holds text such as {cells.iloc[0]!r}, whose order is unclear. "
                 "Pass dates or numbers."
             ) from None

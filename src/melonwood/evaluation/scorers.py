@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from melonwood._errors import InputError
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.splits import Rows
@@ -30,7 +31,7 @@ def replayed(scorer: Scorer, problem: Problem, said: Predictions) -> float:
     except Exception as error:
         if len(np.unique(problem.truth[said.rows])) < max(2, len(problem.labels)):
             return math.nan  # These rows lack a class.
-        raise ValueError(f"The scorer failed on a model's predictions: {error}") from error
+        raise InputError(f"The scorer failed on a model's predictions: {error}") from error
 
 
 class _Replay(BaseEstimator):

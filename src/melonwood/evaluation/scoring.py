@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, get_scorer_names, r2_score
 
+from melonwood._errors import InputError
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scorers import Scorer, replayed
@@ -172,16 +173,16 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
     if name not in fitting:
         close = difflib.get_close_matches(name, fitting, n=1) if name not in METRICS else []
         task = "regression" if problem.classes is None else "classification"
-        raise ValueError(
+        raise InputError(
             f"There is no metric {metric!r} for {task}. "
             + (f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(fitting)}.")
         )
     if name == "cost" and not problem.costs:
-        raise ValueError('The metric "cost" needs costs, such as fn=5 and fp=1.')
+        raise InputError('The metric "cost" needs costs, such as fn=5 and fp=1.')
     methods = _METHODS.get(METRICS[name].needs, ["predict"])
     for model_name, model in models.items():
         if not any(hasattr(model, method) for method in methods):
-            raise ValueError(
+            raise InputError(
                 f"The metric {name!r} needs {' or '.join(methods)}, which the model "
                 f'{model_name!r} lacks. Use another metric, such as "accuracy".'
             )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from melonwood._errors import InputError
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.design import Design, Split
 from melonwood.evaluation.folds import Job, run
@@ -73,7 +74,7 @@ def try_references(
     """The trials of the trivial rules that a model has to beat."""
     rules = references(models, _try_baseline(problem, design, metric, seed), problem, metric)
     if math.isnan(score(rules, problem, design, metric).means[next(iter(rules))]):
-        raise ValueError(
+        raise InputError(
             f"The metric {metric.name!r} is undefined here: the test rows hold only one class or "
             "value. Use another metric, or other splits."
         )
@@ -92,7 +93,7 @@ def references(
     if code is not None and by_cost:
         rules[FLAG_NONE] = _always(1 - code, baseline)
     if taken := rules.keys() & set(models):
-        raise ValueError(f"The name {taken.pop()!r} is that of a trivial rule. Choose another.")
+        raise InputError(f"The name {taken.pop()!r} is that of a trivial rule. Choose another.")
     return rules
 
 
@@ -106,7 +107,7 @@ def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -
     jobs = [(blind, Job(model, split, rows, seed)) for split, rows in tasks]
     outcomes = run(jobs, 1, "Baseline")
     if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
-        raise ValueError(f"Nothing can be learnt from one of the training parts: {error}.")
+        raise InputError(f"Nothing can be learnt from one of the training parts: {error}.")
     if design.kind == "time":  # Here the shares follow a drift, which any model can do too.
         return _trial(outcomes, design)
     return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)

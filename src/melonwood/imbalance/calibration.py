@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from melonwood._errors import InputError
+
 Numbers = NDArray[np.float64]
 
 # The slope stays above 0, so that the rows of a two-class model keep their ranking.
@@ -31,7 +33,7 @@ class Calibration:
     def __post_init__(self) -> None:
         is_finite = np.isfinite([self.slope, self.floor, *self.offsets]).all()
         if not (is_finite and 0 < self.slope < 1e3 and self.floor > 0):
-            raise ValueError("the calibration is out of range")
+            raise InputError("the calibration is out of range")
 
     @classmethod
     def learn(cls, shares: Numbers, codes: NDArray[np.int32], weights: Numbers) -> Self:

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state, check_scalar
 
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator
 from melonwood._progress import track
 from melonwood._wrapper import (
@@ -94,7 +95,7 @@ class Rebalanced(ClassifierMixin, Wrapper):
         if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
             raise TypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
         if sample_weight is not None and not weight_keyword(self.estimator):
-            raise ValueError(f"{type(self.estimator).__name__} takes no sample_weight.")
+            raise InputError(f"{type(self.estimator).__name__} takes no sample_weight.")
         check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
         training = _Training(self._seeded_parts(), X, y, sample_weight, groups)
         with track("Rebalancing", None):
@@ -128,7 +129,7 @@ class Rebalanced(ClassifierMixin, Wrapper):
         self._check_kind(self.estimator_)
         check_classes(self.classes_, self.estimator_)
         if self.calibration_.offsets.shape != self.classes_.shape:
-            raise ValueError("the classes do not agree")
+            raise InputError("the classes do not agree")
 
 
 class _Training:
@@ -163,7 +164,7 @@ class _Training:
             extras = fit_keywords(self.estimator, weights, groups)
             is_fair = not has_copies or ("groups" in extras and not isinstance(sampler, SMOTE))
         elif self.is_weighted:
-            raise ValueError(
+            raise InputError(
                 f"{type(sampler).__name__} does not say where its rows come from, so they cannot "
                 "be weighted. Use one of melonwood's samplers, or leave out sample_weight."
             )

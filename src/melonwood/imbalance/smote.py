@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood._kernels.blend import Numbers, blend
 from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix
@@ -88,7 +89,7 @@ class SMOTE(Sampler):
         """The nearer and the farther parent of each new row of one class."""
         others = min(self.k_neighbors, len(matrix) - 1)
         if others == 0:
-            raise ValueError(
+            raise InputError(
                 f"Class {label!r} has 1 sample, and SMOTE needs two to make a row between them. "
                 "Use RandomOverSampler, or merge the class with another."
             )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood.data.names import locate
 
@@ -18,7 +19,7 @@ def wanted_counts(
 ) -> NDArray[np.int64]:
     """The size of each class after rows are added or, without `adding`, removed."""
     if len(classes) < 2:
-        raise ValueError(f"Resampling needs two classes or more, but y has one class: {classes}.")
+        raise InputError(f"Resampling needs two classes or more, but y has one class: {classes}.")
     if isinstance(strategy, Mapping):
         wanted = _as_listed(strategy, classes, counts, adding)
     elif isinstance(strategy, numbers.Real):
@@ -48,7 +49,7 @@ def _named_classes(strategy: Any, counts: NDArray[np.int64]) -> NDArray[np.bool_
 
 def _by_ratio(ratio: float, counts: NDArray[np.int64], adding: bool) -> NDArray[np.int64]:
     if not 0 < ratio <= 1:
-        raise ValueError(
+        raise InputError(
             "sampling_strategy is the size of the smallest class over that of the largest, "
             f"so it must be above 0 and at most 1, not {ratio}."
         )
@@ -65,7 +66,7 @@ def _as_listed(
         name = f"sampling_strategy[{classes[code]!r}]"
         check_scalar(size, name, numbers.Integral, min_val=0, max_val=limits.MAX_ROWS)
         if size < counts[code] if adding else size > counts[code]:
-            raise ValueError(
+            raise InputError(
                 f"{name} is {size:,}, but the class has {counts[code]:,} rows and this sampler "
                 f"only {'adds' if adding else 'removes'} rows."
             )

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import entr, rel_entr, xlogy
 
+from melonwood._errors import InputError
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_numbers, encode_weights
 
@@ -88,7 +89,7 @@ def cross_entropy(p: Any, q: Any, *, base: float = 2) -> float:
 
 def nats_per_unit(base: float) -> float:
     if not 1 < base < math.inf:
-        raise ValueError(f"base must be above 1, such as 2 for bits, not {base!r}.")
+        raise InputError(f"base must be above 1, such as 2 for bits, not {base!r}.")
     return math.log(base)
 
 
@@ -116,7 +117,7 @@ def _as_frame(sample: Any) -> pd.DataFrame:
         raise TypeError(f"A sample must hold one value for each row, not be {sample!r}.")
     table = pd.DataFrame(pd.Series(sample) if np.ndim(sample) == 1 else as_table(sample))
     if table.empty:
-        raise ValueError("The sample is empty.")
+        raise InputError("The sample is empty.")
     return table.infer_objects()
 
 
@@ -132,7 +133,7 @@ def _codes(sample: Any) -> NDArray[np.int64]:
 
 def _pairs(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
     if len(first) != len(second):
-        raise ValueError(f"The samples have {len(first):,} and {len(second):,} rows: they differ.")
+        raise InputError(f"The samples have {len(first):,} and {len(second):,} rows: they differ.")
     return pd.factorize(first * (second.max() + 1) + second)[0]
 
 
@@ -140,12 +141,12 @@ def _distributions(p: Any, q: Any) -> tuple[NDArray[np.float64], NDArray[np.floa
     if isinstance(p, Mapping | pd.Series) and isinstance(q, Mapping | pd.Series):
         p, q = pd.Series(p).align(pd.Series(q), fill_value=0)
     if np.shape(p) != np.shape(q):
-        raise ValueError(f"p and q must have one shape, not {np.shape(p)} and {np.shape(q)}.")
+        raise InputError(f"p and q must have one shape, not {np.shape(p)} and {np.shape(q)}.")
     return _distribution(p, "p"), _distribution(q, "q")
 
 
 def _distribution(masses: Any, name: str) -> NDArray[np.float64]:
     numbers = encode_numbers(np.ravel(masses), None, name)
     if (numbers < 0).any() or not numbers.any():
-        raise ValueError(f"{name} must hold probabilities or counts: none negative, and not all 0.")
+        raise InputError(f"{name} must hold probabilities or counts: none negative, and not all 0.")
     return numbers / numbers.sum()

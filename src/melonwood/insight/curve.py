@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
@@ -54,7 +55,7 @@ def oob_curve(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     inner = forest._fitted_inner() if isinstance(forest, CostSensitive) else forest
     costs = None if inner is forest else forest.costs_
     if isinstance(inner, Rebalanced):
-        raise ValueError(
+        raise InputError(
             "Rebalanced trains on resampled rows, so it has no out-of-bag curve. To choose the "
             "number of trees, compare models that differ in it."
         )
@@ -107,7 +108,7 @@ def _bagging_stages(bagging: Bagging, X: Any) -> Iterator[Stage]:
     """Bagging keeps no fingerprint, but only its training rows give its own results again."""
     table = bagging._prepare(X)
     if bagging.out_of_bag_ is None:
-        raise ValueError("There are no out-of-bag results: fit with oob_score=True.")
+        raise InputError("There are no out-of-bag results: fit with oob_score=True.")
     bags, final = bagging.bags_, bagging.out_of_bag_.predictions
     refusal = ValueError(
         f"These rows are not out of bag: they must be the {bags.rows:,} training rows, unchanged "

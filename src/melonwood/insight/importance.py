@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.forest_base import Forest
@@ -80,7 +81,7 @@ def importance(
         measure, values = _stored(subject.forest, method)
         return _table(subject, values, np.nan, method=method, measure=measure)
     if X is None or y is None:
-        raise ValueError(
+        raise InputError(
             "Permutation importance needs X and y: the training rows, or held-out ones. "
             'Without rows, use method="gain".'
         )
@@ -98,7 +99,7 @@ def importance(
         if units is None and plan.unit is not None:  # Rows of weight 0 have none, so get their own.
             units = np.where(plan.unit < 0, plan.units + (plan.unit < 0).cumsum(), plan.unit)
     if counts.sum() < 2:
-        raise ValueError(
+        raise InputError(
             f"Shuffling needs 2 rows or more, but {counts.sum()} can be used. Pass more rows"
             + (", or grow more trees." if out_of_bag else ".")
         )
@@ -117,7 +118,7 @@ def _stored(forest: Forest, method: str) -> tuple[str, NDArray[Any]]:
     if method == "impurity":
         return "share of the gain within the bags", forest.impurity_importances_
     if forest.out_of_bag_ is None:
-        raise ValueError(
+        raise InputError(
             'method="gain" needs the out-of-bag pass. Fit with a bootstrap and oob_score=True.'
         )
     return "share of the gain out of bag", forest.feature_importances_

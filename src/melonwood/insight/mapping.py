@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood.data.targets import as_cells
 from melonwood.insight.proximity import membership
@@ -42,7 +43,7 @@ def proximity_map(forest: Any, X: Any, y: Any = None) -> pd.DataFrame:
     subject = Subject.of(forest)
     matrix, trees = subject.encode(X), subject.forest.trees_
     if len(matrix) < 3:
-        raise ValueError(f"A map needs 3 rows or more, but X has {len(matrix)}.")
+        raise InputError(f"A map needs 3 rows or more, but X has {len(matrix)}.")
     labels = None if y is None else as_cells(y, len(matrix))
     most = max(_LEAST_LANDMARKS, _LANDMARK_LEAVES // len(trees))
     sample = np.sort(np.random.default_rng(0).permutation(len(matrix))[:most])

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
@@ -156,7 +157,7 @@ def _positions(rows: Any, total: int) -> NDArray[np.intp]:
             f"rows such as X.iloc[[0]], but it starts with {given[:1].tolist()[0]!r}."
         )
     if (outside := given[(given < -total) | (given >= total)]).size:
-        raise ValueError(
+        raise InputError(
             f"There is no row {outside[0]}: X has {total:,} rows. Rows are positions, counting "
             "from 0, and not labels of the index."
         )

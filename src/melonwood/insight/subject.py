@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood._threads import slices, thread_count
 from melonwood.data.names import locate
@@ -82,7 +83,7 @@ class Subject:
     @property
     def bags(self) -> Bags:
         if self.forest.bags_ is None:
-            raise ValueError(
+            raise InputError(
                 "This forest was grown on a cluster, and does not know which rows each tree saw. "
                 'In Python, pass rows that it has never seen, with rows="held_out".'
             )
@@ -111,7 +112,7 @@ class Subject:
         assert training is not None
         if training.matches(matrix):
             if not bags.replace and bags.draws == bags.units:
-                raise ValueError(
+                raise InputError(
                     "These are the training rows, and with bootstrap=False every tree saw them "
                     "all, so none is out of bag. Pass held-out rows."
                 )
@@ -119,7 +120,7 @@ class Subject:
         if rows == "auto" and not training.overlaps(matrix):
             return False
         if self.calibrations:
-            raise ValueError(
+            raise InputError(
                 "The forest was trained on resampled rows, so these are not out of bag, and rows "
                 "that it learnt from are not held out. Pass rows that the model has never seen."
             )
@@ -128,7 +129,7 @@ class Subject:
             if rows == "auto"
             else "These rows are not out of bag:"
         )
-        raise ValueError(
+        raise InputError(
             f"{problem} they must be the forest's {bags.rows:,} training rows, unchanged and in "
             "the same order. Pass exactly those"
             + (", or rows that the forest has never seen." if rows == "auto" else ".")

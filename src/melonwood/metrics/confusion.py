@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._result import Result, plain
 from melonwood.data.targets import encode_weights
 from melonwood.metrics.costs import Costs
@@ -176,7 +177,7 @@ class Confusion(_Averaging, Result):
     def f_beta(self, beta: float) -> float:
         """The F measure in which recall matters `beta` times as much as precision."""
         if not 0 < beta < np.inf:
-            raise ValueError(f"beta must be a positive number, not {beta}.")
+            raise InputError(f"beta must be a positive number, not {beta}.")
         hits, flagged, actual = self._positive_totals()
         if not flagged + actual:
             return undefined(f"F is undefined: no row is, or is predicted as, {self.positive!r}.")
@@ -195,10 +196,10 @@ class Confusion(_Averaging, Result):
         # The rarer class, which is the default, may differ from one run to the next.
         chosen = {(tuple(one.classes), one.positive) for one in confusions if one._guessed}
         if len(chosen) > len({classes for classes, _ in chosen}):
-            raise ValueError("The matrices differ in their positive class. Give each positive=.")
+            raise InputError("The matrices differ in their positive class. Give each positive=.")
         totals = [confusion._positive_totals() for confusion in confusions]
         if not totals:
-            raise ValueError("There are no confusion matrices to average.")
+            raise InputError("There are no confusion matrices to average.")
         return Averages(_Totals(*np.array(totals).T))
 
     def to_dict(self) -> dict[str, Any]:
@@ -224,7 +225,7 @@ class Confusion(_Averaging, Result):
 
     def _positive_totals(self) -> _Totals:
         if self.positive is None:
-            raise ValueError(
+            raise InputError(
                 f"There are {len(self.classes)} classes and none is the positive one. Pass "
                 "positive=, or use per_class or a macro or micro form, such as macro_f1."
             )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.metrics.labels import affirmative, choose_positive, find_class, read_truth
@@ -48,10 +49,10 @@ class Costs(Result):
             if not isinstance(cost, numbers.Real):
                 raise TypeError(f"The cost {name} must be a number, not {cost!r}.")
             if not 0 <= float(cost) < math.inf:
-                raise ValueError(f"The cost {name} must be finite and not negative, not {cost}.")
+                raise InputError(f"The cost {name} must be finite and not negative, not {cost}.")
             object.__setattr__(self, name, float(cost))
         if self.fn == self.fp == 0:
-            raise ValueError("The costs fn and fp are both 0, so no decision is better than any.")
+            raise InputError("The costs fn and fp are both 0, so no decision is better than any.")
         if isinstance(self.positive, np.generic):
             object.__setattr__(self, "positive", self.positive.item())
         if self.matrix is not None:
@@ -84,7 +85,7 @@ class Costs(Result):
     def threshold(self) -> float:
         """Flagging a row costs least when its probability of being positive is above this."""
         if self.matrix is not None:
-            raise ValueError("A cost matrix has no single threshold. Use decide(), or fn and fp.")
+            raise InputError("A cost matrix has no single threshold. Use decide(), or fn and fp.")
         return self.fp / (self.fp + self.fn)
 
     def for_target(self, y: Any) -> "Costs":
@@ -105,7 +106,7 @@ class Costs(Result):
             flagged = self._is_positive(labels)
             return self.fn * np.outer(flagged, ~flagged) + self.fp * np.outer(~flagged, flagged)
         if self.classes is None and len(self.matrix) != len(labels):
-            raise ValueError(
+            raise InputError(
                 f"The cost matrix is for {len(self.matrix)} classes, but there are {len(labels)}."
             )
         order = locate(labels, self.classes or sorted(labels), "cost for the class")
@@ -123,7 +124,7 @@ class Costs(Result):
         """
         classes, shares = np.asarray(classes), np.asarray(probabilities, np.float64)
         if shares.ndim != 2 or shares.shape[1] != len(classes) or not np.isfinite(shares).all():
-            raise ValueError(
+            raise InputError(
                 f"probabilities must have a column for each of the {len(classes)} classes and no "
                 f"gaps, but its shape is {shares.shape}."
             )
@@ -158,12 +159,12 @@ class Costs(Result):
 
     def _is_positive(self, classes: list[Any]) -> NDArray[np.bool_]:
         if len(classes) > 2:
-            raise ValueError(
+            raise InputError(
                 f"The costs fn and fp are for two classes, but there are {len(classes)}. "
                 "Give a cost for each pair of classes with Costs.from_matrix."
             )
         if self.positive is None and self.fn != self.fp and affirmative(classes) is None:
-            raise ValueError(f"Say which of {classes} costs {self.fn:g} to miss, with positive=.")
+            raise InputError(f"Say which of {classes} costs {self.fn:g} to miss, with positive=.")
         position = find_class(classes, choose_positive(classes, self.positive))
         return np.arange(len(classes)) == position
 
@@ -172,19 +173,19 @@ def _checked_matrix(matrix: Any, classes: tuple[Any, ...] | None) -> tuple[tuple
     try:
         table = np.array(matrix, np.float64)
     except (TypeError, ValueError):
-        raise ValueError("A cost matrix must hold numbers, as many in each row.") from None
+        raise InputError("A cost matrix must hold numbers, as many in each row.") from None
     if table.ndim != 2 or not 2 <= len(table) == table.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"A cost matrix needs a row and a column for each class, not the shape {table.shape}."
         )
     if classes is not None and not len(set(classes)) == len(classes) == len(table):
-        raise ValueError(f"The cost matrix needs {len(table)} different classes, not {classes}.")
+        raise InputError(f"The cost matrix needs {len(table)} different classes, not {classes}.")
     if (wrong := np.argwhere(~np.isfinite(table) | (table < 0))).size:
         truth, predicted = ((classes or range(len(table)))[side] for side in wrong[0])
-        raise ValueError(
+        raise InputError(
             f"Predicting {predicted!r} for {truth!r} costs {table[tuple(wrong[0])]}. "
             "Each cost must be given, finite and not negative."
         )
     if not table.any():
-        raise ValueError("Every cost is 0, so no decision is better than any other.")
+        raise InputError("Every cost is 0, so no decision is better than any other.")
     return tuple(map(tuple, table.tolist()))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood.data.names import Index, fold, locate, spelling
 from melonwood.data.targets import as_cells, encode_classes
 
@@ -68,7 +69,7 @@ def read_truth(y: Any) -> tuple[list[Any], NDArray[np.int32]]:
     """The sorted classes of `y`, and each row's position among them."""
     classes, codes = encode_classes(y, None)
     if not len(codes):
-        raise ValueError("y is empty. There must be at least one row to measure.")
+        raise InputError("y is empty. There must be at least one row to measure.")
     return classes.tolist(), codes
 
 
@@ -93,17 +94,17 @@ def read_predictions(
 def require_rows(count: int, rows: int, what: str) -> None:
     """Refuse `count` values for `rows` true classes."""
     if count != rows:
-        raise ValueError(f"y has {rows:,} rows but {what} has {count:,}. They must match.")
+        raise InputError(f"y has {rows:,} rows but {what} has {count:,}. They must match.")
 
 
 def _require_plausible(label: Any, classes: list[Any], what: str) -> None:
     if isinstance(label, float) and not label.is_integer():
-        raise ValueError(
+        raise InputError(
             f"{what} holds {label}, which is not a class. Measure scores with Ranking, or turn "
             "them into classes at a threshold."
         )
     if isinstance(label, str) != isinstance(classes[0], str):
-        raise ValueError(
+        raise InputError(
             f"{what} holds {label!r}, but y holds classes such as {classes[0]!r}. "
             "Use the same labels for both."
         )

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from melonwood._errors import InputError
 from melonwood._result import Result, plain
 from melonwood.data.targets import as_cells, encode_weights
 from melonwood.metrics.cost_curve import CostCurve
@@ -65,7 +66,7 @@ class Ranking(Result):
         guessed = positive is None and len(classes) == 2 and affirmative(classes) is None
         positive = choose_positive(classes, positive)
         if positive is None:
-            raise ValueError(
+            raise InputError(
                 f"y has {len(classes)} classes. Say which the scores are for, with positive=."
             )
         is_positive = codes == (-1 if (at := find_class(classes, positive)) is None else at)
@@ -118,7 +119,7 @@ class Ranking(Result):
     def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """DeLong's interval for the AUC, clipped to [0, 1]."""
         if not 0.5 <= confidence < 1:
-            raise ValueError(f"confidence must be at least 0.5 and below 1, not {confidence}.")
+            raise InputError(f"confidence must be at least 0.5 and below 1, not {confidence}.")
         margin = ndtri((1 + confidence) / 2) * math.sqrt(self.auc_variance)
         low, high = np.clip([self.auc - margin, self.auc + margin], 0, 1).tolist()
         return low, high
@@ -134,7 +135,7 @@ class Ranking(Result):
     def auc_influence(self) -> Floats:
         """Each row's pull on the AUC, scaled so that the squares add up to `auc_variance`."""
         if min(self.class_rows) < 2:
-            raise ValueError(
+            raise InputError(
                 "DeLong's variance is undefined: it takes two rows of each class, but there are "
                 "{} positive and {} negative.".format(*self.class_rows)
             )
@@ -211,7 +212,7 @@ class Ranking(Result):
         """
         thresholds, hits, alarms = self._sweep
         if not self.is_probability:
-            raise ValueError("Calibration is for probabilities, but a score lies outside 0 to 1.")
+            raise InputError("Calibration is for probabilities, but a score lies outside 0 to 1.")
         flagged = hits + alarms
         weights = np.diff(flagged)
         bin_of = (bins * (1 - (flagged[1:] - weights / 2) / flagged[-1])).astype(int)
@@ -269,16 +270,16 @@ class Ranking(Result):
 
     def _require_both(self, what: str) -> None:
         if self._lack:
-            raise ValueError(f"{what} is undefined: {self._lack}.")
+            raise InputError(f"{what} is undefined: {self._lack}.")
 
     def _fn_and_fp(self, costs: Costs) -> tuple[float, float]:
         if costs.matrix is not None:
-            raise ValueError("A threshold needs costs given as fn and fp, not as a matrix.")
+            raise InputError("A threshold needs costs given as fn and fp, not as a matrix.")
         # Elsewhere these costs would be for the rarer class, and here for the commoner.
         if costs.positive is None and self._guessed and self.prevalence > 0.5:
-            raise ValueError(f"Say which class costs {costs.fn:g} to miss, with positive=.")
+            raise InputError(f"Say which class costs {costs.fn:g} to miss, with positive=.")
         if costs.positive is not None and find_class([self.positive], costs.positive) is None:
-            raise ValueError(
+            raise InputError(
                 f"The costs are for flagging {costs.positive!r}, but the scores are for "
                 f"{self.positive!r}. Give both the same positive class."
             )
@@ -300,4 +301,4 @@ def _read_scores(score: Any, rows: int) -> Floats:
     try:
         return cells.to_numpy(np.float64, copy=True)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"score must hold numbers ({error}). For classes use Confusion.") from None
+        raise InputError(f"score must hold numbers ({error}). For classes use Confusion.") from None

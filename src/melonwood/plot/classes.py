@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from rich.cells import cell_len
 
+from melonwood._errors import InputError
 from melonwood.metrics import Confusion
 from melonwood.plot.style import COLORS, HEIGHT, INK, canvas, label
 
@@ -52,7 +53,7 @@ def _confusion(result: Any) -> Confusion:
             f"This plot takes a Confusion or a comparison, not {type(result).__name__}."
         )
     if not result.confusions:
-        raise ValueError("This plot needs predicted classes, and the result has none.")
+        raise InputError("This plot needs predicted classes, and the result has none.")
     return next(iter(result.confusions.values()))
 
 

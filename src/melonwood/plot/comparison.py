@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
+from melonwood._errors import InputError
 from melonwood.evaluation.comparison import Comparison
 from melonwood.plot.style import (
     COLORS,
@@ -86,7 +87,7 @@ def cost_by_ratio(result: Comparison, ax: Axes | None = None) -> Axes:
     """
     costs = _checked(result).cost_by_ratio
     if costs is None:
-        raise ValueError("This plot needs a comparison of classifiers for two classes.")
+        raise InputError("This plot needs a comparison of classifiers for two classes.")
     shares = costs[result.ranked].div(costs.drop(columns=result.ranked).min(axis=1), axis=0)
     with canvas(ax) as ax:
         handles = [
@@ -161,7 +162,7 @@ def _checked(result: Any) -> Comparison:
 
 def _predicted_numbers(result: Comparison) -> dict[str, pd.DataFrame]:
     if _checked(result).task != "regression":
-        raise ValueError("This plot needs a comparison of regressors.")
+        raise InputError("This plot needs a comparison of regressors.")
     return dict(iter(result.predictions.groupby("model", sort=False)))
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood.metrics import Costs, Ranking
 from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark, mark_levels
 
@@ -159,7 +160,7 @@ def _rankings(result: Any) -> Mapping[Any, Ranking]:
             f"{type(result).__name__}. Make one with metrics.Ranking(y, score)."
         )
     if not rankings:
-        raise ValueError("This plot needs scores for one of two classes, and the result has none.")
+        raise InputError("This plot needs scores for one of two classes, and the result has none.")
     return rankings
 
 

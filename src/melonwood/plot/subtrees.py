@@ -5,6 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
+from melonwood._errors import InputError
 from melonwood.plot.style import COLORS, GUIDE, MUTED, canvas, figures, legend, mark
 from melonwood.tree.pruning import PruningCurve
 
@@ -20,7 +21,7 @@ def pruning(result: Any, ax: Axes | None = None) -> Axes:
     """
     curve = getattr(result, "pruning_", result)
     if not isinstance(curve, PruningCurve):
-        raise ValueError(
+        raise InputError(
             'There is no pruning sequence to plot. Fit with ccp_alpha="cv", or call prune_with '
             'with method="weakest_link".'
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
 
@@ -57,7 +58,7 @@ def paired_t_test(
     if df is not None:
         check_scalar(df, "df", Integral, min_val=1)
     if not 0 <= test_train_ratio < math.inf:
-        raise ValueError(
+        raise InputError(
             f"test_train_ratio must be 0 or more (1/9 for 10 folds), not {test_train_ratio}."
         )
     method = "Corrected paired t test" if test_train_ratio else "Paired t test"
@@ -80,7 +81,7 @@ def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> 
     check_choice("method", method, _FIVE_BY_TWO)
     first, second = _paired(a, b)
     if first.shape != (5, 2):
-        raise ValueError(f"a and b must be 5 repeats × 2 folds, but their shape is {first.shape}.")
+        raise InputError(f"a and b must be 5 repeats × 2 folds, but their shape is {first.shape}.")
     gaps = differences(first, second)
     spread = math.sqrt(gaps.var(axis=1, ddof=1).mean())
     lead = {"f": math.sqrt(np.square(gaps).mean()), "t": gaps[0, 0], "book": gaps[0].mean()}[method]
@@ -114,7 +115,7 @@ def _t(
 ) -> Significance:
     gaps = differences(a, b).ravel()
     if len(gaps) < 2:
-        raise ValueError(f"A t test needs at least two scores, not {len(gaps)}.")
+        raise InputError(f"A t test needs at least two scores, not {len(gaps)}.")
     mean, spread, df = float(gaps.mean()), gaps.std(ddof=1), df or len(gaps) - 1
     if _is_rounding(spread, a, b):
         error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, gaps[: df + 1])
@@ -151,7 +152,7 @@ def _is_rounding(spread: float, a: NDArray[Any], b: NDArray[Any]) -> bool:
 def _paired(a: Any, b: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     first, second = _scores(a, "a"), _scores(b, "b")
     if first.shape != second.shape:
-        raise ValueError(
+        raise InputError(
             f"a and b must hold a score for each of the same splits, but their shapes are "
             f"{first.shape} and {second.shape}."
         )
@@ -161,7 +162,7 @@ def _paired(a: Any, b: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 def _scores(values: Any, what: str) -> NDArray[np.float64]:
     scores = np.atleast_1d(np.asarray(values, np.float64))
     if (wrong := np.flatnonzero(~np.isfinite(scores))).size:
-        raise ValueError(
+        raise InputError(
             f"{what} holds {scores.flat[wrong[0]]} at position {wrong[0]}, counting from 0. "
             "Every split needs a finite score: leaving out those that failed would bias the test."
         )

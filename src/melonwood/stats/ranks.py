@@ -12,6 +12,7 @@ from scipy.special import chdtrc, fdtrc
 from scipy.stats import rankdata, studentized_range, wilcoxon
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._result import Result
 from melonwood.data.tables import as_table
 from melonwood.stats.significance import (
@@ -225,18 +226,18 @@ def score_table(scores: Any) -> pd.DataFrame:
     if table.size and table.index.name is None and _holds_names(table.iloc[:, 0]):
         table = table.set_index(table.columns[0])
     if min(table.shape) < 2:
-        raise ValueError(
+        raise InputError(
             "There must be at least two data sets (rows) and two models (columns), not "
             "{} and {}.".format(*table.shape)
         )
     remedy = "Put the data sets in rows and the models in columns."
     limits.require_within(table.shape[1], limits.MAX_RANKED_MODELS, "models", remedy)
     if table.columns.has_duplicates:
-        raise ValueError(f"Two models are named {table.columns[table.columns.duplicated()][0]!r}.")
+        raise InputError(f"Two models are named {table.columns[table.columns.duplicated()][0]!r}.")
     numbers = table.apply(pd.to_numeric, errors="coerce").astype(np.float64)
     if (wrong := np.argwhere(~np.isfinite(numbers.to_numpy()))).size:
         row, column = wrong[0]
-        raise ValueError(
+        raise InputError(
             f"The score of {table.columns[column]!r} on {table.index.tolist()[row]!r} is "
             f"{table.iat[row, column]}. Every model needs a finite score on every data set: fill "
             "it in, or leave out that model or data set."

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 from scipy.stats import binom, binomtest
 
+from melonwood._errors import InputError
 from melonwood.metrics.labels import read_predictions, read_truth
 from melonwood.metrics.ranking import Ranking
 from melonwood.stats.significance import (
@@ -56,9 +57,9 @@ def binomial_test(errors: int, n: int, rate: float, alpha: float = 0.05) -> Bino
     """
     check_alpha(alpha)
     if errors % 1 or n % 1 or not 0 <= errors <= n or n < 1:
-        raise ValueError(f"errors and n must be counts, errors at most n, not {errors} and {n}.")
+        raise InputError(f"errors and n must be counts, errors at most n, not {errors} and {n}.")
     if not 0 <= rate <= 1:
-        raise ValueError(f"rate must be from 0 to 1, not {rate}.")
+        raise InputError(f"rate must be from 0 to 1, not {rate}.")
     test = binomtest(int(errors), int(n), rate, alternative="greater")
     low, high = test.proportion_ci(1 - alpha)
     critical = max(0, int(binom.isf(alpha, n, rate)))

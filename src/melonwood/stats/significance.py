@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
+from melonwood._errors import InputError
 from melonwood._result import Result
 
 # Scores closer than this, relative to their size, differ only by floating-point rounding.
@@ -85,7 +86,7 @@ def holm(pvalues: Any) -> NDArray[np.float64]:
     """
     corrected = np.array(pvalues, np.float64)
     if corrected.ndim != 1 or ((corrected < 0) | (corrected > 1)).any():
-        raise ValueError("pvalues must be a list of numbers from 0 to 1.")
+        raise InputError("pvalues must be a list of numbers from 0 to 1.")
     order = corrected.argsort()[: np.count_nonzero(~np.isnan(corrected))]
     scaled = corrected[order] * np.arange(len(order), 0, -1)
     corrected[order] = np.maximum.accumulate(scaled).clip(max=1)
@@ -109,7 +110,7 @@ def bounded(pvalue: float) -> float:
 
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha}.")
+        raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha}.")
 
 
 def differences(a: Any, b: Any) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood.data.atomic import atomic_write
 from melonwood.storage import archive, values
 
@@ -63,11 +64,11 @@ def load(path: str | os.PathLike[str]) -> Any:
             description, arrays = archive.read(file)
             return values.build_model(description, arrays)
         except archive.Refusal as refusal:
-            raise ValueError(f"Cannot open {path}. {refusal}") from None
+            raise InputError(f"Cannot open {path}. {refusal}") from None
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # Wrong content can trip a library or a check in any way.
-            raise ValueError(
+            raise InputError(
                 f"The model file {path} is damaged: {str(error).rstrip('.') or repr(error)}. "
                 "Copy it again from its source, or fit and save the model again."
             ) from error

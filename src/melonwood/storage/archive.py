@@ -11,6 +11,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 from melonwood import __version__, limits
+from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 
 FORMAT = 1
@@ -19,7 +20,7 @@ MANIFEST = "melonwood.json"
 BLOCK_BYTES = 1 << 22
 
 
-class Refusal(ValueError):
+class Refusal(InputError):
     """The file may well be whole, but this release cannot open it."""
 
 
@@ -57,7 +58,7 @@ def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
     packed = [(_member(archive, name, 2 * BLOCK_BYTES), block) for name, block in blocks.items()]
     thread_map(lambda pair: _unpack(*pair), packed, thread_count(None))
     if any(array.dtype == bool and (array.view(np.uint8) > 1).any() for array in arrays):
-        raise ValueError("an array of booleans holds other values")
+        raise InputError("an array of booleans holds other values")
     return manifest["model"], arrays
 
 
@@ -69,7 +70,7 @@ def _open(file: IO[bytes]) -> zipfile.ZipFile:
         archive.getinfo(MANIFEST)
     except (zipfile.BadZipFile, KeyError):
         if start.endswith(MANIFEST.encode()):
-            raise ValueError("its end is missing or has changed") from None
+            raise InputError("its end is missing or has changed") from None
         raise Refusal(
             "It is not a melonwood model file, or is damaged beyond recognition. "
             "Model files come from `melonwood fit` and `melonwood.save`."
@@ -81,7 +82,7 @@ def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     entry = archive.getinfo(name)
     methods = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]
     if entry.file_size > most or entry.compress_type not in methods:
-        raise ValueError(f"{name} is not packed as it should be")
+        raise InputError(f"{name} is not packed as it should be")
     with archive.open(entry) as member:
         return member.read(entry.file_size + 1)  # Reading to the end verifies the checksum.
 
@@ -90,9 +91,9 @@ def _layout(dtype: Any, shape: list[int]) -> tuple[list[int], np.dtype[Any]]:
     kind = descr_to_dtype(dtype)
     plain = kind.kind in "biufmM" or (kind.names and not kind.hasobject)
     if not (plain and kind.itemsize and kind.isnative):
-        raise ValueError(f"an array cannot be of type {kind}")
+        raise InputError(f"an array cannot be of type {kind}")
     if not all(type(size) is int and size >= 0 for size in shape):
-        raise ValueError(f"an array cannot be of shape {shape}")
+        raise InputError(f"an array cannot be of shape {shape}")
     return shape, kind
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 import numpy as np
 
+from melonwood._errors import InputError
 from melonwood.storage.archive import Refusal
 
 # A file holds the name alone, so a class may move between modules but never be renamed.
@@ -77,14 +78,14 @@ def check_fields(kind: type, state: Mapping[str, Any]) -> None:
     declared = fields(kind)
     for name, value in state.items():
         if name not in declared:
-            raise ValueError(f"{kind.__name__} has no field {name!r}")
+            raise InputError(f"{kind.__name__} has no field {name!r}")
         if not conforms(value, declared[name]):
             found = f"an array of {value.dtype}" if type(value) is np.ndarray else f"{value!r:.60}"
-            raise ValueError(f"{kind.__name__}.{name} cannot be {found}")
+            raise InputError(f"{kind.__name__}.{name} cannot be {found}")
     # A field with a default may be absent, which is how older files open in later releases.
     if not dataclasses.is_dataclass(kind):
         for name in declared.keys() - state.keys() - set(dir(kind)):
-            raise ValueError(f"{kind.__name__}.{name} is missing")
+            raise InputError(f"{kind.__name__}.{name} is missing")
 
 
 def conforms(value: Any, annotation: Any) -> bool:

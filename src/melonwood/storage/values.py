@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from melonwood._errors import InputError
 from melonwood.storage import classes
 
 Arrays = list[NDArray[Any]]
@@ -20,7 +21,7 @@ Arrays = list[NDArray[Any]]
 
 def _random_state(state: Any) -> np.random.RandomState:
     if not 0 <= state[2] <= len(state[1]):  # NumPy trusts this position.
-        raise ValueError("a random state is out of range")
+        raise InputError("a random state is out of range")
     generator = np.random.RandomState()
     generator.set_state(state)
     return generator
@@ -30,7 +31,7 @@ def _timestamp(moment: np.datetime64, zone: str | None) -> pd.Timestamp:
     if zone is None:
         return pd.Timestamp(moment)
     if zone.startswith("dateutil/"):  # pandas would open the rest as a path.
-        raise ValueError(f"there is no time zone {zone!r}")
+        raise InputError(f"there is no time zone {zone!r}")
     return pd.Timestamp(moment, tz="UTC").tz_convert(zone)
 
 
@@ -182,7 +183,7 @@ class _Builder:
     def record(self, name: str, fields: dict[str, Any]) -> Any:
         kind = classes.named(name)
         if issubclass(kind, BaseEstimator):
-            raise ValueError(f"{name} is not a record")
+            raise InputError(f"{name} is not a record")
         return kind(**self._state(kind, fields))
 
     def estimator(
@@ -190,7 +191,7 @@ class _Builder:
     ) -> Any:
         kind = classes.named(name)
         if not issubclass(kind, BaseEstimator):
-            raise ValueError(f"{name} is not a model")
+            raise InputError(f"{name} is not a model")
         model = kind(**{key: self.value(item, False) for key, item in parameters.items()})
         if fitted or must_be_fitted:
             vars(model).update(self._state(kind, fitted))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, check_choice
 from melonwood._threads import thread_count
 from melonwood.data.atomic import atomic_write
@@ -124,7 +125,7 @@ class SingleTree(TableEstimator):
         weights = weights * self._passage(matrix).blend(under.astype(np.float64))
         here = weights > 0
         if not here.any():
-            raise ValueError(f"None of these rows reaches node {node}.")
+            raise InputError(f"None of these rows reaches node {node}.")
         scores = self._score_columns(matrix[here], target[here], weights[here])
         scores["chosen"] = np.arange(len(scores)) == self.tree_.column[node]
         return scores.set_axis(pd.Index(self.schema_.names, name="column"))
@@ -198,7 +199,7 @@ class SingleTree(TableEstimator):
         self, matrix: Matrix, y: Any, sample_weight: Any
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
         if not len(matrix):
-            raise ValueError("The table has no rows.")
+            raise InputError("The table has no rows.")
         return matrix, *self._read_target(y, encode_weights(sample_weight, len(matrix)))
 
     def _keep_best(
@@ -221,10 +222,10 @@ class SingleTree(TableEstimator):
         tree, columns = self.tree_, self.schema_.columns
         thread_count(self.n_jobs)
         if tree.column.max() >= len(columns):
-            raise ValueError("the tree splits on a column that the schema lacks")
+            raise InputError("the tree splits on a column that the schema lacks")
         known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
         if (tree.levels >= known).any():
-            raise ValueError("the tree splits on a category that the schema lacks")
+            raise InputError("the tree splits on a category that the schema lacks")
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]

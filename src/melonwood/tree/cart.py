@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch, check_random_state
 
+from melonwood._errors import InputError
 from melonwood._estimator import refuse_changes
 from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
@@ -116,7 +117,7 @@ class Cart(SingleTree):
         """One tree is grown for each fold, and scored at every price of a leaf at once."""
         if not folds.any():
             if len(tree) > 1:
-                raise ValueError('ccp_alpha="cv" needs at least two groups, but there is one.')
+                raise InputError('ccp_alpha="cv" needs at least two groups, but there is one.')
             self.tree_ = tree
             return
         links = WeakestLinks(tree, self.schema_.level_counts)

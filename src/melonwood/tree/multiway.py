@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood._kernels.multiway_grow import GAIN_SLACK
 from melonwood._kernels.multiway_score import WEIGHT_TOLERANCE, Settings
@@ -205,9 +206,9 @@ class C45Classifier(MultiwayClassifier):
 
     def _check_parameters(self) -> None:
         if not 0 < check_scalar(self.confidence, "confidence", numbers.Real) <= 0.5:
-            raise ValueError(f"confidence must be above 0 and at most 0.5, not {self.confidence}.")
+            raise InputError(f"confidence must be above 0 and at most 0.5, not {self.confidence}.")
         if not 0 < check_scalar(self.min_cases, "min_cases", numbers.Real) < np.inf:
-            raise ValueError(f"min_cases must be above 0, not {self.min_cases}.")
+            raise InputError(f"min_cases must be above 0, not {self.min_cases}.")
         check_choice("prune", self.prune, [True, False])
         check_choice("subtree_raising", self.subtree_raising, [True, False])
 

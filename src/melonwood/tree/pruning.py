@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._kernels.upward import LINK, cap_by_children, weakest_links
 from melonwood._result import Result
 from melonwood.tree.structure import LEAF, Tree
@@ -44,7 +45,7 @@ class PruningCurve(Result):
         arrays = [self.ccp_alphas, self.leaves, self.training_errors, self.errors, self.stderrs]
         shapes = {array.shape for array in arrays if array is not None}
         if shapes != {(self.errors.size,)} or not 0 <= self.chosen < self.errors.size:
-            raise ValueError("A pruning curve needs one entry of each kind for each subtree.")
+            raise InputError("A pruning curve needs one entry of each kind for each subtree.")
 
     @property
     def table(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
+from melonwood._errors import InputError
 from melonwood._estimator import check_choice
 from melonwood._kernels.layout import Limits
 
@@ -76,7 +77,7 @@ def count_of(name: str, value: Any, total: int, least: int, rounded: Any = math.
     if isinstance(value, Integral):
         return min(int(check_scalar(value, name, Integral, min_val=least)), _UNLIMITED // 2)
     if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise ValueError(f"{name} must be a whole number or a fraction in (0, 1], not {value!r}.")
+        raise InputError(f"{name} must be a whole number or a fraction in (0, 1], not {value!r}.")
     return max(least, rounded(value * total))
 
 
@@ -84,7 +85,7 @@ def number_in(name: str, value: Any, most: float = math.inf) -> float:
     """A parameter from 0 to `most`."""
     if not isinstance(value, Real) or not 0 <= float(value) <= most or math.isinf(value):
         bounds = "of 0 or more" if math.isinf(most) else f"from 0 to {most}"
-        raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
+        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._kernels.route import LAST_BIT, STEP, Routes
 from melonwood._kernels.upward import add_to_parents
 
@@ -249,4 +250,4 @@ def _ranges(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
 
 def _require(holds: Any, what: str) -> None:
     if not holds:
-        raise ValueError(f"This is not a valid tree: it lacks {what}.")
+        raise InputError(f"This is not a valid tree: it lacks {what}.")

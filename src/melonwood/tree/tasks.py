@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
@@ -54,7 +55,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         found = list(map(Index(classes).find, labels))
         weights = weights * np.array([position is not None for position in found])[codes]
         if not weights.any():
-            raise ValueError(
+            raise InputError(
                 f"y holds {listed(map(quoted, labels))}, but none of the tree's classes: "
                 f"{listed(map(quoted, classes))}."
             )
@@ -73,7 +74,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         if self.classes_.shape != self.tree_.value.shape[1:]:
-            raise ValueError("the tree and its classes do not match")
+            raise InputError("the tree and its classes do not match")
 
 
 class TreeRegressor(RegressorMixin, SingleTree):
@@ -110,4 +111,4 @@ class TreeRegressor(RegressorMixin, SingleTree):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         if self.tree_.value.shape[1] != 1:
-            raise ValueError("a regression tree has one value at each node")
+            raise InputError("a regression tree has one value at each node")

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._threads import outcome
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
@@ -121,7 +122,7 @@ class Delimited:
                 yield Row(line, cells), line + len(own)
                 line += len(own)
         except csv.Error:
-            raise ValueError(
+            raise InputError(
                 f"A quote that opens on line {line} is not closed. Close it, or remove it."
             ) from None
 
@@ -132,7 +133,7 @@ class Delimited:
         try:
             yield text
         except UnicodeError as error:
-            raise ValueError(
+            raise InputError(
                 f"The file is not {self.encoding} text ({getattr(error, 'reason', error)}). Name "
                 "its encoding with --encoding, such as gbk or cp1252, or save it as CSV UTF-8."
             ) from None
@@ -151,7 +152,7 @@ def _encoding(file: IO[bytes], earlier: str | None) -> str:
         no_match_encoding="utf-8",
     )
     if found["encoding"] is None:
-        raise ValueError(
+        raise InputError(
             "The file is neither text, Parquet nor a workbook. If it is text, pass --encoding."
         )
     return found["encoding"]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._wording import counted
 
 TEXT = pa.string()
@@ -76,7 +77,7 @@ class Grid(Protocol):
 
 
 def too_many_cells(row: Row, width: int) -> ValueError:
-    return ValueError(
+    return InputError(
         f"The row on line {row.line} has {len(row.cells)} cells, but the table has "
         f"{counted(width, 'column')}. Put quotes round a cell that holds the separator, or check "
         "--delimiter and --header."

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.files import words
 from melonwood.data.files.dates import (
@@ -260,19 +261,19 @@ class _Column:
         typed, name = Typed(kind, {}), self.request.name
         if odd.any() and conflict:
             matter = "decimal mark (--decimal)" if kind == "number" else "order (--dates)"
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} holds {self._cited(odd)}, written with another {matter} than "
                 f"its other {kind}s. Write them all one way."
             )
         if odd.any() and not self.request.lenient:
             serials = pc.match_substring_regex(self.keys.filter(odd), SERIAL)
             if kind == "date" and pc.all(serials).as_py():
-                raise ValueError(
+                raise InputError(
                     f"Column {name!r} holds dates, but also {self._cited(odd)}, which looks like a "
                     f"spreadsheet's serial number of a day. If so, pass --kind {name + '=date'!r}."
                 )
             as_text = "" if self.request.kind else f", or {name + '=text'!r} to keep it as text"
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} holds {kind}s, but also {self._cited(odd)}. Correct that, or pass"
                 f" --kind {f'{name}={kind}'!r} to read such cells as gaps{as_text}."
             )

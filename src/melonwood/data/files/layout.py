@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.files.grid import Block, Grid, Row, too_many_cells
 from melonwood.data.files.options import Notes, Options
@@ -38,7 +39,7 @@ class Layout:
         rows = (row for row in grid.rows() if row.line >= (options.header or 0) and row.filled)
         head = list(itertools.islice(rows, _HEAD + (options.units or 0)))
         if not head:
-            raise ValueError(f"The file is empty{' from that line on' if options.header else ''}.")
+            raise InputError(f"The file is empty{' from that line on' if options.header else ''}.")
         limits.require_within(len(head[0].cells), limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
         top = 0 if options.header is not None else _top(head, expected)
@@ -103,7 +104,7 @@ class Layout:
         needed = max((i for i, name in enumerate(self._header) if name.strip()), default=width - 1)
         if block.cells[needed].null_count:
             short = block.row(pc.index(block.cells[needed].is_null(), True).as_py())
-            raise ValueError(
+            raise InputError(
                 f"The row on line {short.line} has {counted(len(short.cells), 'cell')}, but the "
                 f"table has {width} columns. Add a separator for each empty cell."
             )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.notation import DATE_ORDERS, DECIMAL_MARKS
 
@@ -36,17 +37,17 @@ class Options:
                 or not self.delimiter.isascii()
                 or self.delimiter in '"\r\n'
             ):
-                raise ValueError(f"--delimiter takes one character or tab, not {self.delimiter!r}.")
+                raise InputError(f"--delimiter takes one character or tab, not {self.delimiter!r}.")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
             except LookupError:
-                raise ValueError(
+                raise InputError(
                     f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, gbk or cp1252."
                 ) from None
         for option in ("header", "units", "footer"):
             if (getattr(self, option) or 0) < 0:
-                raise ValueError(f"--{option} cannot be negative.")
+                raise InputError(f"--{option} cannot be negative.")
         _check_choice("decimal", self.decimal, DECIMAL_MARKS)
         _check_choice("dates", self.dates, DATE_ORDERS)
         for kind in self.kinds.values():
@@ -76,4 +77,4 @@ class Notes:
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
-        raise ValueError(f"--{option} takes {listed(map(quoted, choices), 'or')}, not {value!r}.")
+        raise InputError(f"--{option} takes {listed(map(quoted, choices), 'or')}, not {value!r}.")

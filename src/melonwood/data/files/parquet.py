@@ -8,6 +8,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from melonwood._errors import InputError
 from melonwood.data.files.grid import Block
 
 SIGNATURE = b"PAR1"
@@ -29,7 +30,7 @@ class Parquet:
                 self._schema = self._files.schema_arrow
         self.names = [name for name in self._schema.names if not name.startswith(_ROW_LABELS)]
         if len(set(self.names)) < len(self.names):
-            raise ValueError("Two columns of the file have the same name. Rename one of them.")
+            raise InputError("Two columns of the file have the same name. Rename one of them.")
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         """These columns: at least one block, though it may be empty."""
@@ -69,4 +70,4 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"This cannot be read as Parquet: {error}") from None
+        raise InputError(f"This cannot be read as Parquet: {error}") from None

@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from melonwood._errors import InputError
+
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
 
@@ -40,7 +42,7 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
         try:
             yield file
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"{name_of(source)} is damaged or cut short: {error}.") from None
+            raise InputError(f"{name_of(source)} is damaged or cut short: {error}.") from None
 
 
 def starts_with(file: IO[bytes], *signatures: bytes) -> bool:

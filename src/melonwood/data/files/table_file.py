@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.data.columns import Column
 from melonwood.data.files import parquet, workbook
@@ -53,7 +54,7 @@ class TableFile:
                 self._grid = Delimited(file, options, earlier.encoding)
             self._rows = Layout(self._grid, options, schema, self.notes)
         if options.sheet is not None and not isinstance(self._grid, workbook.Sheet):
-            raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
+            raise InputError(f"--sheet is for workbooks, and {name} is not one.")
         self.names = self._rows.names
         limits.require_within(len(self.names), limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
@@ -68,7 +69,7 @@ class TableFile:
         }
         for name, kind in self._chosen.items():
             if self._stored.get(name, kind) != kind:
-                raise ValueError(f"The model learnt {name!r} as {self._stored[name]}, not {kind}.")
+                raise InputError(f"The model learnt {name!r} as {self._stored[name]}, not {kind}.")
         if schema:  # Units were stored under the model's spelling of each name.
             spelt = dict(zip(schema.names, self.model_names, strict=True))
             self._typist.units = {
@@ -115,7 +116,7 @@ class TableFile:
             blocks.append(block)
         block, names = Block.joined(blocks), self.names
         if not len(block):
-            raise ValueError(f"{self.name} has no rows of data.")
+            raise InputError(f"{self.name} has no rows of data.")
         if isinstance(self._rows, Layout):
             empty = {name for name in self._rows.nameless if _is_empty(block.cells[name])}
             names = [name for name in names if name not in empty or name in self._stored]
@@ -131,7 +132,7 @@ class TableFile:
         if schema.named:
             return [self.names[position] for position in schema.positions_in(self.names)]
         if len(self.names) != len(schema.columns):
-            raise ValueError(
+            raise InputError(
                 f"The model takes {len(schema.columns)} columns by position, as it learnt no names,"
                 f" but {self.name} has {len(self.names)}."
             )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import quoted
 from melonwood.data.files.grid import TEXT, Block
@@ -119,7 +120,7 @@ class Typist:
             "number": ("the mark is decimal or parts thousands", "--decimal . or --decimal ,"),
             "date": ("the day or the month comes first", "--dates dmy or --dates mdy"),
         }[typed.kind]
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} holds {quoted(cell)} in {block.place(row)}, and nothing in the file "
             f"settles whether {doubt}. Pass {remedy}"
         )

@@ -9,6 +9,7 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from melonwood import limits
+from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import Block, Row
 from melonwood.data.files.options import Notes
@@ -25,7 +26,7 @@ class Sheet:
         try:
             self._sheet = _choose(_open(file), wanted, notes)
         except (CalamineError, zipfile.BadZipFile) as error:
-            raise ValueError(
+            raise InputError(
                 f"The file cannot be read as a workbook: {error}. If it is a zip archive, unpack "
                 "it; if it has a password, save it without one."
             ) from None
@@ -65,7 +66,7 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> C
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = [_load(book, name) for name in visible or names]
     if not sheets:
-        raise ValueError("The workbook has no sheets.")
+        raise InputError("The workbook has no sheets.")
     # The first, unless it is a cover or a few notes beside the real table.
     sizes = [sheet.height * max(sheet.width - 1, 0.01) for sheet in sheets]
     chosen = next(s for s, size in zip(sheets, sizes, strict=True) if size >= max(sizes) / 10)

@@ -5,6 +5,7 @@ import sys
 import textwrap
 from typing import Any
 
+from melonwood._errors import InputError
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.tree.export.conditions import Condition
@@ -60,7 +61,7 @@ def _results(view: View, probability_of: Any) -> list[Any]:
     if probability_of is None:
         return view.predictions
     if view.classes is None:
-        raise ValueError("probability_of needs a classifier, but this tree predicts a number.")
+        raise InputError("probability_of needs a classifier, but this tree predicts a number.")
     (position,) = locate([probability_of], view.classes.tolist(), "class")
     return view.tree.value[:, position].tolist()
 
