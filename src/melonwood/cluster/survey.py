@@ -109,5 +109,7 @@ def _merge_column(versions: tuple[Column, ...]) -> Column:
     if any(other.levels != column.levels for other in others):
         levels = pd.Series([level for column in filled for level in column.levels], dtype=object)
         column = Column.learn(column.name, levels, coded=True)
+    if ends := [end for version in filled for end in version.range or ()]:
+        column = replace(column, range=(min(ends), max(ends)))
     complete = all(version.gaps == "none" for version in versions)
     return replace(column, gaps="none" if complete else "some" if filled else "all")

@@ -6,7 +6,7 @@ Summing along each axis in turn then counts the rows that every hypothesis cover
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -156,6 +156,7 @@ def version_space(X: Any, y: Any, positive: Any = None) -> VersionSpace:
     """
     table = as_table(X)
     schema = Schema.learn(table, list(range(table.shape[1])))
+    schema = replace(schema, columns=tuple(replace(c, ordered=False) for c in schema.columns))
     for column in schema.columns:
         if reserved := {ANY, NOTHING}.intersection(column.levels):
             raise InputError(f"Column {column.name!r} holds {reserved.pop()!r}. Rename that value.")

@@ -6,7 +6,7 @@ import math
 import numbers
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -69,12 +69,17 @@ class Column:
     Cells are encoded as floats: numbers as they are, booleans as 0 and 1, dates and durations as
     seconds (since 1970, in UTC), categories as their position in `levels`. A gap is NaN, and a
     category that is not in `levels` is `len(levels)`. `gaps` says how many cells were gaps.
+
+    An `ordered` category is cut like a number, so a level that it does not know is missing.
+    `range` is the least and the greatest finite value of a number or date column, as encoded.
     """
 
     name: str
     kind: Kind
     levels: tuple[Level, ...] = ()
     gaps: Gaps = "none"
+    ordered: bool = False
+    range: tuple[float, float] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.kind in _KINDS and self.gaps in _GAPS):
@@ -95,7 +100,10 @@ class Column:
             return cls(name, "category", tuple(sorted(cells.values)), gaps)
         kind = "category" if coded else _kind_of(name, cells)
         if kind != "category":
-            return cls(name, kind, gaps=gaps_among(cells.count(), len(cells)))
+            column = cls(name, kind, gaps=gaps_among(cells.count(), len(cells)))
+            if kind == "boolean":
+                return column
+            return replace(column, range=ranges(column.encode(cells)[:, None])[0])
         found = cells.array.unique()
         known = found[~found.isna()]
         declared = isinstance(cells.dtype, pd.CategoricalDtype)
@@ -104,7 +112,8 @@ class Column:
         levels = list({spelling(value): _level(value) for value in values.tolist()}.values())
         if not declared:
             levels.sort(key=lambda level: (isinstance(level, str), level))
-        return cls(name, kind, tuple(levels), gaps_among(len(known), len(found)))
+        ordered = declared and bool(cells.cat.ordered)
+        return cls(name, kind, tuple(levels), gaps_among(len(known), len(found)), ordered)
 
     def encode(self, cells: Cells) -> NDArray[np.float64]:
         """The numbers that stand for a whole column."""
@@ -133,7 +142,8 @@ class Column:
         if self.kind == "category":
             code = self._index.find(cell)
             code = self._find_number(cell) if code is None else code
-            return len(self.levels) if code is None else code
+            unseen = math.nan if self.ordered else len(self.levels)
+            return unseen if code is None else code
         try:
             return _CELL_ENCODERS[self.kind](cell)
         except (TypeError, ValueError):
@@ -171,6 +181,24 @@ class Column:
 def gaps_among(known: int, cells: int) -> Gaps:
     """`Column.gaps` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
+
+
+def ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
+    """The least and the greatest finite value of each column, if it has any."""
+    rows, width = numbers.shape
+    if numbers.flags.c_contiguous and width > 1 and rows > (fold := 1024 // width) > 1:
+        # NumPy is slow over short rows, so first reduce many of them side by side.
+        rest = rows % fold
+        wide = numbers[rest:].reshape(-1, fold * width)
+        ends = [pick.reduce(wide).reshape(fold, width) for pick in (np.fmin, np.fmax)]
+        extremes = np.concatenate([numbers[:rest], *ends])
+    else:
+        extremes = numbers
+    low, high = (pick.reduce(extremes).astype(float) for pick in (np.fmin, np.fmax))
+    for position in np.flatnonzero(np.isinf(low) | np.isinf(high)):
+        finite = numbers[np.isfinite(numbers[:, position]), position]
+        low[position], high[position] = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    return [(a, b) if a <= b else None for a, b in zip(low.tolist(), high.tolist(), strict=True)]
 
 
 def _check_levels(name: str, count: int) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
-from melonwood.data.columns import Cells, Column, Texts, gaps_among
+from melonwood.data.columns import Cells, Column, Texts, gaps_among, ranges
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
 from melonwood.data.tables import Table, as_table, foreign_frame
@@ -67,7 +67,9 @@ class Schema:
         plain = _plain_numbers(table)
         plain[list(coded)] = False
         known = np.zeros(len(names), np.int64)
+        spans: dict[int, tuple[float, float] | None] = {}
         for positions, numbers in _slabs(table, plain):
+            spans.update(zip(positions, ranges(numbers), strict=True))
             known[positions] = len(table)
             if numbers.dtype.kind == "f" and np.isnan(numbers.min()):
                 known[positions] -= np.isnan(numbers).sum(axis=0)
@@ -75,7 +77,7 @@ class Schema:
         columns = (
             Column.learn(name, others[position], position in coded)
             if position in others
-            else Column(name, "number", (), gaps_among(count, rows))
+            else Column(name, "number", (), gaps_among(count, rows), range=spans[position])
             for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
         return cls(tuple(columns), labels is not None, Notation.of(table)), others
@@ -86,8 +88,8 @@ class Schema:
 
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
-        """Each column's number of categories; 0 for the other kinds."""
-        return np.array([len(column.levels) for column in self.columns], np.int64)
+        """Each column's number of unordered categories; 0 for one that is cut like a number."""
+        return np.array([0 if c.ordered else len(c.levels) for c in self.columns], np.int64)
 
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""

@@ -55,7 +55,7 @@ class LinearEncoder(TransformerMixin, TableEstimator):
     def transform(self, X: Any) -> Any:
         matrix = self._encode(X)
         scaled = self.scaler_.transform(self._numbers(matrix))
-        counts = self.schema_.level_counts
+        counts = self._level_counts()
         if not counts.any():
             return scaled
         # After a column's levels come one place for an unseen category and one for a gap.
@@ -68,9 +68,13 @@ class LinearEncoder(TransformerMixin, TableEstimator):
         )
         return sparse.hstack([sparse.csr_array(scaled), one_hot], format="csr")
 
+    def _level_counts(self) -> NDArray[np.int64]:
+        """Ordered categories count too: their steps need not be even."""
+        return np.array([len(column.levels) for column in self.schema_.columns])
+
     def _numbers(self, matrix: Matrix) -> NDArray[np.float64]:
         """The columns that are not categories. No line reaches infinity, so that is a gap."""
-        numbers = matrix[:, self.schema_.level_counts == 0].astype(np.float64)
+        numbers = matrix[:, self._level_counts() == 0].astype(np.float64)
         numbers[np.isinf(numbers)] = np.nan
         return numbers if numbers.shape[1] else np.zeros((len(matrix), 1))
 
