@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood.data.targets import encode_numbers
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state, check_scalar, indexable
+from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_random_state, check_scalar
 from melonwood.data.targets import as_cells, encode_groups
 
 __all__ = ["Bootstrap", "FiveByTwo"]

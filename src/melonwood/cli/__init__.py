@@ -16,6 +16,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import melonwood
+from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.options import spread
 
@@ -30,6 +31,7 @@ COMMANDS = [
     "score",
     "rank",
 ]
+_BUG = 70  # EX_SOFTWARE in sysexits.h
 
 
 class _BareFlags:
@@ -74,7 +76,7 @@ def _melonwood(
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    """Run the command. It exits with 0, with 2 for wrong input, or with 130 after Ctrl-C."""
+    """Run the command. It exits with 0, 2 for wrong input, 70 for a bug, or 130 after Ctrl-C."""
     if args is None:  # The process is ours.
         args = sys.argv[1:]
         _collect_seldom()
@@ -88,11 +90,12 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         status = 1
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (typer.TyperException, ValueError, TypeError, OSError, MemoryError) as error:
+    except Exception as error:
         if os.environ.get("MELONWOOD_TRACEBACK"):
             raise
-        console.note(f"Error: {_message(error)}")
-        status = 2
+        is_bug = not isinstance(error, typer.TyperException | InputError | OSError | MemoryError)
+        console.note(_bug_report(error) if is_bug else f"Error: {_message(error)}")
+        status = _BUG if is_bug else 2
     sys.exit(status or 0)
 
 
@@ -109,3 +112,11 @@ def _message(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer rows or a smaller model."
     return str(getattr(error, "format_message", error.__str__)())
+
+
+def _bug_report(error: Exception) -> str:
+    return (
+        f"Internal error: {type(error).__name__}: {error}\n"
+        f"This is a bug in melonwood {melonwood.__version__}. Please report it, with the traceback "
+        "that the same command prints when MELONWOOD_TRACEBACK=1 is set."
+    )

@@ -9,7 +9,7 @@ from dask.delayed import Delayed, delayed
 from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.cluster.growing import forget_probe, grow
 from melonwood.cluster.rows import Rows
 from melonwood.ensemble.forest_base import Forest
@@ -73,7 +73,7 @@ def _as_frame(X: Any) -> Any:
 
 def _as_column(cells: Any, name: str, X: Any) -> Any:
     if not is_lazy(cells):
-        raise TypeError(
+        raise InputTypeError(
             f"X is a Dask table, so {name} must be a Dask Series with the same partitions, such as "
             f"a column of that table, not {type(cells).__name__}."
         )

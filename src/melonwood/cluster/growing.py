@@ -15,8 +15,8 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
 
+from melonwood._errors import check_random_state
 from melonwood._progress import track
 from melonwood._threads import slices
 from melonwood.cluster.budget import TASK_TREES, Budget

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 
 _SMALLER = "Use fewer attributes or values."
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_random_state, check_scalar
 from melonwood._kernels.bags import draw_bags
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_groups

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
-from sklearn.utils import check_random_state, check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_random_state, check_scalar
 from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.isolate_grow import Sampling
 from melonwood._progress import printed_if, track

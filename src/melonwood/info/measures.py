@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import entr, rel_entr, xlogy
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_numbers, encode_weights
 
@@ -114,7 +114,7 @@ def _as_frame(sample: Any) -> pd.DataFrame:
     if isinstance(sample, list | tuple):  # NumPy would turn a NaN among strings into text.
         sample = np.array(sample, object)
     if np.ndim(sample) == 0:
-        raise TypeError(f"A sample must hold one value for each row, not be {sample!r}.")
+        raise InputTypeError(f"A sample must hold one value for each row, not be {sample!r}.")
     table = pd.DataFrame(pd.Series(sample) if np.ndim(sample) == 1 else as_table(sample))
     if table.empty:
         raise InputError("The sample is empty.")

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.utils import check_random_state, check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_random_state, check_scalar
 from melonwood._estimator import check_choice
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.forest_base import Forest

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.utils import check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError, check_scalar
 from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
@@ -152,7 +151,7 @@ def _positions(rows: Any, total: int) -> NDArray[np.intp]:
     if given.dtype == bool and len(given) == total:
         return np.flatnonzero(given)
     if given.size and given.dtype.kind not in "iu":
-        raise TypeError(
+        raise InputTypeError(
             "rows must be positions in X, a mask with a value for each row of X, or a table of "
             f"rows such as X.iloc[[0]], but it starts with {given[:1].tolist()[0]!r}."
         )

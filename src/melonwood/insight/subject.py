@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood._estimator import check_choice
 from melonwood._threads import slices, thread_count
 from melonwood.data.names import locate
@@ -58,7 +58,7 @@ class Subject:
         forest = forest_in(model)
         if forest is None:
             kind = type(model)
-            raise TypeError(
+            raise InputTypeError(
                 "This needs melonwood's RandomForestClassifier or RandomForestRegressor, alone or "
                 f"inside CostSensitive or Rebalanced, not a {kind.__name__} from "
                 f"{kind.__module__.partition('.')[0]}."

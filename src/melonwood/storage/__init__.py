@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.data.atomic import atomic_write
 from melonwood.storage import archive, values
 
@@ -33,7 +33,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If it is not fitted, or is larger than `limits.MAX_MODEL_BYTES`.
     """
     if isinstance(model, str | os.PathLike):
-        raise TypeError("The model comes first and the path second: save(model, path).")
+        raise InputTypeError("The model comes first and the path second: save(model, path).")
     arrays: list[NDArray[Any]] = []
     description = values.describe_model(model, arrays)
     with atomic_write(path) as file:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.storage import classes
 
 Arrays = list[NDArray[Any]]
@@ -86,7 +86,9 @@ _JSON_TYPES = {type(None), bool, int, str}
 def describe_model(model: Any, arrays: Arrays) -> Any:
     """A fitted estimator in JSON's types. Its arrays are appended to `arrays`."""
     if not isinstance(model, BaseEstimator):
-        raise TypeError(f"Only a fitted melonwood model can be saved, not {_full_name(model)}.")
+        raise InputTypeError(
+            f"Only a fitted melonwood model can be saved, not {_full_name(model)}."
+        )
     description = _describe(model, arrays)
     if not description["estimator"]["fitted"]:
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
@@ -111,7 +113,7 @@ def _describe(value: Any, arrays: Arrays) -> Any:
     for name, (accepted, take_apart, _) in _KINDS.items():
         if isinstance(value, accepted):
             return {name: _describe(take_apart(value), arrays)}
-    raise TypeError(
+    raise InputTypeError(
         f"Cannot save {_full_name(value)}: a model file holds only data and melonwood's own "
         "models, so that opening one is safe. Use one of those, or save with pickle or joblib."
     )

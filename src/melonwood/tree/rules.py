@@ -6,9 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from sklearn.base import is_classifier
-from sklearn.utils import check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import check_choice
 from melonwood._kernels.layout import Limits
 
