@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 
@@ -34,7 +34,7 @@ class MetaEstimator(MetaEstimatorMixin, BaseEstimator):
         fits = is_classifier if is_classifier(self) else is_regressor
         if isinstance(inner, type) or not hasattr(inner, "__sklearn_tags__") or not fits(inner):
             kind = get_tags(self).estimator_type
-            raise TypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
+            raise InputTypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
 
 
 class Wrapper(MetaEstimator):

@@ -102,7 +102,7 @@ def _fit_file(
     fitted = train(estimator, problem, seed, jobs)
     try:
         result = assess(recipe.name, fitted, problem, metric, seed, jobs)
-    except ValueError as error:  # Such as a class too rare to be split. The model is still sound.
+    except InputError as error:  # Such as a class too rare to be split. The model is still sound.
         console.note("\n".join([*problem.leaks.notes, f"There is no honest score. {error}"]))
         result = None
     return fitted, result

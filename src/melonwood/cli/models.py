@@ -108,5 +108,5 @@ def _value(text: str) -> Any:
     """A number, a list or a dict as Python writes it; otherwise the text itself."""
     try:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text

@@ -1,6 +1,7 @@
 """Checking and encoding what comes with a table: the target, row weights and groups."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,15 @@ from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
 from melonwood import limits
-from melonwood._errors import InputError
-from melonwood.data.names import locate
+from melonwood._errors import InputError, InputTypeError
+from melonwood.data.names import Index, locate
+
+_MOST_REPEATS = 1_000  # Past this, one very light row would make a crowd of every other.
+
+
+def require_few_rows(rows: int) -> None:
+    """Refuse a table past the limit, before anything is made for each of its rows."""
+    limits.require_within(rows, limits.MAX_ROWS, "rows", "Fit on a sample, or on a cluster.")
 
 
 def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
@@ -19,7 +27,8 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     if values is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     if issparse(values):
-        raise TypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
+        raise InputTypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
+    require_few_rows(rows or 0)
     if not isinstance(values, pd.Series | pd.Categorical):
         # As objects, since NumPy would turn a NaN among strings into the text "nan".
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)
@@ -76,6 +85,7 @@ def encode_numbers(values: Any, rows: int | None, what: str = "y") -> NDArray[np
 
 def encode_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     """A weight for each row: 1 if none is given."""
+    require_few_rows(rows)
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):
@@ -92,9 +102,48 @@ def encode_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return weights
 
 
+def in_rows(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weights as numbers of rows, the same whatever unit they came in.
+
+    Whole multiples of the lightest weight count repeated rows. Any others get a mean of 1.
+    """
+    shares = weights / weights.max()
+    present = shares[shares > 0]
+    if present.min() * _MOST_REPEATS >= 1:
+        repeats = shares / present.min()
+        if np.allclose(repeats, repeats.round(), rtol=1e-6, atol=0):
+            return repeats.round()
+    return shares / present.mean()
+
+
 def encode_groups(groups: Any, rows: int) -> NDArray[np.int32]:
     """Each row's group, numbered from 0 in order of appearance."""
     return as_cells(groups, rows, "groups").factorize()[0].astype(np.int32)
+
+
+def find_class(classes: list[Any], label: Any) -> int | None:
+    """The position of `label`. True and 1 are one class, as they are to NumPy."""
+    return classes.index(label) if label in classes else Index(classes).find(label)
+
+
+def for_each_class(class_weight: Mapping[Any, Any], classes: list[Any]) -> dict[Any, float]:
+    """`class_weight` with a key for each of `classes`, in their order, and no other.
+
+    A spare key is a class that these rows lack, unless a class has no key: then it may be misspelt.
+    """
+    if not all(isinstance(weight, Real) for weight in class_weight.values()):
+        raise InputError(f"class_weight must give each class a number: {class_weight}")
+    positions = {key: find_class(classes, key) for key in class_weight}
+    found = {at: class_weight[key] for key, at in positions.items() if at is not None}
+    spare = [key for key, at in positions.items() if at is None]
+    if spare and len(found) < len(classes):
+        try:
+            locate(spare, classes, "class")
+        except InputError as error:
+            raise InputError(
+                f"{error} If class_weight names a class that these rows lack, name all the others."
+            ) from None
+    return {label: found.get(at, 1.0) for at, label in enumerate(classes)}
 
 
 def class_weights(
@@ -103,7 +152,7 @@ def class_weights(
     """The factor for each class that `class_weight` (None, "balanced" or a mapping) asks for."""
     factors = np.ones(len(classes))
     if isinstance(class_weight, Mapping):
-        factors[locate(class_weight, classes.tolist(), "class")] = list(class_weight.values())
+        factors[:] = list(for_each_class(class_weight, classes.tolist()).values())
         if not (np.isfinite(factors).all() and factors.min() >= 0 and factors[codes] @ weights > 0):
             raise InputError(
                 f"class_weight must be finite, not negative and not all 0: {class_weight}"

@@ -10,10 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import has_fit_parameter
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.committee import Committee
 from melonwood._progress import printed_if, track

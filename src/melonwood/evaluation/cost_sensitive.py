@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood._wrapper import Wrapper, fit_keywords, weight_keyword
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
@@ -45,7 +45,9 @@ class CostSensitive(ClassifierMixin, Wrapper):
         self._check_kind(self.estimator)
         name = type(self.estimator).__name__
         if not isinstance(self.costs, Costs):
-            raise TypeError(f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}.")
+            raise InputTypeError(
+                f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}."
+            )
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(
                 f"Expected costs need probabilities, but {name} has no predict_proba. "

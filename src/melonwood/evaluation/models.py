@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError, check_random_state
 from melonwood._estimator import TableEstimator
 
 _COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
@@ -25,13 +25,13 @@ def task_of(models: Iterable[Any]) -> str:
     kinds = set()
     for model in models:
         if isinstance(model, type) or not hasattr(model, "__sklearn_tags__"):
-            raise TypeError(
+            raise InputTypeError(
                 f"A model must be a scikit-learn estimator, such as RandomForestClassifier(), "
                 f"not {model!r:.80}."
             )
         tags = get_tags(model)
         if tags.estimator_type not in ("classifier", "regressor"):
-            raise TypeError(f"{type(model).__name__} is neither a classifier nor a regressor.")
+            raise InputTypeError(f"{type(model).__name__} is neither a classifier nor a regressor.")
         if tags.input_tags.pairwise:
             raise InputError("Precomputed kernels and distances are not supported. Pass the table.")
         kinds.add(tags.estimator_type)

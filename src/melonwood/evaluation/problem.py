@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
 from melonwood._dask import is_lazy
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import counted, listed
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
@@ -135,7 +135,9 @@ def pose(
     """Check the arguments of `compare`, and look for leaks."""
     task = task_of(models)
     if is_lazy(X):
-        raise TypeError("X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute().")
+        raise InputTypeError(
+            "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
+        )
     (X,) = indexable(X)
     rows = count_rows(X)
     if rows < 2:
@@ -176,7 +178,9 @@ def _settle(
 ) -> tuple[Any, Costs | None]:
     """The positive class and the costs, agreeing with each other and spelt as in `y`."""
     if costs is not None and not isinstance(costs, Costs):
-        raise TypeError(f"costs must be a melonwood.Costs, such as Costs(fn=5, fp=1): {costs!r}.")
+        raise InputTypeError(
+            f"costs must be a melonwood.Costs, such as Costs(fn=5, fp=1): {costs!r}."
+        )
     stated = [name for name in (positive, costs and costs.positive) if name is not None]
     counts = np.bincount(truth)
     chosen = [choose_positive(labels, name, counts) for name in stated or [None]]

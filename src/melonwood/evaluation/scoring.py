@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, get_scorer_names, r2_score
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scorers import Scorer, replayed
@@ -216,5 +216,5 @@ def _from_scorer(name: str, scorer: Scorer) -> Metric:
     if getattr(scorer, "__module__", "").startswith("sklearn.metrics") and hasattr(
         scorer, "__name__"
     ):
-        raise TypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
+        raise InputTypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
     return Metric(name, name, True, "scorer", (-math.inf, math.inf), scorer=scorer)

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state, check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError, check_random_state, check_scalar
 from melonwood._estimator import TableEstimator
 from melonwood._progress import track
 from melonwood._wrapper import (
@@ -93,7 +92,7 @@ class Rebalanced(ClassifierMixin, Wrapper):
         """
         self._check_kind(self.estimator)
         if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
-            raise TypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
+            raise InputTypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
         if sample_weight is not None and not weight_keyword(self.estimator):
             raise InputError(f"{type(self.estimator).__name__} takes no sample_weight.")
         check_scalar(self.cv, "cv", numbers.Integral, min_val=2)

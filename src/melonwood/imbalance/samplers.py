@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
+from melonwood._errors import check_random_state
 from melonwood._estimator import TableEstimator
 from melonwood._wrapper import take_as_given
 from melonwood.data.schema import Schema

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._kernels.blend import Numbers, blend
 from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix

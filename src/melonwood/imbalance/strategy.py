@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import check_choice
 from melonwood.data.names import locate
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.metrics.labels import affirmative, choose_positive, find_class, read_truth
@@ -47,7 +47,7 @@ class Costs(Result):
         for name in ("fn", "fp"):
             cost = getattr(self, name)
             if not isinstance(cost, numbers.Real):
-                raise TypeError(f"The cost {name} must be a number, not {cost!r}.")
+                raise InputTypeError(f"The cost {name} must be a number, not {cost!r}.")
             if not 0 <= float(cost) < math.inf:
                 raise InputError(f"The cost {name} must be finite and not negative, not {cost}.")
             object.__setattr__(self, name, float(cost))

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError
-from melonwood.data.names import Index, fold, locate, spelling
+from melonwood.data.names import fold, locate, spelling
 from melonwood.data.targets import as_cells, encode_classes
+from melonwood.data.targets import find_class as find_class
 
 _YES = {"1", "+1", "true", "t", "yes", "y", "positive", "pos", "是"}
 _NO = {"0", "-1", "false", "f", "no", "n", "negative", "neg", "否"}
@@ -58,11 +59,6 @@ def affirmative(classes: Sequence[Any]) -> Any:
     if len(classes) == 2 and words.keys() & _NO:
         return next((label for word, label in words.items() if word in _YES), None)
     return None
-
-
-def find_class(classes: list[Any], label: Any) -> int | None:
-    """The position of `label`. True and 1 are one class, as they are to NumPy."""
-    return classes.index(label) if label in classes else Index(classes).find(label)
 
 
 def read_truth(y: Any) -> tuple[list[Any], NDArray[np.int32]]:
