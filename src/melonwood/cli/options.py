@@ -14,7 +14,7 @@ Task = Literal["classification", "regression"]
 
 File = Annotated[
     Path,
-    Argument(metavar="FILE", help="A CSV, TSV, gzip, Parquet or xlsx file; - for standard input."),
+    Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or xlsx file; - for standard input."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
 Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to be flagged.")]
@@ -25,7 +25,9 @@ Metric = Annotated[
     str | None,
     Option(metavar="NAME", help="What to judge by: accuracy, auc, f1, brier, mse, cost, ..."),
 ]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")
+]
 Jobs = Annotated[int | None, Option(metavar="N", help="The cores to use. By default, all.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report to this file.")]
@@ -56,9 +58,11 @@ class Reading:
     """An override for each guess about a file: the options of `read_table`."""
 
     sheet: Annotated[str | None, _guess(metavar="NAME", help="The sheet of a workbook.")] = None
-    encoding: Annotated[str | None, _guess(metavar="NAME", help="Such as utf-8 or gbk.")] = None
+    encoding: Annotated[
+        str | None, _guess(metavar="NAME", help="Such as cp1252 or utf-16. Never guessed: UTF-8.")
+    ] = None
     delimiter: Annotated[
-        str | None, _guess(metavar="CHAR", help="What separates cells, such as ';' or tab.")
+        str | None, _guess(metavar="CHAR", help="What separates cells, such as ';', tab or space.")
     ] = None
     header: Annotated[
         int | None, _guess(min=0, metavar="LINE", help="The line of column names; 0 for none.")

@@ -9,11 +9,10 @@ import dask
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from melonwood._errors import InputError
 from melonwood._threads import slices
-from melonwood.data.files.parquet import common_schema
+from melonwood.data.files.parquet import LARGEST_EXACT_FLOAT, nullable, open_folder
 
 _PARTITION_CELLS = 4_000_000
 # Arrow's own pool keeps what was freed, which counts toward a worker's limit.
@@ -36,22 +35,23 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
     dask.dataframe.DataFrame
     """
     try:
-        files = pq.ParquetDataset(Path(path).expanduser().resolve(strict=True))
-        schema = common_schema(files)
-        pieces = [piece for file in files.fragments for piece in _pieces(file, len(schema))]
+        files, schema = open_folder(Path(path).expanduser().resolve(strict=True))
+        pieces = [piece for file in files for piece in _pieces(file, len(schema))]
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be read as one table of Parquet files: {error}") from None
     if not pieces:
         raise InputError(f"{path} holds no rows in Parquet files.")
     starts = [0, *itertools.accumulate(rows for _, rows in pieces)]
-    # Otherwise Dask would turn booleans with gaps into text.
+    exact = _rounded_by_floats(files, schema)
+    # Otherwise Dask would turn booleans with missing values into text.
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_map(
             _read,
             [piece for piece, _ in pieces],
             starts[:-1],
             schema=schema,
-            meta=_to_pandas(schema.empty_table(), 0),
+            exact=exact,
+            meta=_to_pandas(schema.empty_table(), 0, exact),
             divisions=[*starts[:-1], starts[-1] - 1],
             enforce_metadata=False,
         )
@@ -68,13 +68,42 @@ def _pieces(file: Any, columns: int) -> list[tuple[Any, int]]:
     ]
 
 
+def _rounded_by_floats(files: list[Any], schema: pa.Schema) -> list[str]:
+    """The integer columns that may hold both missing values and numbers too long for a float."""
+    integers = {field.name for field in schema if field.type in (pa.int64(), pa.uint64())}
+    long, missing = set(), set()
+    for file in files:
+        missing |= integers - set(file.physical_schema.names)
+        for group in map(file.metadata.row_group, range(file.metadata.num_row_groups)):
+            for column in map(group.column, range(group.num_columns)):
+                if (name := column.path_in_schema) not in integers:
+                    continue
+                known = column.statistics
+                if known is None or known.null_count != 0:
+                    missing.add(name)
+                if known is None or max(-(known.min or 0), known.max or 0) >= LARGEST_EXACT_FLOAT:
+                    long.add(name)
+    return sorted(long & missing)
+
+
 def _read(
-    piece: Any, start: int, schema: pa.Schema, columns: list[str] | None = None
+    piece: Any, start: int, schema: pa.Schema, exact: list[str], columns: list[str] | None = None
 ) -> pd.DataFrame:
     table = piece.to_table(schema, columns=columns, use_threads=False, memory_pool=_POOL)
-    return _to_pandas(table, start)
+    return _to_pandas(table, start, exact)
 
 
-def _to_pandas(table: pa.Table, start: int) -> pd.DataFrame:
-    frame = table.to_pandas(memory_pool=_POOL, date_as_object=False, use_threads=False)
+def _to_pandas(table: pa.Table, start: int, exact: list[str]) -> pd.DataFrame:
+    frame = table.to_pandas(
+        memory_pool=_POOL, date_as_object=False, use_threads=False, types_mapper=_arrow_dtype
+    )
+    for name in frame.columns.intersection(exact):
+        frame[name] = nullable(table[name])
     return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+
+
+def _arrow_dtype(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """A dtype for what would become Python objects, which Dask writes back as if they were text."""
+    is_a = pa.types
+    objects = is_a.is_decimal, is_a.is_time, is_a.is_nested, is_a.is_binary, is_a.is_large_binary
+    return pd.ArrowDtype(kind) if any(test(kind) for test in objects) else None

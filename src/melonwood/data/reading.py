@@ -24,10 +24,10 @@ def read_table(
     gaps: Sequence[str] = (),
     kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, gzip, Parquet or xlsx file, typing each column from all of its rows.
+    """Read a CSV, TSV, ARFF, gzip, Parquet or xlsx file, typing each column from all its rows.
 
-    Whatever is not given is guessed. A guess that leaves out or changes anything raises a warning,
-    and a file that could be read in two ways raises an error. Messages name the command's options,
+    The layout is worked out from the cells. Leaving out or changing anything raises a warning, and
+    a file that could be read in two ways raises an error. Messages name the command's options,
     which are these keywords.
 
     Parameters
@@ -37,9 +37,9 @@ def read_table(
     sheet : str or int, optional
         The name of a workbook's sheet, or its position from 1.
     encoding : str, optional
-        Such as "utf-8", "gbk" or "cp1252".
+        Such as "cp1252", "utf-16" or "gbk". By default, UTF-8: it is never guessed.
     delimiter : str, optional
-        The character between cells.
+        The character between cells. " " stands for any run of spaces and tabs.
     header : int, optional
         The line that holds the column names, from 1; or 0 if there is none.
     units, footer : int, optional

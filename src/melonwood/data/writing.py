@@ -19,6 +19,9 @@ from melonwood.data.atomic import atomic_write
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
 _FORMULA = r"(?s)^\s*[-+=@].|^[\t\r]"
 _NUMBER = r"^\s*[-+][\d.,]+([eE][-+]?\d+)?%?\s*$"
+# One that splits on another separator disregards our quotes, and so starts a cell after each.
+_INNER_FORMULA = r'([{0}][ "]*)([=@]|[-+][\d.]*[^\d.{0}])'
+_SEPARATORS = ",;\t\r\n"
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".zip", ".bz2", ".xz")
 
 
@@ -64,12 +67,13 @@ def _write_csv(pieces: Iterable[bytes], path: Path) -> None:
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
-    rows = pc.binary_join_element_wise(*map(_cells, columns), delimiter, null_handling="replace")
+    cells = (_cells(values, delimiter) for values in columns)
+    rows = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
     lines = pc.binary_join_element_wise(rows, "", "\n")
     return lines.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(lines)).as_py() or 0]
 
 
-def _cells(values: pa.Array) -> pa.Array:
+def _cells(values: pa.Array, delimiter: str) -> pa.Array:
     if pa.types.is_nested(values.type):
         raise InputError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
     if pa.types.is_duration(values.type) or isinstance(values.type, pa.BaseExtensionType):
@@ -82,5 +86,10 @@ def _cells(values: pa.Array) -> pa.Array:
         return texts
     formula = pc.and_not(*(pc.match_substring_regex(texts, p) for p in (_FORMULA, _NUMBER)))
     texts = pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(texts, r'[",;\t\r\n]'), quoted, texts)
+    needs_quotes = pc.match_substring_regex(texts, f'["{_SEPARATORS}]')
+    if not pc.any(needs_quotes).as_py():
+        return texts
+    inner = _INNER_FORMULA.format(_SEPARATORS.replace(delimiter, ""))
+    safe = pc.replace_substring_regex(texts, inner, r"\1'\2")
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(safe, '"', '""'), '"', "")
+    return pc.if_else(needs_quotes, quoted, texts)

@@ -7,10 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import IO, NamedTuple
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -20,15 +19,15 @@ from melonwood._errors import InputError
 from melonwood._threads import outcome
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
+from melonwood.data.files.text import BYTE_ORDER_MARK, Text, read_line
 
 _CHUNK = 1 << 22
 _SLACK = 1 << 16
-_SAMPLE = 1 << 19
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
-_TELLING = re.compile(rb"[\0\x80-\xff]")
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# What spreadsheets save as plain "CSV". Rarer candidates win more often by chance than by right.
-_WINDOWS = ["gb18030", "cp932", "cp949", "cp950", "cp874", *(f"cp{n}" for n in range(1250, 1258))]
+_ALIGNED_NUMBERS = re.compile(r"[\d.] {2,}[-+.]?\d")
+_NUMBER_OR_RUN = re.compile(r"(^|\s)[-+]?\d*\.?\d+(e[-+]?\d+)?\s|\S {2,}\S")
+# Databases write such files with no quoting, so a quote in them may be an inch or a ditto mark.
+_OFTEN_UNQUOTED = "\t|"
 
 
 class _Chunk(NamedTuple):
@@ -38,28 +37,29 @@ class _Chunk(NamedTuple):
     lines: range
 
 
+class _Agreement(NamedTuple):
+    """The commonest number of cells in a row, other than one, and the share of rows with it."""
+
+    share: float
+    width: int
+
+
 class Delimited:
     """A text file, as a `Grid`."""
 
-    def __init__(self, file: IO[bytes], options: Options, earlier_encoding: str | None) -> None:
-        self._file = file
-        self.encoding = options.encoding or _encoding(file, earlier_encoding)
-        with self._text() as text:
-            sample = list(itertools.islice(_lines(text), 100))
+    def __init__(self, text: Text, options: Options) -> None:
+        self._text = text
+        sample = list(itertools.islice(text.lines(), 100))
         self.delimiter = options.delimiter or _delimiter(sample)
+        self._width = _agreement(line.split(self.delimiter) for line in sample).width
         name = {mark: name for name, mark in DELIMITERS.items()}.get(self.delimiter)
-        self.description = f"{self.encoding}, {name or self.delimiter}-separated"
-
-    @property
-    def legacy_encoding(self) -> str | None:
-        return None if self.encoding in _UNICODE else self.encoding
+        self.description = f"{text.encoding}, {name or self.delimiter}-separated"
 
     def rows(self) -> Iterator[Row]:
-        with self._text() as text:
-            yield from (row for row, _ in self._parse(_lines(text), 1))
+        return (row for row, _ in self._parse(self._text.lines(), 1))
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
-        with self._text() as text, closing(_read_ahead(_chunks(text, line))) as chunks:
+        with self._text.opened() as text, closing(_read_ahead(_chunks(text, line))) as chunks:
             for chunk in chunks:
                 table = self._parse_regular(chunk.data, width)
                 if table is not None and table.num_rows == len(chunk.lines):
@@ -71,7 +71,11 @@ class Delimited:
         """Arrow is several times as fast as `csv`, but only for rows of one line and one width."""
         quotes = b'"' in chunk
         padded = re.escape(self.delimiter.encode()) + b' +"'
-        if self.delimiter == " " or (quotes and b' "' in chunk and re.search(padded, chunk)):
+        if self.delimiter == " ":
+            if quotes:
+                return None
+            chunk = b"\n".join(b" ".join(line.split()) for line in chunk.split(b"\n"))
+        elif quotes and b' "' in chunk and re.search(padded, chunk):
             return None
         # In Arrow's own memory, which its threads can release while Python shuts down.
         copy = pa.BufferOutputStream()
@@ -111,57 +115,51 @@ class Delimited:
 
     def _parse(self, lines: Iterable[str], line: int) -> Iterator[tuple[Row, int]]:
         """Each row, and the number of the line after it."""
-        lines, again = itertools.tee(lines)
-        try:
-            for cells in _reader(lines, self.delimiter):
-                breaks = "".join(cells).count("\n")
-                own = list(itertools.islice(again, 1 + breaks))
-                if breaks:
+        source = iter(lines)
+        taken: list[str] = []
+        returned: list[str] = []
+
+        def feed() -> str:
+            taken.append(returned.pop() if returned else next(source))
+            return taken[-1]
+
+        def reader() -> Iterator[list[str]]:
+            return _reader(iter(feed, None), self.delimiter)
+
+        rows = reader()
+        while True:
+            try:
+                if (cells := next(rows, None)) is None:
+                    return
+                if runs_on := "\n" in "".join(cells):
                     # A stray quote swallows the rows after it. Strict parsing shows that.
-                    next(_reader(own, self.delimiter, strict=True))
-                yield Row(line, cells), line + len(own)
-                line += len(own)
-        except csv.Error:
-            raise InputError(
-                f"A quote that opens on line {line} is not closed. Close it, or remove it."
-            ) from None
+                    next(_reader(taken, self.delimiter, strict=True))
+            except csv.Error:
+                cells = None
+            if (cells is None or runs_on or len(cells) != self._width) and self._is_unquoted(
+                taken[:1] if cells is None else taken
+            ):
+                returned += reversed(taken[1:])
+                del taken[1:]
+                cells, rows = taken[0].removesuffix("\n").split(self.delimiter), reader()
+            if cells is None:
+                raise InputError(
+                    f"A quote that opens on line {line} is not closed. Close it, or remove it."
+                )
+            yield Row(line, cells), line + len(taken)
+            line += len(taken)
+            taken.clear()
 
-    @contextmanager
-    def _text(self) -> Iterator[IO[str]]:
-        self._file.seek(0)
-        text = io.TextIOWrapper(self._file, self.encoding)
-        try:
-            yield text
-        except UnicodeError as error:
-            raise InputError(
-                f"The file is not {self.encoding} text ({getattr(error, 'reason', error)}). Name "
-                "its encoding with --encoding, such as gbk or cp1252, or save it as CSV UTF-8."
-            ) from None
-        finally:
-            if not text.closed:
-                text.detach()
-
-
-def _encoding(file: IO[bytes], earlier: str | None) -> str:
-    # Digits and repeats would drown the few cells that tell one encoding from another.
-    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", file.read(_SAMPLE) + file.readline(_SLACK)))
-    found = chardet.detect(
-        b" ".join(filter(_TELLING.search, cells)),
-        compat_names=False,
-        include_encodings=_UNICODE + ([earlier] if earlier else _WINDOWS),
-        no_match_encoding="utf-8",
-    )
-    if found["encoding"] is None:
-        raise InputError(
-            "The file is neither text, Parquet nor a workbook. If it is text, pass --encoding."
-        )
-    return found["encoding"]
+    def _is_unquoted(self, lines: list[str]) -> bool:
+        """Whether each line is a whole row, once its quotes are taken for text."""
+        widths = {line.count(self.delimiter) + 1 for line in lines if line != "\n"}
+        return self.delimiter in _OFTEN_UNQUOTED and widths == {self._width}
 
 
 def _chunks(text: IO[str], line: int) -> Iterator[_Chunk]:
     for _ in range(line - 1):
-        _line(text)
-    while chunk := text.read(_CHUNK) + _line(text):
+        read_line(text)
+    while chunk := text.read(_CHUNK).removeprefix(BYTE_ORDER_MARK) + read_line(text):
         data = (chunk if chunk.endswith("\n") else f"{chunk}\n").encode()
         end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         yield _Chunk(data, range(line, end))
@@ -179,7 +177,7 @@ def _read_ahead(chunks: Iterator[_Chunk]) -> Generator[_Chunk, None, None]:
 
 def _delimiter(sample: list[str]) -> str:
     """The mark that cuts most lines into one number of cells. A comma loses ties: 1,5;2,5."""
-    if sample and (declared := re.fullmatch(r'\ufeff?"?sep=(.)"?\s*', sample[0])):
+    if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):
         return declared[1]
     sample = [line for line in sample if line.strip()]
 
@@ -187,27 +185,30 @@ def _delimiter(sample: list[str]) -> str:
         return ";"  # One column.
 
     def agreement(mark: str) -> float:
-        widths = Counter(len(cells) for cells in _reader(sample, mark))
-        return max((n / widths.total() for width, n in widths.items() if width > 1), default=0)
+        unquoted = (line.split(mark) for line in sample if mark in _OFTEN_UNQUOTED)
+        return max(_agreement(_reader(sample, mark)), _agreement(unquoted)).share
 
     best = max("\t;|,", key=agreement)
-    return best if agreement(best) > 0.25 else ","
+    marked = agreement(best) > 0.25
+    # Text has spaces too, so they need more to show for them. One word on top names one column.
+    plain = not marked and sample and len(sample[0].split()) > 1
+    signs = sum(map(bool, map((_NUMBER_OR_RUN if plain else _ALIGNED_NUMBERS).search, sample)))
+    if 2 * signs >= len(sample) and agreement(" ") >= max(0.75, agreement(best)):
+        return " "
+    return best if marked else ","
+
+
+def _agreement(rows: Iterable[list[str]]) -> _Agreement:
+    widths = Counter(map(len, rows))
+    shares = (_Agreement(n / widths.total(), width) for width, n in widths.items() if width > 1)
+    return max(shares, default=_Agreement(0, 0))
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").rstrip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _line(text: IO[str]) -> str:
-    line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
-    remedy = "Is the file a table?"
-    limits.require_within(len(line), limits.MAX_LINE_CHARACTERS, "characters in a line", remedy)
-    return line.removeprefix("\ufeff")
-
-
-def _lines(text: IO[str]) -> Iterator[str]:
-    return iter(lambda: _line(text), "")
 
 
 def _bytes(cells: pa.Array) -> bytes:

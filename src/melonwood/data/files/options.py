@@ -40,7 +40,8 @@ class Options:
                 raise InputError(f"--delimiter takes one character or tab, not {self.delimiter!r}.")
         if self.encoding is not None:
             try:
-                "".encode(codecs.lookup(self.encoding).name)
+                self.encoding = codecs.lookup(self.encoding).name.removesuffix("-sig")
+                "".encode(self.encoding)
             except LookupError:
                 raise InputError(
                     f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, gbk or cp1252."

@@ -1,12 +1,13 @@
 """An open file of any format, read whole or block by block."""
 
+import io
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,11 +17,13 @@ from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.data.columns import Column
 from melonwood.data.files import parquet, workbook
+from melonwood.data.files.arff import Arff, is_arff
 from melonwood.data.files.delimited import Delimited
 from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.layout import Layout
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.source import Source, name_of, opened, starts_with
+from melonwood.data.files.text import Text
 from melonwood.data.files.typist import Typist
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
@@ -30,6 +33,8 @@ from melonwood.data.schema import Schema
 @contextmanager
 def open_table(source: Source, options: Options, schema: Schema | None) -> Iterator["TableFile"]:
     """`source`, ready to be read. The columns of `schema` get its kinds, never a fresh guess."""
+    if isinstance(source, io.TextIOBase):  # It is decoded already, and `opened` gives UTF-8.
+        options = replace(options, encoding="utf-8")
     if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
         yield TableFile(name_of(source), folder, options, schema)
     else:
@@ -41,17 +46,23 @@ class TableFile:
     def __init__(
         self, name: str, file: IO[bytes] | Path, options: Options, schema: Schema | None
     ) -> None:
-        self.name, self.notes, self._options = name, Notes(), options
+        self.name, self.notes = name, Notes()
         earlier = schema.notation if schema else Notation()
         self._grid: Delimited | workbook.Sheet | None = None
-        self._rows: parquet.Parquet | Layout
+        self._rows: parquet.Parquet | Arff | Layout
+        self._encoding: str | None = None
         if isinstance(file, Path) or starts_with(file, parquet.SIGNATURE):
             self._rows = parquet.Parquet(file)
+        elif starts_with(file, *workbook.SIGNATURES):
+            self._grid = workbook.Sheet(file, options.sheet, self.notes)
         else:
-            if starts_with(file, *workbook.SIGNATURES):
-                self._grid = workbook.Sheet(file, options.sheet, self.notes)
+            self._encoding = options.encoding or earlier.encoding
+            text = Text(file, self._encoding)
+            if is_arff(text):
+                self._rows = Arff(text)
             else:
-                self._grid = Delimited(file, options, earlier.encoding)
+                self._grid = Delimited(text, options)
+        if self._grid:
             self._rows = Layout(self._grid, options, schema, self.notes)
         if options.sheet is not None and not isinstance(self._grid, workbook.Sheet):
             raise InputError(f"--sheet is for workbooks, and {name} is not one.")
@@ -84,32 +95,40 @@ class TableFile:
         how = ", ".join(part.description for part in (self._grid, self._rows) if part)
         return f"Read {self.name}: {counted(rows, 'row')}, {counted(columns, 'column')} ({how})."
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+    def blocks(self, names: Sequence[str], unread: Collection[str] = ()) -> Iterator[Block]:
         """The rows, in blocks of bounded size that hold at least these columns, untyped."""
         rows = self._rows
-        return rows.blocks(names) if isinstance(rows, parquet.Parquet) else rows.blocks()
+        for block in rows.blocks(names) if isinstance(rows, parquet.Parquet) else rows.blocks():
+            if isinstance(self._grid, workbook.Sheet):
+                self._grid.require_calculated(block, [n for n in names if n not in unread])
+            yield block
 
     def typed(
         self, block: Block, names: Sequence[str], unread: Collection[str] = ()
     ) -> pd.DataFrame:
         """These columns of `block`, each as its kind. The `unread` ones are left as text."""
-        known = dict.fromkeys(unread, "text") | self._stored | self._chosen
+        declared = self._rows.kinds if isinstance(self._rows, Arff) else {}
+        known = declared | dict.fromkeys(unread, "text") | self._stored | self._chosen
         columns = {name: block.cells[name] for name in names}
         kinds = {
             name: known.get(name)
             for name in names
-            if self._grid
+            if not isinstance(self._rows, parquet.Parquet)
             or name in self._chosen
             or self._needs_typing(columns[name], known.get(name))
         }
         numeric = self._grid.numeric if isinstance(self._grid, workbook.Sheet) else ()
         columns |= self._typist.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
-        return _to_pandas(pa.table({n: self._typist.with_gaps(n, columns[n]) for n in names}))
+        return parquet.to_pandas(
+            pa.table({n: self._typist.with_gaps(n, columns[n]) for n in names})
+        )
 
     def whole(self, unread: Collection[str] = ()) -> pd.DataFrame:
         """The table, with every column typed from all of its rows."""
+        if isinstance(self._rows, parquet.Parquet):
+            limits.require_within(self._rows.count_rows(), limits.MAX_ROWS, "rows", "Use a sample.")
         blocks = []
-        for block in self.blocks(self.names):
+        for block in self.blocks(self.names, unread):
             limits.require_within(
                 block.start + len(block), limits.MAX_ROWS, "rows", "Use a sample."
             )
@@ -121,10 +140,6 @@ class TableFile:
             empty = {name for name in self._rows.nameless if _is_empty(block.cells[name])}
             names = [name for name in names if name not in empty or name in self._stored]
         table = self.typed(block, names, unread)
-        if self._grid and self._options.footer is None and _ends_in_sums(table):
-            remark = f"Left out {block.place(len(block) - 1)}, which holds totals (--footer)."
-            self.notes.add(remark, surprise=True)
-            table = self.typed(block[:-1], names, unread)
         self._notation().attach(table)
         return table
 
@@ -147,7 +162,7 @@ class TableFile:
     def _notation(self) -> Notation:
         typist = self._typist
         return Notation(
-            self._grid.legacy_encoding if isinstance(self._grid, Delimited) else None,
+            None if self._encoding == "utf-8" else self._encoding,
             self._delimiter,
             typist.convention("number"),
             typist.convention("date"),
@@ -165,32 +180,5 @@ def _kind_in_a_file(column: Column) -> str:
     return "number" if all(type(level) in (int, float) for level in column.levels) else "text"
 
 
-def _to_pandas(table: pa.Table) -> pd.DataFrame:
-    frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
-    # Where NumPy has no type that holds both the gaps and the values, pandas has one.
-    for name, cells in zip(table.column_names, table.columns, strict=True):
-        if cells.null_count and cells.type == pa.bool_():
-            frame[name] = frame[name].astype("boolean")
-        elif cells.null_count and cells.type == pa.int64() and frame[name].abs().max() >= 2**53:
-            frame[name] = cells.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    return frame
-
-
 def _is_empty(cells: pa.ChunkedArray) -> bool:
     return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py()
-
-
-def _ends_in_sums(table: pd.DataFrame) -> bool:
-    """Whether the last row adds up the others, under whatever label."""
-    numbers = table.select_dtypes("number")
-    if len(table) < 6 or numbers.columns.empty:
-        return False
-    # Only a row that tops the rows before it can be their sum, and few do.
-    tail = numbers.tail(20).to_numpy(float, na_value=np.nan)
-    with np.errstate(all="ignore"):
-        likely = numbers.loc[:, tail[-1] > 2 * np.nanmax(tail[:-1], axis=0, initial=0)]
-        sums = np.isclose(likely.iloc[:-1].sum().astype(float), likely.iloc[-1].astype(float), 1e-9)
-    sums &= likely.iloc[:-1].nunique().to_numpy(int) >= 5
-    return bool(
-        sums.sum() > 1 or (sums.any() and (numbers.shape[1] == 1 or table.iloc[-1].hasnans))
-    )

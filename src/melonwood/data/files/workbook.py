@@ -3,20 +3,24 @@
 import datetime
 import itertools
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
+from melonwood.data.files.formulas import uncalculated
 from melonwood.data.files.grid import Block, Row
 from melonwood.data.files.options import Notes
 from melonwood.data.names import Index, locate, spelling
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CELLS_IN_A_BLOCK = 500_000
+# It starts as a number does, so that it is never taken for a name or a remark.
+_UNCALCULATED = "0 (never calculated)"
 
 
 class Sheet:
@@ -25,6 +29,7 @@ class Sheet:
     def __init__(self, file: IO[bytes], wanted: str | int | None, notes: Notes) -> None:
         try:
             self._sheet = _choose(_open(file), wanted, notes)
+            self._uncalculated = uncalculated(file, self._sheet.name)
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"The file cannot be read as a workbook: {error}. If it is a zip archive, unpack "
@@ -35,16 +40,31 @@ class Sheet:
         """The columns that hold fractions as numbers, which we write with a decimal point."""
 
     def rows(self) -> Iterator[Row]:
-        if self._sheet.start is None:
-            return
-        for line, cells in enumerate(self._sheet.iter_rows(), 1):
+        left = self._sheet.start[1] if self._sheet.start else 0
+        stored = self._sheet.iter_rows() if self._sheet.start else ()
+        # Rows that hold only formulas with no value lie beyond what is stored.
+        lines = range(max(self._uncalculated, default=0))
+        for line, (cells, _) in enumerate(itertools.zip_longest(stored, lines), 1):
+            cells = cells or [""] * max(self._sheet.width, 1)
             self.numeric.update(i for i, cell in enumerate(cells) if _is_fraction(cell))
+            for column in self._uncalculated.get(line, ()):
+                if 0 <= column - left < len(cells):
+                    cells[column - left] = _UNCALCULATED
             yield Row(line, list(map(_text, cells)))
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
         rows = itertools.islice(self.rows(), line - 1, None)
         while some := list(itertools.islice(rows, 1 + _CELLS_IN_A_BLOCK // width)):
             yield Block.of(some, width)
+
+    def require_calculated(self, block: Block, names: Iterable[str]) -> None:
+        for name in names if self._uncalculated else ():
+            if (row := pc.index(block.cells[name], _UNCALCULATED).as_py()) >= 0:
+                raise InputError(
+                    f"Column {name!r} holds a formula that was never calculated, in "
+                    f"{block.place(row)}. Open the workbook in a spreadsheet, recalculate it and "
+                    "save it; or write values in place of the formulas."
+                )
 
 
 def _open(file: IO[bytes]) -> CalamineWorkbook:

@@ -1,0 +1,124 @@
+"""The end of a table: which of the last rows are totals or remarks."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from melonwood._errors import InputError
+from melonwood._wording import listed, quoted
+from melonwood.data.files.grid import TEXT, Block, Row
+from melonwood.data.files.numbers import read_numbers, read_plain
+from melonwood.data.files.words import TOTAL, is_figure, is_word
+
+_LONGEST = 10  # The most rows in a footer.
+_NEARBY, _CELLS = 20, 100  # How many of the rows above one, and of their cells, are looked at.
+_NOTE = re.compile(r"^[#*(©]|: |：")
+
+Table = Callable[[], Iterable[Block]]
+
+
+def footer_rows(last: Block, table: Table, is_category: Callable[[str], bool]) -> int:
+    """How many of the `last` rows are no data. `table` reads all rows again, to check a total."""
+    top = len(last)
+    while top > max(1, len(last) - _LONGEST) and _is_odd(last, top - 1, is_category):
+        top -= 1
+    footer: list[Row] = []
+    doubts = False
+    for position in range(top, len(last)):
+        row = last.row(position)
+        if len(row.filled) == 1 and is_word(row.filled[0]):
+            signs = _signs_of_a_remark(last, position, bool(footer))
+        else:
+            signs = _signs_of_totals(last, position, table, (footer or [row])[0].line)
+        # One sign could be chance, and two are not. No footer lies above a row of data.
+        footer, doubts = ([*footer, row], doubts or signs == 1) if signs else ([], False)
+    if doubts:
+        raise InputError(
+            f"The row on line {footer[0].line} could be data, or hold totals or a remark: "
+            f"{listed(map(quoted, footer[0].filled), most=4)}. Pass --footer {len(footer)} to end "
+            "the table above it, or --footer 0 to keep every row."
+        )
+    return len(footer)
+
+
+def _is_odd(block: Block, position: int, is_category: Callable[[str], bool]) -> bool:
+    """Whether a row holds one new word, alone or as the label of totals; or may be bare totals."""
+    row = block.row(position)
+    words = [(column, cell) for column, cell in enumerate(row.cells) if is_word(cell)]
+    if len(words) > 1 or block.cells.num_columns == 1:
+        return False
+    for column, word in words:
+        if pc.sum(pc.equal(block.cells[column], word)).as_py() > 1 or is_category(word):
+            return False  # A value that other rows have too, such as a rating of "average".
+    return (len(words) == len(row.filled)) or _is_labelled(row) or _towers(block, position)
+
+
+def _signs_of_a_remark(block: Block, position: int, in_footer: bool) -> int:
+    row, above = block.row(position), block.row(position - 1)
+    column = next(i for i, cell in enumerate(row.cells) if cell.strip())
+    others = block.cells[column][:position][-_NEARBY:].fill_null("").to_pylist()
+    spaced = _blank_lines(block, position) > _blank_lines(block, position - 1)
+    return (
+        (in_footer or spaced)
+        + (len(row.cells) < max(len(above.cells), len(block.row(0).cells)))
+        + (bool(_NOTE.search(row.filled[0])) and not any(map(_NOTE.search, others)))
+        + (sum(map(is_figure, others)) > len(others) / 2)
+        + _is_labelled(row)
+    )
+
+
+def _signs_of_totals(block: Block, position: int, table: Table, end: int) -> int:
+    """The label, and each column that holds the sum of the rows above line `end`."""
+    row = block.row(position)
+    columns = [i for i, cell in enumerate(row.cells[:_CELLS]) if is_figure(cell)]
+    stated = _numbers(pa.array([row.cells[i] for i in columns], TEXT))
+    sums = np.zeros_like(stated)
+    for piece in table():
+        assert piece.lines is not None
+        above = piece[: int(np.searchsorted(piece.lines, end))]
+        for place, column in enumerate(columns):
+            sums[:, place] += _sum(above.cells[column])
+    labelled = _is_labelled(row)
+    # A label allows for the rounding of the cells above.
+    equal = np.isclose(sums, stated, rtol=1e-3 if labelled else 1e-9) & (stated != 0)
+    found = int(equal.sum(axis=1).max())
+    return 0 if not labelled and found == 1 < len(columns) else labelled + found
+
+
+def _is_labelled(row: Row) -> bool:
+    return any(TOTAL.fullmatch(cell.lower()) for cell in row.filled)
+
+
+def _towers(block: Block, position: int) -> bool:
+    """Whether half of a row's numbers are large enough to be sums, which spares most the check."""
+    columns = [i for i, cell in enumerate(block.row(position).cells[:_CELLS]) if is_figure(cell)]
+    nearby = block.cells.select(columns)[max(0, position - _NEARBY) : position + 1]
+    if position < 5 or not columns:
+        return False
+    cells = pa.chunked_array([chunk for column in nearby.columns for chunk in column.chunks])
+    numbers = np.nan_to_num(_numbers(cells)).reshape(2, len(columns), -1)
+    above, last = numbers[..., :-1], numbers[..., -1]
+    varied = np.count_nonzero(np.diff(np.sort(above)), axis=-1) >= 4
+    return bool(2 * (varied & (last > 2 * abs(above).max(axis=-1))).sum(1).max() >= len(columns))
+
+
+def _blank_lines(block: Block, position: int) -> int:
+    """How many stand above a row."""
+    above = block.row(max(position - 1, 0))
+    return max(0, block.row(position).line - above.line - 1 - "".join(above.cells).count("\n"))
+
+
+def _sum(cells: pa.ChunkedArray) -> NDArray[np.float64] | float:
+    if plain := read_plain(cells.filter(pc.not_equal(cells, ""))):
+        return float(pc.sum(plain[0]).as_py() or 0)
+    return np.nansum(_numbers(cells), axis=1)
+
+
+def _numbers(cells: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
+    """The cells' values with a decimal point, and with a decimal comma."""
+    texts = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(cells.fill_null("")), "NFKC"))
+    return np.array(list(read_numbers(texts)[0].values()))

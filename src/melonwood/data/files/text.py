@@ -1,0 +1,69 @@
+"""A file's bytes as lines of text, in the one encoding that is named."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from melonwood import limits
+from melonwood._errors import InputError
+
+BYTE_ORDER_MARK = "\ufeff"
+# No text holds half a surrogate pair, so one can mark the bytes that are wrong.
+_WRONG = "\udc80"
+codecs.register_error("melonwood.mark", lambda error: (_WRONG, error.end))  # type: ignore[attr-defined]
+
+
+class Text:
+    """Text that can be read more than once. It is UTF-8 unless an `encoding` is given."""
+
+    def __init__(self, file: IO[bytes], encoding: str | None) -> None:
+        self._file, self.encoding = file, encoding or "utf-8"
+        with self.opened() as text:
+            # NUL is valid UTF-8, so UTF-16 without its mark would decode into nonsense.
+            if encoding is None and "\0" in read_line(text):
+                raise self._refusal(1)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[str]]:
+        try:
+            with self._decoded("strict") as text:
+                yield text
+        except UnicodeError:
+            raise self._refusal(self._first_wrong_line()) from None
+
+    def lines(self) -> Iterator[str]:
+        with self.opened() as text:
+            yield from iter(lambda: read_line(text), "")
+
+    @contextmanager
+    def _decoded(self, errors: str) -> Iterator[IO[str]]:
+        self._file.seek(0)
+        text = io.TextIOWrapper(self._file, self.encoding, errors)
+        try:
+            yield text
+        finally:
+            if not text.closed:
+                text.detach()
+
+    def _first_wrong_line(self) -> int:
+        line = 1
+        with self._decoded("melonwood.mark") as text, suppress(UnicodeError):
+            while (piece := text.readline(limits.MAX_LINE_CHARACTERS)) and _WRONG not in piece:
+                line += piece.endswith("\n")
+        return line
+
+    def _refusal(self, line: int) -> InputError:
+        return InputError(
+            f"The file is not {self.encoding} text on line {line}. Save it as CSV UTF-8, or name "
+            "its encoding with --encoding. The usual ones are utf-8, cp1252 (western Windows), "
+            "utf-16 (Excel's Unicode Text), cp1250, cp1251, gbk and cp932."
+        )
+
+
+def read_line(text: IO[str]) -> str:
+    line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
+    remedy = "Is the file a table?"
+    limits.require_within(len(line), limits.MAX_LINE_CHARACTERS, "characters in a line", remedy)
+    return line.removeprefix(BYTE_ORDER_MARK)
