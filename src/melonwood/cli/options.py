@@ -83,7 +83,9 @@ class Reading:
     kinds: Annotated[
         list[str] | None,
         _guess(
-            "--kind", metavar="COL=KIND", help="Read a column as number, text, date or boolean."
+            "--kind",
+            metavar="COL=KIND",
+            help="Read a column as number, text, date, time or boolean.",
         ),
     ] = None
 

@@ -49,9 +49,9 @@ def read_table(
     dates : {"dmy", "mdy", "ymd"}, optional
         The order of day, month and year.
     gaps : list of str
-        More spellings of a gap, in any column.
+        More spellings of a missing value, in any column.
     kinds : dict, optional
-        "number", "text", "date" or "boolean" for some columns. Cells of another kind become gaps.
+        "number", "text", "date", "time" or "boolean" for some columns. Other cells become missing.
 
     Returns
     -------

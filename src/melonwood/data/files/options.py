@@ -10,7 +10,7 @@ from melonwood._wording import listed, quoted
 from melonwood.data.notation import DATE_ORDERS, DECIMAL_MARKS
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-KINDS = ("number", "text", "date", "boolean")
+KINDS = ("number", "text", "date", "time", "boolean")
 
 
 @dataclass
