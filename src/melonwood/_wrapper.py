@@ -1,6 +1,5 @@
 """The base of estimators that wrap any other, and the calls that they make to what they wrap."""
 
-import inspect
 from typing import Any
 
 import narwhals as nw
@@ -9,9 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.schema import Schema
@@ -63,30 +60,6 @@ def configured(estimator: Any, **settings: Any) -> Any:
     names = {name: name.rpartition("__")[2] for name in estimator.get_params()}
     chosen = {name: settings[last] for name, last in names.items() if last in settings}
     return clone(estimator).set_params(**chosen)
-
-
-def weight_keyword(model: Any) -> str | None:
-    """The keyword by which `model.fit` takes row weights, if it does."""
-    if isinstance(model, Pipeline):
-        if any(hasattr(step, "fit_resample") for _, step in model.steps[:-1]):
-            return None  # The weights would not follow the resampled rows.
-        name, last = model.steps[-1]
-        return (inner := weight_keyword(last)) and f"{name}__{inner}"
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    # A wrapper such as a grid search hands its keywords on.
-    hands_on = inspect.getfullargspec(inspect.unwrap(model.fit)).varkw
-    return weight_keyword(model.estimator) if hands_on and hasattr(model, "estimator") else None
-
-
-def fit_keywords(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
-    """The weights and the groups, for a model that takes them."""
-    keywords = {}
-    if weights is not None and (keyword := weight_keyword(model)):
-        keywords[keyword] = weights
-    if groups is not None and has_fit_parameter(model, "groups"):
-        keywords["groups"] = groups
-    return keywords
 
 
 def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) -> NDArray[Any]:

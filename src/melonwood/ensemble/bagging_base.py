@@ -16,18 +16,17 @@ from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import TableEstimator, refuse_changes
 from melonwood._kernels.committee import Committee
 from melonwood._progress import printed_if, track
+from melonwood._routing import fit_model, for_target, require_weighable, takes_weights
 from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, watch
 from melonwood._waves import in_order
 from melonwood._wrapper import (
     MetaEstimator,
     Wrapper,
     configured,
-    fit_keywords,
     take_as_given,
-    weight_keyword,
 )
 from melonwood.data.tables import as_table
-from melonwood.data.targets import encode_groups, encode_weights
+from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.committee import Nursery, is_cart, pack, total_answers
@@ -86,6 +85,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         while isinstance(reader, Wrapper):
             reader = reader.estimator
         table = as_table(X)
+        require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
             self.schema_, self.shares_encoding_ = members.names_only(table), False
             return (members.take_columns(X, np.arange(table.shape[1])),) * 2
@@ -98,9 +98,9 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         self, tables: tuple[Any, Any], target: NDArray[Any], sample_weight: Any, groups: Any
     ) -> None:
         """Fit every member to `target`, which is class codes or numbers, and score out of bag."""
-        weights, template = encode_weights(sample_weight, len(target)), self._template()
-        if sample_weight is not None and not weight_keyword(template):
-            raise InputError(f"{type(template).__name__} takes no sample_weight. Leave it out.")
+        weights, template = in_rows(encode_weights(sample_weight, len(target))), self._template()
+        if sample_weight is not None:
+            require_weighable(template)
         groups = None if groups is None else encode_groups(groups, len(target))
         scoring, classes = self._scores_out_of_bag(), getattr(self, "classes_", None)
         self.bags_ = Bags.plan(
@@ -110,7 +110,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
         y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
-        nursery = None
+        template, nursery = for_target(template, y), None
         if Nursery.suits(template):
             nursery = Nursery(template, self.schema_, tables[1], target, weights, classes, threads)
 
@@ -154,13 +154,15 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         rows = np.flatnonzero(counts)
         member = self._can_learn(member, y[rows])
         bag_weights: Numbers | None
-        if has_fit_parameter(member, "sample_weight"):
+        if has_fit_parameter(member, "sample_weight") and takes_weights(member):
             bag_weights = weights[rows] * counts[rows]
         else:  # Also for a pipeline, all of whose steps should see the repeats.
             rows = np.repeat(rows, counts[rows])
             bag_weights = None if (weights == 1).all() else weights[rows]
-        extras = fit_keywords(member, bag_weights, None if groups is None else groups[rows])
-        member.fit(members.take_columns(take_as_given(X, rows), columns), y[rows], **extras)
+            if groups is None and counts.max() > 1:  # Its own folds must not part the repeats.
+                groups = np.arange(len(y), dtype=np.int32)
+        bag = members.take_columns(take_as_given(X, rows), columns)
+        fit_model(member, bag, y[rows], bag_weights, None if groups is None else groups[rows])
         if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
             member.schema_ = members.narrowed(self.schema_, columns)
         return member

@@ -15,7 +15,7 @@ from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.evaluation.design import Split
-from melonwood.evaluation.folds import Job, run
+from melonwood.evaluation.folds import Job, entrant, run
 from melonwood.evaluation.leaks.copies import equal_rows
 from melonwood.evaluation.models import as_seed, seeds
 from melonwood.evaluation.predictions import Predictions
@@ -157,8 +157,9 @@ def _predict(
     model: Any, problem: Problem, splits: list[Split], seed: int, n_jobs: int | None
 ) -> Predictions:
     view, groups = problem.seen_by(model), problem.groups_and_copies
+    ready = entrant(model, problem)
     jobs = [
-        (view, Job(model, split, [split.test], split_seed, groups))
+        (view, Job(ready, split, [split.test], split_seed, groups))
         for split, split_seed in zip(splits, seeds(seed, len(splits)), strict=True)
     ]
     pieces = []

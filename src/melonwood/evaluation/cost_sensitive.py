@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from melonwood._errors import InputError, InputTypeError
-from melonwood._wrapper import Wrapper, fit_keywords, weight_keyword
+from melonwood._routing import fit_model, for_target
+from melonwood._wrapper import Wrapper
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
 
@@ -15,8 +16,9 @@ from melonwood.metrics import Costs
 class CostSensitive(ClassifierMixin, Wrapper):
     """Predicts the class of least expected cost.
 
-    The wrapped model is trained as usual and its probabilities are left alone. With two classes,
-    a row is flagged when its probability of being positive is above fp / (fp + fn).
+    The wrapped model's probabilities are left alone, and a tree inside it is pruned for the costs.
+    With two classes, a row is flagged when its probability of being positive is above
+    fp / (fp + fn).
 
     Parameters
     ----------
@@ -41,7 +43,7 @@ class CostSensitive(ClassifierMixin, Wrapper):
         self.costs = costs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the wrapped model. `groups` reach it if it takes them."""
+        """Fit the wrapped model. Weights and groups reach every model inside it."""
         self._check_kind(self.estimator)
         name = type(self.estimator).__name__
         if not isinstance(self.costs, Costs):
@@ -53,8 +55,6 @@ class CostSensitive(ClassifierMixin, Wrapper):
                 f"Expected costs need probabilities, but {name} has no predict_proba. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV."
             )
-        if sample_weight is not None and not weight_keyword(self.estimator):
-            raise InputError(f"{name} takes no sample_weight.")
         classes = encode_classes(y, None)[0]
         if self.costs.matrix is None and len(classes) > 2:
             raise InputError(
@@ -62,8 +62,8 @@ class CostSensitive(ClassifierMixin, Wrapper):
                 f"{len(classes)} classes. Give a cost for each pair with Costs.from_matrix."
             )
         costs = self.costs.for_target(y)
-        keywords = fit_keywords(self.estimator, sample_weight, groups)
-        self.estimator_, self.costs_ = clone(self.estimator).fit(X, y, **keywords), costs
+        model = fit_model(for_target(self.estimator, y, costs), X, y, sample_weight, groups)
+        self.estimator_, self.costs_ = model, costs
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

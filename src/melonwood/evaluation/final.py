@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from melonwood._routing import fit_model
 from melonwood._threads import thread_count
-from melonwood._wrapper import fit_keywords
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Design, Split, plan
@@ -25,8 +25,8 @@ def train(model: Any, problem: Problem, seed: int, n_jobs: int | None) -> Any:
     """`model` fitted on all rows, without the identifiers, and deciding by any costs."""
     model = prepared(model, seed, thread_count(n_jobs))
     model = CostSensitive(model, problem.costs) if problem.costs else model
-    keywords = fit_keywords(model, problem.weights, problem.groups_and_copies)
-    model.fit(problem.seen_by(model).X, problem.y, **keywords)
+    X = problem.seen_by(model).X
+    fit_model(model, X, problem.y, problem.weights, problem.groups_and_copies)
     return model
 
 
@@ -34,11 +34,13 @@ def assess(
     name: str, fitted: Any, problem: Problem, metric: Any, seed: int, n_jobs: int | None
 ) -> Comparison:
     """Score the outcome of `train` on its out-of-bag rows or, failing that, by cross-validation."""
-    model = fitted.estimator_ if isinstance(fitted, CostSensitive) else fitted
+    model = inner = fitted
+    if isinstance(fitted, CostSensitive):  # Each fold is given the costs anew.
+        model, inner = fitted.estimator, fitted.estimator_
     models, failures = {name: model}, dict[str, str]()
     chosen = choose_metric(metric, problem, models)
     # Out-of-bag rows are judged by trees that saw their future.
-    if problem.time is None and (said := _out_of_bag(model, problem)):
+    if problem.time is None and (said := _out_of_bag(inner, problem)):
         split = Split(np.arange(problem.rows), said.rows, problem.rows)
         design = Design("oob", [split], "out-of-bag predictions", problem.groups_and_copies)
         trials = {name: Trial([said], [])}

@@ -8,20 +8,26 @@ from typing import Any
 import joblib
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context, get_config
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from threadpoolctl import ThreadpoolController
 
 from melonwood._dask import shared
+from melonwood._errors import InputError
+from melonwood._estimator import TableEstimator
 from melonwood._progress import shown_by, track
+from melonwood._routing import fit_model, for_target, parts, takes_weights, unwrap
 from melonwood._threads import Flag, stop_flag, thread_count, watch
-from melonwood._wrapper import fit_keywords
+from melonwood._wrapper import MetaEstimator
+from melonwood.ensemble.forest import RandomForestClassifier
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Split
-from melonwood.evaluation.models import parts, prepared, splits_by_groups
+from melonwood.evaluation.models import prepared
 from melonwood.evaluation.predictions import Predictions, finite, read_output
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.scorers import Scorer, call_scorer
+from melonwood.evaluation.scorers import Scorer, scored_live
 from melonwood.splits import Rows
+from melonwood.tree.tasks import TreeClassifier
 
 _OWN_THRESHOLD = (CostSensitive, FixedThresholdClassifier, TunedThresholdClassifierCV)
 # Finding the loaded libraries takes longer than a small fit.
@@ -29,10 +35,24 @@ _native_pools = functools.cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
+class Entrant:
+    """A model that is ready for any part of a problem's rows."""
+
+    model: Any
+    by_costs: bool  # Whether the problem's costs make its decisions.
+    weighted: bool  # Whether it trains with the weights. If not, a note says so.
+
+
+def entrant(model: Any, problem: Problem) -> Entrant:
+    costs = problem.costs if decides_by_costs(model) else None
+    return Entrant(for_target(model, problem.y, costs), costs is not None, takes_weights(model))
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
     """One fit, and the sets of rows to predict afterwards."""
 
-    model: Any
+    entrant: Entrant
     split: Split
     predict: list[Rows]
     seed: int
@@ -51,7 +71,8 @@ def run(
     cores = thread_count(n_jobs)
     workers = min(cores, len(jobs))
     sent = {problem: shared(problem) for problem in {problem for problem, _ in jobs}}
-    attempt = joblib.delayed(_attempt)
+    # scikit-learn's settings hold for one thread alone.
+    attempt = joblib.delayed(functools.partial(_attempt, get_config()))
     outcomes = []
     # Sums in BLAS and OpenMP depend on the thread count, and results must not depend on n_jobs.
     with track(label, len(jobs)) as advance, _native_pools().limit(limits=1), stop_flag() as stop:
@@ -65,51 +86,66 @@ def run(
 def decides_by_costs(model: Any) -> bool:
     """Whether costs decide for `model`: it has probabilities, and no threshold of its own."""
     own = any(isinstance(part, _OWN_THRESHOLD) for part in parts(model))
+    own = own or getattr(unwrap(model)[-1], "costs", None) is not None
     return hasattr(model, "predict_proba") and not own
 
 
-def _attempt(problem: Problem, job: Job, threads: int, stop: Flag) -> list[Predictions] | str:
+def _attempt(
+    config: dict[str, Any], problem: Problem, job: Job, threads: int, stop: Flag
+) -> list[Predictions] | str:
     try:
         # OpenMP's limit holds for the thread that sets it.
-        with shown_by(None), watch(stop), _native_pools().limit(limits=1, user_api="openmp"):
-            model, train = prepared(job.model, job.seed, threads), job.split.train
-            if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
-                model.oob_score = False
-            groups = None if job.groups is None else job.groups[train]
-            keywords = fit_keywords(model, problem.weights_of(train), groups)
-            keywords |= {"groups": groups} if splits_by_groups(model) else {}
-            model.fit(problem.take(train), problem.y.iloc[train], **keywords)
-            return [_predict(model, problem, rows, job.scorer) for rows in job.predict]
+        with (
+            shown_by(None),
+            watch(stop),
+            config_context(**config),
+            _native_pools().limit(limits=1, user_api="openmp"),
+        ):
+            model = _fit(problem, job, threads)
+            return [_predict(model, problem, rows, job) for rows in job.predict]
     except Exception as error:
+        ours = all(isinstance(p, TableEstimator | MetaEstimator) for p in parts(job.entrant.model))
+        if ours and not isinstance(error, InputError | MemoryError):
+            raise  # A bug must not pass for a model that does not suit the table.
         message = " ".join(str(error).strip().partition("\n")[0].split())
         return f"{message or type(error).__name__:.300}".rstrip(".")
 
 
-def _predict(model: Any, problem: Problem, rows: Rows, scorer: Scorer | None) -> Predictions:
-    X = problem.take(rows)
+def _fit(problem: Problem, job: Job, threads: int) -> Any:
+    model, train = prepared(job.entrant.model, job.seed, threads), job.split.train
+    if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
+        model.oob_score = False
+    weights = problem.weights_of(train) if job.entrant.weighted else None
+    groups = None if job.groups is None else job.groups[train]
+    if groups is None and np.bincount(train).max() > 1:
+        groups = train  # A bootstrap's repeats must not be parted by the model's own folds.
+    return fit_model(model, problem.take(train), problem.y.iloc[train], weights, groups)
+
+
+def _predict(model: Any, problem: Problem, rows: Rows, job: Job) -> Predictions:
+    X, by_costs = problem.take(rows), job.entrant.by_costs
     if problem.classes is None:
         predictions = Predictions(rows, finite(model.predict(X)).reshape(len(rows)))
     else:
-        shares = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-        implied = decides_by_costs(model) if problem.costs else _predicts_likeliest(model, shares)
+        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        implied = by_costs if problem.costs else _predicts_likeliest(model, probabilities)
         labels = None if implied else model.predict(X)
-        needs_margins = shares is None and hasattr(model, "decision_function")
+        needs_margins = probabilities is None and hasattr(model, "decision_function")
         margins = model.decision_function(X) if needs_margins else None
-        predictions = read_output(problem, rows, model.classes_, labels, shares, margins)
-    if scorer is None:
+        predictions = read_output(problem, rows, model.classes_, labels, probabilities, margins)
+    if job.scorer is None:
         return predictions
-    try:
-        scored = call_scorer(scorer, model, X, problem, rows)
-    except Exception:  # Scoring the kept predictions will fail too if the fault is the scorer's.
-        return predictions
+    scored = scored_live(job.scorer, model, X, problem, predictions, by_costs)
     return dataclasses.replace(predictions, scored=scored)
 
 
-def _predicts_likeliest(model: Any, shares: Any) -> bool:
+def _predicts_likeliest(model: Any, probabilities: Any) -> bool:
     """Whether asking for classes too would walk the trees again for nothing.
 
     Our models predict the likeliest class, but some have a rule of their own for a tie.
     """
-    if not type(model).__module__.startswith(("melonwood.ensemble.forest", "melonwood.tree.")):
+    inherited = type(model).predict in (RandomForestClassifier.predict, TreeClassifier.predict)
+    if not inherited or getattr(model, "costs", None) is not None:
         return False
-    return np.count_nonzero(shares >= shares.max(axis=1, keepdims=True) - 1e-5) == len(shares)
+    likeliest = probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-5
+    return np.count_nonzero(likeliest) == len(probabilities)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from melonwood._errors import InputError
 from melonwood._wording import counted, listed
-from melonwood.data.targets import encode_groups, encode_numbers, encode_weights
+from melonwood.data.targets import encode_groups, encode_numbers, encode_weights, find_class
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.design import Design, Split
@@ -25,7 +25,6 @@ from melonwood.metrics import Costs
 from melonwood.metrics.labels import (
     affirmative,
     choose_positive,
-    find_class,
     read_predictions,
     read_truth,
 )

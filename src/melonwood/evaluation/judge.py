@@ -10,7 +10,6 @@ import pandas as pd
 
 from melonwood._errors import InputError
 from melonwood._wording import listed
-from melonwood._wrapper import weight_keyword
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_ranges import cheapest_ranges, cost_by_ratio
 from melonwood.evaluation.folds import decides_by_costs
@@ -18,7 +17,7 @@ from melonwood.evaluation.inference import Evidence
 from melonwood.evaluation.models import complexity
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.scoring import label_for
-from melonwood.evaluation.trials import training_score
+from melonwood.evaluation.trials import training_score, undelivered
 from melonwood.evaluation.verdict import Verdict
 
 
@@ -30,11 +29,7 @@ def judge_models(
     result = judge(
         {name: complexity(model) for name, model in models.items()}, evidence, failures, fixed
     )
-    unweighted = [name for name, model in models.items() if not weight_keyword(model)]
-    if evidence.problem.weights is not None and unweighted:
-        result.notes.append(
-            f"The weights count in every score, but {listed(unweighted)} cannot train with them."
-        )
+    result.notes.extend(undelivered(models, evidence.problem, evidence.metric))
     return result
 
 

@@ -5,19 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from melonwood._errors import InputError, InputTypeError, check_random_state
 from melonwood._estimator import TableEstimator
+from melonwood._routing import parts, unwrap
+from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
+from melonwood.tree.base import SingleTree
 
 _COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
-
-
-def parts(model: Any) -> list[Any]:
-    """`model` and every estimator inside it."""
-    inside = model.get_params(deep=True).values()
-    return [model, *(part for part in inside if isinstance(part, BaseEstimator))]
 
 
 def task_of(models: Iterable[Any]) -> str:
@@ -72,16 +69,20 @@ def refers_to_columns(model: Any) -> bool:
     return any(value is not None and not isinstance(value, str) for value in settings)
 
 
-def splits_by_groups(model: Any) -> bool:
-    """Whether `model` tunes itself with a splitter that needs the groups, as a grid search may."""
-    routing = getattr(getattr(model, "cv", None), "get_metadata_routing", None)
-    return bool(routing and routing().consumes("split", ["groups"]))
-
-
 def complexity(model: Any) -> tuple[bool, bool]:
     """A rough order of simplicity: one tree or one line comes first, and resampling last."""
-    inside = parts(model)
-    packages = {name for part in inside for name in type(part).__module__.split(".")}
-    readable = bool(packages & {"tree", "linear_model", "dummy", "baseline"})
-    ensemble = "ensemble" in packages
-    return ensemble or not readable, any(hasattr(part, "fit_resample") for part in inside)
+    layers = unwrap(model)
+    ensemble = any(hasattr(one, "n_estimators") or hasattr(one, "estimators") for one in layers)
+    resamples = any(hasattr(part, "fit_resample") for part in parts(model))
+    return ensemble or not _is_readable(layers[-1]), resamples
+
+
+def _is_readable(model: Any) -> bool:
+    """Whether it is one tree, one line or one constant."""
+    if isinstance(model, TableEstimator):
+        return isinstance(model, SingleTree | BaselineClassifier | BaselineRegressor)
+    from sklearn import dummy, linear_model, tree  # Slow to import, and needless for our models.
+
+    lines = (kind for kind in vars(linear_model).values() if isinstance(kind, type))
+    constants = (dummy.DummyClassifier, dummy.DummyRegressor)
+    return isinstance(model, (tree.BaseDecisionTree, *constants, *lines))

@@ -11,8 +11,8 @@ import pandas as pd
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import listed
+from melonwood.data.targets import find_class
 from melonwood.evaluation.leaks import find_leaks
-from melonwood.metrics.labels import find_class
 
 # "p_bad", "forest_prob_bad", ".pred_bad" and "P(bad)": a model's name, if any, and then a class.
 _OF_A_CLASS = re.compile(

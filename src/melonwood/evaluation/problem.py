@@ -13,6 +13,7 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing, indexable
 
+from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import counted, listed
@@ -23,6 +24,8 @@ from melonwood.data.targets import (
     encode_groups,
     encode_numbers,
     encode_weights,
+    in_rows,
+    require_few_rows,
 )
 from melonwood.evaluation.leaks import Leaks, find_leaks
 from melonwood.evaluation.models import refers_to_columns, task_of
@@ -138,6 +141,7 @@ def pose(
         raise InputTypeError(
             "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
         )
+    _require_within_limits(X)
     (X,) = indexable(X)
     rows = count_rows(X)
     if rows < 2:
@@ -164,13 +168,21 @@ def pose(
         classes,
         positive,
         costs,
-        None if sample_weight is None else encode_weights(sample_weight, rows),
+        None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
         None if groups is None else encode_groups(groups, rows),
         None if time is None else _time_ranks(time, rows),
         find_leaks(X, truth, task, [keep] if isinstance(keep, str) else keep)
         if _is_table(X)
         else Leaks([]),
     )
+
+
+def _require_within_limits(X: Any) -> None:
+    """From the shape alone, before anything is copied. Sparse input may be of any width."""
+    shape = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
+    require_few_rows(shape[0])
+    if len(shape) == 2 and not issparse(X):
+        limits.require_within(shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
 
 def _settle(

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -15,24 +16,38 @@ from sklearn.metrics import get_scorer, get_scorer_names, r2_score
 from melonwood._errors import InputError, InputTypeError
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.scorers import Scorer, replayed
+from melonwood.evaluation.scorers import Scorer, is_of_positive_class, replayed, takes_decisions
 from melonwood.metrics import Confusion, Ranking
 
 Needs = Literal["classes", "probabilities", "ranks", "numbers", "scorer"]
+# Each row's score, from what is predicted, the truth, and any matrix of costs.
+OfRows = Callable[[Any, NDArray[Any], Any], NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A mean over rows (`per_row`), or else a function of all of them (`overall`)."""
+    """A mean over rows (`of_rows`), or else a function of all of them (`overall`)."""
 
     name: str
     label: str
     higher_is_better: bool
     needs: Needs
     bounds: tuple[float, float] = (0, 1)
-    per_row: Callable[[Problem, Predictions], NDArray[Any]] | None = None
+    of_rows: OfRows | None = None
     overall: Callable[[Problem, Predictions], float] | None = None
     scorer: Scorer | None = None
+    of_positive: bool = False  # Whether it is about the positive class, where there is one.
+
+    @property
+    def per_row(self) -> Callable[[Problem, Predictions], NDArray[Any]] | None:
+        """The function that scores each row, if the metric is a mean over rows."""
+        return self._score_rows if self.of_rows else None
+
+    @property
+    def rewards_flagging(self) -> bool:
+        """Whether flagging every row may score well, as it has a good F1 and a perfect recall."""
+        decides = takes_decisions(self.scorer) if self.scorer else self.needs == "classes"
+        return self.of_positive and decides
 
     def __call__(self, problem: Problem, said: Predictions) -> float:
         """The score, or NaN where these rows or this kind of prediction leave it undefined."""
@@ -44,7 +59,7 @@ class Metric:
         if self.scorer:
             return replayed(self.scorer, problem, said) if said.scored is None else said.scored
         truth = problem.truth[said.rows if weights is None else said.rows[weights > 0]]
-        if problem.positive is not None and self.name != "balanced_accuracy":
+        if problem.positive is not None and self.of_positive:
             truth = truth == problem.positive_code
         return (
             self.overall(problem, said) if self.overall and (truth != truth[0]).any() else math.nan
@@ -54,38 +69,43 @@ class Metric:
         """How much better the score `a` is than `b`."""
         return a - b if self.higher_is_better else b - a
 
-
-def _right(problem: Problem, said: Predictions) -> NDArray[Any]:
-    return said.guess == problem.truth[said.rows]
-
-
-def _wrong(problem: Problem, said: Predictions) -> NDArray[Any]:
-    return ~_right(problem, said)
+    def _score_rows(self, problem: Problem, said: Predictions) -> NDArray[Any]:
+        assert self.of_rows
+        predicted = said.probabilities if self.needs == "probabilities" else said.guess
+        prices = problem.costs and problem.costs.matrix_for(problem.labels)
+        return self.of_rows(predicted, problem.truth[said.rows], prices)
 
 
-def _cost(problem: Problem, said: Predictions) -> NDArray[Any]:
-    assert problem.costs
-    return problem.costs.matrix_for(problem.labels)[problem.truth[said.rows], said.guess]
+def _right(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return guess == truth
 
 
-def _brier(problem: Problem, said: Predictions) -> NDArray[Any]:
-    misses = np.array(said.probabilities)
-    misses[np.arange(len(misses)), problem.truth[said.rows]] -= 1
-    # As in scikit-learn, two classes count once.
-    return np.square(misses).sum(axis=1) / (2 if problem.binary else 1)
+def _wrong(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return guess != truth
 
 
-def _log_loss(problem: Problem, said: Predictions) -> NDArray[Any]:
-    given = np.asarray(said.probabilities)[np.arange(len(said.rows)), problem.truth[said.rows]]
-    return -np.log(given.clip(np.finfo(float).eps))
+def _cost(guess: NDArray[Any], truth: NDArray[Any], prices: NDArray[Any]) -> NDArray[Any]:
+    return prices[truth, guess]
 
 
-def _squared(problem: Problem, said: Predictions) -> NDArray[Any]:
-    return np.square(said.guess - problem.truth[said.rows])
+def _brier(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    if probabilities.shape[1] == 2:  # As in scikit-learn, two classes count once.
+        return np.square(probabilities[:, 1] - truth)
+    given = probabilities[np.arange(len(truth)), truth]
+    others = np.einsum("rc,rc->r", probabilities, probabilities) - np.square(given)
+    return others + np.square(1 - given)
 
 
-def _absolute(problem: Problem, said: Predictions) -> NDArray[Any]:
-    return np.abs(said.guess - problem.truth[said.rows])
+def _log_loss(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return -np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps))
+
+
+def _squared(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return np.square(guess - truth)
+
+
+def _absolute(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return np.abs(guess - truth)
 
 
 def _rmse(problem: Problem, said: Predictions) -> float:
@@ -132,17 +152,31 @@ METRICS = {
     metric.name: metric
     for metric in [
         Metric("cost", "cost per row", False, "classes", _UNBOUNDED, _cost),
-        Metric("accuracy", "accuracy", True, "classes", per_row=_right),
-        Metric("error", "error rate", False, "classes", per_row=_wrong),
+        Metric("accuracy", "accuracy", True, "classes", of_rows=_right),
+        Metric("error", "error rate", False, "classes", of_rows=_wrong),
         Metric(
             "balanced_accuracy", "balanced accuracy", True, "classes", overall=_balanced_accuracy
         ),
         *(
-            Metric(name, label, True, "classes", overall=functools.partial(_rate, name))
+            Metric(
+                name,
+                label,
+                True,
+                "classes",
+                overall=functools.partial(_rate, name),
+                of_positive=True,
+            )
             for name, label in [("precision", "precision"), ("recall", "recall"), ("f1", "F1")]
         ),
         *(
-            Metric(name, label, True, "ranks", overall=functools.partial(_ranked, name))
+            Metric(
+                name,
+                label,
+                True,
+                "ranks",
+                overall=functools.partial(_ranked, name),
+                of_positive=True,
+            )
             for name, label in [("auc", "AUC"), ("average_precision", "average precision")]
         ),
         Metric("brier", "Brier score", False, "probabilities", (0, 2), _brier),
@@ -164,11 +198,11 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
         by_classes = "cost" if problem.costs else "brier" if calibrated else "accuracy"
         metric = "mse" if problem.classes is None else by_classes
     if callable(metric):
-        return _from_scorer(_name_of(metric), metric)
+        return _from_scorer(_name_of(metric), metric, problem)
     name = str(metric).strip().lower().replace("-", "_")
     name = _SYNONYMS.get(name, name)
     if name not in METRICS and name in get_scorer_names():
-        return _from_scorer(name, get_scorer(name))
+        return _from_scorer(name, get_scorer(name), problem)
     fitting = [n for n, m in METRICS.items() if (m.needs == "numbers") == (problem.classes is None)]
     if name not in fitting:
         close = difflib.get_close_matches(name, fitting, n=1) if name not in METRICS else []
@@ -191,7 +225,7 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
 
 def label_for(metric: Metric, problem: Problem) -> str:
     """The metric's name in a sentence, with the class that it is about."""
-    if metric.name not in ("precision", "recall", "f1", "auc", "average_precision"):
+    if not metric.of_positive:
         return metric.label
     if problem.positive is None:
         return f"{metric.label} averaged over the classes"
@@ -212,9 +246,9 @@ def _name_of(scorer: Scorer) -> str:
     return found[1] if found and found[1] not in METRICS else "score"
 
 
-def _from_scorer(name: str, scorer: Scorer) -> Metric:
-    if getattr(scorer, "__module__", "").startswith("sklearn.metrics") and hasattr(
-        scorer, "__name__"
-    ):
+def _from_scorer(name: str, scorer: Scorer, problem: Problem) -> Metric:
+    """By scikit-learn's rule, a higher score is always better."""
+    if next(iter(inspect.signature(scorer).parameters), "") in ("y", "y1", "y_true", "labels_true"):
         raise InputTypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
-    return Metric(name, name, True, "scorer", (-math.inf, math.inf), scorer=scorer)
+    bounds, of_positive = (-math.inf, math.inf), is_of_positive_class(scorer, problem)
+    return Metric(name, name, True, "scorer", bounds, scorer=scorer, of_positive=of_positive)

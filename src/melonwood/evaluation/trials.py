@@ -2,19 +2,22 @@
 
 import dataclasses
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from melonwood._errors import InputError
+from melonwood._routing import takes_weights
+from melonwood._wording import listed
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.design import Design, Split
-from melonwood.evaluation.folds import Job, run
+from melonwood.evaluation.folds import Job, entrant, run
 from melonwood.evaluation.models import seeds
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
+from melonwood.evaluation.scorers import may_mistake_the_class
 from melonwood.evaluation.scoring import Metric
 
 BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
@@ -45,10 +48,11 @@ def try_models(
     """The trial of each model that came through every split, and why each other one did not."""
     tasks = _tasks(problem, design, seed)
     views = {name: problem.seen_by(model) for name, model in models.items()}
+    entrants = {name: entrant(model, problem) for name, model in models.items()}
     jobs = [
-        (views[name], Job(model, split, rows, split_seed, design.groups, metric.scorer))
+        (views[name], Job(entrants[name], split, rows, split_seed, design.groups, metric.scorer))
         for (split, rows), split_seed in zip(tasks, seeds(seed, len(tasks)), strict=True)
-        for name, model in models.items()
+        for name in models
     ]
     outcomes = run(jobs, n_jobs, "Cross-validating")
     trials, failures = {}, {}
@@ -66,6 +70,18 @@ def try_models(
         else:
             trials[name] = _trial(own, design)
     return trials, failures
+
+
+def undelivered(models: dict[str, Any], problem: Problem, metric: Metric) -> Iterator[str]:
+    """A note on each thing that was given, but that a model or the scorer has no way to take."""
+    unweighted = [name for name, model in models.items() if not takes_weights(model)]
+    if problem.weights is not None and unweighted:
+        yield f"The weights count in every score, but {listed(unweighted)} cannot train with them."
+    if metric.scorer and may_mistake_the_class(metric.scorer, problem):
+        yield (
+            f"The scorer sees the classes as they are in y. For it to see {problem.positive!r} as "
+            "the positive class, give its function the parameter pos_label=1."
+        )
 
 
 def try_references(
@@ -87,8 +103,7 @@ def references(
     """The baseline, and flagging all rows or none where those are rules to beat."""
     rules = {f"trivial {BASELINE}" if BASELINE in models else BASELINE: baseline}
     code, by_cost = problem.positive_code, metric.name == "cost" and problem.binary
-    # Flagging every row has a good F1 and a perfect recall.
-    if code is not None and (by_cost or metric.name in ("f1", "precision", "recall")):
+    if code is not None and (by_cost or metric.rewards_flagging):
         rules[FLAG_ALL] = _always(code, baseline)
     if code is not None and by_cost:
         rules[FLAG_NONE] = _always(1 - code, baseline)
@@ -104,7 +119,8 @@ def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -
     if design.kind == "loo":
         # Leaving a row out tilts the shares against it, which would make the baseline too easy.
         tasks = [(_everything(problem), rows) for _, rows in tasks]
-    jobs = [(blind, Job(model, split, rows, seed)) for split, rows in tasks]
+    baseline = entrant(model, problem)
+    jobs = [(blind, Job(baseline, split, rows, seed)) for split, rows in tasks]
     outcomes = run(jobs, 1, "Baseline")
     if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
         raise InputError(f"Nothing can be learnt from one of the training parts: {error}.")

@@ -9,24 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._errors import InputError, InputTypeError, check_random_state, check_scalar
 from melonwood._estimator import TableEstimator
 from melonwood._progress import track
+from melonwood._routing import fit_model, for_target, require_weighable, unwrap
 from melonwood._wrapper import (
     Wrapper,
     check_classes,
     class_shares,
     configured,
-    fit_keywords,
     take_as_given,
-    weight_keyword,
 )
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.calibration import Calibration, Numbers
 from melonwood.imbalance.samplers import Rows
 from melonwood.imbalance.smote import SMOTE
+from melonwood.metrics import Costs
 
 Codes = NDArray[np.int32]
 
@@ -93,8 +94,8 @@ class Rebalanced(ClassifierMixin, Wrapper):
         self._check_kind(self.estimator)
         if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
             raise InputTypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
-        if sample_weight is not None and not weight_keyword(self.estimator):
-            raise InputError(f"{type(self.estimator).__name__} takes no sample_weight.")
+        if sample_weight is not None:
+            require_weighable(self.estimator)
         check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
         training = _Training(self._seeded_parts(), X, y, sample_weight, groups)
         with track("Rebalancing", None):
@@ -137,10 +138,10 @@ class _Training:
     def __init__(
         self, parts: tuple[Any, Any], X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
-        self.estimator, self.sampler = parts
         self.X, count = X, len(as_table(X))
         classes, codes = encode_classes(y, count)
         self.labels = classes[codes]
+        self.estimator, self.sampler = for_target(parts[0], self.labels), parts[1]
         self.is_weighted = sample_weight is not None
         self.weights = encode_weights(sample_weight, count)
         self.groups = np.arange(count) if groups is None else encode_groups(groups, count)
@@ -152,7 +153,7 @@ class _Training:
         """A model of these rows, resampled. It keeps `out_of_bag` results only if they are fair."""
         sampler = configured(self.sampler)
         X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
-        extras, is_fair = {}, False
+        weights, groups, is_fair = None, None, False
         if hasattr(sampler, "sample_indices_"):
             sources = rows[sampler.sample_indices_]
             # A row is not unseen while its copy is in the bag, so copies are drawn as a group.
@@ -160,15 +161,18 @@ class _Training:
             has_copies = np.bincount(sources).max() > 1
             weights = self.weights[sources] if self.is_weighted else None
             groups = self.groups[sources] if self.is_grouped or has_copies else None
-            extras = fit_keywords(self.estimator, weights, groups)
-            is_fair = not has_copies or ("groups" in extras and not isinstance(sampler, SMOTE))
+            takes_groups = has_fit_parameter(unwrap(self.estimator)[-1], "groups")
+            takes_groups = takes_groups or has_fit_parameter(self.estimator, "groups")
+            is_fair = not has_copies or (takes_groups and not isinstance(sampler, SMOTE))
         elif self.is_weighted:
             raise InputError(
                 f"{type(sampler).__name__} does not say where its rows come from, so they cannot "
                 "be weighted. Use one of melonwood's samplers, or leave out sample_weight."
             )
         settings = {} if out_of_bag and is_fair else {"oob_score": False}
-        return configured(self.estimator, **settings).fit(X, y, **extras)
+        model = configured(self.estimator, **settings)
+        _rescale_costs(unwrap(model)[-1], self.labels[rows], y)
+        return fit_model(model, X, y, weights, groups)
 
     def calibrate(self, folds: int) -> Calibration:
         """Learn, from real rows held out in turn, how the model's probabilities are off."""
@@ -197,6 +201,17 @@ class _Training:
                     stacklevel=4,
                 )
             yield is_held, ~is_held | is_scarce[self.codes]
+
+
+def _rescale_costs(model: Any, real: NDArray[Any], resampled: Any) -> None:
+    """Make a row of a tree's costs cheaper by as much as resampling made its class commoner."""
+    if isinstance(getattr(model, "costs", None), Costs):
+        classes, codes = encode_classes(np.concatenate([real, resampled]), None)
+        before, after = (
+            np.bincount(c, minlength=len(classes)) for c in np.split(codes, [len(real)])
+        )
+        scaled = model.costs.matrix_for(classes) * (before / np.maximum(after, 1))[:, None]
+        model.costs = Costs.from_matrix(scaled, classes)
 
 
 def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Rows:

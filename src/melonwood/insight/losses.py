@@ -1,4 +1,4 @@
-"""What a wrong answer costs, row by row."""
+"""What a wrong answer costs, row by row: the metrics of `compare`, for a forest's raw answers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood.evaluation.scoring import METRICS
 from melonwood.insight.subject import Numbers
 from melonwood.metrics import Costs
 
@@ -21,27 +22,24 @@ class Loss:
 
 def losses_for(classes: NDArray[Any] | None, costs: Costs | None) -> dict[str, Loss]:
     """The losses that suit a model, by name. The first is the default, as in `compare`."""
+    prices = None if costs is None else costs.matrix_for(classes)
+
+    def decide(probabilities: Numbers) -> NDArray[np.intp]:
+        if costs is None or classes is None:
+            return probabilities.argmax(axis=1)
+        return np.searchsorted(classes, costs.decide(probabilities, classes))
+
+    def loss(name: str) -> Loss:
+        metric = METRICS[name]
+
+        def of(answers: Numbers, truth: NDArray[Any]) -> Numbers:
+            assert metric.of_rows
+            predicted = decide(answers) if metric.needs == "classes" else answers
+            return metric.of_rows(predicted, truth, prices).astype(float, copy=False)
+
+        return Loss(metric.label, of)
+
     if classes is None:
-        return {
-            "mse": Loss("mean squared error", lambda answers, truth: (answers - truth) ** 2),
-            "mae": Loss("mean absolute error", lambda answers, truth: abs(answers - truth)),
-        }
-
-    def decide(shares: Numbers) -> NDArray[np.intp]:
-        if costs is None:
-            return shares.argmax(axis=1)
-        return np.searchsorted(classes, costs.decide(shares, classes))
-
-    error = Loss("error rate", lambda shares, truth: (decide(shares) != truth).astype(float))
-    losses = {"brier": Loss("Brier score", _brier), "error": error, "accuracy": error}
-    if costs is None:
-        return losses
-    prices = costs.matrix_for(classes)
-    cost = Loss("cost per row", lambda shares, truth: prices[truth, decide(shares)])
-    return {"cost": cost} | losses
-
-
-def _brier(shares: Numbers, truth: NDArray[Any]) -> Numbers:
-    if shares.shape[1] == 2:  # As in scikit-learn, two classes count once.
-        return (shares[:, 1] - truth) ** 2
-    return np.einsum("rc,rc->r", shares, shares) - 2 * shares[np.arange(len(truth)), truth] + 1
+        return {name: loss(name) for name in ("mse", "mae")}
+    names = ["cost"] * (costs is not None) + ["brier", "error"]
+    return {name: loss(name) for name in names} | {"accuracy": loss("error")}

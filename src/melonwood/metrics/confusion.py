@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._result import Result, plain
-from melonwood.data.targets import encode_weights
+from melonwood.data.targets import encode_weights, find_class
 from melonwood.metrics.costs import Costs
-from melonwood.metrics.labels import choose_positive, find_class, read_predictions, read_truth
+from melonwood.metrics.labels import choose_positive, read_predictions, read_truth
 from melonwood.metrics.undefined import collected_reasons, figure, undefined
 
 

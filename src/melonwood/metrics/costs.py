@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError, InputTypeError
 from melonwood._result import Result
 from melonwood.data.names import locate
-from melonwood.metrics.labels import affirmative, choose_positive, find_class, read_truth
+from melonwood.data.targets import find_class
+from melonwood.metrics.labels import affirmative, choose_positive, read_truth
 
 
 @dataclass(frozen=True, repr=False)

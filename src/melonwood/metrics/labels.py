@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood.data.names import fold, locate, spelling
-from melonwood.data.targets import as_cells, encode_classes
-from melonwood.data.targets import find_class as find_class
+from melonwood.data.targets import as_cells, encode_classes, find_class
 
 _YES = {"1", "+1", "true", "t", "yes", "y", "positive", "pos", "是"}
 _NO = {"0", "-1", "false", "f", "no", "n", "negative", "neg", "否"}

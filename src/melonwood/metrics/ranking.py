@@ -13,13 +13,12 @@ from scipy.special import ndtri
 
 from melonwood._errors import InputError
 from melonwood._result import Result, plain
-from melonwood.data.targets import as_cells, encode_weights
+from melonwood.data.targets import as_cells, encode_weights, find_class
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import (
     affirmative,
     choose_positive,
-    find_class,
     read_truth,
     require_rows,
 )

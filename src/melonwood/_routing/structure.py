@@ -1,0 +1,43 @@
+"""Looking inside any scikit-learn estimator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+
+def parts(model: Any) -> list[Any]:
+    """`model` and every estimator inside it, transformers and samplers too."""
+    inside = model.get_params(deep=True).values()
+    return [model, *(part for part in inside if isinstance(part, BaseEstimator))]
+
+
+def members(model: Any) -> list[Any]:
+    """The classifiers and regressors that `model` itself fits, with those in a search's grid."""
+    if isinstance(model, FrozenEstimator):
+        return []
+    if isinstance(model, Pipeline):
+        return list(_predictors(model.steps[-1]))
+    return list(_predictors(model.get_params(deep=False)))
+
+
+def unwrap(model: Any) -> list[Any]:
+    """`model`, its only member, that one's only member, and so on."""
+    inside = members(model)
+    return [model, *unwrap(inside[0])] if len(inside) == 1 else [model]
+
+
+def is_predictor(value: Any) -> bool:
+    if isinstance(value, type) or not hasattr(value, "__sklearn_tags__"):
+        return False
+    return value.__sklearn_tags__().estimator_type in ("classifier", "regressor")
+
+
+def _predictors(value: Any) -> Iterator[Any]:
+    if is_predictor(value):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _predictors(item)
