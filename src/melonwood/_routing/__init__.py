@@ -5,15 +5,15 @@ part of the rows.
 """
 
 from melonwood._routing.fitting import fit_model, require_weighable, takes_weights
-from melonwood._routing.structure import members, parts, unwrap
+from melonwood._routing.structure import parts, unwrap, will_have
 from melonwood._routing.target import for_target
 
 __all__ = [
     "fit_model",
     "for_target",
-    "members",
     "parts",
     "require_weighable",
     "takes_weights",
     "unwrap",
+    "will_have",
 ]

@@ -9,7 +9,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._routing.structure import is_predictor, members
+from melonwood._routing.structure import default_members, is_predictor, members, parts
 from melonwood._wrapper import MetaEstimator
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.splits import count_rows, deal_folds
@@ -79,10 +79,10 @@ def _fit_transformers(pipeline: Any, X: Any, y: Any, weights: Weights, groups: A
     if len(pipeline) == 1:
         return X
     head, given = pipeline[:-1], _given(sample_weight=weights, groups=groups)
-    try:
-        asked = head.get_metadata_routing().consumes("fit_transform", given)
-    except NotImplementedError:
-        asked = set()
+    asked = set()
+    for part in parts(head):
+        with suppress(NotImplementedError):  # A part that knows no routing asks for nothing.
+            asked |= part.get_metadata_routing().consumes("fit", given)
     with config_context(enable_metadata_routing=bool(asked)):
         X = head.fit_transform(X, y, **{name: given[name] for name in asked})
     pipeline.steps = [*head.steps, pipeline.steps[-1]]  # With a cache, copies were fitted.
@@ -163,11 +163,7 @@ def _group_folds(model: Any, X: Any, y: Any, groups: Any) -> Any:
 
 def _relayed_members(model: Any) -> dict[str, Any]:
     """The parameters of `model` that hold members, with a relay for each."""
-    settings = model.get_params(deep=False)
-    if settings.get("final_estimator", "") is None:  # Stacking gives it every keyword.
-        from sklearn.linear_model import LogisticRegression, RidgeCV
-
-        settings["final_estimator"] = LogisticRegression() if is_classifier(model) else RidgeCV()
+    settings = model.get_params(deep=False) | default_members(model)
 
     def relayed(value: Any) -> Any:
         return _Relay(value) if is_predictor(value) else value

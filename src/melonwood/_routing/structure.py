@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -27,6 +27,25 @@ def unwrap(model: Any) -> list[Any]:
     """`model`, its only member, that one's only member, and so on."""
     inside = members(model)
     return [model, *unwrap(inside[0])] if len(inside) == 1 else [model]
+
+
+def will_have(model: Any, method: str) -> bool:
+    """Whether `model` has this method once fitted. Stacking hides those of its default judge."""
+    if hasattr(model, method):
+        return True
+    model = clone(model)
+    for part in parts(model):
+        vars(part).update(default_members(part))
+    return hasattr(model, method)
+
+
+def default_members(model: Any) -> dict[str, Any]:
+    """The final estimator that stacking will use, if it was given none."""
+    if vars(model).get("final_estimator", "") is not None:
+        return {}
+    from sklearn.linear_model import LogisticRegression, RidgeCV  # Slow to import.
+
+    return {"final_estimator": LogisticRegression() if is_classifier(model) else RidgeCV()}
 
 
 def is_predictor(value: Any) -> bool:

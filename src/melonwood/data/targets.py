@@ -28,7 +28,7 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     if issparse(values):
         raise InputTypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
-    require_few_rows(rows or 0)
+    require_few_rows(rows or (len(values) if isinstance(values, np.ndarray | pd.Series) else 0))
     if not isinstance(values, pd.Series | pd.Categorical):
         # As objects, since NumPy would turn a NaN among strings into the text "nan".
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)

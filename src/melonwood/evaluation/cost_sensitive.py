@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from melonwood._errors import InputError, InputTypeError
-from melonwood._routing import fit_model, for_target
+from melonwood._routing import fit_model, for_target, will_have
 from melonwood._wrapper import Wrapper
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
@@ -50,7 +50,7 @@ class CostSensitive(ClassifierMixin, Wrapper):
             raise InputTypeError(
                 f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}."
             )
-        if not hasattr(self.estimator, "predict_proba"):
+        if not will_have(self.estimator, "predict_proba"):
             raise InputError(
                 f"Expected costs need probabilities, but {name} has no predict_proba. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV."

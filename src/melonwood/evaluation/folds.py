@@ -16,7 +16,7 @@ from melonwood._dask import shared
 from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator
 from melonwood._progress import shown_by, track
-from melonwood._routing import fit_model, for_target, parts, takes_weights, unwrap
+from melonwood._routing import fit_model, for_target, parts, takes_weights, unwrap, will_have
 from melonwood._threads import Flag, stop_flag, thread_count, watch
 from melonwood._wrapper import MetaEstimator
 from melonwood.ensemble.forest import RandomForestClassifier
@@ -87,7 +87,7 @@ def decides_by_costs(model: Any) -> bool:
     """Whether costs decide for `model`: it has probabilities, and no threshold of its own."""
     own = any(isinstance(part, _OWN_THRESHOLD) for part in parts(model))
     own = own or getattr(unwrap(model)[-1], "costs", None) is not None
-    return hasattr(model, "predict_proba") and not own
+    return will_have(model, "predict_proba") and not own
 
 
 def _attempt(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, get_scorer_names, r2_score
 
 from melonwood._errors import InputError, InputTypeError
+from melonwood._routing import will_have
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
 from melonwood.evaluation.scorers import Scorer, is_of_positive_class, replayed, takes_decisions
@@ -194,7 +195,7 @@ _METHODS = {"probabilities": ["predict_proba"], "ranks": ["predict_proba", "deci
 def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metric:
     """The metric that was asked for, or the default, once every model is known to support it."""
     if metric is None:
-        calibrated = all(hasattr(model, "predict_proba") for model in models.values())
+        calibrated = all(will_have(model, "predict_proba") for model in models.values())
         by_classes = "cost" if problem.costs else "brier" if calibrated else "accuracy"
         metric = "mse" if problem.classes is None else by_classes
     if callable(metric):
@@ -215,7 +216,7 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
         raise InputError('The metric "cost" needs costs, such as fn=5 and fp=1.')
     methods = _METHODS.get(METRICS[name].needs, ["predict"])
     for model_name, model in models.items():
-        if not any(hasattr(model, method) for method in methods):
+        if not any(will_have(model, method) for method in methods):
             raise InputError(
                 f"The metric {name!r} needs {' or '.join(methods)}, which the model "
                 f'{model_name!r} lacks. Use another metric, such as "accuracy".'
