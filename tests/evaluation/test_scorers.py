@@ -1,5 +1,7 @@
 """scikit-learn's scorers see the decisions and the positive class that our own metrics do."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,7 +113,7 @@ def test_given_predictions_are_scored_alike(tmp_path, capsys):
     table = pd.DataFrame({"y": [0, 0, 0, 1, 1, 1, 1, 1], "p_0": [9, 3, 1, 2.5, 1, 1, 0, 0]})
     table.assign(p_0=table.p_0 / 10).to_csv(tmp_path / "p.csv", index=False)
     options = "--truth y --positive 0 --cost fn=4,fp=1 --metric jaccard --json"
-    main(["score", str(tmp_path / "p.csv"), *options.split()])
-    assert (
-        '"mean": 0.5,' in capsys.readouterr().out
-    )  # Above 0.2: two caught, one missed, one false.
+    with pytest.raises(SystemExit, match="0"):
+        main(["score", str(tmp_path / "p.csv"), *options.split()])
+    # Above 0.2, two are caught, one is missed and one is a false alarm.
+    assert json.loads(capsys.readouterr().out)["summary"][0]["mean"] == 0.5

@@ -145,6 +145,13 @@ def test_the_fit_is_scikit_learns_where_that_takes_weights(model, y):
     np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X))
 
 
+def test_stacking_gives_probabilities_without_a_stated_final_estimator():
+    model, costs = pipe(stack(GaussianNB())), mw.Costs(5, 1)
+    assert mw.evaluate(model, X, Y, cv=2).metric == "brier"
+    rows = mw.evaluate(model, X, Y, cv=2, costs=costs).predictions
+    assert ((rows.prediction == "bad") == (rows.p_bad > 1 / 6)).all()
+
+
 def weighted_accuracy(model, X, y, sample_weight=None):
     return accuracy_score(y, model.predict(X), sample_weight=sample_weight)
 
