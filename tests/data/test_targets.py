@@ -52,3 +52,20 @@ def test_class_weights():
 
 def test_groups_are_numbered_as_they_appear():
     assert targets.encode_groups(["z", "a", "z"], 3).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("weights", "rows"),
+    [
+        ([1000, 0, 1000], [1, 0, 1]),
+        ([1 / 3, 1 / 3], [1, 1]),
+        ([1e-300, 3e-300], [1, 3]),
+        ([1e300, 3e300], [1, 3]),
+        ([2, 3, 500], [2, 3, 500]),
+        ([2000, 3000], [2, 3]),
+        ([0.01, 1.99], [0.01, 1.99]),
+        ([1001, 0, 2999], [0.5005, 0, 1.4995]),
+    ],
+)
+def test_weights_are_counts_in_lowest_terms_or_have_a_mean_of_one(weights, rows):
+    assert targets.in_rows(np.array(weights, float)) == pytest.approx(rows)

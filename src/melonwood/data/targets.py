@@ -14,7 +14,10 @@ from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import Index, locate
 
-_MOST_REPEATS = 1_000  # Past this, one very light row would make a crowd of every other.
+# Whole numbers that are all above this are taken for amounts, not for counts of rows.
+_MOST_FOR_LIGHTEST = 10
+# Fractions that average more multiples of the lightest than this are only rounded, not counts.
+_MOST_MEAN_REPEATS = 5
 
 
 def require_few_rows(rows: int) -> None:
@@ -103,17 +106,21 @@ def encode_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
 
 
 def in_rows(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The weights as numbers of rows, the same whatever unit they came in.
+    """The weights as numbers of rows, free of the unit that they came in.
 
-    Whole multiples of the lightest weight count repeated rows. Any others get a mean of 1.
+    Counts are put in their lowest terms, and stand for repeated rows. Any others get a mean of 1.
     """
-    shares = weights / weights.max()
-    present = shares[shares > 0]
-    if present.min() * _MOST_REPEATS >= 1:
-        repeats = shares / present.min()
+    present, shares = weights[weights > 0], weights / weights.max()
+    lightest, mean = present.min(), shares[weights > 0].mean()
+    if present.max() < 2**53 and not (present % 1).any():
+        unit = np.gcd.reduce(present.astype(np.int64))
+        if lightest <= _MOST_FOR_LIGHTEST * unit:
+            return weights / unit
+    elif mean * present.max() / _MOST_MEAN_REPEATS <= lightest:
+        repeats = weights / lightest
         if np.allclose(repeats, repeats.round(), rtol=1e-6, atol=0):
             return repeats.round()
-    return shares / present.mean()
+    return shares / mean
 
 
 def encode_groups(groups: Any, rows: int) -> NDArray[np.int32]:
