@@ -23,6 +23,7 @@ class ExactWork(NamedTuple):
     counts: NDArray[np.int32]  # For each digit
     totals: NDArray[np.float64]  # For each key; see tally.py.
     side: NDArray[np.float64]  # The same, for one side of a split
+    doubts: NDArray[np.float64]  # For each column; see `chance_gain` in subsets.py.
     # For each level of a category:
     new_code: NDArray[np.int32]  # All -1 between uses
     means: NDArray[np.float64]

@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.cells import Cells
+from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.decimals import LEEWAY, shortest
 from melonwood._kernels.exact import ExactWork
 from melonwood._kernels.grow import grow
-from melonwood._kernels.jit import i64, kernel, spliced
+from melonwood._kernels.jit import i64, kernel, spliced, u32
 from melonwood._kernels.keys import gather_from, ranks_of
 from melonwood._kernels.layout import (
+    BEYOND,
     GAP,
     GAPS_LEFT,
     GAPS_RIGHT,
@@ -39,6 +41,7 @@ def read_splits(
     cells: Cells,
     work: Work,
     nodes: Records,
+    decimal: NDArray[np.bool_],
     listed_in: NDArray[np.int32],
     thresholds: NDArray[np.float64],
     gap_branch: NDArray[np.int32],
@@ -47,7 +50,8 @@ def read_splits(
     """Fill in each split's threshold and branch for gaps; list each category split's levels.
 
     Rows of `levels` are (node, level, branch). Returns how many there are, even if they do not
-    all fit. `listed_in` starts at -1 for each level.
+    all fit. `listed_in` starts at -1 for each level. Thresholds are shortened in the columns that
+    `decimal` marks.
     """
     count = 0
     for index in range(len(nodes)):
@@ -58,6 +62,10 @@ def read_splits(
             count = _list_levels(table, work, nodes, index, listed_in, levels, count)
         else:
             thresholds[index] = threshold(cells, table.source_row, node)
+            if decimal[node["column"]] and node["above"] != BEYOND:
+                below = cell(cells, table.source_row[u32(node["below"])], node["column"])
+                leeway = 2 * LEEWAY * (thresholds[index] - below)
+                thresholds[index] = shortest(thresholds[index], leeway, leeway)
         gap_branch[index] = gaps_go_right(nodes, index)
     return count
 

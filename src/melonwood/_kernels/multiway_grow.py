@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.decimals import LEEWAY, shortest
 from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.multiway_rows import (
     NONE,
@@ -44,7 +45,7 @@ def grow(
                 score_columns(data, settings, work, search, frame, stop)
                 node.column = _choose(settings, search.candidates)
                 if node.column != NONE:
-                    _place_cut(data, node, search.candidates[node.column])
+                    _place_cut(data, settings, node, search.candidates[node.column])
                     sort_by_branch(data, work, frame, node)
         if frame.cursor < frame.gaps:
             depth += 1
@@ -66,7 +67,7 @@ def grow(
 
 @inline
 def _may_split(settings: Settings, frame: Any, depth: int) -> bool:
-    mixed = frame.errors_as_leaf > WEIGHT_TOLERANCE * min(1.0, frame.weight)
+    mixed = frame.misses > WEIGHT_TOLERANCE * min(1.0, frame.weight)
     return mixed and frame.weight >= settings.min_split and depth < settings.max_depth
 
 
@@ -91,8 +92,8 @@ def _choose(settings: Settings, candidates: NDArray[Any]) -> int:
 
 
 @inline
-def _place_cut(data: Data, node: Any, candidate: Any) -> None:
-    """Find the midpoint of a cut, and the largest value in the whole table that is not above it."""
+def _place_cut(data: Data, settings: Settings, node: Any, candidate: Any) -> None:
+    """ID3 cuts at the midpoint, and C4.5 at the table's largest value that is not above it."""
     start = data.value_start[node.column]
     node.cut = NONE
     if start == NONE:
@@ -100,17 +101,24 @@ def _place_cut(data: Data, node: Any, candidate: Any) -> None:
     low, high = candidate.low, candidate.high
     below, above = data.values[start + low], data.values[start + high]
     middle = below / 2 + above / 2
-    node.midpoint = middle if below <= middle < above else below
+    middle = middle if below <= middle < above else below
     # 0.4 is the midpoint of 0.1 and 0.7, though rounding puts it just above.
     slack = 1e-15 * max(abs(below), abs(above))
-    limit = node.midpoint + (slack if slack < math.inf else 0.0)
+    limit = middle + (slack if slack < math.inf else 0.0)
     while high - low > 1:
         probe = (low + high) >> 1
         if data.values[start + probe] <= limit:
             low = probe
         else:
             high = probe
-    node.cut = low
+    node.cut, below, above = low, data.values[start + low], data.values[start + high]
+    node.threshold = below if settings.c45 else middle
+    if data.decimal[node.column]:
+        # Between two neighbours in the whole table, so that every training row keeps its side.
+        leeway = LEEWAY * (above - below)
+        down = min(leeway, max(node.threshold - below, 0.0))
+        short = shortest(node.threshold, down, leeway)
+        node.threshold = short if below <= short < above else node.threshold
 
 
 @kernel

@@ -50,7 +50,9 @@ def prune(
         frame = frames[depth]
         if frame.cursor == NONE:
             weigh(data, work, frame)
-            frame.errors_as_leaf += extra_errors(frame.weight, frame.errors_as_leaf, pessimism)
+            frame.errors_as_leaf += frame.price * extra_errors(
+                frame.weight, frame.misses, pessimism
+            )
             if frame.node == NONE or nodes[frame.node].first_child == NONE:
                 frame.errors_below = frame.errors_as_leaf
             elif _was_pruned_with_these_rows(nodes[frame.node], frame):
@@ -122,6 +124,7 @@ def _simplify(nodes: NDArray[Any], frame: Any, errors_if_raised: float) -> bool:
     elif errors_if_raised <= frame.errors_below + _MARGIN:
         child = nodes[_heaviest(nodes, frame)]
         node.column, node.cut, node.first_child = child.column, child.cut, child.first_child
+        node.threshold = child.threshold
         return True
     return False
 

@@ -23,7 +23,7 @@ NODE = np.dtype(
         ("size", np.int64),  # How many rows it had when it was last pruned.
         ("column", np.int64),
         ("cut", np.int64),  # The highest code on the left; NONE for a branch for each code.
-        ("midpoint", np.float64),
+        ("threshold", np.float64),
         ("code", np.int64),  # The branch that leads here.
         ("first_child", np.int64),
         ("next_sibling", np.int64),
@@ -41,7 +41,9 @@ FRAME = np.dtype(
         ("child", np.int64),  # The one visited last.
         ("weight", np.float64),
         ("known_weight", np.float64),
-        ("errors_as_leaf", np.float64),
+        ("misses", np.float64),  # The weight outside the class that it would predict as a leaf.
+        ("price", np.float64),  # Of one more such miss.
+        ("errors_as_leaf", np.float64),  # This and the next are costs, if there are any.
         ("errors_below", np.float64),
     ]
 )
@@ -52,7 +54,11 @@ class Data(NamedTuple):
     sizes: NDArray[np.int64]
     values: NDArray[np.float64]  # Each number column's distinct values, from `value_start` on.
     value_start: NDArray[np.int64]  # NONE for a category.
+    decimal: NDArray[np.bool_]  # The columns whose thresholds are shortened.
     classes: NDArray[np.int32]
+    # Both are empty if all mistakes cost the same.
+    costs: NDArray[np.float64]  # True classes by predicted ones
+    prices: NDArray[np.float64]  # For each predicted class, the mean cost of a mistake.
 
 
 class Work(NamedTuple):
@@ -79,18 +85,37 @@ def rows_of(work: Work, frame: Any) -> tuple[NDArray[np.uint32], NDArray[np.floa
 
 @inline
 def weigh(data: Data, work: Work, frame: Any) -> None:
-    """Set the frame's weight, and the part of it outside the largest class."""
+    """Set the frame's weight, and the errors that it would make as a leaf."""
     rows, weights = rows_of(work, frame)
     weight = largest = 0.0
     for i in range(len(rows)):
         work.totals[u32(data.classes[rows[i]])] += weights[i]
         weight += weights[i]
+    if len(data.prices):
+        frame.weight = weight
+        _decide_by_cost(data, work.totals, frame)
+        return
     # The totals are reached by class or by row, whichever there are fewer of.
     for i in range(min(len(rows), len(work.totals))):
         label = u32(data.classes[rows[i]] if len(rows) < len(work.totals) else i)
         largest = max(largest, work.totals[label])
         work.totals[label] = 0
-    frame.weight, frame.errors_as_leaf = weight, weight - largest
+    frame.weight, frame.price = weight, 1.0
+    frame.misses = frame.errors_as_leaf = weight - largest
+
+
+@inline
+def _decide_by_cost(data: Data, totals: NDArray[np.float64], frame: Any) -> None:
+    frame.errors_as_leaf = np.inf
+    for predicted in range(len(totals)):
+        cost = 0.0
+        for truth in range(len(totals)):
+            cost += totals[truth] * data.costs[truth, predicted]
+        if cost < frame.errors_as_leaf:
+            frame.errors_as_leaf, frame.price = cost, data.prices[predicted]
+            frame.misses = frame.weight - totals[predicted]
+    for truth in range(len(totals)):
+        totals[truth] = 0
 
 
 @inline

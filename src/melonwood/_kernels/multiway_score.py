@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     tolerance: float  # Scores closer than this tie.
     class_count: int
     averaged: NDArray[np.bool_]  # Which columns count toward the average gain.
+    charged: NDArray[np.bool_]  # Which have so many levels that they pay for them.
 
 
 class Search(NamedTuple):
@@ -71,9 +72,12 @@ def score_columns(
         if data.value_start[column] != NONE:
             _score_cuts(settings, search, filled, known, before, frame.weight, candidate)
         else:
-            branches = _score_levels(
+            branches, pairs = _score_levels(
                 settings, search, filled, known, before, frame.weight, candidate
             )
+            if settings.charged[column]:
+                bits = (branches - 1) * before / known + pairs - branches
+                _charge(settings, candidate, bits / frame.weight)
             if _too_many_copies(settings, codes, gap, rows, branches):
                 candidate.gain = math.nan
 
@@ -213,10 +217,10 @@ def _score_levels(
     before: float,
     weight: float,
     candidate: Any,
-) -> int:
-    """Score a branch for each level. Returns the number of branches."""
+) -> tuple[int, int]:
+    """Score a branch for each level. Returns how many branches, and pairs of branch and class."""
     sizes = terms = 0.0
-    begin = branches = large = 0
+    begin = branches = large = pairs = 0
     while begin < filled:
         end, size = begin, 0.0
         while end < filled and search.cells[end].code == search.cells[begin].code:
@@ -224,6 +228,7 @@ def _score_levels(
             size += search.cells[end].weight
             end += 1
         for i in range(begin, end):
+            pairs += search.sides[search.cells[i].label].left > 0
             terms += _w_log_w(search, search.sides[search.cells[i].label].left)
             search.sides[search.cells[i].label].left = 0
         sizes += _w_log_w(search, size)
@@ -231,7 +236,16 @@ def _score_levels(
         begin, branches = end, branches + 1
     if large >= 2:
         _record(search, candidate, max(0.0, before + terms - sizes), sizes, known, weight)
-    return branches
+    return branches, pairs
+
+
+@inline
+def _charge(settings: Settings, candidate: Any, cost: float) -> None:
+    """Take off what it costs to name each branch's classes, which covers the gain by chance."""
+    if candidate.gain > cost:
+        candidate.gain -= cost
+    else:  # ID3 grows while there is any gain, so there it stays as a last resort.
+        candidate.gain *= math.nan if settings.c45 else 1e-6
 
 
 @inline

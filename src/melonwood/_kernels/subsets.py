@@ -26,11 +26,11 @@ _POWER_STEPS = 4
 
 @inline
 def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, codes: int) -> int:
-    """Replace `work.keys`, which are under `codes`, by keys from 1, and return the highest.
+    """Replace `work.keys`, which are under `codes`, by keys from 1 to the number of levels.
 
-    A gap is one more level. For a number or two classes, the best subset is a cut in the order of
-    the levels' means (Breiman et al. 1984). For more classes, or with a least size for leaves, it
-    need not be, so every subset is tried where that is affordable.
+    Returns the highest. Missing is one more level. For a number or two classes, the best subset is
+    a cut in the order of the levels' means (Breiman et al. 1984). For more classes, or with a least
+    size for leaves, it need not be, so every subset is tried where that is affordable.
     """
     if codes > min(MOST_DIRECT, 4 * node.size):
         codes = _renumber(work.keys, node.size, exact)
@@ -53,7 +53,7 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
     if unordered and 2 < levels <= MOST_ENUMERATED:
         subset = _best_subset(limits, work, exact, node, codes, levels)
         for level in range(levels):
-            new_key[present[level]] = 1 + (subset >> level & 1)
+            new_key[present[level]] = levels if subset >> level & 1 else 1
     else:
         for level in range(levels):
             place = present[level] * FIELDS
@@ -67,6 +67,23 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
         highest = max(highest, i64(key))
     pad(work.keys, node.size)
     return highest
+
+
+@inline
+def chance_gain(work: Work, exact: ExactWork, node: Summary, column: int, levels: int) -> float:
+    """What a column must gain here before it counts: nothing, unless it is in doubt.
+
+    Levels drawn at random explain (levels - 1) / (rows - 1) of the variance. With many levels,
+    that outbids every real column.
+    """
+    doubt = exact.doubts[u32(column)]
+    if doubt == 0:
+        return 0.0
+    squares = 0.0
+    for i in range(node.size):
+        squares += (work.weights[i] / node.weight) ** 2
+    rows = max(1 / squares, 2.0)  # Uneven weights are worth fewer rows.
+    return doubt * node.impurity * (levels - 1) / (rows - 1)
 
 
 @inline

@@ -21,6 +21,7 @@ from melonwood.ensemble.packed import copy_records, starts_of
 from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.ranking import part_of, power_of_two, rank_table
+from melonwood.tree.routing import decimal_columns
 from melonwood.tree.rules import GrowthRules
 from melonwood.tree.structure import LEAF, Tree
 
@@ -44,7 +45,7 @@ class Nursery:
     @staticmethod
     def suits(template: Any) -> bool:
         """Whether fitting this estimator is nothing but growing a tree."""
-        weighs_classes = getattr(template, "class_weight", None) is not None
+        weighs_classes = any(getattr(template, name, None) for name in ("class_weight", "costs"))
         return is_cart(template) and template.ccp_alpha == 0 and not weighs_classes
 
     def __init__(
@@ -58,7 +59,7 @@ class Nursery:
         threads: int,
     ) -> None:
         self._template, self._schema, self._classes = clone(template), schema, classes
-        self._matrix, self._cells = matrix, cells_of(matrix)
+        self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
         self._table = rank_table(self._cells, schema.level_counts, target, weights, threads)
 
     def grow(self, weights: Numbers, columns: Positions, seed: int, stop: Flag) -> Any:
@@ -70,7 +71,8 @@ class Nursery:
         is_whole = len(columns) == self._matrix.shape[1]
         cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
         n_classes = 0 if self._classes is None else len(self._classes)
-        member.tree_ = grow_ranked(table, cells, unit, n_classes, rules, seed, stop)
+        decimal = self._decimal[columns]
+        member.tree_ = grow_ranked(table, cells, decimal, unit, n_classes, rules, seed, stop)
         member.pruning_ = None
         if self._classes is not None:
             member.classes_ = self._classes

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.utils import check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import TableEstimator, check_choice
 from melonwood._threads import thread_count
 from melonwood.data.atomic import atomic_write
@@ -36,7 +35,6 @@ class SingleTree(TableEstimator):
 
     n_jobs: int | None
     categorical_features: Any
-    _measure: str
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of each row's leaf. Where a gap mixes branches, it takes the heaviest."""
@@ -200,7 +198,12 @@ class SingleTree(TableEstimator):
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
         if not len(matrix):
             raise InputError("The table has no rows.")
-        return matrix, *self._read_target(y, encode_weights(sample_weight, len(matrix)))
+        return matrix, *self._read_target(y, self._read_weights(sample_weight, len(matrix)))
+
+    def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
+        """Equal weights become 1, so that not even rounding depends on their unit."""
+        weights = encode_weights(sample_weight, rows)
+        return np.sign(weights) if (weights[weights > 0] == weights.max()).all() else weights
 
     def _keep_best(
         self, links: WeakestLinks, errors: NDArray[np.float64], stderrs: NDArray[np.float64] | None
@@ -208,7 +211,7 @@ class SingleTree(TableEstimator):
         chosen = pruning.smallest_good_enough(errors, stderrs)
         training = links.over_leaves(self._training_errors(links.tree)) / links.tree.weight[0]
         self.pruning_ = PruningCurve(
-            links.alphas, links.leaves, training, errors, stderrs, chosen, self._measure
+            links.alphas, links.leaves, training, errors, stderrs, chosen, self._measure(links.tree)
         )
         self.tree_ = links.subtree(chosen)
 
@@ -237,6 +240,10 @@ class SingleTree(TableEstimator):
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         """Each node's loss on these rows, if it were a leaf."""
+        raise NotImplementedError
+
+    def _measure(self, tree: Tree) -> str:
+        """What `_errors` are, for each unit of weight."""
         raise NotImplementedError
 
     def _training_errors(self, tree: Tree) -> NDArray[np.float64]:

@@ -15,9 +15,13 @@ from melonwood._kernels.subsets import MOST_DIRECT
 from melonwood._kernels.tally import FIELDS, LEAST_ROOM
 from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
+from melonwood.tree.levels import doubts
 from melonwood.tree.ranking import make_work, power_of_two, rank_table
 from melonwood.tree.rules import GrowthRules
 from melonwood.tree.structure import LEAF, Tree
+
+# Cross-validation squares squared errors, so a target's fourth power must stay in range.
+_LARGEST_PLAIN = 1e50
 
 
 def grow_binary_tree(
@@ -29,20 +33,24 @@ def grow_binary_tree(
     rules: GrowthRules,
     seed: int,
     threads: int = 1,
+    decimal: NDArray[np.bool_] | None = None,
 ) -> Tree:
     """The full tree for class codes or, with `n_classes` 0, numbers. Rows of weight 0 are left out.
 
-    Of equally good splits, the first column wins, and within it the lowest cut.
+    Of equally good splits, the first column wins, and within it the lowest cut. Thresholds are
+    midpoints, shortened in the columns that `decimal` marks.
     """
     cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
     table = rank_table(cells, level_counts, target, weights / weight_unit, threads)
-    grow = partial(grow_ranked, table, cells, weight_unit, n_classes, rules, seed)
+    decimal = np.zeros(len(level_counts), np.bool_) if decimal is None else decimal
+    grow = partial(grow_ranked, table, cells, decimal, weight_unit, n_classes, rules, seed)
     return run_stoppable(grow, matrix.size)
 
 
 def grow_ranked(
     table: Ranked,
     cells: Cells,
+    decimal: NDArray[np.bool_],
     weight_unit: float,
     n_classes: int,
     rules: GrowthRules,
@@ -52,12 +60,13 @@ def grow_ranked(
     """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
     limits = rules.limits(n_classes, table.target_unit)
     work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
-    exact, nodes = _make_exact_work(table, n_classes), np.empty(2 * len(table.weight), GROWING)
+    exact = _make_exact_work(table, n_classes, rules.entropy)
+    nodes = np.empty(2 * len(table.weight), GROWING)
     nodes = nodes[: grow_tree(table, limits, int(seed), work, exact, nodes)]
     if stop[0]:
         raise CancelledError
 
-    thresholds, gap_branch, levels = _read_splits(table, cells, work, nodes)
+    thresholds, gap_branch, levels = _read_splits(table, cells, decimal, work, nodes)
     if n_classes:
         value = np.zeros((len(nodes), n_classes))
         sum_classes(table, work.rows, nodes, value)
@@ -65,6 +74,7 @@ def grow_ranked(
     else:
         value = nodes["mean"][:, None] * table.target_unit
     impurity = np.maximum(nodes["impurity"], 0) / nodes["weight"] * rules.impurity_unit(n_classes)
+    unit = 1.0 if 1 / _LARGEST_PLAIN < table.target_unit < _LARGEST_PLAIN else table.target_unit
     is_split = nodes["jump"] > 0
     return Tree(
         column=np.where(is_split, nodes["column"], LEAF),
@@ -77,11 +87,12 @@ def grow_ranked(
         level_branch=levels[:, 2].copy(),
         weight=nodes["weight"] * weight_unit,
         value=value,
-        impurity=impurity * table.target_unit * table.target_unit,
+        impurity=impurity * (table.target_unit / unit) ** 2,
+        unit=unit,
     )
 
 
-def _make_exact_work(table: Ranked, n_classes: int) -> ExactWork:
+def _make_exact_work(table: Ranked, n_classes: int, entropy: bool) -> ExactWork:
     levels = table.level_count.max() + 2
     keys = max(len(table.weight), MOST_DIRECT) + 1
     return ExactWork(
@@ -90,20 +101,23 @@ def _make_exact_work(table: Ranked, n_classes: int) -> ExactWork:
         counts=np.empty(1 << DIGIT_BITS, np.int32),
         totals=np.empty(LEAST_ROOM + levels * FIELDS + MOST_DIRECT * n_classes),
         side=np.empty(FIELDS + n_classes),
+        doubts=doubts(table, n_classes, entropy),
         new_code=np.full(levels, -1, np.int32),
         means=np.empty(levels),
     )
 
 
 def _read_splits(
-    table: Ranked, cells: Cells, work: Work, nodes: Records
+    table: Ranked, cells: Cells, decimal: NDArray[np.bool_], work: Work, nodes: Records
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]:
     """Thresholds, branches for gaps, and sorted rows of (node, level, branch)."""
     thresholds, gap_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)
     levels = np.empty((0, 3), np.int32)
     while True:  # The first round finds how many levels there are to list.
         listed_in = np.full(table.level_count.max() + 1, -1, np.int32)
-        count = read_splits(table, cells, work, nodes, listed_in, thresholds, gap_branch, levels)
+        count = read_splits(
+            table, cells, work, nodes, decimal, listed_in, thresholds, gap_branch, levels
+        )
         if count == len(levels):
             return thresholds, gap_branch, levels[np.lexsort((levels[:, 1], levels[:, 0]))]
         levels = np.empty((count, 3), np.int32)

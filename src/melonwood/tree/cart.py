@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_random_state
 from melonwood._estimator import refuse_changes
-from melonwood._progress import track
-from melonwood._threads import thread_count, thread_map
+from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import Table, as_table
 from melonwood.data.targets import (
@@ -20,17 +19,19 @@ from melonwood.data.targets import (
     encode_classes,
     encode_groups,
     encode_numbers,
-    encode_weights,
 )
+from melonwood.metrics.costs import Costs
+from melonwood.tree import sizing
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
 from melonwood.tree.pruning import WeakestLinks
+from melonwood.tree.routing import decimal_columns
 from melonwood.tree.rules import GrowthRules, number_in
+from melonwood.tree.sizing import Scores
 from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier, TreeRegressor
 
-_FOLDS = 10
 # Ctrl-C waits for the folds that other threads are growing, so larger tables take them in turn.
 _MOST_THREADED_CELLS = 5_000_000
 
@@ -53,7 +54,9 @@ class Cart(SingleTree):
         """
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         links = WeakestLinks(full.tree_, full.schema_.level_counts)
-        return Bunch(ccp_alphas=links.alphas, impurities=links.impurities, leaves=links.leaves)
+        unit = full.tree_.unit
+        alphas, impurities = links.alphas * unit * unit, links.impurities * unit * unit
+        return Bunch(ccp_alphas=alphas, impurities=impurities, leaves=links.leaves)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the tree, and prune it as `ccp_alpha` asks.
@@ -68,18 +71,19 @@ class Cart(SingleTree):
         """
         self._check_parameters()
         table = as_table(X)
-        weights = encode_weights(sample_weight, len(table))
+        weights = self._read_weights(sample_weight, len(table))
         matrix, target, weights, kept = self._read_training(table, y, weights)
         rules = GrowthRules.of(self, *matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         tree = self._grow(matrix, target, weights, rules, seed)
         if self.ccp_alpha == "cv":
             units = None if groups is None else encode_groups(groups, len(table))[kept]
-            folds = _deal_folds(target, units, np.random.default_rng(seed))
+            folds = sizing.deal_folds(target, units, np.random.default_rng(seed))
             self._prune_by_folds(tree, matrix, target, weights, folds, rules, seed)
         elif self.ccp_alpha:
             links = WeakestLinks(tree, self.schema_.level_counts)
-            self.tree_ = links.subtree(int(links.step_at(float(self.ccp_alpha))))
+            price = float(self.ccp_alpha) / tree.unit / tree.unit
+            self.tree_ = links.subtree(int(links.step_at(price)))
         else:
             self.tree_ = tree
         return self
@@ -100,9 +104,11 @@ class Cart(SingleTree):
         in_thread: bool = False,
     ) -> Tree:
         n_classes = self.n_classes_ if is_classifier(self) else 0
-        levels = self.schema_.level_counts[columns]
+        levels, decimal = self.schema_.level_counts[columns], decimal_columns(self.schema_)[columns]
         cells, threads = matrix[:, columns], 1 if in_thread else thread_count(self.n_jobs)
-        return grow_binary_tree(cells, levels, target, weights, n_classes, rules, seed, threads)
+        return grow_binary_tree(
+            cells, levels, target, weights, n_classes, rules, seed, threads, decimal
+        )
 
     def _prune_by_folds(
         self,
@@ -114,29 +120,37 @@ class Cart(SingleTree):
         rules: GrowthRules,
         seed: int,
     ) -> None:
-        """One tree is grown for each fold, and scored at every price of a leaf at once."""
+        """Keep the best subtree of `tree` or, if it does better, of a tree of capped targets."""
         if not folds.any():
             if len(tree) > 1:
                 raise InputError('ccp_alpha="cv" needs at least two groups, but there is one.')
             self.tree_ = tree
             return
-        links = WeakestLinks(tree, self.schema_.level_counts)
-
-        def try_fold(fold: int) -> NDArray[np.float64]:
-            held = folds == fold
-            grown = self._grow(matrix, target, weights * ~held, rules, seed, in_thread=threads > 1)
-            errors = self._errors(grown, matrix[held], target[held], weights[held])
-            its_links = WeakestLinks(grown, self.schema_.level_counts)
-            advance(1)
-            return its_links.over_leaves(errors)[its_links.step_at(links.typical_alphas)]
-
-        sizes = np.bincount(folds, weights)
         threads = thread_count(self.n_jobs) if matrix.size <= _MOST_THREADED_CELLS else 1
-        with track("Choosing the size of the tree", len(sizes)) as advance:
-            rates = np.array(thread_map(try_fold, range(len(sizes)), threads)) / sizes[:, None]
-        means = np.average(rates, axis=0, weights=sizes)
-        variances = np.average((rates - means) ** 2, axis=0, weights=sizes)
-        self._keep_best(links, means, np.sqrt(variances / (len(sizes) - 1)))
+
+        def validate(full: Tree, *targets: NDArray[Any]) -> tuple[WeakestLinks, list[Scores]]:
+            """The subtrees of a tree of the first target, and their scores on each target."""
+
+            def try_without(held: NDArray[np.bool_]) -> tuple[Tree, list[NDArray[np.float64]]]:
+                kept = weights * ~held
+                grown = self._grow(matrix, targets[0], kept, rules, seed, in_thread=threads > 1)
+                grown = grown.in_unit(tree.unit)
+                return grown, [
+                    self._errors(grown, matrix[held], truth[held], weights[held])
+                    for truth in targets
+                ]
+
+            links = WeakestLinks(full.in_unit(tree.unit), self.schema_.level_counts)
+            return links, sizing.cross_validate(links, try_without, folds, weights, threads)
+
+        links, (scores,) = validate(tree, target)
+        if isinstance(self, TreeRegressor) and (bounds := sizing.capping(target, weights)):
+            tame = sizing.capped(target, bounds)
+            rival = self._grow(matrix, tame, weights, rules, seed)
+            its_links, (its_scores, on_target) = validate(rival, tame, target)
+            if on_target.means[its_scores.chosen] < scores.means[scores.chosen]:
+                links, scores, self.capping_ = its_links, its_scores, bounds
+        self._keep_best(links, *scores)
 
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
@@ -162,8 +176,9 @@ class Cart(SingleTree):
 class DecisionTreeClassifier(Cart, TreeClassifier):
     """CART for classes, on a table with numbers, text and gaps.
 
-    Cuts lie midway between neighbouring values, categories are split into two subsets, and each
-    split learns which way gaps go. Of equally good splits, the first column wins.
+    Cuts are short decimals about midway between neighbouring values, categories are split into two
+    subsets, and each split learns which way missing values go. Of equally good splits, the first
+    column wins.
 
     Parameters
     ----------
@@ -179,6 +194,9 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     ccp_alpha : float or "cv", default=0.0
         The price of a leaf, in impurity per row. "cv" keeps the smallest subtree whose error rate
         in 10-fold cross-validation is within one standard error of the best.
+    costs : Costs, optional
+        Prune for the least cost instead of the fewest errors, and predict the class of least
+        expected cost. Probabilities stay those of the training rows.
     categorical_features : list, optional
         Columns of codes, by name or position.
     n_jobs : int, optional
@@ -209,6 +227,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         class_weight: Any = None,
         ccp_alpha: float | str = 0.0,
         monotonic_cst: None = None,
+        costs: Costs | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -223,6 +242,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
         self.class_weight = class_weight
+        self.costs = costs
         self.ccp_alpha = ccp_alpha
         self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
@@ -230,7 +250,8 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
 
     def view(self) -> View:
         remark = "Rows and shares are weighted by class_weight, so they are not those of the table."
-        return dataclasses.replace(super().view(), remarks=(remark,) * bool(self.class_weight))
+        view = super().view()
+        return dataclasses.replace(view, remarks=view.remarks + (remark,) * bool(self.class_weight))
 
     def _read_training(
         self, table: Table, y: Any, weights: NDArray[np.float64]
@@ -238,7 +259,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         classes, codes = encode_classes(y, len(table))
         weights = self._weigh_classes(classes, codes, weights)
         rows = self._learn_rows(table, codes, weights)
-        self.classes_ = classes
+        self._learn_classes(classes, y)
         return *rows, weights > 0
 
     def _read_target(
@@ -257,7 +278,8 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
     """CART for numbers, on a table with numbers, text and gaps.
 
     The parameters and attributes are those of `DecisionTreeClassifier`, without the classes.
-    `criterion` is "squared_error", and `ccp_alpha="cv"` goes by mean squared error.
+    `criterion` is "squared_error", and `ccp_alpha="cv"` goes by mean squared error. If a few
+    targets are wild, it also tries a tree with those capped, and keeps the better one.
     """
 
     def __init__(
@@ -297,18 +319,6 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         self, table: Table, y: Any, weights: NDArray[np.float64]
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
         return *self._learn_rows(table, encode_numbers(y, len(table)), weights), weights > 0
-
-
-def _deal_folds(
-    target: NDArray[Any], groups: NDArray[np.int32] | None, rng: np.random.Generator
-) -> NDArray[np.int64]:
-    """Each row's fold. Rows are dealt in order of target, so every fold gets its share of each."""
-    if groups is not None:
-        present, codes = np.unique(groups, return_inverse=True)
-        return rng.permutation(len(present))[codes] % _FOLDS
-    folds = np.empty(len(target), np.int64)
-    folds[np.lexsort((rng.random(len(target)), target))] = np.arange(len(target)) % _FOLDS
-    return folds
 
 
 def _describe_stump(view: View) -> dict[str, Any]:

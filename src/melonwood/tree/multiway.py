@@ -1,6 +1,5 @@
 """ID3 and C4.5: trees with a branch for each category."""
 
-import math
 import numbers
 from typing import Any, Self
 
@@ -8,17 +7,18 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from melonwood import limits
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError, check_scalar
 from melonwood._estimator import check_choice
 from melonwood._kernels.multiway_grow import GAIN_SLACK
 from melonwood._kernels.multiway_score import WEIGHT_TOLERANCE, Settings
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table
-from melonwood.data.targets import encode_classes, encode_weights
+from melonwood.data.targets import encode_classes, encode_weights, in_rows
+from melonwood.metrics.costs import Costs
+from melonwood.tree.levels import MANY_LEVELS
 from melonwood.tree.pruning import splits_that_help_at_once
 from melonwood.tree.routing import branch_counts
 from melonwood.tree.sapling import Sapling
@@ -47,8 +47,8 @@ class MultiwayClassifier(TreeClassifier):
             The classes. If it is categorical, every declared value is a class, and their order
             breaks ties.
         sample_weight : array-like, optional
-            How many cases each row stands for. Weights that add up to 1, as a booster's do, are
-            shares of the rows.
+            Their unit does not matter. Whole multiples of the lightest count repeats of a row, and
+            any others are scaled to a mean of 1.
         validation : (X_valid, y_valid), optional
             Pre-prune: keep a split only if it at once lowers the error on these rows.
         """
@@ -56,12 +56,12 @@ class MultiwayClassifier(TreeClassifier):
         if validation is not None and not (
             isinstance(validation, tuple | list) and len(validation) == 2
         ):
-            raise TypeError("validation must be a pair, (X_valid, y_valid).")
+            raise InputTypeError("validation must be a pair, (X_valid, y_valid).")
         table = as_table(X)
         classes, tie_order, codes = _declared_classes(y, len(table))
-        weights = _as_cases(encode_weights(sample_weight, len(table)))
+        weights = self._read_weights(sample_weight, len(table))
         matrix, codes, weights = self._learn_rows(table, codes, weights)
-        self.classes_ = classes
+        self._learn_classes(classes, y)
         settings = self._settings(weights.sum(), weights.min())
         sapling = self._sapling(matrix, codes, weights, settings)
         if validation is not None:
@@ -75,12 +75,11 @@ class MultiwayClassifier(TreeClassifier):
     def _sapling(
         self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], settings: Settings
     ) -> Sapling:
-        return Sapling(self.schema_, matrix, codes, weights, settings, thread_count(self.n_jobs))
+        threads, costs = thread_count(self.n_jobs), self._cost_matrix
+        return Sapling(self.schema_, matrix, codes, weights, settings, threads, costs)
 
-    def _read_target(
-        self, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        return super()._read_target(y, _as_cases(weights))
+    def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
+        return in_rows(encode_weights(sample_weight, rows))
 
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
@@ -114,6 +113,9 @@ class ID3Classifier(MultiwayClassifier):
     Parameters
     ----------
     max_depth : int, optional
+    costs : Costs, optional
+        Prune for the least cost instead of the fewest errors, and predict the class of least
+        expected cost. Probabilities stay those of the training rows.
     categorical_features : list, optional
         Columns of codes, by name or position.
     n_jobs : int, optional
@@ -132,10 +134,12 @@ class ID3Classifier(MultiwayClassifier):
         self,
         *,
         max_depth: int | None = None,
+        costs: Costs | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.max_depth = max_depth
+        self.costs = costs
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
@@ -155,6 +159,7 @@ class ID3Classifier(MultiwayClassifier):
             tolerance=1e-11,
             class_count=self.n_classes_,
             averaged=np.ones(self.n_features_in_, np.bool_),
+            charged=self.schema_.level_counts > MANY_LEVELS,
         )
 
 
@@ -173,6 +178,9 @@ class C45Classifier(MultiwayClassifier):
     prune : bool, default=True
     subtree_raising : bool, default=True
         Let pruning put a node's heaviest branch in its place.
+    costs : Costs, optional
+        Prune for the least cost instead of the fewest errors, and predict the class of least
+        expected cost. Probabilities stay those of the training rows.
     categorical_features : list, optional
         Columns of codes, by name or position.
     n_jobs : int, optional
@@ -194,6 +202,7 @@ class C45Classifier(MultiwayClassifier):
         prune: bool = True,
         subtree_raising: bool = True,
         *,
+        costs: Costs | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -201,6 +210,7 @@ class C45Classifier(MultiwayClassifier):
         self.min_cases = min_cases
         self.prune = prune
         self.subtree_raising = subtree_raising
+        self.costs = costs
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
@@ -225,17 +235,12 @@ class C45Classifier(MultiwayClassifier):
             tolerance=1e-6,
             class_count=self.n_classes_,
             averaged=~many_valued | many_valued.all(),
+            charged=self.schema_.level_counts > MANY_LEVELS,
         )
 
     def _prune(self, sapling: Sapling) -> None:
         if self.prune:
             sapling.prune(self.confidence, self.subtree_raising)
-
-
-def _as_cases(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Shares of 1 become counts. As they stand they are one case, which C4.5 never splits."""
-    are_shares = math.isclose(weights.sum(), 1, rel_tol=1e-6)
-    return weights * np.count_nonzero(weights) if are_shares else weights
 
 
 def _declared_classes(

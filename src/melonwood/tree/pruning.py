@@ -24,7 +24,7 @@ class PruningCurve(Result):
         The price of a leaf from which each subtree is the best.
     leaves : ndarray
     training_errors, errors : ndarray
-        The error rate or mean squared error, on the training rows and on held-out rows.
+        The error rate, mean cost or mean squared error, on the training rows and on held-out rows.
     stderrs : ndarray or None
         The standard errors of `errors`, if those come from cross-validation.
     chosen : int
@@ -67,7 +67,7 @@ class WeakestLinks:
     """The nested subtrees that are best as the price of a leaf rises from 0."""
 
     def __init__(self, tree: Tree, level_counts: NDArray[np.int64]) -> None:
-        self.tree = tree
+        self.tree, self.level_counts = tree, level_counts
         self._risk = tree.weight / tree.weight[0] * tree.impurity
         self._size = tree.as_leaves(level_counts)
         prices = self._prices()[tree.splits]

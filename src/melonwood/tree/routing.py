@@ -26,6 +26,11 @@ def branch_counts(schema: Schema) -> NDArray[np.int64]:
     return np.where([column.kind == "boolean" for column in schema.columns], 2, schema.level_counts)
 
 
+def decimal_columns(schema: Schema) -> NDArray[np.bool_]:
+    """The columns whose thresholds are read as decimals, which those of dates are not."""
+    return np.array([column.kind == "number" for column in schema.columns])
+
+
 @dataclass(frozen=True)
 class Passage:
     """Some rows' passage through a tree. Most reach one leaf; a mixed row reaches several."""

@@ -4,7 +4,6 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from melonwood._kernels.multiway_rows import FRAME, NODE, NONE, OUT_OF_ROOM, RAD
 from melonwood._kernels.multiway_score import CANDIDATE, CELL, SIDES, Search, Settings
 from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
-from melonwood.tree.routing import Passage, branch_counts
+from melonwood.tree.routing import Passage, branch_counts, decimal_columns
 from melonwood.tree.structure import LEAF, MIXED, Tree
 
 _MOST_LOGS = 1 << 18
@@ -36,10 +35,11 @@ class Sapling:
         weights: NDArray[np.float64],
         settings: Settings,
         threads: int,
+        costs: NDArray[np.float64] | None = None,
     ) -> None:
         self._schema, self._matrix, self._weights = schema, matrix, weights
         self._settings, self._threads = settings, threads
-        self._data = _prepare(matrix, branch_counts(schema), classes, threads)
+        self._data = _prepare(matrix, schema, classes, costs, threads)
         self._nodes = np.full(1, NONE, NODE)
         self._candidates = np.zeros(matrix.shape[1], CANDIDATE)
         self._candidates["gain"] = np.nan
@@ -79,12 +79,6 @@ class Sapling:
         scores.loc[cut, "midpoint"] = sum(side / 2 for side in sides)
         return scores
 
-    def _thresholds(self, nodes: NDArray[Any]) -> NDArray[np.float64]:
-        """C4.5 names a value from the table, and ID3 the midpoint."""
-        if not self._settings.c45:
-            return nodes["midpoint"]
-        return self._data.values[self._data.value_start[nodes["column"]] + nodes["cut"]]
-
     @property
     def _width(self) -> int:
         return self._settings.class_count
@@ -94,15 +88,13 @@ class Sapling:
         order, child_count = self._breadth_first()
         nodes, is_split = self._nodes[order], child_count > 0
         is_cut = is_split & (nodes["cut"] != NONE)
-        threshold = np.full(len(order), np.nan)
-        threshold[is_cut] = self._thresholds(nodes[is_cut])
         first_child = 1 + np.cumsum(child_count) - child_count
         parent = np.repeat(np.arange(len(order)), child_count)  # Of each node but the root.
         listed = np.flatnonzero(~is_cut[parent] & (order[1:] != NONE))
         level_counts = np.bincount(parent[listed], minlength=len(order))
         return Tree(
             column=np.where(is_split, nodes["column"], LEAF).astype(np.int32),
-            threshold=threshold,
+            threshold=np.where(is_cut, nodes["threshold"], np.nan),
             gap_branch=np.full(len(order), MIXED, np.int32),
             first_child=first_child.astype(np.int32),
             child_count=child_count,
@@ -163,9 +155,13 @@ class Sapling:
 
 
 def _prepare(
-    matrix: Matrix, branches: NDArray[np.int64], classes: NDArray[np.int32], threads: int
+    matrix: Matrix,
+    schema: Schema,
+    classes: NDArray[np.int32],
+    costs: NDArray[np.float64] | None,
+    threads: int,
 ) -> Data:
-    codes = np.empty(matrix.shape[::-1], np.int32)
+    codes, branches = np.empty(matrix.shape[::-1], np.int32), branch_counts(schema)
 
     def encode(column: int) -> NDArray[np.float64]:
         cells = matrix[:, column]
@@ -179,4 +175,19 @@ def _prepare(
     values = thread_map(encode, range(len(codes)), threads if codes.size > 100_000 else 1)
     lengths = np.array([len(distinct) for distinct in values])
     starts = np.where(branches > 0, NONE, np.cumsum(lengths) - lengths)
-    return Data(codes, branches + lengths, np.concatenate(values, dtype=float), starts, classes)
+    numbers, decimal = np.concatenate(values, dtype=float), decimal_columns(schema)
+    return Data(
+        codes, branches + lengths, numbers, starts, decimal, classes, *_priced(costs, classes)
+    )
+
+
+def _priced(
+    costs: NDArray[np.float64] | None, classes: NDArray[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """`Data.costs` and `Data.prices`. The cheapest mistake is 1, as C4.5's margins assume."""
+    if costs is None:
+        return np.empty((0, 0)), np.empty(0)
+    regrets = costs - costs.min(axis=1, keepdims=True)  # What no decision avoids does not count.
+    regrets /= regrets[regrets > 0].min(initial=np.inf)
+    mistaken = (np.bincount(classes, minlength=len(costs)) + 1)[:, None] * (1 - np.eye(len(costs)))
+    return np.ascontiguousarray(regrets), np.average(regrets, axis=0, weights=mistaken)

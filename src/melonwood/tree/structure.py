@@ -1,6 +1,7 @@
 """A fitted single tree, binary or multiway, as flat arrays."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -48,12 +49,14 @@ class Tree:
     value: NDArray[np.float64]  # Nodes by classes: the class shares; or by 1: the mean.
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
     tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
+    unit: float = 1.0  # `impurity` is in squares of this, where those of 1 would be out of range.
 
     def __post_init__(self) -> None:
         self._check_shapes()
         self._check_children()
         self._check_levels()
         _require(np.isfinite(self.value).all(), "finite values")
+        _require(0 < self.unit < math.inf, "a positive unit")
         weight = self.weight
         _require(((weight >= 0) & (weight < np.inf)).all(), "finite weights, none negative")
         _require(weight[0] > 0 and (weight[self.splits] > 0).all(), "some weight at each split")
@@ -127,6 +130,12 @@ class Tree:
     def listed_levels(self) -> NDArray[np.int64]:
         return np.diff(self.level_start)
 
+    def in_unit(self, unit: float) -> "Tree":
+        """The same tree with its impurities in squares of `unit`."""
+        if unit == self.unit:
+            return self
+        return replace(self, impurity=self.impurity * (self.unit / unit) ** 2, unit=unit)
+
     def children(self, node: int) -> range:
         first = int(self.first_child[node])
         return range(first, first + int(self.child_count[node]) * (self.column[node] != LEAF))
@@ -180,6 +189,7 @@ class Tree:
             value=self.value[kept],
             impurity=self.impurity[kept],
             tie_order=self.tie_order,
+            unit=self.unit,
         )
 
     def _routes(self, gap_branch: NDArray[np.int32]) -> Routes:

@@ -6,27 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
 from melonwood.data.targets import as_cells, encode_numbers
+from melonwood.metrics.costs import Costs
 from melonwood.tree.base import SingleTree
-from melonwood.tree.export.view import View
+from melonwood.tree.export.view import View, figure_text
+from melonwood.tree.sizing import capped
 from melonwood.tree.structure import Tree
+
+BY_COST = "Each leaf gives the class of least expected cost, not the most common one."
 
 
 class TreeClassifier(ClassifierMixin, SingleTree):
     classes_: NDArray[Any]
+    costs_: Costs | None = None
 
-    _measure = "error rate"
+    costs: Costs | None
 
     @property
     def n_classes_(self) -> int:
         return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's most probable class."""
+        """Each row's most probable class or, with `costs`, that of least expected cost."""
+        if self.costs_ is not None:
+            return self.costs_.decide(self.predict_proba(X), self.classes_)
         passage = self._passage(self._encode(X))
         codes = self.tree_.winners.take(passage.stops)
         for rows, shares in passage.mixed():
@@ -44,7 +51,31 @@ class TreeClassifier(ClassifierMixin, SingleTree):
 
     def view(self) -> View:
         self._require_fitted()
-        return View(self.tree_, self.schema_, self.classes_, self.tree_.winners)
+        remarks = () if self.costs_ is None else (BY_COST,)
+        return View(self.tree_, self.schema_, self.classes_, self._decisions(self.tree_), remarks)
+
+    def _learn_classes(self, classes: NDArray[Any], y: Any) -> None:
+        self.classes_ = classes
+        if self.costs is None or len(classes) == 1:
+            return
+        if not isinstance(self.costs, Costs):
+            raise InputTypeError(
+                f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}."
+            )
+        # Costs that name their classes may name some that these rows lack, as a fold's may.
+        is_settled = self.costs.positive is not None or self.costs.classes is not None
+        self.costs_ = self.costs if is_settled else self.costs.for_target(y)
+        self.costs_.matrix_for(classes)
+
+    @property
+    def _cost_matrix(self) -> NDArray[np.float64] | None:
+        return None if self.costs_ is None else self.costs_.matrix_for(self.classes_)
+
+    def _decisions(self, tree: Tree) -> NDArray[np.int64]:
+        """The class that each node would predict as a leaf, as a position in `classes_`."""
+        if self.costs_ is None:
+            return tree.winners
+        return np.searchsorted(self.classes_, self.costs_.decide(tree.value, self.classes_))
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]
@@ -65,20 +96,32 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         counts = self._passage(matrix, tree).tally(weights, target, self.n_classes_)
-        counts[np.arange(len(tree)), tree.winners] = 0
-        return counts.sum(axis=1)
+        return self._losses(tree, counts)
 
     def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
-        return tree.weight * (1 - tree.value.max(axis=1))
+        return self._losses(tree, tree.weight[:, None] * tree.value)
+
+    def _losses(self, tree: Tree, counts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What each node's decision loses on its row of `counts`, the weights of the classes."""
+        decisions, costs = self._decisions(tree), self._cost_matrix
+        prices = (
+            decisions[:, None] != range(self.n_classes_) if costs is None else costs.T[decisions]
+        )
+        return (counts * prices).sum(axis=1)
+
+    def _measure(self, tree: Tree) -> str:
+        return "error rate" if self.costs_ is None else "mean cost"
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
         if self.classes_.shape != self.tree_.value.shape[1:]:
             raise InputError("the tree and its classes do not match")
+        if self.costs_ is not None:
+            self.costs_.matrix_for(self.classes_)
 
 
 class TreeRegressor(RegressorMixin, SingleTree):
-    _measure = "mean squared error"
+    capping_: tuple[float, float, float] | None = None  # See `sizing.capping`.
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The mean of the training rows in each row's leaf."""
@@ -86,18 +129,26 @@ class TreeRegressor(RegressorMixin, SingleTree):
 
     def view(self) -> View:
         self._require_fitted()
-        return View(self.tree_, self.schema_)
+        if self.capping_ is None:
+            return View(self.tree_, self.schema_)
+        low, high, shift = (figure_text(number, 4) for number in self.capping_)
+        remark = (
+            f"The columns do not predict the few targets outside {low} to {high}. Those were "
+            f"capped, and every leaf has an equal part of the excess ({shift})."
+        )
+        return View(self.tree_, self.schema_, remarks=(remark,))
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]
     ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        return encode_numbers(y, len(weights)), weights
+        return capped(encode_numbers(y, len(weights)), self.capping_), weights
 
     def _errors(
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         # Measured from the root's mean, so that a large offset does not swallow the differences.
-        target, means = target - tree.value[0, 0], tree.value[:, 0] - tree.value[0, 0]
+        means = tree.value[:, 0] / tree.unit
+        target, means = target / tree.unit - means[0], means - means[0]
         leaves = self._passage(matrix, tree).leaves()
         count, total, squares = (
             tree.over_subtrees(np.bincount(leaves, weights * target**power, len(tree)))
@@ -107,6 +158,10 @@ class TreeRegressor(RegressorMixin, SingleTree):
 
     def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
         return tree.weight * tree.impurity
+
+    def _measure(self, tree: Tree) -> str:
+        of = "" if self.capping_ is None else " of the capped target"
+        return f"mean squared error{of}" + (f" (unit {tree.unit:.3g})" if tree.unit != 1 else "")
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

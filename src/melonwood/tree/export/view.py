@@ -91,7 +91,8 @@ class View:
         if weight == 0:
             return "no rows"
         if confidence is None:
-            return f"{rows_text(weight)}, sd {figure_text(self.tree.impurity[node] ** 0.5, 3)}"
+            deviation = self.tree.impurity[node] ** 0.5 * self.tree.unit
+            return f"{rows_text(weight)}, sd {figure_text(deviation, 3)}"
         return f"{rows_text(weight)}, {share_text(confidence)}"
 
     def walk(self, max_depth: float = np.inf) -> Iterator[Visit]:
