@@ -23,7 +23,7 @@ def test_kinds_and_gaps(run):
 def test_the_watermelon_gains_from_a_chinese_excel_file(run):
     text = (Path(mw.__file__).parent / "datasets" / "watermelon_3.0.csv").read_text("utf-8")
     Path("melons.csv").write_bytes(text.encode("gbk"))
-    found = columns(run("inspect", "melons.csv", "--target", "好瓜", "--json"))
+    found = columns(run("inspect", "melons.csv", "--encoding=gbk", "--target=好瓜", "--json"))
     assert found["纹理"]["gain"] == pytest.approx(0.381, abs=1e-3)
     assert found["密度"]["threshold"] == pytest.approx(0.3815)
 

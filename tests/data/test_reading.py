@@ -9,6 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from file_support import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -40,13 +41,6 @@ def written(rows=ROWS, separator=",", end="\n"):
     return "".join(
         separator.join(f'"{cell}"' if mark in cell else cell for cell in row) + end for row in rows
     )
-
-
-def read(content, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        data = content.encode() if isinstance(content, str) else content
-        return mw.read_table(io.BytesIO(data), **options)
 
 
 def column(*cells, delimiter=";", **options):

@@ -31,7 +31,8 @@ def is_arff(text: Text) -> bool:
 class Arff:
     def __init__(self, text: Text) -> None:
         self._text, self.description = text, f"{text.encoding}, ARFF"
-        self.kinds: dict[str, str] = {}
+        self.kinds: dict[str, str | None] = {}
+        """None for a date, whose pattern may make it a time of day or a bare year."""
         self._omitted: list[str] = []  # What a sparse row means by leaving a column out.
         for number, line in itertools.islice(_statements(text), 1, None):
             if line.lower().startswith("@data") and self.kinds:
@@ -58,7 +59,7 @@ class Arff:
                 f"The ARFF header cannot be read on line {number}. Each @attribute needs a name of "
                 "its own, and then numeric, string, date or a {list} of categories."
             )
-        self.kinds[_plain(found[1])] = _KINDS.get(declared, "date")
+        self.kinds[_plain(found[1])] = _KINDS.get(declared)
         first_category = _values(found[2].strip())[0] if found[2] else ""
         self._omitted.append("0" if _KINDS.get(declared) == "number" else first_category)
 

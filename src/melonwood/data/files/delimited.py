@@ -25,7 +25,8 @@ _CHUNK = 1 << 22
 _SLACK = 1 << 16
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _ALIGNED_NUMBERS = re.compile(r"[\d.] {2,}[-+.]?\d")
-_NUMBER_OR_RUN = re.compile(r"(^|\s)[-+]?\d*\.?\d+(e[-+]?\d+)?\s|\S {2,}\S")
+# A number, a quoted cell or a run of spaces; or just three words.
+_SPACED = re.compile(r'(^|\s)([-+.]*\d|")|\S\s\s+\S|\S \S+ \S')
 # Databases write such files with no quoting, so a quote in them may be an inch or a ditto mark.
 _OFTEN_UNQUOTED = "\t|"
 
@@ -189,13 +190,13 @@ def _delimiter(sample: list[str]) -> str:
         return max(_agreement(_reader(sample, mark)), _agreement(unquoted)).share
 
     best = max("\t;|,", key=agreement)
-    marked = agreement(best) > 0.25
+    share = agreement(best)
     # Text has spaces too, so they need more to show for them. One word on top names one column.
-    plain = not marked and sample and len(sample[0].split()) > 1
-    signs = sum(map(bool, map((_NUMBER_OR_RUN if plain else _ALIGNED_NUMBERS).search, sample)))
-    if 2 * signs >= len(sample) and agreement(" ") >= max(0.75, agreement(best)):
+    unrivalled = share < 0.75 and sample and len(sample[0].split()) > 1
+    signs = sum(map(bool, map((_SPACED if unrivalled else _ALIGNED_NUMBERS).search, sample)))
+    if 2 * signs >= len(sample) and agreement(" ") >= max(0.75, share):
         return " "
-    return best if marked else ","
+    return best if share > 0.25 else ","
 
 
 def _agreement(rows: Iterable[list[str]]) -> _Agreement:

@@ -17,6 +17,7 @@ from melonwood.data.files.words import TOTAL, is_figure, is_word
 _LONGEST = 10  # The most rows in a footer.
 _NEARBY, _CELLS = 20, 100  # How many of the rows above one, and of their cells, are looked at.
 _NOTE = re.compile(r"^[#*(©]|: |：")
+_PROSE = re.compile(r" [^\W\d]{4}")  # Text that starts as a number does, such as "(3 rows)".
 
 Table = Callable[[], Iterable[Block]]
 
@@ -30,7 +31,7 @@ def footer_rows(last: Block, table: Table, is_category: Callable[[str], bool]) -
     doubts = False
     for position in range(top, len(last)):
         row = last.row(position)
-        if len(row.filled) == 1 and is_word(row.filled[0]):
+        if _is_lone_text(row):
             signs = _signs_of_a_remark(last, position, bool(footer))
         else:
             signs = _signs_of_totals(last, position, table, (footer or [row])[0].line)
@@ -54,7 +55,7 @@ def _is_odd(block: Block, position: int, is_category: Callable[[str], bool]) -> 
     for column, word in words:
         if pc.sum(pc.equal(block.cells[column], word)).as_py() > 1 or is_category(word):
             return False  # A value that other rows have too, such as a rating of "average".
-    return (len(words) == len(row.filled)) or _is_labelled(row) or _towers(block, position)
+    return _is_lone_text(row) or _is_labelled(row) or _towers(block, position)
 
 
 def _signs_of_a_remark(block: Block, position: int, in_footer: bool) -> int:
@@ -63,10 +64,10 @@ def _signs_of_a_remark(block: Block, position: int, in_footer: bool) -> int:
     others = block.cells[column][:position][-_NEARBY:].fill_null("").to_pylist()
     spaced = _blank_lines(block, position) > _blank_lines(block, position - 1)
     return (
-        (in_footer or spaced)
+        (2 if in_footer else spaced)
         + (len(row.cells) < max(len(above.cells), len(block.row(0).cells)))
         + (bool(_NOTE.search(row.filled[0])) and not any(map(_NOTE.search, others)))
-        + (sum(map(is_figure, others)) > len(others) / 2)
+        + (is_word(row.filled[0]) and sum(map(is_figure, others)) > len(others) / 2)
         + _is_labelled(row)
     )
 
@@ -87,6 +88,10 @@ def _signs_of_totals(block: Block, position: int, table: Table, end: int) -> int
     equal = np.isclose(sums, stated, rtol=1e-3 if labelled else 1e-9) & (stated != 0)
     found = int(equal.sum(axis=1).max())
     return 0 if not labelled and found == 1 < len(columns) else labelled + found
+
+
+def _is_lone_text(row: Row) -> bool:
+    return len(row.filled) == 1 and (is_word(row.filled[0]) or bool(_PROSE.search(row.filled[0])))
 
 
 def _is_labelled(row: Row) -> bool:

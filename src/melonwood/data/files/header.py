@@ -39,7 +39,7 @@ def has_units(body: list[Row], missing: Sequence[str], scoring: bool) -> bool:
     """Whether the first row under the names holds units, and nothing that could be a value."""
     if not _is_all_words(body):
         return False
-    units = [cell for cell in _misfits(body) if Index(missing).find(cell) is None]
+    units = [cell for cell in misfits(body) if Index(missing).find(cell) is None]
     if not units:
         return False
     # One word in several columns may stand for a missing value. And a row to be scored needs
@@ -50,6 +50,25 @@ def has_units(body: list[Row], missing: Sequence[str], scoring: bool) -> bool:
         f"The row on line {body[0].line} holds {listed(map(quoted, units), most=4)} above numbers "
         "or dates. If these are units, pass --units 1. If it is a row of data, name the words that "
         "stand for a missing value with --gap, or pass --units 0."
+    )
+
+
+def misfits(rows: list[Row]) -> list[str]:
+    """The first row's cells that stand over numbers or dates, and are something else."""
+    return [
+        cell
+        for cell, below in _columns(rows)
+        if (usual := _usual_form(below)) in ("number", "date")
+        and _form(cell) not in (usual, "")
+        and cell not in below
+    ]
+
+
+def undecided(row: Row) -> InputError:
+    return InputError(
+        f"The row on line {row.line} could hold names or data: "
+        f"{listed(map(quoted, row.filled), most=4)}. Pass --header {row.line} if these are names, "
+        "or --header 0 if there are none."
     )
 
 
@@ -66,7 +85,7 @@ def _under_titles(head: list[Row]) -> int:
     top = next(i for i, count in enumerate(filled) if count > usual / 2)
 
     def names(row: Row) -> int:
-        words = {cell for cell in row.filled if is_word(cell) or _YEAR.fullmatch(cell)}
+        words = {cell for cell in row.filled if is_word(cell) or _PLAIN.fullmatch(cell)}
         return len(words) + (not row.cells[0].strip())
 
     # Details and group names are wide too, but the real names are more, and all of them words.
@@ -75,7 +94,7 @@ def _under_titles(head: list[Row]) -> int:
         if names(row) > names(head[top]) and _is_all_words(head[lower:]):
             if row.line > above.line + 1 or len(row.cells) > len(above.cells):
                 return lower
-            if _misfits(head[lower:]):
+            if misfits(head[lower:]):
                 return lower
         if filled[lower] >= usual > 2:
             break  # This is data, so the names are not further down.
@@ -84,11 +103,11 @@ def _under_titles(head: list[Row]) -> int:
 
 def _has_names(rows: list[Row]) -> bool:
     """Whether the first row is unlike the others. Where the signs conflict, the user must say."""
-    columns, misfits = _columns(rows), set(_misfits(rows))
+    columns, unlike = _columns(rows), set(misfits(rows))
     figures = {
         position: cell
         for position, (cell, below) in enumerate(columns)
-        if cell not in misfits
+        if cell not in unlike
         and (_form(cell) in ("number", "date") or _form(cell) == _usual_form(below) == "code")
     }
     # Only where values tend to recur does it tell us anything whether the first one does.
@@ -100,22 +119,18 @@ def _has_names(rows: list[Row]) -> bool:
     under = [cell for position in figures for cell in columns[position][1]]
     labels = _are_labels(list(figures.values()), under)
 
-    if misfits:
+    if unlike:
         years = all(map(_YEAR.fullmatch, figures.values()))
-        clear = len(misfits) > len(figures) or labels is not False or years
-        named = True if clear and len(misfits) >= sum(recurs) else None
-    elif 2 * sum(recurs) > len(recurs):
+        clear = len(unlike) > len(figures) or labels is not False or years
+        named = True if clear and len(unlike) >= sum(recurs) else None
+    elif 2 * sum(recurs) > len(recurs) or any(row.cells == rows[0].cells for row in rows[1:2]):
         named = None if labels else False
     elif figures:
         named = labels
     else:
         named = None if any(recurs) else True
     if named is None:
-        raise InputError(
-            f"The row on line {rows[0].line} could hold names or data: "
-            f"{listed(map(quoted, rows[0].filled), most=4)}. Pass --header {rows[0].line} if these "
-            "are names, or --header 0 if there are none."
-        )
+        raise undecided(rows[0])
     return named
 
 
@@ -133,7 +148,7 @@ def _are_labels(cells: list[str], under: list[str]) -> bool | None:
     positions = cells[:2] == ["0", "1"]
     if len(cells) > 4 or (positions and not all(map(str.isdecimal, under))):
         return True
-    return None if positions or (len(cells) > 2 and all(map(str.isdecimal, cells))) else False
+    return None if positions or len(cells) > 2 else False
 
 
 def _is_all_words(rows: list[Row]) -> bool:
@@ -141,17 +156,6 @@ def _is_all_words(rows: list[Row]) -> bool:
     if len(rows) < 2 or any(map(is_figure, rows[0].cells[:_CELLS])):
         return False
     return not any(is_word(cell) and cell in below for cell, below in _columns(rows))
-
-
-def _misfits(rows: list[Row]) -> list[str]:
-    """The first row's cells that stand over numbers or dates, and are something else."""
-    return [
-        cell
-        for cell, below in _columns(rows)
-        if (usual := _usual_form(below)) in ("number", "date")
-        and _form(cell) not in (usual, "")
-        and cell not in below
-    ]
 
 
 def _columns(rows: list[Row]) -> list[tuple[str, list[str]]]:

@@ -51,6 +51,10 @@ class Layout:
         if not named and options.header is None:
             notes.add("The first row looks like data, not names (--header).", surprise=True)
 
+        # Over text alone, the first row may be data after all, and then so are its copies.
+        proved = options.header is not None or expected or header.misfits(head[top:])
+        self._unproved = head[top] if named and not proved else None
+
         body = head[top + named :]
         units = options.units
         if units is None:
@@ -72,7 +76,12 @@ class Layout:
                 yield self._checked(held[:-keep_back], start)
                 start += len(held) - keep_back
                 held = held[-keep_back:]
-            unwanted = _rows_like(piece, [""] * width, self._header)
+            empty, repeats = _rows_like(piece, [""] * width, self._header)
+            if self._unproved and repeats.any():
+                raise header.undecided(self._unproved)
+            if repeats.any() and all(map(self._is_category, self._header)):
+                repeats[:] = False
+            unwanted = empty | repeats
             blank += int(unwanted.sum())
             held = Block.joined([held, piece[~unwanted] if unwanted.any() else piece])
         footer = self._footer
@@ -136,13 +145,13 @@ class Layout:
 
 
 def _rows_like(block: Block, *examples: Sequence[str]) -> NDArray[np.bool_]:
-    """Which rows hold just the cells of one example. Few get past the first column."""
+    """For each example, which rows hold just its cells. Few get past the first column."""
 
     def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
 
-    first, found = trimmed(block.cells[0]), np.zeros(len(block), bool)
-    for cells in examples:
+    first, found = trimmed(block.cells[0]), np.zeros((len(examples), len(block)), bool)
+    for cells, like in zip(examples, found, strict=True):
         rows = pc.indices_nonzero(pc.equal(first, cells[0].strip())).to_numpy()
         for position, cell in enumerate(cells[1:], 1):
             if not len(rows):
@@ -150,5 +159,5 @@ def _rows_like(block: Block, *examples: Sequence[str]) -> NDArray[np.bool_]:
             rows = rows[
                 pc.equal(trimmed(block.cells[position].take(rows)), cell.strip()).to_numpy()
             ]
-        found[rows] = True
+        like[rows] = True
     return found

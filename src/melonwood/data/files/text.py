@@ -11,8 +11,8 @@ from melonwood._errors import InputError
 
 BYTE_ORDER_MARK = "\ufeff"
 # No text holds half a surrogate pair, so one can mark the bytes that are wrong.
-_WRONG = "\udc80"
-codecs.register_error("melonwood.mark", lambda error: (_WRONG, error.end))  # type: ignore[attr-defined]
+_WRONG, _MARKING = "\udc80", "melonwood.mark"
+codecs.register_error(_MARKING, lambda error: (_WRONG, error.end))  # type: ignore[attr-defined]
 
 
 class Text:
@@ -20,10 +20,11 @@ class Text:
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self._file, self.encoding = file, encoding or "utf-8"
-        with self.opened() as text:
-            # NUL is valid UTF-8, so UTF-16 without its mark would decode into nonsense.
-            if encoding is None and "\0" in read_line(text):
-                raise self._refusal(1)
+        if encoding is None:
+            with self._decoded(_MARKING) as text:
+                # NUL is valid UTF-8, so UTF-16 without its mark would decode into nonsense.
+                if "\0" in read_line(text):
+                    raise self._refusal(1)
 
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
@@ -49,7 +50,7 @@ class Text:
 
     def _first_wrong_line(self) -> int:
         line = 1
-        with self._decoded("melonwood.mark") as text, suppress(UnicodeError):
+        with self._decoded(_MARKING) as text, suppress(UnicodeError):
             while (piece := text.readline(limits.MAX_LINE_CHARACTERS)) and _WRONG not in piece:
                 line += piece.endswith("\n")
         return line
