@@ -46,7 +46,7 @@ class Layout:
             header.find(head, expected) if options.header is None else (0, options.header > 0)
         )
         self._left_out(head[:top], "above the table (--header)")
-        self._header = head[top].cells if named else [""] * len(head[top].cells)
+        self.header = head[top].cells if named else [""] * len(head[top].cells)
         self.description = f"names on line {head[top].line}" if named else "no names"
         if not named and options.header is None:
             notes.add("The first row looks like data, not names (--header).", surprise=True)
@@ -64,7 +64,7 @@ class Layout:
         self._body = body[units:]
         self.names = self._names()
         self.nameless = {
-            n for n, cell in zip(self.names, self._header, strict=True) if not tidy(cell)
+            n for n, cell in zip(self.names, self.header, strict=True) if not tidy(cell)
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -76,10 +76,10 @@ class Layout:
                 yield self._checked(held[:-keep_back], start)
                 start += len(held) - keep_back
                 held = held[-keep_back:]
-            empty, repeats = _rows_like(piece, [""] * width, self._header)
+            empty, repeats = _rows_like(piece, [""] * width, self.header)
             if self._unproved and repeats.any():
                 raise header.undecided(self._unproved)
-            if repeats.any() and all(map(self._is_category, self._header)):
+            if repeats.any() and all(map(self._is_category, self.header)):
                 repeats[:] = False
             unwanted = empty | repeats
             blank += int(unwanted.sum())
@@ -112,7 +112,7 @@ class Layout:
                 row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(extra), ""), True).as_py()
             ) >= 0:
                 raise too_many_cells(block.row(row), width)
-        needed = max((i for i, name in enumerate(self._header) if name.strip()), default=width - 1)
+        needed = max((i for i, name in enumerate(self.header) if name.strip()), default=width - 1)
         if block.cells[needed].null_count:
             short = block.row(pc.index(block.cells[needed].is_null(), True).as_py())
             raise InputError(
@@ -126,7 +126,7 @@ class Layout:
     def _names(self) -> list[str]:
         names: dict[str, None] = {}
         copies: Counter[str] = Counter()
-        for position, cell in enumerate(self._header, 1):
+        for position, cell in enumerate(self.header, 1):
             name = first = " ".join(tidy(cell).split()) or f"column {position}"
             while name in names:
                 copies[first] += 1
