@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -10,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import melonwood as mw
+from melonwood.evaluation.inspection import inspect_table
 from melonwood.evaluation.leaks import find_leaks
 
 RANDOM = np.random.default_rng(0)
@@ -158,3 +160,99 @@ def test_a_model_that_needs_an_identifier_is_told_where_it_went(noise):
 def test_one_extreme_row_makes_no_suspect(noise):
     y = np.r_[noise[0][1:, 0], 1e6]
     assert find_leaks(np.c_[np.arange(200) // 199], y, "regression").suspects == []
+
+
+@pytest.fixture
+def amounts():
+    values = np.random.default_rng(0).lognormal(3, 0.5, (300, 14)).round(2)
+    return pd.DataFrame(values, columns=list("abcdefghijklmn"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns", "kind"),
+    [
+        ("b + e", "be", "sum"),
+        ("b - 0.2 * e + n", "ben", "sum"),
+        ("+".join("abcdefghijkl"), "abcdefghijkl", "sum"),
+        ("b * e", "be", "product"),
+        ("100 * b / e ** 2", "be", "ratio"),
+    ],
+)
+def test_a_target_computed_from_columns_is_named(amounts, formula, columns, kind):
+    leaks = find_leaks(amounts, amounts.eval(formula).round(2), "regression")
+    assert leaks.suspects == list(columns)
+    assert kind in leaks.warning
+
+
+def test_a_formula_is_found_despite_slips_and_missing_values(amounts):
+    total = (amounts.b + amounts.e) * np.where(np.arange(300) % 50, 1, 10)
+    amounts.loc[::7, "b"] = np.nan
+    assert find_leaks(amounts, total, "regression").suspects == ["b", "e"]
+
+
+def test_a_duration_is_traced_to_its_two_dates(amounts):
+    start = pd.Timestamp("2000") + pd.to_timedelta(amounts.a * 300, "D")
+    X = amounts.assign(start=start, end=start + pd.to_timedelta(amounts.b.round(), "D"))
+    X = X.drop(columns=["a", "b"])
+    assert find_leaks(X, (X.end - X.start).dt.days, "regression").suspects == ["start", "end"]
+
+
+@pytest.mark.parametrize("shape", [(12, 3), (30, 100), (300, 20)])
+def test_chance_and_noisy_sums_are_no_formula(shape):
+    random = np.random.default_rng(0)
+    X, noise = random.normal(size=shape), random.normal(size=shape[0])
+    for y in [noise, X[:, 0] + X[:, 1] + 0.2 * noise, noise * (noise > 1.5), np.exp(4 * noise)]:
+        assert find_leaks(X, y, "regression").suspects == []
+
+
+def test_the_verdict_names_the_terms_of_a_sum(amounts):
+    result = mw.evaluate(LinearRegression(), amounts, amounts.b + amounts.e, cv=3)
+    assert "Warning: The target is almost exactly a weighted sum of 'b' and 'e'." in result.verdict
+
+
+@pytest.mark.parametrize(
+    ("share", "inside", "outside", "words"),
+    [
+        (0.3, "amount", np.nan, "is filled in only for one class"),
+        (0.3, np.nan, "amount", "is empty only for one class"),
+        (0.7, "amount", 0, "differs from 0.0 only for one class"),
+    ],
+)
+def test_a_column_that_marks_part_of_one_class_is_named(amounts, share, inside, outside, words):
+    bad = np.arange(300) % 3 == 0
+    cells = [amounts.a if value == "amount" else value for value in (inside, outside)]
+    X = amounts.assign(a=np.where(bad & (np.arange(300) < 300 * share), *cells))
+    assert find_leaks(X, bad).warning.startswith(f"Column 'a' {words}.")
+    assert find_leaks(X, np.random.default_rng(0).permutation(bad)).suspects == []
+
+
+def test_a_column_that_is_filled_in_only_where_something_was_paid(amounts):
+    paid = amounts.pop("a").where(np.arange(300) % 3 == 0, 0)
+    X = amounts.assign(b=amounts.b.where(paid > 0))
+    assert (
+        "'b' is filled in only where the target is not 0"
+        in find_leaks(X, paid, "regression").warning
+    )
+
+
+def test_an_almost_perfect_score_is_named_whatever_its_cause():
+    X = np.random.default_rng(0).integers(2, size=(300, 4))
+    y = X[:, 0] ^ X[:, 1]
+    assert find_leaks(X, y).suspects == []
+    assert (
+        "Warning: The best predictions are almost perfect" in mw.evaluate(TREE, X, y, cv=3).verdict
+    )
+
+
+def test_missing_a_rare_class_is_not_almost_perfect():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    result = mw.evaluate(
+        DecisionTreeClassifier(max_depth=1), X, np.arange(1000) < 3, metric="accuracy", cv=3
+    )
+    assert result.score > 0.99
+    assert "Warning" not in result.verdict
+
+
+def test_a_clean_table_is_not_called_free_of_leaks(amounts):
+    assert "cannot be told" in inspect_table(amounts, amounts.pop("a"), "regression").notes[-1]
+    assert "need the target" in inspect_table(amounts).notes[-1]

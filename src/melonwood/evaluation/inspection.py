@@ -12,7 +12,7 @@ from melonwood._result import Result
 from melonwood.data.columns import Column
 from melonwood.data.names import spelling
 from melonwood.data.schema import Schema
-from melonwood.evaluation.leaks import find_leaks
+from melonwood.evaluation.leaks import find_leaks, nothing_found
 from melonwood.info import split_scores
 
 _BANDS = 4  # Information gain needs classes, so a quantity is cut at its quartiles.
@@ -56,7 +56,7 @@ def inspect_table(
         columns["cut"] = list(map(_cut, schema.columns, columns["threshold"]))
         about = repr(y.name) if task == "classification" else f"the quartile of {y.name!r}"
         notes.append(f"Gain is in bits, out of the {entropy:.3f} that {about} holds.")
-    notes += leaks.notes or ["No sign of leakage."]
+    notes += leaks.notes or [nothing_found(with_target=y is not None)]
     return Inspection(
         len(X),
         None if y is None else str(y.name),

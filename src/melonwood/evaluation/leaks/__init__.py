@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood._wording import counted, listed
+from melonwood._wording import counted
 from melonwood.data.names import locate
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_numbers
@@ -20,7 +20,7 @@ from melonwood.evaluation.leaks.identifiers import (
     sorts,
     why_identifier,
 )
-from melonwood.evaluation.leaks.suspects import find_suspects
+from melonwood.evaluation.leaks.suspects import Giveaway, find_giveaways
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,15 @@ class Leaks:
     kept: list[int]  # The positions of the columns that models may use.
     left_out: dict[str, str] = field(default_factory=dict)  # Each name, and why.
     copies: NDArray[np.intp] | None = None  # A number for each row, which its copies share.
-    suspects: list[str] = field(default_factory=list)
+    giveaways: list[Giveaway] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)  # Kept, though named like identifiers.
     doubtful: list[str] = field(default_factory=list)  # Kept, though they may number the rows.
+    free_text: list[str] = field(default_factory=list)
+
+    @property
+    def suspects(self) -> list[str]:
+        """The columns that give the answer away, alone or together."""
+        return [name for giveaway in self.giveaways for name in giveaway.columns]
 
     @property
     def copied_rows(self) -> int:
@@ -57,22 +63,27 @@ class Leaks:
 
     @property
     def warning(self) -> str | None:
-        """The sentence that names the suspects."""
-        if not self.suspects:
+        """The sentences that name the suspects."""
+        if not self.giveaways:
             return None
-        names = listed(map(repr, self.suspects))
-        subject = f"Columns {names} each" if self.suspects[1:] else f"Column {names}"
-        return (
-            f"{subject} alone {'predict' if self.suspects[1:] else 'predicts'} the target almost "
-            "perfectly. Leave out whatever is not known before the outcome: it would be a leak. "
-            "A code that rows share, such as a patient's, belongs in --group (groups=)."
-        )
+        advice = "Leave out whatever is not known before the outcome: it would be a leak."
+        return " ".join([*(giveaway.sentence for giveaway in self.giveaways), advice])
+
+
+def nothing_found(with_target: bool) -> str:
+    """What may be said when `find_leaks` has no notes: what it looked for, and no more."""
+    if not with_target:
+        return "Found no identifier and no copied rows. Other checks for leaks need the target."
+    return (
+        "Found no identifier, no copied rows and no column that plainly gives the target away. "
+        "Whether each column is known before the outcome cannot be told from the table."
+    )
 
 
 def find_leaks(
     X: Any, y: Any = None, task: str = "classification", keep: Collection[str] = ()
 ) -> Leaks:
-    """Look for identifiers and copied rows in `X`, and for columns that alone predict `y`.
+    """Look for identifiers and copied rows in `X`, and for columns that give `y` away.
 
     Columns named in `keep` are never taken for identifiers.
     """
@@ -95,12 +106,12 @@ def find_leaks(
         return find_leaks(X, y, task, keep=names)
     kept = [position for position in range(len(names)) if position not in reasons]
     copies = rows.copies()
-    suspects = [] if target is None else find_suspects(table, target, task, copies)
+    used = table.set_axis(names, axis=1).iloc[:, kept]
     return Leaks(
         kept,
         {names[position]: reason for position, reason in reasons.items()},
         copies,
-        [names[position] for position in suspects if position not in reasons],
+        [] if target is None else find_giveaways(used, target, task, copies),
         [names[at] for at in kept if at not in trusted and IDENTIFIER_NAME.search(names[at])],
         doubtful,
     )

@@ -1,31 +1,110 @@
-"""Finding columns that alone give the answer."""
+"""Finding columns that give the answer away."""
 
 import contextlib
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import hypergeom
 
-from melonwood.evaluation.leaks.columns import agreement
+from melonwood._wording import listed
+from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement, columns_of
+from melonwood.evaluation.leaks.formulas import find_formula
 
 _SAMPLE_ROWS = 4_000
 # A column is suspect when its own error is below this share of a blind guess's.
 _SUSPECT_ERROR = {"classification": 0.08, "regression": 0.02}
+# A pattern belongs to one class if it is this much rarer in the others, and this unlikely.
+_STRAYS, _CHANCE = 0.02, 1e-3
 
 
-def find_suspects(
+class Giveaway(NamedTuple):
+    """Some columns, and a sentence on how they give the answer."""
+
+    columns: list[str]
+    sentence: str
+
+
+def find_giveaways(
     table: pd.DataFrame, target: NDArray[Any], task: str, copies: NDArray[np.intp] | None
-) -> list[int]:
-    """The columns in whose order each row's target nearly always matches its neighbour's."""
-    classes = task == "classification"
+) -> list[Giveaway]:
+    """Each way in which the columns of `table` give `target`. No column is named twice."""
     rows = np.arange(len(table)) if copies is None else np.unique(copies, return_index=True)[1]
     # Shuffled, so that the order of the file cannot pass for skill among tied values.
-    rows = np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS]
-    target = target[rows]
+    rows = np.random.default_rng(0).permutation(rows)
+    sample = rows[:_SAMPLE_ROWS]
+    sampled = table.iloc[sample]
+    signs = dict(_one_sided(table, target, task, rows))
+    alone = "alone predicts the target almost perfectly"
+    signs = signs | dict.fromkeys(_predictors(sampled, target[sample], task), alone)
+    terms, kind = find_formula(sampled, target[sample])
+    found = []
+    if names := table.columns[terms].tolist():
+        sentence = f"The target is almost exactly a {kind} of {listed(map(repr, names))}."
+        found.append(Giveaway(names, sentence))
+    left = sorted(signs.keys() - set(terms))
+    for sign in dict.fromkeys(signs[at] for at in left):
+        names = [table.columns[at] for at in left if signs[at] == sign]
+        subject = "Each of the columns" if names[1:] else "Column"
+        sentence = f"{subject} {listed(map(repr, names))} {sign}."
+        if sign == alone and _may_be_groups(sampled.loc[:, names]):
+            sentence += (
+                " A code that rows share, such as a patient's, belongs in --group (groups=)."
+            )
+        found.append(Giveaway(names, sentence))
+    return found
+
+
+def _may_be_groups(table: pd.DataFrame) -> bool:
+    counts = table.nunique()
+    return bool(counts.between(FEWEST_ROWS, len(table) / 2).any())
+
+
+def _one_sided(
+    table: pd.DataFrame, target: NDArray[Any], task: str, rows: NDArray[np.intp]
+) -> Iterator[tuple[int, str]]:
+    """The columns that are filled in, or left empty, for one outcome alone, and words for that."""
+    classes = (target if task == "classification" else target != 0)[rows].astype(np.intp)
+    sizes = np.bincount(classes)
+    if np.count_nonzero(sizes) < 2:
+        return
+    for position, column in columns_of(table):
+        for words, marked, least in _patterns(column):
+            counts = np.bincount(classes[marked[rows]], minlength=len(sizes))
+            own = int((counts / sizes.clip(1)).argmax())
+            hits, size, total = counts[own], sizes[own], counts.sum()
+            if (
+                hits >= least * size
+                and (total - hits) / (len(rows) - size) <= _STRAYS * hits / size
+                and hypergeom.sf(hits - 1, len(rows), size, total) < _CHANCE / table.shape[1]
+            ):
+                zero = f"where the target is {'not ' * own}0"
+                where = "for one class" if task == "classification" else zero
+                almost = "almost " * bool(total > hits)
+                yield position, f"{words} {almost}only {where}"
+                break
+
+
+def _patterns(column: Column) -> Iterator[tuple[str, NDArray[np.bool_], float]]:
+    """Words for some rows, those rows, and the share of a class that they must make up."""
+    if column.counts[0]:
+        yield "is filled in", column.codes > 0, 0.05
+        yield "is empty", column.codes == 0, 0.05
+    usual = int(column.counts.argmax())
+    if usual and len(column.values) > 2 and column.counts[usual] > len(column.codes) / 4:
+        # A 0 or a dash may stand for an empty cell. But honest counts are often 0 in one class.
+        value = column.values[usual - 1 : usual].tolist()[0]
+        yield f"differs from {value!r}", column.codes != usual, 0.5
+
+
+def _predictors(table: pd.DataFrame, target: NDArray[Any], task: str) -> list[int]:
+    """The columns in whose order each row's target nearly always matches its neighbour's."""
+    classes = task == "classification"
     blind_error = 1 - agreement(np.bincount(target)) if classes else 2 * target.var()
     suspects = []
-    for position, (_, cells) in enumerate(table.iloc[rows].items()):
+    for position, (_, cells) in enumerate(table.items()):
         with contextlib.suppress(TypeError):
             keys = cells.to_numpy() if cells.dtype.kind in "iuf" else cells.factorize(sort=True)[0]
             order = np.argsort(keys, kind="stable")
