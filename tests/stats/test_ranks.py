@@ -27,7 +27,7 @@ def test_friedman_and_nemenyi_match_r(name):
     higher = expected["higher_is_better"]
     for corrected, key in [(True, "tie_corrected"), (False, "no_tie_correction")]:
         result = stats.friedman_test(table, higher, corrected)
-        found = [result.chi2, result.chi2_pvalue, result.statistic, result.pvalue]
+        found = [result.chi2, result.chi2_pvalue, result.statistic, result.f_pvalue]
         assert found == approx(list(expected[key].values()), abs=1e-9)
         assert result.mean_ranks.tolist() == approx(expected["mean_ranks"], abs=1e-9)
     for alpha, key in [(0.05, "cd_05"), (0.1, "cd_10")]:
@@ -108,3 +108,41 @@ def test_a_gap_is_never_ranked():
     table = pd.DataFrame({"forest": [1, 2], "tree": [1, np.nan]}, ["iris", "wine"])
     with pytest.raises(ValueError, match="'tree' on 'wine'"):
         stats.friedman_test(table)
+
+
+def every_table(models, data_sets):
+    """Each table of ranks, up to the order of its rows, and its chance if the models are alike."""
+    orders = [*itertools.permutations(range(models))]
+    for rest in itertools.combinations_with_replacement(orders, data_sets - 1):
+        counts = [rest.count(order) for order in orders]
+        chance = scipy.stats.multinomial.pmf(counts, len(rest), [1 / len(orders)] * len(orders))
+        yield np.array([orders[0], *rest]), chance
+
+
+@pytest.mark.parametrize(
+    ("test", "models", "data_sets"),
+    [(stats.friedman_test, 3, 4), (stats.nemenyi_test, 2, 4), (stats.nemenyi_test, 2, 7)],
+)
+def test_alike_models_differ_at_most_alpha_of_the_time(test, models, data_sets):
+    size = sum(p for table, p in every_table(models, data_sets) if test(table).pvalue < 0.05)
+    assert size <= 0.05
+
+
+def test_friedman_matches_his_exact_table():
+    # Three models on four data sets: χ² = 6.5 has a chance of 0.042, and 6 of 0.069.
+    for last, expected in [([[1, 2, 3], [1, 3, 2]], 54 / 1296), ([[1, 3, 2]] * 2, 90 / 1296)]:
+        assert stats.friedman_test([[1, 2, 3]] * 2 + last).pvalue == approx(expected)
+
+
+def test_nemenyis_difference_widens_where_chance_would_pass_it():
+    result = stats.nemenyi_test([[1, 0]] * 4)
+    assert (result.critical_difference, result.pvalue, result.groups) == (1, 1 / 8, [[0, 1]])
+
+
+def test_sampled_orders_agree_with_counted_ones(monkeypatch):
+    scores = np.random.default_rng(0).integers(5, size=(8, 4))
+    exact = stats.friedman_test(scores)
+    monkeypatch.setattr("melonwood.stats.shuffles._MOST_ENUMERATED", 0)
+    sampled = stats.friedman_test(scores)
+    assert (exact.method, sampled.method) == ("exact", "permutation")
+    assert sampled.pvalue == approx(exact.pvalue, abs=0.01)

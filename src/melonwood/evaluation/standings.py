@@ -15,21 +15,30 @@ from melonwood.stats.ranks import (
     score_table,
     wilcoxon_test,
 )
-from melonwood.stats.significance import p_figure, p_text
+from melonwood.stats.significance import p_figure, p_text, sign_test
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Standings(Result):
-    """What `melonwood rank` finds. `winner` is a model that beats each other by Wilcoxon's test."""
+    """What `melonwood rank` finds. `winner` is a model that beats each other by `test`."""
 
     verdict: str
     winner: Any
+    test: str  # The one that decides each pair: "Wilcoxon" or "Nemenyi".
     higher_is_better: bool
     summary: pd.DataFrame  # For each model, best first: mean_rank and median.
-    pairs: pd.DataFrame  # Wilcoxon's table, with nemenyi_pvalue beside it.
+    pairs: pd.DataFrame  # Wilcoxon's table, with nemenyi_pvalue, and `better` by `test`.
     friedman: Friedman
     nemenyi: Nemenyi
     scores: pd.DataFrame
+
+    @property
+    def alike(self) -> pd.DataFrame:
+        """Models by models, best first: whether `test` cannot separate them."""
+        alike = pd.DataFrame(True, self.summary.index, self.summary.index)
+        for pair in self.pairs[self.pairs["better"].notna()].itertuples():
+            alike.at[pair.a, pair.b] = alike.at[pair.b, pair.a] = False
+        return alike
 
     def tables(self) -> list[tuple[list[str], list[Any]]]:
         """The header and the rows of `summary` and of `pairs`, as text for people to read."""
@@ -49,7 +58,7 @@ class Standings(Result):
         ]
         return [
             (["Model", "Mean rank", "Median score"], models),
-            (["Pair", "Won – lost", "Wilcoxon p", "Nemenyi p", "By Wilcoxon's test"], pairs),
+            (["Pair", "Won – lost", "Wilcoxon p", "Nemenyi p", f"By {self.test}'s test"], pairs),
         ]
 
     def __str__(self) -> str:
@@ -69,10 +78,14 @@ def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Sta
     pairs = wilcoxon.pairs.assign(
         nemenyi_pvalue=[nemenyi.pvalues.at[p.a, p.b] for p in wilcoxon.pairs.itertuples()]
     )
+    # One test decides, so that words and picture agree. It is chosen by the table's size alone:
+    # Wilcoxon's, unless even a win on every data set would not satisfy it.
+    test = "Wilcoxon" if len(pairs) * sign_test(len(table), 0) < alpha else "Nemenyi"
+    if test == "Nemenyi":
+        pairs["better"] = pairs["a"].astype(object).where(pairs["nemenyi_pvalue"] < alpha, None)
     best, *others = summary.index
     beaten = pairs.loc[pairs["better"] == best, "b"].tolist()
     rivals = [name for name in others if name not in beaten]
-    apart = [name for name in others if nemenyi.pvalues.at[best, name] < alpha]
     finding = (
         "finds that the models differ" if friedman.pvalue < alpha else "cannot separate the models"
     )
@@ -80,12 +93,20 @@ def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Sta
         f"Over {counted(len(table), 'data set')}, with {'higher' if higher_is_better else 'lower'} "
         f"scores taken as better, {_leaders(summary['mean_rank'])}. "
         f"Friedman's test {finding} ({p_text(friedman.pvalue)}). "
-        f"Pair by pair (Wilcoxon's test with Holm's correction), {_record(best, beaten, rivals)}. "
-        f"Nemenyi's test, with a critical difference of {nemenyi.critical_difference:.2f} in mean "
-        f"rank, separates it from {listed(map(str, apart)) if apart else 'no other model'}."
     )
+    if test == "Wilcoxon":
+        record = _record(best, beaten, rivals)
+        verdict += f"Pair by pair (Wilcoxon's test with Holm's correction), {record}."
+    else:
+        verdict += (
+            f"The data sets are too few for Wilcoxon's test, so {best} is judged by Nemenyi's, "
+            f"whose critical difference of {nemenyi.critical_difference:.2f} in mean rank "
+            f"separates it from {listed(map(str, beaten)) if beaten else 'no other model'}."
+        )
     winner = None if rivals else best
-    return Standings(verdict, winner, higher_is_better, summary, pairs, friedman, nemenyi, table)
+    return Standings(
+        verdict, winner, test, higher_is_better, summary, pairs, friedman, nemenyi, table
+    )
 
 
 def holds_ranks(table: pd.DataFrame) -> bool:

@@ -1,28 +1,41 @@
 """The critical-difference diagram."""
 
+import itertools
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
+from melonwood.evaluation.standings import Standings
 from melonwood.plot.style import COLORS, INK, MUTED, WIDTH, canvas, label
-from melonwood.stats.ranks import Nemenyi
+from melonwood.stats.ranks import Nemenyi, runs
 
 
-def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
+def critical_difference(result: Nemenyi | Standings, ax: Axes | None = None) -> Axes:
     """Models on a scale of mean rank, with a bar joining those that cannot be separated.
 
     Parameters
     ----------
-    result : Nemenyi
-        From `stats.nemenyi_test`.
+    result : Nemenyi or Standings
+        From `stats.nemenyi_test`, or the result of `melonwood rank`, whose own test sets the bars.
+        A dotted line then joins a pair that no bar can, as a model between them differs.
     ax : Axes, optional
     """
-    ranks, groups = result.mean_ranks.sort_values(kind="stable"), result.groups
-    count, gap = len(ranks), result.critical_difference
+    nemenyi = result if isinstance(result, Nemenyi) else result.nemenyi
+    ranks = nemenyi.mean_ranks.sort_values(kind="stable")
+    by_nemenyi = isinstance(result, Nemenyi) or result.test == "Nemenyi"
+    alike = nemenyi.pvalues >= nemenyi.alpha if isinstance(result, Nemenyi) else result.alike
+    alike = alike.loc[ranks.index, ranks.index]
+    groups = runs(alike)
+    links = [
+        (a, b)
+        for a, b in itertools.combinations(ranks.index, 2)
+        if alike.at[a, b] and not any(a in group and b in group for group in groups)
+    ]
+    count, gap = len(ranks), nemenyi.critical_difference if by_nemenyi else 0
     left = (count + 1) // 2
-    first_name = 0.9 + 0.45 * len(groups)
+    first_name = 0.9 + 0.45 * len([*groups, *links])
     depth = first_name + left
     last = max(count, 1 + gap)
     texts = {name: f"{label(name)} ({rank:.2f})" for name, rank in ranks.items()}
@@ -50,11 +63,15 @@ def critical_difference(result: Nemenyi, ax: Axes | None = None) -> Axes:
             "solid_capstyle": "round",
             "clip_on": False,
         }
-        for row, group in enumerate(groups):
-            ax.plot(ranks[[group[0], group[-1]]], [0.6 + 0.45 * row] * 2, **bar)
-        ax.plot([1, 1 + gap], [depth] * 2, "|-", color=INK, linewidth=1, clip_on=False)
-        ax.text(1, depth + 0.3, f"critical difference {gap:.2f}", va="top", color=MUTED)
-        ax.set(xlim=(1, last), ylim=(depth + 1, 0), yticks=[], xlabel="Mean rank (1 is best)")
+        link = bar | {"linewidth": 1.2, "linestyle": ":", "marker": "o"}
+        for row, group in enumerate([*groups, *links]):
+            look = bar if row < len(groups) else link
+            ax.plot(ranks.loc[[group[0], group[-1]]], [0.6 + 0.45 * row] * 2, **look)
+        if by_nemenyi:
+            ax.plot([1, 1 + gap], [depth] * 2, "|-", color=INK, linewidth=1, clip_on=False)
+            ax.text(1, depth + 0.3, f"critical difference {gap:.2f}", va="top", color=MUTED)
+        ax.set(xlim=(1, last), ylim=(depth + by_nemenyi, 0), yticks=[])
+        ax.set_xlabel("Mean rank (1 is best)")
         ax.xaxis.set(major_locator=MaxNLocator(8, integer=True), label_position="top")
         ax.xaxis.tick_top()
         ax.grid(visible=False)

@@ -19,9 +19,9 @@ def write_standings(
     models, pairs = result.tables()
     diagram = Picture.of(
         plot.critical_difference,
-        result.nemenyi,
+        result,
         "Critical-difference diagram",
-        "A green bar joins models that Nemenyi's test cannot separate.",
+        f"A green bar or dotted line joins models that {result.test}'s test cannot separate.",
     )
     caption = (
         "Wilcoxon's p-values allow for the number of pairs (Holm's method). Nemenyi's change when "

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
-from sklearn.utils import check_scalar
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import check_choice
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
 

@@ -15,6 +15,7 @@ from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._result import Result
 from melonwood.data.tables import as_table
+from melonwood.stats.shuffles import shuffle_ranks
 from melonwood.stats.significance import (
     ROUNDING,
     bounded,
@@ -25,8 +26,7 @@ from melonwood.stats.significance import (
     sign_test,
 )
 
-_MOST_ENUMERATED = 600_000
-_PERMUTATIONS = 20_000
+_MOST_SHUFFLED = 1_000  # Scores. Above this, the large-sample distributions hold.
 _MOST_FOR_EXACT_WILCOXON = 200
 
 
@@ -41,7 +41,9 @@ class Friedman(Result):
     pvalue : float
     df : pair of ints
     chi2, chi2_pvalue : float
-        Friedman's own statistic, and its more conservative p-value.
+        Friedman's own statistic, and its large-sample p-value.
+    f_pvalue : float
+        The large-sample p-value of F, which textbooks give.
     mean_ranks : Series
         Each model's mean rank; 1 is best.
     method : {"F", "exact", "permutation"}
@@ -53,6 +55,7 @@ class Friedman(Result):
     df: tuple[int, int]
     chi2: float
     chi2_pvalue: float
+    f_pvalue: float
     mean_ranks: pd.Series
     method: str
 
@@ -91,12 +94,8 @@ class Nemenyi(Result):
     @property
     def groups(self) -> list[list[Any]]:
         """The longest runs of models, best first, that the test cannot separate."""
-        ranks = self.mean_ranks.sort_values(kind="stable")
-        ends = ranks.searchsorted(ranks + self.critical_difference, side="right").tolist()
-        runs = {end: start for start, end in reversed(list(enumerate(ends)))}
-        return [
-            ranks.index[runs[end] : end].tolist() for end in sorted(runs) if end - runs[end] > 1
-        ]
+        order = self.mean_ranks.sort_values(kind="stable").index
+        return runs(self.pvalues.loc[order, order] >= self.alpha)
 
     def __str__(self) -> str:
         order = self.mean_ranks.sort_values(kind="stable").index
@@ -138,8 +137,8 @@ def friedman_test(
 ) -> Friedman:
     """Test whether any of several models ranks differently from the others.
 
-    The p-value comes from the F distribution. With two models, at most three data sets, or the
-    same order on every data set, F is no guide, and the p-value is exact or by permutation.
+    The p-value is exact, or from permutations, since the F distribution finds too many differences
+    among few data sets. F is used only for more than 1,000 scores.
 
     Parameters
     ----------
@@ -157,13 +156,9 @@ def friedman_test(
     agreement = float(np.square(centred.sum(axis=0)).sum() / (n * spread)) if spread else 0.0
     chi2, df = n * (k - 1) * agreement, (k - 1, (k - 1) * (n - 1))
     f = (n - 1) * agreement / (1 - agreement) if agreement < 1 else math.inf
-    if k > 2 and n > 3 and agreement < 1:
-        method, pvalue = "F", fdtrc(*df, f)
-    else:
-        method, pvalue = _permutation_pvalue(centred)
-    return Friedman(
-        f, bounded(pvalue), df, chi2, bounded(chdtrc(k - 1, chi2)), ranks.mean(), method
-    )
+    chi2_pvalue, f_pvalue = bounded(chdtrc(k - 1, chi2)), bounded(fdtrc(*df, f))
+    method, pvalue = _shuffled_pvalue(centred) or ("F", f_pvalue)
+    return Friedman(f, bounded(pvalue), df, chi2, chi2_pvalue, f_pvalue, ranks.mean(), method)
 
 
 def nemenyi_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Nemenyi:
@@ -187,8 +182,16 @@ def nemenyi_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05
     distinct, positions = np.unique(gaps.round(12), return_inverse=True)
     tails = np.array([*map(bounded, studentized_range.sf(distinct * math.sqrt(2), k, np.inf))])
     critical = studentized_range.isf(alpha, k, np.inf) / math.sqrt(2) * error
-    pvalues = pd.DataFrame(tails[positions], means.index, means.index.rename(None))
-    return Nemenyi(float(gaps.max()), float(tails[-1]), float(critical), means, pvalues, alpha)
+    table = tails[positions]
+    if ranks.size <= _MOST_SHUFFLED:
+        # Among few data sets, chance may pass the textbook's difference more often than alpha.
+        shuffles, sums = shuffle_ranks(ranks.to_numpy()), ranks.sum().to_numpy()
+        ranges = np.ptp(shuffles.sums, axis=1)
+        critical = max(critical, ranges[shuffles.tail(ranges, ranges) >= alpha].max() / n)
+        exact = shuffles.tail(ranges, abs(np.subtract.outer(sums, sums))).clip(max=1)
+        table = np.where((table < alpha) & (exact >= alpha), exact, table)
+    pvalues = pd.DataFrame(table, means.index, means.index.rename(None))
+    return Nemenyi(float(gaps.max()), float(table.min()), float(critical), means, pvalues, alpha)
 
 
 def wilcoxon_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Wilcoxon:
@@ -245,6 +248,18 @@ def score_table(scores: Any) -> pd.DataFrame:
     return numbers.rename_axis(columns="model")
 
 
+def runs(alike: pd.DataFrame) -> list[list[Any]]:
+    """The longest runs of two or more neighbours that are all `alike`, a square table of truths."""
+    cells, found, end = alike.to_numpy(), [], 0
+    for start in range(len(cells)):
+        reached = end = max(end, start + 1)
+        while end < len(cells) and cells[start:end, end].all():
+            end += 1
+        if end > reached:
+            found.append(alike.index[start:end].tolist())
+    return found
+
+
 def _holds_names(cells: pd.Series) -> bool:
     return bool(cells.notna().any() and pd.to_numeric(cells, errors="coerce").isna().all())
 
@@ -263,7 +278,7 @@ def _midranks(values: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.float64]:
     return np.take_along_axis(rankdata(levels.cumsum(axis=-1), axis=-1), order.argsort(), -1)
 
 
-def _permutation_pvalue(centred: NDArray[np.float64]) -> tuple[str, float]:
+def _shuffled_pvalue(centred: NDArray[np.float64]) -> tuple[str, float] | None:
     """How often shuffling each data set's ranks spreads the rank sums as widely."""
     n, k = centred.shape
     if k == 2:
@@ -272,16 +287,10 @@ def _permutation_pvalue(centred: NDArray[np.float64]) -> tuple[str, float]:
         ties = np.unique(centred[0], return_counts=True)[1]
         orders = math.factorial(k) // math.prod(map(math.factorial, ties))
         return "exact", math.exp(-(n - 1) * math.log(orders))
-    observed = np.square(centred.sum(axis=0)).sum()
-    sums = centred[:1]  # The first data set may keep its order, since the models are alike.
-    if math.factorial(k) ** (n - 1) <= _MOST_ENUMERATED:
-        for row in centred[1:]:
-            sums = (sums[:, None] + np.array([*itertools.permutations(row)])).reshape(-1, k)
-        return "exact", float((np.square(sums).sum(axis=1) >= observed).mean())
-    random = np.random.default_rng(0)
-    for row in centred[1:]:
-        sums = sums + random.permuted(np.tile(row, (_PERMUTATIONS, 1)), axis=1)
-    return "permutation", ((np.square(sums).sum(axis=1) >= observed).sum() + 1) / (len(sums) + 1)
+    if centred.size > _MOST_SHUFFLED:
+        return None
+    shuffles, observed = shuffle_ranks(centred), np.square(centred.sum(axis=0)).sum()
+    return shuffles.method, float(shuffles.tail(np.square(shuffles.sums).sum(axis=1), observed))
 
 
 def _signed_rank_test(signed: NDArray[np.float64]) -> tuple[float, float]:
