@@ -59,3 +59,23 @@ def test_the_map_has_a_colour_for_each_class(forest, credit):
     _, counts = np.unique(ax.collections[0].get_facecolor(), axis=0, return_counts=True)
     assert sorted(counts) == sorted(credit[1].value_counts())
     assert [text.get_text() for text in ax.get_legend().texts] == ["bad", "good"]
+
+
+@pytest.mark.parametrize(
+    ("grades", "shown", "title"), [(35, 35, "grade"), (70, 50, "grade (the commonest 50 of 70)")]
+)
+def test_every_category_is_shown_or_the_cut_is_named(grades, shown, title):
+    codes = np.arange(700) % grades
+    X = pd.DataFrame({"grade": [f"G{code}" for code in codes]})
+    forest = mw.RandomForestRegressor(2, random_state=0).fit(X, codes)
+    table = mw.partial_dependence(forest, X, "grade")
+    ax = drawn(mw.plot.partial_dependence, table[["prediction"]])
+    assert (len(ax.get_yticklabels()), ax.get_ylabel()) == (shown, title)
+
+
+def test_ordered_categories_keep_their_order():
+    sizes = ["small", "medium", "large"]
+    X = pd.DataFrame({"size": pd.Categorical(sizes * 20, sizes, ordered=True)})
+    forest = mw.RandomForestRegressor(2, random_state=0).fit(X, [1, 3, 2] * 20)
+    ax = drawn(mw.plot.partial_dependence, mw.partial_dependence(forest, X, "size"))
+    assert [text.get_text() for text in ax.get_yticklabels()] == sizes

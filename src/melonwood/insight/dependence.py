@@ -13,7 +13,7 @@ from melonwood.insight.subject import Numbers, Subject
 
 _MOST_ROWS = 1_000
 _MOST_VALUES = 30
-_MOST_LEVELS = 12
+_MOST_LEVELS = 50
 
 
 def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
@@ -34,8 +34,9 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Indexed by the column's values: up to 30 that leave out the extremes, or its 12 commonest
-        categories. It has each class's probability, or one column, `prediction`.
+        Indexed by the column's values: up to 30 that leave out the extremes, or its
+        categories. It has each class's probability, or one column, `prediction`. Of more than 50
+        categories the commonest are kept, and `attrs["left_out"]` counts the rest.
     """
     subject = Subject.of(forest)
     matrix, schema = subject.encode(X), subject.forest.schema_
@@ -44,7 +45,7 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     else:
         (position,) = locate([column], schema.names)
     described = schema.columns[position]
-    values = _grid(described, matrix[:, position])
+    values, left_out = _grid(described, matrix[:, position])
     names = ["prediction"] if subject.classes is None else pd.Index(subject.classes, name="class")
     if not len(values):  # Only gaps
         return pd.DataFrame(index=pd.Index([], name=described.name), columns=names, dtype=float)
@@ -56,23 +57,27 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
         custom_values={position: values},
         method="brute",
     )["average"]
-    cells = [described.decode(value) for value in values]
-    kind = pd.CategoricalIndex if described.kind in ("category", "boolean") else pd.Index
-    return pd.DataFrame(means.T, kind(cells, name=described.name), names)
+    cells: Any = [described.decode(value) for value in values]
+    if described.kind in ("category", "boolean"):
+        cells = pd.Categorical(cells, cells if described.ordered else None, described.ordered)
+    table = pd.DataFrame(means.T, pd.Index(cells, name=described.name), names)
+    table.attrs["left_out"] = left_out
+    return table
 
 
-def _grid(column: Column, cells: Any) -> Numbers:
-    """Values that occur in the column. They lie closest together where the rows do."""
+def _grid(column: Column, cells: Any) -> tuple[Numbers, int]:
+    """Values that occur in the column, closest where the rows are, and the categories left out."""
     known = cells[cells < len(column.levels) if column.kind == "category" else np.isfinite(cells)]
     values, counts = np.unique(known.astype(np.float64), return_counts=True)
     if column.kind == "category":
-        return np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+        commonest = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+        return commonest, len(values) - len(commonest)
     if len(values) <= _MOST_VALUES:
-        return values
+        return values, 0
     shares = np.linspace(0.02, 0.98, _MOST_VALUES)
     # A value that most rows have, such as 0, is not to take most of the points.
     weights = np.minimum(counts, np.ceil(2 * len(values) / _MOST_VALUES * np.median(counts)))
-    return np.unique(np.quantile(values, shares, method="inverted_cdf", weights=weights))
+    return np.unique(np.quantile(values, shares, method="inverted_cdf", weights=weights)), 0
 
 
 class _OnEncodedRows(RegressorMixin, BaseEstimator):

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from rich.cells import cell_len
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.metrics import Confusion
 from melonwood.plot.style import COLORS, HEIGHT, INK, canvas, label
 
@@ -49,7 +49,7 @@ def _confusion(result: Any) -> Confusion:
     if isinstance(result, Confusion):
         return result
     if not hasattr(result, "confusions"):
-        raise TypeError(
+        raise InputTypeError(
             f"This plot takes a Confusion or a comparison, not {type(result).__name__}."
         )
     if not result.confusions:

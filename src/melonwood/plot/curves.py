@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.metrics import Costs, Ranking
 from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark, mark_levels
 
@@ -143,7 +143,12 @@ def calibration(result: Any, ax: Axes | None = None) -> Axes:
             for (name, bins), look in zip(curves.items(), lines(), strict=False)
             if len(bins)
         ]
-        ax.set(xlim=_UNIT, ylim=_UNIT, ylabel="Observed share")
+        # With a rare class every point lies near 0, and with an easy task near 1.
+        points = pd.concat(curves.values())[["predicted", "observed"]].to_numpy(float)
+        low, high = (points.min(), points.max()) if len(points) else (0, 1)
+        room = 0.06 * (high - low) or 0.05
+        span = low - room, high + room
+        ax.set(xlim=span, ylim=span, ylabel="Observed share")
         ax.set_xlabel(f"Predicted probability of {what}")
         if any(curves):
             legend(ax, handles, loc="upper left")
@@ -155,7 +160,7 @@ def _rankings(result: Any) -> Mapping[Any, Ranking]:
         return {"": result}
     rankings = result if isinstance(result, Mapping) else getattr(result, "rankings", None)
     if rankings is None or not all(isinstance(one, Ranking) for one in rankings.values()):
-        raise TypeError(
+        raise InputTypeError(
             "This plot takes a Ranking, a dict of them or a comparison, not "
             f"{type(result).__name__}. Make one with metrics.Ranking(y, score)."
         )

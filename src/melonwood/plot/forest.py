@@ -50,6 +50,8 @@ def importance(result: pd.DataFrame, ax: Axes | None = None, top: int = 20) -> A
         ax.xaxis.set_major_locator(_ticks(4))
         figures(ax.xaxis)
         ax.set_xlabel(_sentence(result.attrs.get("measure", "importance")))
+        if len(shown) < len(result):
+            ax.set_ylabel(f"The top {len(shown)} of {len(result):,} columns")
     return ax
 
 
@@ -100,7 +102,7 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if by_class and shown.shape[1] == 1:
         measure += f" of {label(shown.columns[0], 16)}"
     in_rows = isinstance(values, pd.CategoricalIndex)
-    if in_rows and shown.shape[1] == 1 and len(values) > 2:
+    if in_rows and shown.shape[1] == 1 and len(values) > 2 and not values.ordered:
         shown = shown.sort_values(shown.columns[0], ascending=False, kind="stable")
         values = shown.index
     with canvas(ax, 3.0 if not in_rows else max(3.0, rows_height(0.6 * len(values)))) as ax:
@@ -111,7 +113,9 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
         along, across = (ax.yaxis, ax.xaxis) if in_rows else (ax.xaxis, ax.yaxis)
         across.set(label_text=measure, major_locator=_ticks(6 - 2 * in_rows))
         figures(across)
-        along.set_label_text(label(values.name, 40))
+        cut = result.attrs.get("left_out")
+        part = f" (the commonest {len(values)} of {len(values) + cut:,})" if cut else ""
+        along.set_label_text(label(values.name, 40) + part)
         if in_rows:
             name_rows(ax, (label(value, 18) for value in values))
             ax.grid(axis="y", visible=True)
