@@ -3,12 +3,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -42,8 +43,8 @@ def test_a_clear_winner(signal):
 def test_a_draw_goes_to_the_simpler_model(signal):
     result = mw.compare({"bag": BaggingClassifier(LINE, 3), "line": LINE}, *signal, cv=5)
     assert (result.winner, result.recommended) == (None, "line")
-    assert "Both beat the baseline. These data cannot separate" in result.verdict
-    assert result.verdict.endswith("so use the simpler one, line.")
+    assert "These data cannot separate" in result.verdict
+    assert result.verdict.endswith("Use line, which is simpler than bag and beats the baseline.")
 
 
 def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
@@ -57,13 +58,13 @@ def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
     result = mw.compare(models, X, y, cv=3)
     assert result.summary["mean"]["line"] > 2 * result.score
     assert (result.winner, result.recommended) == (None, None)
-    assert result.verdict.endswith("yet line may be much worse: too few rows or folds to tell.")
+    assert "yet line may be much worse than curve; with 3 folds the test is weak" in result.verdict
 
 
 def test_twins_are_not_called_equal(signal):
     assert shape(mw.compare({"a": LINE, "b": clone(LINE)}, *signal)) == (
-        "Brier score (lower is better): a #, b #, baseline #. Both beat the baseline. These data "
-        "cannot separate a from b (no split tells them apart, p = 1), so choose on other grounds, "
+        "Brier score (lower is better): a #, b #, baseline #. These data cannot separate a from b: "
+        "a ties with b on every split (p = 1). Both beat the baseline, so choose on other grounds, "
         "such as speed or ease of explaining."
     )
 
@@ -141,7 +142,7 @@ def test_figures_suit_the_scale(line, unit):
     models = {"line": LinearRegression(), "tree": DecisionTreeRegressor()}
     result = mw.compare(models, line[0], line[1] * unit, cv=10)
     shown = re.search(r"line ([\d.,e+-]+), tree", result.verdict)[1]
-    assert float(shown.replace(",", "")) == pytest.approx(result.score, rel=0.01, abs=0)
+    assert float(shown.replace(",", "")) == pytest.approx(result.score**0.5, rel=0.01, abs=0)
     assert result.winner == "line"
 
 
@@ -152,15 +153,15 @@ def test_four_rows_name_no_winner():
     assert "only 4 rows" in result.verdict
 
 
-def test_brackets_describe_the_model_that_they_follow(signal):
+def test_a_draw_says_who_is_ahead(signal):
     result = mw.compare({"line": LINE, "bayes": GaussianNB()}, *signal, cv=5)
     best, other = result.ranked
-    assert f"cannot separate {best} from {other} (behind by" in result.verdict
+    assert f"cannot separate {best} from {other}: {best} is ahead of {other} by" in result.verdict
 
 
 def test_a_lead_is_rounded_like_the_large_scores_that_it_parts(line):
     models = {"line": LinearRegression(), "tree": DecisionTreeRegressor(max_depth=4)}
-    result = mw.compare(models, line[0], line[1] * 1100, cv=10)
+    result = mw.compare(models, line[0], line[1] * 2e6, cv=10, metric="mae")
     lead = result.leads["lead"][0]
     assert lead < 1e6 < result.score
     assert f" by {round(lead, -4):,.0f}" in result.verdict
@@ -182,3 +183,75 @@ def test_leads_put_the_better_first_whichever_way_the_metric_runs(signal):
         "tree",
         pytest.approx(means["line"] - means["tree"]),
     ]
+
+
+def test_squared_errors_are_stated_in_the_unit_of_the_target(line):
+    models = {"line": LinearRegression(), "tree": DecisionTreeRegressor(max_depth=4)}
+    result = mw.compare(models, line[0], line[1] * 1000, cv=10)
+    roots = result.summary["mean"] ** 0.5
+    lead = result.as_shown().leads.iloc[0]
+    assert lead.lead == pytest.approx(roots["tree"] - roots["line"])
+    assert f"line {roots['line']:,.0f}, tree {roots['tree']:,.0f}" in result.verdict
+    assert f"by {lead.lead:.0f} (95% interval {lead.low:.0f} to {lead.high:.0f}," in result.verdict
+    assert result.table()["rmse"]["line"] == f"{roots['line']:,.0f}"
+    untested = mw.compare(models, line[0], line[1] * 1000, time=range(200), cv=2)
+    assert not re.search(r"\d,\d{3},\d{3}", str(untested))
+
+
+@pytest.mark.parametrize("count", [4, 8])
+@pytest.mark.parametrize("step", [1, 30])
+def test_many_models_take_three_sentences(line, count, step):
+    models = {f"m{n}": Ridge(step * n**2) for n in range(count)}
+    verdict = mw.compare(models, *line, cv=5).verdict
+    assert len(verdict.split(". ")) == 3
+    assert len(verdict.split()) < 80
+
+
+def test_few_folds_are_named_when_they_hide_a_large_lead():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(200, 1))
+    y = 3 * X[:, 0] + random.normal(size=200)
+    result = mw.evaluate(LinearRegression(), X, y, cv=3, alpha=0.01)
+    assert result.measures["r2"].iloc[0] > 0.8
+    assert result.verdict.endswith("With 3 folds the test is weak: use more, as with --cv 10.")
+    assert mw.evaluate(LinearRegression(), X, y, cv=10, alpha=0.01).recommended
+
+
+def test_few_groups_are_named_and_not_the_folds(line):
+    result = mw.evaluate(LinearRegression(), *line, groups=np.arange(200) % 2, alpha=0.001)
+    assert result.verdict.endswith("It would take more than 2 groups to tell.")
+
+
+def test_a_long_tail_is_named_and_its_remedies_work(line):
+    X, y = line[0], np.exp(0.7 * line[1])
+    tree = DecisionTreeRegressor(min_samples_leaf=5)
+    verdict = mw.evaluate(tree, X, y, cv=10).verdict
+    assert "long tail" in verdict
+    assert verdict.endswith("compare by --metric mae, or predict its logarithm.")
+    assert mw.evaluate(tree, X, np.log(y), cv=10).recommended
+
+
+def test_accuracy_with_a_rare_class_is_not_blamed_on_the_columns():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 1))
+    y = X[:, 0] + 1.5 * random.normal(size=1000) > 3
+    assert "the columns tell something" in mw.evaluate(LINE, X, y, metric="accuracy", cv=5).verdict
+
+
+def test_columns_are_blamed_only_when_a_real_gain_is_ruled_out():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    many, few = (mw.evaluate(Ridge(), X[:n, 1:], X[:n, 0], cv=10).verdict for n in (2000, 20))
+    assert "Little or nothing was learnt from these columns" in many
+    assert "20 rows" in few
+
+
+@pytest.mark.parametrize("cv", ["5x2", mw.splits.FiveByTwo()])
+def test_five_repeats_of_two_folds_over_few_groups_count_as_two_folds(signal, cv):
+    result = mw.compare({"line": LINE, "tree": TREE}, *signal, groups=np.arange(300) % 6, cv=cv)
+    gaps = result.scores["line"] - result.scores["tree"]
+    t = gaps.mean() / np.sqrt(gaps.var() * (1 / 2 + 1))
+    assert result.pairs.pvalue[0] == pytest.approx(2 * scipy.stats.t.sf(abs(t), 5))
+
+
+def test_two_groups_can_be_split_only_one_way(signal):
+    assert len(mw.evaluate(LINE, *signal, groups=np.arange(300) % 2, cv="5x2").scores) == 2

@@ -1,4 +1,5 @@
 import io
+import itertools
 import subprocess
 import sys
 
@@ -13,7 +14,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import melonwood as mw
+from melonwood.evaluation.standings import rank_models
 from melonwood.metrics import Confusion, Ranking
+from melonwood.plot.style import COLORS
 
 # Matplotlib would refuse this as a formula, and hide it from a legend.
 ODD = r"_$\x_$"
@@ -84,7 +87,7 @@ def test_a_lead_is_drawn_to_the_right_though_lower_is_better(results):
     result = results["numbers"]
     ax = drawn(mw.plot.differences, result)
     assert ax.get_yticklabels()[0].get_text() == f"{ODD} over tree"
-    assert ax.lines[2].get_xdata() == pytest.approx([np.diff(result.summary["mean"])[0]])
+    assert ax.lines[2].get_xdata() == pytest.approx([np.diff(result.summary["mean"] ** 0.5)[0]])
 
 
 def test_the_parts_of_the_loss_add_up():
@@ -106,3 +109,41 @@ def test_the_wrong_result_is_refused(results):
         mw.plot.roc([0.1, 0.9])
     with pytest.raises(ValueError, match="two classes"):
         mw.plot.roc(results["numbers"])
+
+
+def joined(standings):
+    """The pairs of models that a bar spans or a dotted line links."""
+    ranks, pairs = standings.summary["mean_rank"], set()
+    for line in drawn(mw.plot.critical_difference, standings).lines:
+        if line.get_color() == COLORS[0]:
+            ends = line.get_xdata()
+            on_it = ranks.isin(ends) if line.get_linestyle() == ":" else ranks.between(*ends)
+            pairs |= set(itertools.combinations(ranks.index[on_it], 2))
+    return pairs
+
+
+def test_the_diagram_parts_a_model_that_wins_every_time():
+    standings = rank_models(
+        {"A": np.arange(8) + 0.9, "B": np.arange(8) + 0.8, "C": range(8)}, True, 0.05
+    )
+    assert "A beats B and C" in standings.verdict
+    assert joined(standings) == set()
+
+
+@pytest.mark.parametrize(("data_sets", "test"), [(7, "Nemenyi"), (12, "Wilcoxon")])
+def test_the_diagram_joins_just_the_pairs_that_the_text_does(data_sets, test):
+    noise = np.random.default_rng(1).normal(size=(data_sets, 4)) * [0.1, 0.1, 0.1, 2]
+    standings = rank_models(noise + np.array([1, 0.5, 0, 0]), True, 0.05)
+    undecided = standings.pairs[standings.pairs["better"].isna()]
+    assert standings.test == test
+    assert 0 < len(undecided) < 6
+    assert joined(standings) == set(zip(undecided["a"], undecided["b"], strict=True))
+
+
+def test_calibration_of_a_rare_class_fills_its_axes():
+    random = np.random.default_rng(0)
+    chances = random.beta(2, 38, 5000)
+    ax = drawn(mw.plot.calibration, Ranking(random.random(5000) < chances, chances))
+    points, (low, high) = ax.lines[-1].get_xydata(), ax.get_xlim()
+    assert ax.get_ylim() == (low, high)
+    assert low < points.min() < points.max() < high < low + 1.2 * np.ptp(points)

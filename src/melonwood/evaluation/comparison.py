@@ -1,6 +1,6 @@
 """The result of `compare` and `evaluate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -14,7 +14,7 @@ from melonwood.evaluation.cost_ranges import in_words
 from melonwood.evaluation.design import Design
 from melonwood.evaluation.predictions import Predictions
 from melonwood.evaluation.problem import Problem
-from melonwood.evaluation.scoring import usual_metrics
+from melonwood.evaluation.scoring import METRICS, usual_metrics
 from melonwood.evaluation.trials import Trial, score
 from melonwood.metrics import Confusion, Costs, Ranking
 
@@ -211,8 +211,20 @@ class Comparison(Result):
         """`cost_ranges` as a sentence, if costs were given."""
         return "" if self.cost_ranges is None or not self.costs else in_words(self.cost_ranges)
 
+    def as_shown(self) -> "Comparison":
+        """With `summary` and `leads` as the verdict states them: squared errors by their roots."""
+        if self.metric != "mse":
+            return self
+        summary, leads = self.summary**0.5, self.leads.copy()
+        unit = (leads["a"].map(summary["mean"]) + leads["b"].map(summary["mean"])).replace(0, 1)
+        leads[["lead", "low", "high"]] = leads[["lead", "low", "high"]].div(unit, axis=0)
+        label = METRICS["rmse"].label
+        return replace(self, summary=summary, leads=leads, metric="rmse", metric_label=label)
+
     def table(self) -> pd.DataFrame:
         """`summary` and `measures` side by side, as text for people to read."""
+        if self.metric == "mse":
+            return self.as_shown().table()
         places = decimals_for(self.score or self.summary["mean"].abs().max(), 3)
         text = self.summary.map(figure, decimals=places)
         table = pd.DataFrame({self.metric: text["mean"]})

@@ -78,7 +78,8 @@ def plan(problem: Problem, cv: Any, seed: int) -> Design:
     if problem.groups is not None:
         description += f", keeping each of {counted(units.max() + 1, 'group')} whole"
     splits = _collect(pairs, problem.rows)
-    repeats = sum(len(split.test) for split in splits) // problem.rows if kind == "folds" else 1
+    tests = sum(len(split.test) for split in splits)
+    repeats = tests // problem.rows if kind in ("folds", "5x2") else 1
     return Design(kind, splits, description, groups, repeats=repeats)
 
 
@@ -106,6 +107,8 @@ def _named(
         raise InputError(f"cv needs from 2 folds to one for each {what} ({count:,}), not {folds}.")
     if folds == problem.rows:
         return _named(problem, "loo", units, seed)
+    if folds == count:  # A second round of one group at a time would only repeat the first.
+        repeats = 1
     words = f"{stratified}{folds}-fold cross-validation"
     words += f", repeated {repeats} times" if repeats > 1 else ""
     kind: Kind = "5x2" if (repeats, folds) == (5, 2) else "folds"
@@ -118,8 +121,7 @@ def _default_size(problem: Problem, units: int) -> tuple[int, int]:
     # Each test part should hold a row of the rarer of two classes, and never one row alone.
     rarer = np.bincount(problem.strata).min() if problem.binary else units
     folds = max(2, min(10, fits, units, problem.rows // 2, rarer if rarer > 1 else units))
-    # A second round of one group at a time would only repeat the first.
-    return 1 if folds == units else min(10, fits // folds), int(folds)
+    return min(10, fits // folds), int(folds)
 
 
 def _parse_size(name: str) -> tuple[int, int]:
@@ -195,7 +197,8 @@ def _follow(problem: Problem, cv: Any, seed: int) -> Design:
         "The given splits test on copies of training rows, so the scores flatter. "
         "Leave cv out, or give it as a number or a name, to keep copies together."
     )
-    return Design(kind, splits, words, problem.groups, [warning] * _parts_copies(splits, problem))
+    warned = [warning] * _parts_copies(splits, problem)
+    return Design(kind, splits, words, problem.groups, warned, repeats=5 if kind == "5x2" else 1)
 
 
 def _pairs_of(splitter: Any, problem: Problem, by_time: bool) -> Iterator[tuple[Rows, Rows]]:

@@ -80,6 +80,22 @@ class Evidence:
             return "some test parts are too small or too one-sided to be scored alone"
         return "a single hold-out gives no measure of this score's chance variation"
 
+    @property
+    def scarcest(self) -> str:
+        """What limits the test most, such as "3 folds" or "6 groups"."""
+        if self.design.kind == "holdout" and self.problem.groups is None:
+            return f"{len(self.design.splits[0].test):,} test rows"
+        splits, (count, units) = len(self.design.splits), self._fewest_units
+        few_folds = 1 < splits < min(count, _FEWEST_ROWS)
+        return f"{splits} folds" if few_folds else f"{count:,} {units}"
+
+    def errors(self, name: str) -> float:
+        """How far a model's score is from a perfect one, which is 1 or 0."""
+        score = self.scores.means[name]
+        # scikit-learn's scorers give a loss as a negative number.
+        up_to_one = self.metric.name == "r2" or 0 <= score <= 1
+        return 1 - score if self.metric.higher_is_better and up_to_one else abs(score)
+
     def interval(self, name: str) -> tuple[float, float]:
         """The interval of one model's score."""
         if self.test is None or math.isnan(self.scores.means[name]):
@@ -134,13 +150,23 @@ class Evidence:
     @cached_property
     def _df(self) -> int:
         """Splits can be no more varied than the groups, or the rows of a rare class, allow."""
+        return max(1, min(len(self.design.splits), self._fewest_units[0]) - 1)
+
+    @cached_property
+    def _fewest_units(self) -> tuple[int, str]:
+        """How many rows or groups there are, or hold the rarer side, and words for them."""
         problem, groups = self.problem, self.design.groups
         units = np.arange(problem.rows) if groups is None else groups
-        sides = [np.ones(problem.rows, bool)]
+        words = "rows" if groups is None else "distinct rows"
+        words = words if problem.groups is None else "groups"
+        sides = {words: np.ones(problem.rows, bool)}
         if problem.positive is not None:
-            sides = [problem.truth == problem.positive_code, problem.truth != problem.positive_code]
-        fewest = min(np.count_nonzero(np.bincount(units[side])) for side in sides)
-        return max(1, min(len(self.design.splits), int(fewest)) - 1)
+            positive = problem.truth == problem.positive_code
+            sides[f'{words} with "{problem.positive}"'] = positive
+            sides[f'{words} with a class other than "{problem.positive}"'] = ~positive
+        counts = {w: int(np.count_nonzero(np.bincount(units[side]))) for w, side in sides.items()}
+        words = min(counts, key=counts.__getitem__)
+        return counts[words], words
 
     @cached_property
     def _units(self) -> NDArray[np.intp]:

@@ -1,45 +1,26 @@
 """What a comparison shows, in plain words."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from melonwood._wording import decimals_for, figure, listed
-from melonwood.evaluation.inference import Evidence
-from melonwood.evaluation.scoring import label_for
-from melonwood.evaluation.trials import FLAG_ALL, RULE_WORDS
+from melonwood.evaluation.choice import Choice, Lead
+from melonwood.evaluation.remedies import remedy, shortage, too_good
+from melonwood.evaluation.scoring import METRICS, label_for
+from melonwood.evaluation.trials import RULE_WORDS
 from melonwood.stats.significance import differences, p_text
 
-_MOST_IN_DETAIL = 3
-# Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
-_AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
-
-
-class Lead(NamedTuple):
-    """By how much one model is better than another."""
-
-    size: float
-    low: float
-    high: float
-    pvalue: float
+_MOST_SCORES = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
-    """Reads the evidence. `str` gives the verdict."""
+class Verdict(Choice):
+    """The choice and its grounds in words, which `str` gives."""
 
-    evidence: Evidence
-    ranked: list[str]  # The models that came through, best first.
     references: list[str]
-    bar: str  # The best of the references.
-    pairs: pd.DataFrame  # Among the models, and of each with the bar.
-    complexity: dict[str, tuple[bool, bool]]
-    failures: dict[str, str]
     fixed: list[str]  # The models whose decisions the costs do not set.
 
     @property
@@ -51,21 +32,6 @@ class Verdict:
     @property
     def failed(self) -> list[str]:
         return [f"The model {n} is not ranked, as it {why}." for n, why in self.failures.items()]
-
-    @property
-    def winner(self) -> str | None:
-        best, *rest = self.ranked
-        clear = rest and not self.failures and all(self._beats(best, other) for other in rest)
-        return best if clear else None
-
-    @cached_property
-    def recommended(self) -> str | None:
-        """The simplest model that beats the baseline and that no other beats, if that is clear."""
-        sound = self._sound
-        if len(sound) > 1 and len({self.complexity[name] for name in sound}) == 1:
-            return None
-        simplest = min(sound, key=self.complexity.__getitem__, default=None)
-        return None if simplest is None or self._may_be_far_worse(simplest) else simplest
 
     @property
     def headline(self) -> str:
@@ -81,22 +47,16 @@ class Verdict:
             return f"{_opening(best, '')} beats the baseline"
         return "No clear winner" if self.recommended is None else f"Use {called(self.recommended)}"
 
-    @property
-    def leads(self) -> pd.DataFrame:
-        """Each pair of models, the better first, and then each model against the bar."""
-        pairs = [*itertools.combinations(self.ranked, 2), *((n, self.bar) for n in self.ranked)]
-        rows = [(a, b, *self._leads[a, b]) for a, b in pairs]
-        return pd.DataFrame(rows, columns=["a", "b", "lead", "low", "high", "pvalue"])
-
     def __str__(self) -> str:
         findings = self._tested() if self.evidence.test else self._untested()
         sentences = [self._rule(), self._scores(), *self.failed, *findings]
         return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
 
-    @property
+    @cached_property
     def _warnings(self) -> list[str]:
         leak = self.evidence.problem.leaks.warning
-        return [*filter(None, [leak]), *self.evidence.design.warnings]
+        named = [*filter(None, [leak]), *self.evidence.design.warnings]
+        return named or [*filter(None, [too_good(self.evidence, self.ranked[0])])]
 
     def _rule(self) -> str:
         problem = self.evidence.problem
@@ -110,101 +70,77 @@ class Verdict:
         return ""
 
     def _scores(self) -> str:
-        metric, means = self.evidence.metric, self.evidence.scores.means
+        metric = METRICS["rmse"] if self._squared else self.evidence.metric
         label = label_for(metric, self.evidence.problem)
         if metric.name not in ("cost", "accuracy", "error"):
             label += f" ({'higher' if metric.higher_is_better else 'lower'} is better)"
+        models = self.ranked
+        if len(models) > _MOST_SCORES:
+            models = [n for n in models if n in (*models[:2], self._rival, self.recommended)]
+            label += f" for {len(models)} of the {len(self.ranked)} models"
         # The baseline is then one of the two rules, and would only repeat it.
         rules = [name for name in self.references if name in RULE_WORDS]
-        shown = dict.fromkeys([*self.ranked, self.bar, *rules])
-        scores = [f"{RULE_WORDS.get(n, n)} {figure(means[n], self._decimals)}" for n in shown]
+        scores = [
+            f"{RULE_WORDS.get(name, name)} {figure(self._means[name], self._decimals)}"
+            for name in dict.fromkeys([*models, self.bar, *rules])
+        ]
         title = f"Mean {label}" if metric.scorer else label[0].upper() + label[1:]
         return f"{title}: {', '.join(scores)}."
 
     def _tested(self) -> list[str]:
         best, *rest = self.ranked
-        beaten = [name for name in rest if self._beats(best, name)]
-        wins, draws = self._wins(beaten), self._draws([n for n in rest if n not in beaten])
-        useful = self._useful
-        if not useful:
-            return [self._nothing_beats_the_bar(), wins, draws and f"{draws}.", self._remedy()]
+        if not self._useful:
+            lead = self._lead(best, self.bar)
+            cause = remedy(self.evidence, best, self.bar, lead.size, lead.most)
+            return [self._nothing_beats_the_bar(), cause]
         if not rest:
             return [f"{_opening(best)} beats {self._bar_name} {self._margin(best, self.bar)}."]
-        if useful == self.ranked:
-            bar = f"{'Both' if len(useful) == 2 else 'All of them'} beat {self._bar_name}"
+        return [self._against_the_rival(), self._advice()]
+
+    def _against_the_rival(self) -> str:
+        """The one pair that the choice turns on. The models that fare alike are counted."""
+        best, rival = self.ranked[0], self._rival
+        beaten = self._beats(best, rival)
+        alike = [n for n in self.ranked[1:] if n != rival and self._beats(best, n) == beaten]
+        others = f"{len(alike)} other models" if alike[1:] else "".join(map(called, alike))
+        if beaten:
+            also = others and f", and also beats {others}"
+            return f"{_opening(best)} beats {called(rival)} {self._margin(best, rival)}{also}."
+        rivals = listed(filter(None, [called(rival), others]), "or")
+        return f"These data cannot separate {called(best)} from {rivals}: {self._gap(best, rival)}."
+
+    def _advice(self) -> str:
+        useful, sound, bar = self._useful, self._sound, self._bar_name
+        if not useful[1:]:
+            who = f"Only {called(useful[0])} is shown to beat {bar}"
+        elif useful == self.ranked:
+            who = f"{'All of them' if useful[2:] else 'Both'} beat {bar}"
         else:
-            verb = "are" if useful[1:] else "is"
-            bar = f"Only {listed(map(called, useful))} {verb} shown to beat {self._bar_name}"
-        if self._sound[1:]:
-            return [wins, f"{bar}.", f"{draws}{self._tie_break()}."]
-        if self.recommended is None:
-            advice = ""
-        elif self.failures:
-            advice = f". Of those that ran, use {called(self.recommended)}"
-        else:
-            advice = f". Use {called(self.recommended)}"
-        return [wins, draws and f"{draws}.", f"{bar}{advice}."]
-
-    def _remedy(self) -> str:
-        if self.evidence.metric.name == "recall" and self.bar == FLAG_ALL:
-            return "Flagging every row has perfect recall, so compare by cost or by F1."
-        whom = "any of them" if self.ranked[1:] else "it"
-        return f"It would take more rows, or more telling columns, to trust {whom}."
-
-    def _wins(self, beaten: list[str]) -> str:
-        if not beaten:
-            return ""
-        best = self.ranked[0]
-        if len(beaten) > _MOST_IN_DETAIL:
-            closest = f"{called(beaten[0])} {self._margin(best, beaten[0])}"
-            return f"{_opening(best)} beats {closest}, and also {listed(map(called, beaten[1:]))}."
-        wins = [f"{called(n)} {self._margin(best, n)}" for n in beaten]
-        return f"{_opening(best)} beats {listed(wins)}."
-
-    def _draws(self, close: list[str]) -> str:
-        """The start of a sentence on the models that the leader does not beat."""
-        if not close:
-            return ""
-        best, others = self.ranked[0], list(map(called, close))
-        if len(close) <= _MOST_IN_DETAIL:
-            others = [f"{called(n)} ({self._doubt(n, best)})" for n in close]
-        return f"These data cannot separate {called(best)} from {listed(others, 'or')}"
-
-    def _tie_break(self) -> str:
-        """The end of that sentence, where several models would do."""
-        sound = self._sound
-        if self.recommended is not None:
-            if len(self._contenders) == 2:
-                return f", so use the simpler one, {called(self.recommended)}"
-            own = self.complexity[self.recommended]
-            others = listed(called(name) for name in sound if self.complexity[name] > own)
-            return f", so use {called(self.recommended)}, which is simpler than {others}"
-        if risky := [called(name) for name in sound if self._may_be_far_worse(name)]:
-            return f", yet {listed(risky)} may be much worse: too few rows or folds to tell"
-        which = f"{'among' if sound[2:] else 'between'} {listed(map(called, sound))} "
-        which = "" if sound == self._contenders else which
-        return f", so choose {which}on other grounds, such as speed or ease of explaining"
-
-    def _may_be_far_worse(self, name: str) -> bool:
-        """Whether the interval leaves room for the leader to be far better than `name`."""
-        best, metric = self.ranked[0], self.evidence.metric
-        if name == best or not (lead := self._lead(best, name)).size:
-            return False
-        score = self.evidence.scores.means[best]
-        # A perfect score is 1 or 0. scikit-learn's scorers give a loss as a negative number.
-        errors = 1 - score if metric.higher_is_better and 0 < score <= 1 else abs(score)
-        room = min(_AFFORDABLE_ERRORS * errors, _AFFORDABLE_LEAD * self._lead(best, self.bar).size)
-        return (lead.size if math.isnan(lead.high) else lead.high) > room
+            who = f"Of the {len(self.ranked)} models, {len(useful)} are shown to beat {bar}"
+        if choice := self.recommended:
+            use = f"{'Of those that ran, use' if self.failures else 'Use'} {called(choice)}"
+            if not useful[1:]:
+                return f"{who}. {use}."
+            harder = [n for n in sound if self.complexity[n] > self.complexity[choice]]
+            simpler = f"is simpler than {called(harder[0])} and " if harder else ""
+            return f"{use}, which {simpler}beats {bar}."
+        if self._simplest and self._may_be_far_worse(self._simplest):
+            cause = shortage(self.evidence)
+            risk = f"{called(self._simplest)} may be much worse than {called(self.ranked[0])}"
+            return f"{who}, yet {risk}; {cause[0].lower()}{cause[1:]}"
+        if not sound[1:]:
+            return f"{who}."
+        among = f"{'among' if sound[2:] else 'between'} {listed(map(called, sound), most=4)} "
+        among = "" if sound == self.ranked else among
+        return f"{who}, so choose {among}on other grounds, such as speed or ease of explaining."
 
     def _nothing_beats_the_bar(self) -> str:
         best, *rest = self.ranked
-        subject = f"even the best, {called(best)}" if rest else called(best)
         if self._beats(self.bar, best):
-            finding = f"{f'{subject},' if rest else 'it'} is worse {self._margin(self.bar, best)}"
+            subject = f"even the best, {called(best)}," if rest else "it"
+            finding = f"{subject} is worse {self._margin(self.bar, best)}"
         else:
-            finding = (
-                f"these data cannot separate that from {subject} ({self._doubt(best, self.bar)})"
-            )
+            finding = self._gap(best, self.bar)
         return f"{self._no_better(clearly=self._lead(best, self.bar).size > 0)}: {finding}."
 
     def _no_better(self, clearly: bool) -> str:
@@ -232,36 +168,44 @@ class Verdict:
         return [*sentences, f"No significance test is valid here, as {why}, so {outcome}."]
 
     def _ahead(self, a: str, b: str) -> str:
-        lead, by_split = self._lead(a, b), self.evidence.scores.by_split
-        other = self._bar_name if b == self.bar else called(b)
-        words = f"{self._size(lead)} ahead of {other}"
+        lead, by_split = self._shown(a, b), self.evidence.scores.by_split
+        words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
         if self.evidence.design.kind != "time" or len(by_split[a]) < 2:
             return words
         gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
         wins = np.count_nonzero(self.evidence.metric.lead(gaps, 0) > 0)
         return f"{words} (better in {wins} of {len(gaps)} periods)"
 
-    def _margin(self, a: str, b: str) -> str:
-        lead = self._lead(a, b)
-        return f"by {self._size(lead)} ({self._support(lead)})"
-
-    def _doubt(self, a: str, b: str) -> str:
-        """Where `a` stands, for brackets after its name."""
+    def _gap(self, a: str, b: str) -> str:
+        """Where `a` stands against `b`, when the test cannot separate them."""
         lead = self._lead(a, b)
         if not lead.size and lead.pvalue == 1 and not lead.high > 0:
-            return "no split tells them apart, p = 1"
-        side, lead = ("behind", self._lead(b, a)) if lead.size < 0 else ("ahead", lead)
-        return f"{side} by {self._size(lead)}, {self._support(lead)}"
+            return f"{called(a)} ties with {self._name(b)} on every split (p = 1)"
+        side, margin = ("behind", (b, a)) if lead.size < 0 else ("ahead of", (a, b))
+        return f"{called(a)} is {side} {self._name(b)} {self._margin(*margin)}"
 
-    def _size(self, lead: Lead) -> str:
-        return figure(lead.size, self._decimals_of(lead))
-
-    def _support(self, lead: Lead) -> str:
-        if math.isnan(lead.low):
-            return p_text(lead.pvalue)
-        low, high = (figure(end, self._decimals_of(lead)) for end in (lead.low, lead.high))
+    def _margin(self, a: str, b: str) -> str:
+        lead = self._shown(a, b)
+        size, low, high = (figure(value, self._decimals_of(lead)) for value in lead[:3])
         level = 100 * (1 - self.evidence.alpha)
-        return f"{level:g}% interval {low} to {high}, {p_text(lead.pvalue)}"
+        interval = "" if math.isnan(lead.low) else f"{level:g}% interval {low} to {high}, "
+        return f"by {size} ({interval}{p_text(lead.pvalue)})"
+
+    def _shown(self, a: str, b: str) -> Lead:
+        """A lead in the unit of `_means`, since a² − b² = (a − b)(a + b)."""
+        size, low, high, pvalue = self._lead(a, b)
+        unit = (self._means[a] + self._means[b] or 1) if self._squared else 1
+        return Lead(size / unit, low / unit, high / unit, pvalue)
+
+    @property
+    def _squared(self) -> bool:
+        return self.evidence.metric.name == "mse"
+
+    @cached_property
+    def _means(self) -> dict[str, float]:
+        """The scores as they are stated: a squared error by its root, in the target's unit."""
+        means = self.evidence.scores.means
+        return {name: math.sqrt(mean) for name, mean in means.items()} if self._squared else means
 
     def _decimals_of(self, lead: Lead) -> int:
         """As many as for the scores, and more where a figure would otherwise read as zero."""
@@ -270,7 +214,7 @@ class Verdict:
 
     @cached_property
     def _decimals(self) -> int:
-        means = self.evidence.scores.means
+        means = self._means
         places = decimals_for(means[self.ranked[0]] or means[self.bar], 3)
         # Stated costs are rough, so two digits will do if they tell the models apart.
         scores = {means[name] for name in [*self.ranked, self.bar]}
@@ -281,38 +225,8 @@ class Verdict:
     def _bar_name(self) -> str:
         return RULE_WORDS.get(self.bar, f"the {self.bar}")
 
-    @cached_property
-    def _useful(self) -> list[str]:
-        return [name for name in self.ranked if self._beats(name, self.bar)]
-
-    @cached_property
-    def _sound(self) -> list[str]:
-        """The models that beat the baseline, and that no other beats."""
-        return [name for name in self._contenders if name in self._useful]
-
-    @cached_property
-    def _contenders(self) -> list[str]:
-        return [b for b in self.ranked if not any(self._beats(a, b) for a in self.ranked if a != b)]
-
-    def _beats(self, a: str, b: str) -> bool:
-        lead = self._lead(a, b)
-        return lead.size > 0 and lead.pvalue < self.evidence.alpha
-
-    def _lead(self, a: str, b: str) -> Lead:
-        return self._leads[a, b]
-
-    @cached_property
-    def _leads(self) -> dict[tuple[str, str], Lead]:
-        leads = {}
-        for a, b, gap, low, high, pvalue in self.pairs.itertuples(index=False):
-            above, below = (
-                ((a, b), (b, a)) if self.evidence.metric.higher_is_better else ((b, a), (a, b))
-            )
-            leads[above], leads[below] = (
-                Lead(gap, low, high, pvalue),
-                Lead(-gap, -high, -low, pvalue),
-            )
-        return leads
+    def _name(self, name: str) -> str:
+        return self._bar_name if name == self.bar else called(name)
 
 
 def called(name: str) -> str:

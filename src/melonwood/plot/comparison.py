@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.evaluation.comparison import Comparison
 from melonwood.plot.style import (
     COLORS,
@@ -36,7 +36,8 @@ def scores(result: Comparison, ax: Axes | None = None) -> Axes:
     result : Comparison
     ax : Axes, optional
     """
-    summary = _checked(result).summary
+    result = _checked(result).as_shown()
+    summary = result.summary
     with canvas(ax, rows_height(len(summary)) + 0.3) as ax:
         for row, (model, look) in enumerate(zip(summary.itertuples(), lines(), strict=False)):
             color = MUTED if model.Index in result.references else look["color"]
@@ -60,7 +61,8 @@ def differences(result: Comparison, ax: Axes | None = None) -> Axes:
     result : Comparison
     ax : Axes, optional
     """
-    pairs = _checked(result).leads
+    result = _checked(result).as_shown()
+    pairs = result.leads
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs[(pairs[["a", "b"]] == result.summary.index[0]).any(axis=1)]
     with canvas(ax, rows_height(1.2 * len(pairs)) + 0.3) as ax:
@@ -156,7 +158,7 @@ def residuals(result: Comparison, ax: Axes | None = None) -> Axes:
 
 def _checked(result: Any) -> Comparison:
     if not isinstance(result, Comparison):
-        raise TypeError(f"This plot takes the result of compare, not {type(result).__name__}.")
+        raise InputTypeError(f"This plot takes the result of compare, not {type(result).__name__}.")
     return result
 
 

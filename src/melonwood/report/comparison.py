@@ -28,7 +28,7 @@ def write_report(
     """Write the page for `result`. `reading` holds the notes on how its file was read."""
     lead, *warnings = result.verdict.split(" Warning: ")
     sections = [
-        Section("The scores", list(_scores(result))),
+        Section("The scores", list(_scores(result.as_shown()))),
         Section("What the mistakes cost" if result.costs else "The mistakes", [*_mistakes(result)]),
         Section("Ranking and probabilities", list(_curves(result))),
         Section("The data and the method", list(_method(result, reading))),
@@ -183,7 +183,7 @@ def _curves(result: Comparison) -> Iterator[Block]:
 
 def _calibration(result: Comparison) -> Iterator[Block]:
     if len(result.calibration):
-        caption = "On the diagonal, a probability of 0.3 comes true three times in ten."
+        caption = "On the diagonal, a probability of 0.1 comes true one time in ten."
         yield Picture.of(plot.calibration, result, "Can the probabilities be trusted?", caption)
 
 
