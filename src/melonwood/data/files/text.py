@@ -63,6 +63,20 @@ class Text:
         )
 
 
+@contextmanager
+def blaming(learnt: str | None) -> Iterator[None]:
+    """Add to an error about text beyond ASCII that a model's `learnt` encoding may have garbled."""
+    try:
+        yield
+    except InputError as error:
+        if learnt is None or str(error).isascii():
+            raise
+        raise InputError(
+            f"{error} A text file is read as {learnt}, as the model's training file was. If this "
+            "one is UTF-8, pass --encoding utf-8."
+        ) from None
+
+
 def read_line(text: IO[str]) -> str:
     line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
     remedy = "Is the file a table?"
