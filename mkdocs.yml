@@ -38,6 +38,7 @@ nav:
   - How to:
       - how-to/compare.md
       - how-to/costs.md
+      - how-to/weights.md
       - how-to/rare-classes.md
       - how-to/explain.md
       - how-to/rules.md

@@ -7,6 +7,7 @@ import pytest
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -108,6 +109,7 @@ def test_any_nesting(name, routing):
         assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     assert_delivered()
     assert repr(model) == repr(NESTINGS[name])
+    assert b"_Relay" not in pickle.dumps(model)
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -133,6 +135,7 @@ def test_bias_variance_gives_the_groups_or_else_keeps_repeats_together():
         (StackingClassifier([("a", GaussianNB())], cv=2), Y),
         (StackingRegressor([("a", Ridge())], cv=2), X[:, 1] ** 2),
         (CalibratedClassifierCV(GaussianNB(), cv=2), Y),
+        (TransformedTargetRegressor(), X[:, 1] ** 2),
         (AdaBoostClassifier(n_estimators=3, random_state=0), Y),
         (BaggingClassifier(KNeighborsClassifier(), 3, random_state=0), Y),
     ],
@@ -163,6 +166,11 @@ def test_a_search_scores_with_the_weights(scoring):
     assert expected != clone(model).fit(X, Y).best_score_
     assert fit_model(model, X, Y, WEIGHTS).best_score_ == expected
     assert type(model.best_estimator_) is GaussianNB
+
+
+def test_a_search_inside_a_search_scores_with_the_weights():
+    expected = search(GaussianNB()).fit(X, Y, sample_weight=WEIGHTS).best_score_
+    assert fit_model(search(pipe(search(GaussianNB()))), X, Y, WEIGHTS).best_score_ == expected
 
 
 def test_the_callers_own_requests_hold():

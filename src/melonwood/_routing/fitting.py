@@ -24,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._routing.structure import default_members, is_predictor, members, parts
+from melonwood._routing.structure import default_members, is_predictor, members, parts, unwrap
 from melonwood._wrapper import MetaEstimator
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.splits import count_rows, deal_folds
@@ -216,7 +216,8 @@ class _Relay:
 
     def get_metadata_routing(self) -> MetadataRequest:
         weights = ["sample_weight"] * takes_weights(self._model)
-        scores_them = "sample_weight" in inspect.signature(self._model.score).parameters
+        score = inspect.signature(unwrap(self._model)[-1].score).parameters
+        scores_them = "sample_weight" in score
         return _request(fit=[*weights, "groups"], score=["sample_weight"] * scores_them)
 
     def set_params(self, **params: Any) -> Self:
@@ -230,7 +231,19 @@ class _Relay:
 
     def score(self, X: Any, y: Any, **params: Any) -> float:
         with config_context(enable_metadata_routing=False):
-            return self._model.score(X, y, **params)
+            return _score(self._model, X, y, params)
+
+
+def _score(model: Any, X: Any, y: Any, params: dict[str, Any]) -> float:
+    """`model.score`, which in a search takes no weights without routing."""
+    if isinstance(model, Pipeline) and not _resamples(model):
+        for _, step in model.steps[:-1]:
+            X = step.transform(X) if hasattr(step, "transform") else X
+        return _score(model[-1], X, y, params)
+    if hasattr(model, "best_estimator_"):
+        scorer = model.scorer_[model.refit] if model.multimetric_ else model.scorer_
+        return scorer(_Relay(model.best_estimator_), X, y, **params)
+    return model.score(X, y, **params)
 
 
 def _declines(model: Any) -> bool:
@@ -240,7 +253,13 @@ def _declines(model: Any) -> bool:
 
 
 def _released(value: Any) -> Any:
-    return value._model if isinstance(value, _Relay) else value
+    """The model behind a relay. A holder of one, such as a calibrated pair, is given the model."""
+    if isinstance(value, _Relay):
+        return value._model
+    for name, held in getattr(value, "__dict__", {}).items():
+        if isinstance(held, _Relay):
+            setattr(value, name, held._model)
+    return value
 
 
 def _request(**wanted: list[str]) -> MetadataRequest:

@@ -20,7 +20,7 @@ def members(model: Any) -> list[Any]:
         return []
     if isinstance(model, Pipeline):
         return list(_predictors(model.steps[-1]))
-    return list(_predictors(model.get_params(deep=False)))
+    return list(_predictors(model.get_params(deep=False) | default_members(model)))
 
 
 def unwrap(model: Any) -> list[Any]:
@@ -30,7 +30,7 @@ def unwrap(model: Any) -> list[Any]:
 
 
 def will_have(model: Any, method: str) -> bool:
-    """Whether `model` has this method once fitted. Stacking hides those of its default judge."""
+    """Whether `model` has this method once fitted. Stacking may not show it before."""
     if hasattr(model, method):
         return True
     model = clone(model)
@@ -40,12 +40,14 @@ def will_have(model: Any, method: str) -> bool:
 
 
 def default_members(model: Any) -> dict[str, Any]:
-    """The final estimator that stacking will use, if it was given none."""
-    if vars(model).get("final_estimator", "") is not None:
+    """The members that stacking or a transformed target will use, if they were given none."""
+    unset = [name for name in ("final_estimator", "regressor") if vars(model).get(name, "") is None]
+    if not unset:
         return {}
-    from sklearn.linear_model import LogisticRegression, RidgeCV  # Slow to import.
+    from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV  # Slow.
 
-    return {"final_estimator": LogisticRegression() if is_classifier(model) else RidgeCV()}
+    final = LogisticRegression() if is_classifier(model) else RidgeCV()
+    return {name: LinearRegression() if name == "regressor" else final for name in unset}
 
 
 def is_predictor(value: Any) -> bool:

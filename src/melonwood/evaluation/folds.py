@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context, get_config
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
 from melonwood._dask import shared
@@ -86,7 +87,9 @@ def run(
 def decides_by_costs(model: Any) -> bool:
     """Whether costs decide for `model`: it has probabilities, and no threshold of its own."""
     own = any(isinstance(part, _OWN_THRESHOLD) for part in parts(model))
-    own = own or getattr(unwrap(model)[-1], "costs", None) is not None
+    # A pipeline or a search predicts as its member does, which may be a tree with costs.
+    deciders = (m for m in unwrap(model) if not (isinstance(m, Pipeline) or hasattr(m, "refit")))
+    own = own or getattr(next(deciders, None), "costs", None) is not None
     return will_have(model, "predict_proba") and not own
 
 

@@ -154,6 +154,7 @@ class _Training:
         sampler = configured(self.sampler)
         X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
         weights, groups, is_fair = None, None, False
+        takes_groups = any(has_fit_parameter(one, "groups") for one in unwrap(self.estimator))
         if hasattr(sampler, "sample_indices_"):
             sources = rows[sampler.sample_indices_]
             # A row is not unseen while its copy is in the bag, so copies are drawn as a group.
@@ -161,13 +162,17 @@ class _Training:
             has_copies = np.bincount(sources).max() > 1
             weights = self.weights[sources] if self.is_weighted else None
             groups = self.groups[sources] if self.is_grouped or has_copies else None
-            takes_groups = has_fit_parameter(unwrap(self.estimator)[-1], "groups")
-            takes_groups = takes_groups or has_fit_parameter(self.estimator, "groups")
             is_fair = not has_copies or (takes_groups and not isinstance(sampler, SMOTE))
         elif self.is_weighted:
             raise InputError(
                 f"{type(sampler).__name__} does not say where its rows come from, so they cannot "
                 "be weighted. Use one of melonwood's samplers, or leave out sample_weight."
+            )
+        elif self.is_grouped and takes_groups:
+            warnings.warn(
+                f"{type(sampler).__name__} does not say where its rows come from, so the groups "
+                "do not reach the model inside. melonwood's samplers do.",
+                stacklevel=2,
             )
         settings = {} if out_of_bag and is_fair else {"oob_score": False}
         model = configured(self.estimator, **settings)
