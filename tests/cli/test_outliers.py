@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import melonwood as mw
+
 
 @pytest.fixture
 def orders(run):
@@ -60,3 +62,11 @@ def test_wrong_options_get_one_message(run, options, message):
     result = run("outliers", "orders.csv", *options)
     assert (result.code, result.out) == (2, "")
     assert message in result.err
+
+
+@pytest.mark.usefixtures("orders")
+def test_the_count_of_outliers_is_the_library_s(run):
+    X = mw.read_table("orders.csv").drop(columns="order_id")
+    found = mw.IsolationForest(n_estimators=300, random_state=0).fit_predict(X) == -1
+    assert found[41]
+    assert f"is an outlier: {found.sum()} row" in run("outliers", "orders.csv").err

@@ -69,6 +69,7 @@ def lower_to_rarity(
     high: Array,
     starts: Array,
     level_factors: Array,
+    margin: float,
     out: Array,
 ) -> None:
     """Lower `out` to each cell's factor from row `first` on; with one column, to a row's least."""
@@ -85,7 +86,7 @@ def lower_to_rarity(
             if starts[column + 1] > starts[column]:
                 factor = level_factors[starts[column] + int(value)]
             else:
-                span = high[column] - low[column]
+                span = margin * (high[column] - low[column])
                 beyond = max(low[column] - value, value - high[column])
                 factor = 0.5 + span / (beyond + span) if beyond > span else 1.0
             place = min(column, out.shape[1] - 1)

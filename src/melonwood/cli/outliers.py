@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from melonwood._wording import counted
 from melonwood.cli import console
 from melonwood.cli.options import File, Ignore, Jobs, Json, Reading, Seed
 
@@ -47,7 +48,10 @@ def outliers(
         console.note(f"Wrote {output}.")
     oddest = (-scores).argsort(kind="stable")[:top]
     odd_rows.show(odd_rows.results_for(forest, X.iloc[oddest], scores[oddest], labels), X, as_json)
+    flagged = int((scores > -forest.offset_).sum())
     console.note(
         f"Showing {len(oddest):,} of {len(X):,} data rows, counted from 1. "
-        f"The median score is {np.median(scores):.3f}; the nearer to 1, the odder."
+        f"The median score is {np.median(scores):.3f}; the nearer to 1, the odder.\n"
+        f"A row that scores above {-forest.offset_:.3f} is an outlier: "
+        + (f"{counted(flagged, 'row')}, or {flagged / len(X):.1%}." if flagged else "none does.")
     )

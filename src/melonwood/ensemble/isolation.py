@@ -26,6 +26,7 @@ from melonwood.tree.rules import count_of
 _STEPS_AT_ONCE = 4_000_000
 _BYTES_AT_ONCE = 1 << 21
 _STEPS_WORTH_THREADS = 200_000
+_ROWS_FOR_THE_LINE = 2048
 
 
 class IsolationForest(OutlierMixin, TableEstimator):
@@ -41,7 +42,8 @@ class IsolationForest(OutlierMixin, TableEstimator):
         The rows for each tree, as a number or a share. "auto" is 256, or all if there are fewer.
     contamination : "auto" or float, default="auto"
         The share of the training rows that `predict` is to call outliers, up to 0.5. With "auto",
-        it calls those whose `anomaly_score` is above 0.5.
+        it calls those whose `anomaly_score` stands well apart from the bulk of the training rows',
+        which may be none.
     max_features : int or float, default=1.0
         The columns for each tree, as a number or a share.
     bootstrap : bool, default=False
@@ -62,7 +64,8 @@ class IsolationForest(OutlierMixin, TableEstimator):
     max_samples_ : int
         The number of rows for each tree.
     offset_ : float
-        `decision_function` is `score_samples` minus this.
+        `decision_function` is `score_samples` minus this. Rows whose `anomaly_score` is above
+        `-offset_` are outliers.
     """
 
     trees_: IsolationTrees
@@ -106,8 +109,10 @@ class IsolationForest(OutlierMixin, TableEstimator):
             matrix, is_category, sampling, self.n_estimators, seed, threads
         )
         self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed, threads)
-        self.max_samples_, self.offset_ = sampling.rows, -0.5
-        if self.contamination != "auto":
+        self.max_samples_ = sampling.rows
+        if self.contamination == "auto":
+            self.offset_ = -self._line(matrix, seed)
+        else:
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
         return self
 
@@ -143,6 +148,17 @@ class IsolationForest(OutlierMixin, TableEstimator):
     def predict(self, X: Any) -> NDArray[np.int64]:
         """-1 for an outlier and 1 for any other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def _line(self, matrix: Matrix, seed: int) -> float:
+        """The score above which a row is an outlier: Tukey's fence on the training rows' scores."""
+        if len(matrix) > _ROWS_FOR_THE_LINE:
+            rows = np.random.default_rng(seed).choice(len(matrix), _ROWS_FOR_THE_LINE, False)
+            matrix = _contiguous(matrix[np.sort(rows)])
+        lower, upper, highest = np.quantile(self._scores(matrix), [0.25, 0.75, 1])
+        # The fence is low where most rows score alike, yet the edge of even normal numbers scores
+        # high: the more so, the fewer columns a score is averaged over.
+        edge = 0.56 + 0.14 / self.trees_.effective_columns
+        return float(max(edge, min(upper + 1.5 * (upper - lower), highest)))
 
     def _scores(self, matrix: Matrix) -> Numbers:
         if self.trees_.usual_path == 0:  # One row was nothing to compare with.
@@ -210,5 +226,5 @@ def _contiguous(matrix: Matrix) -> Matrix:
     """By rows or by columns, and read-only, which bounds the variants that Numba compiles."""
     if not matrix.flags.forc:
         matrix = matrix.copy()
-        matrix.setflags(write=False)
+    matrix.setflags(write=False)
     return matrix

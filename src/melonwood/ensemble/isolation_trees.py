@@ -87,6 +87,12 @@ class IsolationTrees:
         """c(ψ), for the ψ rows of a tree."""
         return float(self.cuts["path"][self.roots[0]])
 
+    @property
+    def effective_columns(self) -> float:
+        """How many columns the cuts are spread over. One that is seldom cut counts for little."""
+        cuts = np.bincount(self.cuts["column"][self.cuts["low"] <= self.cuts["high"]]) * 1.0
+        return float(cuts.sum() ** 2 / (cuts**2).sum()) if len(cuts) else 1.0
+
     def paths(self, matrix: Matrix, rows: slice) -> NDArray[np.float64]:
         """The mean path length of each of these rows."""
         return self._average(add_paths, matrix, rows, ())

@@ -20,6 +20,8 @@ from melonwood.ensemble.packed import starts_of
 Numbers = NDArray[np.float64]
 
 _PARTS = 7  # Odd, so that there is a median.
+_MARGIN = 0.25  # For normal numbers, rarity then starts near five standard deviations.
+_ROUNDING = float(np.finfo(np.float32).eps)
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -31,6 +33,7 @@ class Rarity:
     high: Numbers
     starts: NDArray[np.int64]  # Where each column's factors begin, and where the last ones end.
     level_factors: Numbers
+    margin: float = 1.0  # How far outside its range a number starts to be rare, in widths of it
 
     @classmethod
     def learn(
@@ -45,7 +48,7 @@ class Rarity:
             counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(own))
             own[:] = _level_factors(counts, 1 - sampled / len(matrix))
             low[column], high[column] = np.inf, -np.inf
-        return cls(low, high, starts, factors)
+        return cls(low, high, starts, factors, _MARGIN)
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
         """Refuse a loaded rarity that is not for columns with these numbers of categories."""
@@ -53,6 +56,7 @@ class Rarity:
         if not (
             self.low.shape == self.high.shape == level_counts.shape
             and np.array_equal(self.starts, starts)
+            and 0 < self.margin <= 1
             and factors.shape == (starts[-1],)
             and ((factors >= 0.5) & (factors <= 1)).all()
         ):
@@ -66,9 +70,8 @@ class Rarity:
 
     def _factors(self, matrix: Matrix, rows: slice, width: int) -> Numbers:
         factors = np.ones((rows.stop - rows.start, width))
-        lower_to_rarity(
-            matrix, rows.start, self.low, self.high, self.starts, self.level_factors, factors
-        )
+        known = self.low, self.high, self.starts, self.level_factors, float(self.margin)
+        lower_to_rarity(matrix, rows.start, *known, factors)
         return factors
 
 
@@ -95,6 +98,9 @@ def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[
     low = np.sort(np.minimum.reduce(lows), axis=0)[parts // 2]
     high = np.sort(np.maximum.reduce(highs), axis=0)[parts // 2]
     is_empty = low > high
+    # The range may be one point, and rounding to or from float32 must not take a cell out of it.
+    with np.errstate(over="ignore"):
+        low, high = low * (1 - np.sign(low) * _ROUNDING), high * (1 + np.sign(high) * _ROUNDING)
     return [np.where(is_empty, -np.inf, low), np.where(is_empty, np.inf, high)]
 
 
