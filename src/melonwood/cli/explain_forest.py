@@ -43,6 +43,8 @@ def find_target(model: Any, table: pd.DataFrame) -> str | None:
 
 def _print(result: explanation.Explanation) -> None:
     console.out(" ".join(filter(None, [result.description, result.convergence])))
+    if result.caution:
+        console.out(f"\n{result.caution}")
     console.out(f"\n{result.measure}\n")
     header, rows = result.importance_cells()
     console.out_table(header, rows[:_MOST_COLUMNS])

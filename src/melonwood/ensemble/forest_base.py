@@ -12,6 +12,7 @@ from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, check_choice, refuse_changes
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
+from melonwood.ensemble import chance
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.growing import Grown, Training, grow_forest
@@ -31,6 +32,7 @@ class Forest(OutOfBagMixin, TableEstimator):
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
     fingerprint_: Fingerprint | None  # Likewise
+    beats_chance_: bool | None = None  # Out of bag; None if that was not measured
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Rows by trees: the number of the leaf that each row reaches."""
@@ -88,7 +90,11 @@ class Forest(OutOfBagMixin, TableEstimator):
             metric = self.oob_score if callable(self.oob_score) else None
             classes = getattr(self, "classes_", None)
             self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
-            self.feature_importances_ = _shares(unseen.gains)
+            # Shares of gains that are all chance would make some column look like a finding.
+            trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
+            used = self.impurity_importances_ > 0
+            self.feature_importances_ = chance.tempered(_shares(unseen.gains), used, trust)
+            self.beats_chance_ = trust == 1
         self.trees_, self.bags_, self.fingerprint_ = grown.trees, bags, Fingerprint.of(data.matrix)
 
     def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._result import Result, plain
 from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.insight.curve import oob_curve
@@ -36,6 +37,7 @@ class Explanation(Result):
     oob_score: float | None
     importance: pd.DataFrame
     notes: list[str]
+    beats_chance: bool | None = None  # Out of bag. None: the forest does not know.
     partial_dependence: dict[str, pd.DataFrame] = field(default_factory=dict)
     oob_curve: pd.DataFrame | None = None
     suspect_labels: pd.DataFrame | None = None  # Indexed by the data row, from 1
@@ -45,7 +47,22 @@ class Explanation(Result):
     def leading(self) -> list[str]:
         """Up to three columns that clearly matter."""
         table = self.importance
-        return table.index[table["importance"] > 2 * table["stderr"].fillna(0)][:3].tolist()
+        # If the forest learnt nothing that shows out of bag, some column still passes two errors.
+        doubted = self.beats_chance is False
+        least = (4 * table["stderr"]).fillna(np.inf) if doubted else 2 * table["stderr"].fillna(0)
+        return table.index[table["importance"] > least][:3].tolist()
+
+    @property
+    def caution(self) -> str | None:
+        """That the importances are no finding, if so, as a sentence."""
+        if self.leading:
+            return None
+        why = (
+            "out of bag, the forest's predictions do not clearly follow the target"
+            if self.beats_chance is False
+            else "no column's importance is clearly above zero"
+        )
+        return f"Nothing stands out from chance: {why}. Read nothing into the order of the columns."
 
     @property
     def measure(self) -> str:
@@ -90,10 +107,11 @@ class Explanation(Result):
             name: {"values": plain(table.index.tolist()), "means": plain(table.to_dict("list"))}
             for name, table in self.partial_dependence.items()
         }
-        return self.importance.attrs | fields
+        return self.importance.attrs | fields | {"caution": self.caution}
 
     def __str__(self) -> str:
-        return f"{self.description}\n{self.measure}\n{self.importance}"
+        parts = self.description, self.caution, self.measure, str(self.importance)
+        return "\n".join(filter(None, parts))
 
 
 def explain_forest(
@@ -107,7 +125,7 @@ def explain_forest(
     """Explain `model` on the rows `X`, whose index holds their positions in a file."""
     subject, notes = Subject.of(model), []
     classes = None if subject.classes is None else subject.classes.tolist()
-    found: dict[str, Any] = {}
+    found: dict[str, Any] = {"beats_chance": subject.forest.beats_chance_}
     if X is None:
         notes.append(
             "With the training file, or one of held-out rows, there would also be importances with "
@@ -119,7 +137,7 @@ def explain_forest(
         encode_truth(y, subject.classes, len(X))  # A wrong target is an error, whatever the rows.
         try:
             out_of_bag = subject.is_out_of_bag(matrix)
-        except ValueError as refusal:
+        except InputError as refusal:
             notes.append(f"Nothing was scored on the file's rows. {refusal}")
         else:
             found["importance"] = importance(model, X, y, sample_weight=weights, random_state=seed)
@@ -154,7 +172,7 @@ def guess_target(model: Any, table: pd.DataFrame, candidates: Sequence[str]) -> 
         known = sample[name].notna().to_numpy()
         cells, said = sample[name][known], predictions[known]
         if subject.classes is not None and known.any():
-            with contextlib.suppress(ValueError):  # It holds other values than the classes.
+            with contextlib.suppress(InputError):  # It holds other values than the classes.
                 truth = encode_truth(cells, subject.classes, len(cells))
                 errors[name] = 1 - said[np.arange(len(truth)), truth].mean()
         elif cells.dtype.kind in "iufb" and cells.nunique() > 1:
