@@ -7,11 +7,13 @@ from importlib.resources import files
 import pytest
 
 import melonwood as mw
+from melonwood.data.atomic import atomic_write
 
 SAVE = """
 import pathlib, resource, signal, sys, melonwood as mw
 model, fault = mw.load("new.melon"), sys.argv[1]
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # A test runner may have it ignored.
 
 def signal_part_way(frame, event, called):
     if event == "c_return" and called.__name__ == "write":
@@ -33,6 +35,8 @@ COMMAND = "from melonwood.cli import main; main()"
     [
         ("SIGINT", -signal.SIGINT, "KeyboardInterrupt"),
         ("no room", 1, "File too large: 'models/m.melon'"),
+        ("SIGTERM", -signal.SIGTERM, ""),
+        ("SIGHUP", -signal.SIGHUP, ""),
         ("SIGKILL", -signal.SIGKILL, ""),
     ],
 )
@@ -47,6 +51,17 @@ def test_a_save_that_is_cut_short_leaves_the_old_file(start, credit, tmp_path, f
     assert (models / "m.melon").read_bytes() == old
     # Only a killed process cannot clear its draft away.
     assert len(list(models.iterdir())) == 1 + (fault == "SIGKILL")
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
+def test_a_program_keeps_its_own_way_with_a_signal(tmp_path, handler):
+    before = signal.signal(signal.SIGTERM, handler)
+    try:
+        with atomic_write(tmp_path / "file"):
+            assert (signal.getsignal(signal.SIGTERM) == handler) == (handler != signal.SIG_DFL)
+        assert signal.getsignal(signal.SIGTERM) == handler
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @pytest.mark.parametrize(

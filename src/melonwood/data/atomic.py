@@ -3,12 +3,18 @@
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from melonwood._errors import InputError
+
+# By default these end a process at once, with no `finally` run. Windows has no SIGHUP.
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_drafts: set[Path] = set()
 
 
 @contextmanager
@@ -22,20 +28,48 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = path.resolve()
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
     try:
-        with draft.open("xb") as file:
-            with suppress(OSError):  # There may be no old file, or no modes on this disk.
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        with _cleared_away(draft):
+            with draft.open("xb") as file:
+                with suppress(OSError):  # There may be no old file, or no modes on this disk.
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
+
+
+@contextmanager
+def _cleared_away(draft: Path) -> Iterator[None]:
+    """Remove `draft` after the block, also if a signal ends the process first.
+
+    A signal that the program handles or ignores is left to it. Only the main thread can set one.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [s for s in _ENDING_SIGNALS if is_main and signal.getsignal(s) == signal.SIG_DFL]
+    _drafts.add(draft)
+    try:
+        for number in taken:
+            signal.signal(number, _clear_and_end)
+        yield
     finally:
         with suppress(OSError):
             draft.unlink()
+        _drafts.discard(draft)
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _clear_and_end(number: int, frame: object) -> None:
+    for draft in list(_drafts):
+        with suppress(OSError):
+            draft.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # A container's first process is spared the signal's default action.
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
