@@ -37,7 +37,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: list[NDArray[Any]] = []
     description = values.describe_model(model, arrays)
     with atomic_write(path) as file:
-        archive.write(file, description, arrays)
+        archive.write(file, description, arrays, checked=True)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -60,14 +60,17 @@ def load(path: str | os.PathLike[str]) -> Any:
         than `limits.MAX_MODEL_BYTES`.
     """
     with Path(path).expanduser().open("rb") as file:
+        content = None
         try:
-            description, arrays = archive.read(file)
-            return values.build_model(description, arrays)
+            content = archive.read(file)
+            return values.build_model(*content)
         except archive.Refusal as refusal:
             raise InputError(f"Cannot open {path}. {refusal}") from None
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # Wrong content can trip a library or a check in any way.
+            if content and not isinstance(error, InputError) and archive.is_sealed(file):
+                raise  # The file is sound, so the fault is ours.
             raise InputError(
                 f"The model file {path} is damaged: {str(error).rstrip('.') or repr(error)}. "
                 "Copy it again from its source, or fit and save the model again."

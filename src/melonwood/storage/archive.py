@@ -3,6 +3,7 @@
 import json
 import math
 import zipfile
+import zlib
 from typing import IO, Any
 
 import numpy as np
@@ -24,8 +25,11 @@ class Refusal(InputError):
     """The file may well be whole, but this release cannot open it."""
 
 
-def write(file: IO[bytes], model: Any, arrays: list[NDArray[Any]]) -> None:
-    """Write a model's description and its arrays. The same model gives the same bytes."""
+def write(file: IO[bytes], model: Any, arrays: list[NDArray[Any]], checked: bool = False) -> None:
+    """Write a model's description and its arrays. The same model gives the same bytes.
+
+    A model that passed the loader's checks is sealed as `checked`.
+    """
     layouts = [{"dtype": dtype_to_descr(array.dtype), "shape": array.shape} for array in arrays]
     content = {"format": FORMAT, "written_by": __version__, "model": model, "arrays": layouts}
     manifest = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
@@ -36,6 +40,20 @@ def write(file: IO[bytes], model: Any, arrays: list[NDArray[Any]]) -> None:
         archive.writestr(zipfile.ZipInfo(MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
         for name, block in zip(blocks, packed, strict=True):
             archive.writestr(zipfile.ZipInfo(name), memoryview(block).cast("B"))
+        archive.comment = _seal(archive) if checked else b""
+
+
+def is_sealed(file: IO[bytes]) -> bool:
+    """Whether a file that `read` accepted holds a checked model, unchanged.
+
+    An edit can keep the zip's own checksums right, but not the seal that is made of them.
+    """
+    archive = zipfile.ZipFile(file)
+    return archive.comment == _seal(archive)
+
+
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    return b"%08x" % zlib.crc32(b"".join(b"%08x" % entry.CRC for entry in archive.infolist()))
 
 
 def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
@@ -106,7 +124,7 @@ def _require_small(manifest_bytes: int, array_bytes: int) -> None:
         limits.require_within(
             manifest_bytes + array_bytes, limits.MAX_MODEL_BYTES, "bytes of unpacked model", remedy
         )
-    except ValueError as error:
+    except InputError as error:
         raise Refusal(error) from None
 
 
