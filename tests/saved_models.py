@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import melonwood as mw
+from melonwood.data.learnt import remember_rows
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.storage.archive import FORMAT
 
@@ -39,6 +40,7 @@ RECIPES = {
     "forest_regression": (mw.RandomForestRegressor(5), "amount"),
     "id3": (mw.ID3Classifier(), "good"),
     "isolation": (mw.IsolationForest(n_estimators=5, contamination=0.1), "good"),
+    "learnt_rows": (BaselineClassifier(), "good"),
     "rebalanced_over": (mw.Rebalanced(mw.ID3Classifier(), mw.RandomOverSampler()), "grade"),
     "rebalanced_smote": (mw.Rebalanced(mw.RandomForestClassifier(3), mw.SMOTE()), "good"),
     "rebalanced_under": (mw.Rebalanced(mw.C45Classifier(), mw.RandomUnderSampler()), "good"),
@@ -97,6 +99,8 @@ def write_missing():
         if not (path := folder / f"{name}.melon").exists():
             seeds = {key: 0 for key in model.get_params() if key.endswith("random_state")}
             model.set_params(**seeds).fit(X, targets[target])
+            if name == "learnt_rows":
+                remember_rows(model, X)
             record = json.dumps({"target": target, "facts": facts(model)}, ensure_ascii=False)
             path.with_suffix(".json").write_text(record + "\n", "utf-8")
             mw.save(model, path)

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from melonwood._errors import InputError
+from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 
 
@@ -17,6 +18,7 @@ class TableEstimator(BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and gaps."""
 
     schema_: Schema
+    learnt_rows_: LearntRows | None = None  # Set for a model that the command trains
 
     @property
     def n_features_in_(self) -> int:

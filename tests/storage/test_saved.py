@@ -13,6 +13,7 @@ from saved_models import FOLDER, RECIPES, facts, questions, training
 from sklearn.base import BaseEstimator, clone
 
 import melonwood as mw
+from melonwood.data.learnt import overlap_with
 from melonwood.storage import archive, classes
 
 SAMPLES = sorted(FOLDER.glob("format_*/*.melon"))
@@ -102,3 +103,11 @@ def test_a_forest_still_recognises_its_training_rows(path):
     assert mw.importance(model, X, y).attrs["rows"] == "out_of_bag"
     with pytest.raises(ValueError, match="are training rows"):
         mw.importance(model, X[::-1], y[::-1])
+
+
+@each_sample("learnt_rows")
+def test_a_model_still_recognises_part_of_its_rows(path):
+    model = mw.load(path)
+    overlap = overlap_with(model)
+    overlap.add(model.schema_.encode(training()[0][::2]))
+    assert overlap.share() == 1

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from dask.base import compute
+from dask.delayed import delayed
 from sklearn.base import clone
 
 from melonwood._errors import InputError
@@ -22,7 +23,9 @@ from melonwood.cli.options import Reading, Roles
 from melonwood.cluster import read_folder
 from melonwood.cluster.frames import partitions
 from melonwood.cluster.growing import forget_probe, grow
+from melonwood.data.learnt import Digest, LearntRows, digest
 from melonwood.data.names import spelling
+from melonwood.data.schema import Schema
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.final import LEAST_COVERAGE, assess
@@ -91,6 +94,10 @@ def fit_folder(
             "\n".join([*leaks.notes, "There is no honest score: too few rows are out of bag."])
         )
     forget_probe(forest)
+    with track("Noting the training rows", None):
+        schema = delayed(forest.schema_, traverse=False)
+        digests = [delayed(_digest)(part, schema, outcome.rows) for part in X.to_delayed()]
+        forest.learnt_rows_ = LearntRows.of(compute(*digests), outcome.rows)
     return _deciding_by(problem.costs, forest), result
 
 
@@ -135,6 +142,10 @@ def _sample(part: pd.DataFrame, target: str, share: float, seed: int) -> pd.Data
     chosen = np.random.default_rng([seed, *part.index[:1]]).random(len(part)) < share
     chosen[np.flatnonzero(~part[target].duplicated())[:_PREVIEW_LABELS]] = True
     return part[chosen]
+
+
+def _digest(part: pd.DataFrame, schema: Schema, rows: int) -> Digest:
+    return digest(schema.encode(part), rows)
 
 
 def _like(y: pd.Series, dtype: Any) -> pd.Series:

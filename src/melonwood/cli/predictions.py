@@ -12,6 +12,7 @@ from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.files.table_file import TableFile
+from melonwood.data.learnt import overlap_with
 from melonwood.data.novelty import Novelty
 from melonwood.ensemble.forest import RandomForestClassifier
 
@@ -23,7 +24,7 @@ class Predictions:
 
     def __init__(self, model: Any, file: TableFile, kept: list[str], strict: bool) -> None:
         self._model, self._file, self._kept, self._strict = model, file, kept, strict
-        self._novelty, self._rows = Novelty(model.schema_), 0
+        self._novelty, self._overlap, self._rows = Novelty(model.schema_), overlap_with(model), 0
         classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
         self._names = ["prediction", *(f"p_{label}" for label in classes)]
         if clash := set(kept) & set(self._names):
@@ -35,18 +36,28 @@ class Predictions:
     def _parts(self) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
         """A few rows at a time: the kept columns, and the model's."""
         names, step = self._file.model_names, _RESULTS_IN_A_BLOCK // len(self._names)
+        schema = self._model.schema_
+        # Each block waits for the next, so that a short file is refused before any row is printed.
+        waiting: list[tuple[pa.Table, pd.DataFrame]] = []
         with track("Predicting", None) as advance:
             for block in self._file.blocks(list(dict.fromkeys(names + self._kept))):
-                table = self._file.typed(block, names)
-                self._novelty.add(table, block.place)
-                if self._strict and self._novelty.rows:
-                    found = " ".join(self._novelty.lines())
-                    raise InputError(f"--strict refuses what the model never met. {found}")
-                for start in range(0, len(block) or 1, step):
-                    kept = block.cells.select(self._kept).slice(start, step)
-                    yield kept, table.iloc[start : start + step]
+                yield from waiting
+                table = self._file.typed(block, names).set_axis(schema.names, axis=1)
+                matrix = schema.encode(table)
+                self._novelty.add(table, matrix, block.place)
+                self._refuse_if_strict(self._novelty.cell_lines())
+                if self._overlap:
+                    self._overlap.add(matrix)
+                kept, starts = block.cells.select(self._kept), range(0, len(block) or 1, step)
+                waiting = [(kept.slice(at, step), table.iloc[at : at + step]) for at in starts]
                 self._rows += len(block)
                 advance(len(block))
+        self._refuse_if_strict(self._novelty.column_lines())
+        yield from waiting
+
+    def _refuse_if_strict(self, lines: list[str]) -> None:
+        if self._strict and lines:
+            raise InputError(f"--strict refuses what the model never met. {' '.join(lines)}")
 
     def notes(self) -> list[str]:
         """How the file was read and what was new in it, once all of it has been predicted."""
@@ -54,7 +65,18 @@ class Predictions:
         if self._novelty.rows:
             rows = counted(self._novelty.rows, "row")
             notes.append(f"Predicted {rows} that held something new (--strict refuses them):")
-        return notes + [f"  {line}" for line in self._novelty.lines()]
+            notes += [f"  {line}" for line in self._novelty.cell_lines()]
+        if lines := self._novelty.column_lines():
+            notes.append("Check these columns, which are unlike training (--strict refuses them):")
+            notes += [f"  {line}" for line in lines]
+        if share := self._overlap and self._overlap.share():
+            percent = 5 * round(20 * share)
+            which = "These rows" if percent == 100 else f"About {percent}% of these rows"
+            notes.append(
+                f"{which} were learnt in training, so their predictions are better than those for "
+                "new rows will be. Do not judge the model by them."
+            )
+        return notes
 
 
 def _with_results(part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str]]) -> pa.Table:

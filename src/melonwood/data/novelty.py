@@ -1,4 +1,4 @@
-"""What new rows hold that a model never met: unseen categories, and gaps where there were none."""
+"""What new rows hold that a model never met, in single cells or in whole columns."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,29 +7,42 @@ import numpy as np
 import pandas as pd
 
 from melonwood._wording import counted, quoted
-from melonwood.data.schema import Schema
+from melonwood.data.columns import Column
+from melonwood.data.schema import Matrix, Schema
 
-_UNSEEN, _GAP = "an unseen category", "a gap, though training had none"
+_UNSEEN, _MISSING = "an unseen category", "a gap, though training had none"
+# Training had missing values, so a few rows can all lack a cell without anything being amiss.
+_LEAST_ROWS_TO_CALL_EMPTY = 10
 
 
 class Novelty:
-    """Counts such cells, block by block."""
+    """Counts such cells block by block, and judges whole columns at the end."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema = schema
+        self._columns = schema.columns
         self.rows = 0
+        """How many rows hold a new cell."""
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first: dict[tuple[str, str], str] = {}
+        self._total = 0
+        self._is_filled = np.zeros(len(schema.columns), bool)
+        self._is_within = np.zeros(len(schema.columns), bool)
+        self._ends = np.full((2, len(schema.columns)), np.nan)
 
-    def add(self, table: pd.DataFrame, place: Callable[[int], str]) -> None:
-        """Count in a table that holds the schema's columns in order. `place` names a row."""
-        matrix, any_new = self._schema.encode(table), np.zeros(len(table), bool)
-        for position, column in enumerate(self._schema.columns):
-            found = {}
+    def add(self, table: pd.DataFrame, matrix: Matrix, place: Callable[[int], str]) -> None:
+        """Count in a table of the schema's columns, given also encoded. `place` names a row."""
+        any_new = np.zeros(len(table), bool)
+        for position, column in enumerate(self._columns):
+            if column.kind == "text":  # The model does not use it.
+                continue
+            values = matrix[:, position]
+            missing, found = np.isnan(values), {}
             if column.kind == "category":
-                found[_UNSEEN] = matrix[:, position] == len(column.levels)
+                # An ordered column encodes an unseen category as missing.
+                blank = table.iloc[:, position].isna().to_numpy() if column.ordered else missing
+                found[_UNSEEN], missing = (values == len(column.levels)) | missing & ~blank, blank
             if column.gaps == "none":
-                found[_GAP] = np.isnan(matrix[:, position])
+                found[_MISSING] = missing
             for what, new in found.items():
                 if new.any():
                     row = int(new.argmax())
@@ -37,10 +50,49 @@ class Novelty:
                     self._first.setdefault((column.name, what), f"{cell}in {place(row)}")
                     self._counts[column.name, what] += int(new.sum())
                     any_new |= new
+            self._is_filled[position] |= not missing.all()
+            if column.range and not (self._is_within[position] or missing.all()):
+                self._add_values(position, values[~missing].astype(np.float64), *column.range)
         self.rows += int(any_new.sum())
+        self._total += len(table)
 
-    def lines(self) -> list[str]:
+    def _add_values(self, position: int, values: Matrix, least: float, most: float) -> None:
+        # A trip through float32 can move a value just past an end.
+        slack = 2**-23 * (self._columns[position].kind == "number")
+        within = (values >= least - abs(least) * slack) & (values <= most + abs(most) * slack)
+        self._is_within[position] = within.any()
+        ends = self._ends[:, position]
+        ends[:] = np.fmin(ends[0], values.min()), np.fmax(ends[1], values.max())
+
+    def cell_lines(self) -> list[str]:
         return [
             f"{name!r}: {counted(count, 'row')} with {what}; first {self._first[name, what]}."
             for (name, what), count in self._counts.items()
         ]
+
+    def column_lines(self) -> list[str]:
+        """The columns that were wholly empty, or wholly outside their training range."""
+        lines = []
+        for position, column in enumerate(self._columns):
+            if column.kind == "text" or column.gaps == "all":
+                continue
+            if not self._is_filled[position]:
+                if self._total >= _LEAST_ROWS_TO_CALL_EMPTY:
+                    lines.append(f"{column.name!r} is empty in every row, but was not in training.")
+            elif column.range and not self._is_within[position]:
+                lines.append(
+                    f"{column.name!r} is outside its training range in every row: "
+                    f"{_span(column, *self._ends[:, position])} now, and "
+                    f"{_span(column, *column.range)} in training."
+                )
+        return lines
+
+
+def _span(column: Column, *ends: float) -> str:
+    cells = (
+        end if column.kind == "number" or np.isinf(end) else column.decode(end) for end in ends
+    )
+    texts = (
+        f"{c:.10g}" if isinstance(c, float) else str(c).removesuffix(" 00:00:00") for c in cells
+    )
+    return " to ".join(dict.fromkeys(texts))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._threads import slices
+from melonwood.data.learnt import cell_bits, row_hashes
 from melonwood.data.schema import Matrix
 
 # Every fit pays for a fingerprint, so of a large table it reads only evenly spaced rows.
@@ -29,9 +29,9 @@ class Fingerprint:
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Fingerprint":
-        bits = _bits(matrix[:: min(max(1, matrix.size // _CELLS), -(-len(matrix) // 64))])
-        marks = _marks(bits[:: -(-len(bits) // _MARKED_ROWS)])
-        return cls(len(matrix), zlib.crc32(bits.data), marks)
+        read = matrix[:: min(max(1, matrix.size // _CELLS), -(-len(matrix) // 64))]
+        marks = row_hashes(read[:: -(-len(read) // _MARKED_ROWS)])
+        return cls(len(matrix), zlib.crc32(cell_bits(read).data), marks)
 
     def matches(self, matrix: Matrix) -> bool:
         """Whether these are the same rows in the same order."""
@@ -46,9 +46,7 @@ class Fingerprint:
         """
         if not len(matrix):
             return False
-        parts = slices(len(matrix), max(1, _CELLS // matrix.shape[1]))
-        marks = np.concatenate([_marks(_bits(matrix[part])) for part in parts])
-        distinct, copies = np.unique(marks, return_counts=True)
+        distinct, copies = np.unique(row_hashes(matrix), return_counts=True)
         repeated = copies[copies > 1].sum()
         by_chance = (repeated + 4 * np.sqrt(repeated + 1)) / len(matrix)
         if not repeated and len(np.unique(self.marks)) > 0.99 * len(self.marks):
@@ -57,17 +55,3 @@ class Fingerprint:
         return bool(
             found.sum() >= 8 and found.mean() - by_chance > min(1, len(matrix) / self.rows) / 3
         )
-
-
-def _bits(matrix: Matrix) -> NDArray[np.uint64]:
-    """The cells' bits, alike for equal values: there are two zeros and many NaNs."""
-    cells = np.add(matrix, 0.0, dtype=np.float64, order="C")
-    cells[np.isnan(cells)] = np.nan
-    return cells.view(np.uint64)
-
-
-def _marks(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    # A whole number has only high bits, which a product would push out, so they are folded down.
-    factors = np.arange(1, bits.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (bits ^ bits >> np.uint64(32)) * (factors | np.uint64(1))
-    return ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)).sum(axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from melonwood._routing import fit_model
 from melonwood._threads import thread_count
+from melonwood.data.learnt import remember_rows
 from melonwood.evaluation.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.design import Design, Split, plan
@@ -27,6 +28,7 @@ def train(model: Any, problem: Problem, seed: int, n_jobs: int | None) -> Any:
     model = CostSensitive(model, problem.costs) if problem.costs else model
     X = problem.seen_by(model).X
     fit_model(model, X, problem.y, problem.weights, problem.groups_and_copies)
+    remember_rows(model, X)
     return model
 
 

@@ -31,6 +31,7 @@ MODULES = {
     "ID3Classifier": "melonwood",
     "IsolationForest": "melonwood",
     "IsolationTrees": "melonwood.ensemble.isolation_trees",
+    "LearntRows": "melonwood.data.learnt",
     "Notation": "melonwood.data.notation",
     "OutOfBag": "melonwood.ensemble.out_of_bag",
     "PackedTrees": "melonwood.ensemble.packed",
