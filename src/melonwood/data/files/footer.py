@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import TEXT, Block, Row
-from melonwood.data.files.numbers import read_numbers, read_plain
-from melonwood.data.files.words import TOTAL, is_figure, is_word
+from melonwood.data.text.numbers import read_numbers, read_plain
+from melonwood.data.text.words import TOTAL, is_figure, is_word
 
 _LONGEST = 10  # The most rows in a footer.
 _NEARBY, _CELLS = 20, 100  # How many of the rows above one, and of their cells, are looked at.

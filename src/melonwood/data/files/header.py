@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import Row
-from melonwood.data.files.words import is_figure, is_word
 from melonwood.data.names import Index
+from melonwood.data.text.words import is_figure, is_word
 
 _CELLS = 100  # How many columns are looked at.
 _ROWS = 30  # How many rows show what a column holds.

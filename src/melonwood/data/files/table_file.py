@@ -20,11 +20,11 @@ from melonwood.data.files import parquet, workbook
 from melonwood.data.files.arff import Arff, is_arff
 from melonwood.data.files.delimited import Delimited
 from melonwood.data.files.grid import TEXT, Block
+from melonwood.data.files.inference import TypeInference
 from melonwood.data.files.layout import Layout
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.source import Source, name_of, opened, starts_with
 from melonwood.data.files.text import Text
-from melonwood.data.files.typist import Typist
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
 from melonwood.data.schema import Schema
@@ -70,7 +70,7 @@ class TableFile:
         limits.require_within(len(self.names), limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
         self._delimiter = self._grid.delimiter if isinstance(self._grid, Delimited) else None
-        self._typist = Typist(options, earlier, self._delimiter, self.notes)
+        self._types = TypeInference(options, earlier, self._delimiter, self.notes)
         self._chosen = dict(zip(self.find(options.kinds), options.kinds.values(), strict=True))
         self.model_names = self._match(schema) if schema else []
         """The file's name for each of the schema's columns."""
@@ -83,9 +83,7 @@ class TableFile:
                 raise InputError(f"The model learnt {name!r} as {self._stored[name]}, not {kind}.")
         if schema:  # Units were stored under the model's spelling of each name.
             spelt = dict(zip(schema.names, self.model_names, strict=True))
-            self._typist.units = {
-                spelt[name]: unit for name, unit in earlier.units if name in spelt
-            }
+            self._types.units = {spelt[name]: unit for name, unit in earlier.units if name in spelt}
 
     def find(self, names: Collection[str]) -> list[str]:
         """The file's own spelling of names that the user typed."""
@@ -118,10 +116,8 @@ class TableFile:
             or self._needs_typing(columns[name], known.get(name))
         }
         numeric = self._grid.numeric if isinstance(self._grid, workbook.Sheet) else ()
-        columns |= self._typist.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
-        return parquet.to_pandas(
-            pa.table({n: self._typist.with_gaps(n, columns[n]) for n in names})
-        )
+        columns |= self._types.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
+        return parquet.to_pandas(pa.table({n: self._types.with_gaps(n, columns[n]) for n in names}))
 
     def whole(self, unread: Collection[str] = ()) -> pd.DataFrame:
         """The table, with every column typed from all of its rows."""
@@ -157,17 +153,17 @@ class TableFile:
         """Whether a Parquet column is text that must be read as something else."""
         if cells.type not in (TEXT, pa.large_string(), pa.string_view()):
             return False
-        return kind not in (None, "text") or (kind == "text" and bool(self._typist.gaps))
+        return kind not in (None, "text") or (kind == "text" and bool(self._types.gaps))
 
     def _notation(self) -> Notation:
-        typist = self._typist
+        types = self._types
         return Notation(
             None if self._encoding == "utf-8" else self._encoding,
             self._delimiter,
-            typist.convention("number"),
-            typist.convention("date"),
-            typist.gaps,
-            tuple(typist.units.items()),
+            types.convention("number"),
+            types.convention("date"),
+            types.gaps,
+            tuple(types.units.items()),
         )
 
 

@@ -10,9 +10,9 @@ from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import quoted
 from melonwood.data.files.grid import TEXT, Block
-from melonwood.data.files.kinds import Request, Typed, type_column
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.notation import Notation
+from melonwood.data.text.kinds import Request, Typed, type_column
 
 _MEANINGS = {
     ".": "a decimal point (--decimal)",
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _ROWS_FOR_THREADS = 20_000
 
 
-class Typist:
+class TypeInference:
     """Types the blocks of one file. What one block settles binds the next.
 
     Where a column could be read in two ways, as 1,234 and 03/04/2026 can, the file's other columns

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.files.numbers import is_among
-from melonwood.data.files.words import AFTERNOON, MONTHS, MORNING, WEEKDAY
+from melonwood.data.text.numbers import is_among
+from melonwood.data.text.words import AFTERNOON, MONTHS, MORNING, WEEKDAY
 
 _STEMS = {stem: number for number, stems in enumerate(MONTHS, 1) for stem in stems}
 _MONTH = rf"(?:{'|'.join(_STEMS)})\pL{{0,7}}"

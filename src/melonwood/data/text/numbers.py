@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.files.words import CURRENCY, NOUGHT
+from melonwood.data.text.words import CURRENCY, NOUGHT
 
 _PARTS = (
     rf"^(?P<open>[-+(]?) *(?P<currency>{CURRENCY})? *(?P<minus>[-(]?)"

@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
-from melonwood.data.files import words
-from melonwood.data.files.dates import (
+from melonwood.data.names import PADDING
+from melonwood.data.text import words
+from melonwood.data.text.dates import (
     SERIAL,
     has_short_years,
     read_dates,
     read_day_numbers,
     read_iso,
 )
-from melonwood.data.files.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
-from melonwood.data.names import PADDING
+from melonwood.data.text.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
 
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
 _MANY_NUMBERS = 12

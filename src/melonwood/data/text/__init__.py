@@ -1,0 +1,1 @@
+"""What cells of text mean, whether they come from a file or from a table in memory."""
