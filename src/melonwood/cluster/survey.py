@@ -9,15 +9,18 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
+from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.cluster.rows import Rows
 from melonwood.data.columns import Column
-from melonwood.data.schema import Schema
+from melonwood.data.learning import levels_of, nearly_all_different
+from melonwood.data.schema import Schema, coded_positions
 from melonwood.data.targets import encode_classes, encode_numbers
 
 # Schemas are merged this many at a time, since each may list many categories.
 _FAN_IN = 16
+_FEWER = "Leave the column out, or group its rare values."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Survey:
         counts = np.zeros((len(parts), len(classes)), np.int64)
         owners = np.repeat(np.arange(len(parts)), [len(tally.labels) for tally in tallies])
         counts[owners, codes] = np.concatenate([tally.counts for tally in tallies])
+        schema = _without_free_text(schema, int(counts.sum()), categorical_features)
+        schema.warn_of_free_text()
         return cls(
             schema,
             classes if classify else None,
@@ -84,7 +89,17 @@ def _tally(rows: Rows, classify: bool) -> _Tally:
 
 
 def _schema(rows: Rows, categorical_features: Any) -> Schema | None:
-    return Schema.learn(rows.X, categorical_features) if len(rows) else None
+    return Schema.learn(rows.X, categorical_features, free_text=False) if len(rows) else None
+
+
+def _without_free_text(schema: Schema, rows: int, categorical_features: Any) -> Schema:
+    """No partition can tell free text alone, as its values may recur in the others."""
+    coded, columns = coded_positions(categorical_features, schema.names), list(schema.columns)
+    for position, column in enumerate(columns):
+        is_text = not column.ordered and all(type(level) is str for level in column.levels)
+        if is_text and position not in coded and nearly_all_different(len(column.levels), rows):
+            columns[position] = Column(column.name, "text", gaps=column.gaps)
+    return replace(schema, columns=tuple(columns))
 
 
 def _merge(found: list[Schema | None]) -> Schema | None:
@@ -107,8 +122,11 @@ def _merge_column(versions: tuple[Column, ...]) -> Column:
             "another. Convert it to one kind, or name it in categorical_features."
         )
     if any(other.levels != column.levels for other in others):
-        levels = pd.Series([level for column in filled for level in column.levels], dtype=object)
-        column = Column.learn(column.name, levels, coded=True)
+        levels = levels_of([level for column in filled for level in column.levels])
+        limits.require_within(
+            len(levels), limits.MAX_LEVELS, f"categories in {column.name!r}", _FEWER
+        )
+        column = replace(column, levels=levels, ordered=False)
     if ends := [end for version in filled for end in version.range or ()]:
         column = replace(column, range=(min(ends), max(ends)))
     complete = all(version.gaps == "none" for version in versions)

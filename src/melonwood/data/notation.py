@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -23,11 +24,15 @@ class Notation:
     dates: str | None = None
     gaps: tuple[str, ...] = ()
     units: tuple[tuple[str, str], ...] = ()
-    """Pairs of a column and the unit that stood beside its numbers."""
+    """Pairs of a column and the unit that stood beside its numbers, or "UTC" for zoned times."""
+    texts: tuple[str, ...] = ()
+    """The columns that were settled as text, though they could pass for another kind."""
+    headers: tuple[tuple[str, str], ...] = ()
+    """Pairs of a column and its header as the file spelt it, where the two differ."""
 
     def __post_init__(self) -> None:
-        texts = [self.encoding or "", self.delimiter or "", *self.gaps]
-        texts += [text for name, unit in self.units for text in (name, unit)]
+        texts = [self.encoding or "", self.delimiter or "", *self.gaps, *self.texts]
+        texts += [text for name, other in self.units + self.headers for text in (name, other)]
         known = self.decimal in (None, *DECIMAL_MARKS) and self.dates in (None, *DATE_ORDERS)
         if not (known and all(isinstance(text, str) for text in texts)):
             raise InputError(f"No file is written as {self}.")
@@ -39,10 +44,13 @@ class Notation:
         if not found:
             return cls()
         # A trip through Parquet turns tuples into lists.
-        lists = {"gaps": tuple(found["gaps"]), "units": tuple(map(tuple, found["units"]))}
-        return cls(**found | lists)
+        return cls(**{name: _as_tuples(value) for name, value in found.items()})
 
     def attach(self, table: pd.DataFrame) -> None:
         """Mark `table`, unless it was written plainly: pandas copies `attrs` at every step."""
         if self not in (Notation(delimiter=d, decimal=m) for d in (None, ",") for m in (None, ".")):
             table.attrs[_ATTRIBUTE] = dataclasses.asdict(self)
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value

@@ -1,6 +1,7 @@
 """The columns that a model was fitted on, and the one encoder from tables to numbers."""
 
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,17 +14,21 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
-from melonwood.data.columns import Cells, Column, Texts, gaps_among, ranges
+from melonwood._wording import listed
+from melonwood.data.columns import FEW, Cells, Coded, Column
+from melonwood.data.learning import as_noted, gaps_among, learn_columns, ranges
+from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
 from melonwood.data.tables import Table, as_table, foreign_frame
+from melonwood.data.text.units import require_unit
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
+# By position, each column that is not one of plain numbers: its cells, or their numbers.
+Others: TypeAlias = dict[int, Cells | NDArray[np.float64]]
 
-# Up to this many rows, going cell by cell beats pandas's fixed cost for each column.
-_FEW_ROWS = 16
 # Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
 _FEW_CELLS = 1 << 20
 _ROWS_FOR_THREADS = 10_000
@@ -36,15 +41,20 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool
     notation: Notation = field(default_factory=Notation)
+    numbered: bool = field(default=False, compare=False)
+    """Whether it was a frame whose labels were integers."""
 
     def __post_init__(self) -> None:
         if not self.columns or len(set(self.names)) < len(self.columns):
             raise InputError("A schema needs one column or more, each with a name of its own.")
 
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any = None) -> "Schema":
-        """Describe `X`. `categorical_features` gives coded columns by name, position or mask."""
-        return cls._learn(as_table(X), categorical_features, 1)[0]
+    def learn(cls, X: Any, categorical_features: Any = None, free_text: bool = True) -> "Schema":
+        """Describe `X`. `categorical_features` gives coded columns by name, position or mask.
+
+        Without `free_text`, text that is nearly all different is a category like any other.
+        """
+        return cls._learn(as_table(X), categorical_features, 1, free_text)[0]
 
     @classmethod
     def learn_and_encode(
@@ -57,13 +67,12 @@ class Schema:
 
     @classmethod
     def _learn(
-        cls, table: Table, categorical_features: Any, n_jobs: int | None
-    ) -> "tuple[Schema, dict[int, Cells]]":
-        """The schema, and the cells of each column that is not one of plain numbers."""
+        cls, table: Table, categorical_features: Any, n_jobs: int | None, free_text: bool = True
+    ) -> "tuple[Schema, Others]":
         _check_size(table)
         labels = _names(table)
         names = labels or [f"x{position}" for position in range(table.shape[1])]
-        coded = _coded(categorical_features, names)
+        coded = coded_positions(categorical_features, names)
         plain = _plain_numbers(table)
         plain[list(coded)] = False
         known = np.zeros(len(names), np.int64)
@@ -73,14 +82,29 @@ class Schema:
             known[positions] = len(table)
             if numbers.dtype.kind == "f" and np.isnan(numbers.min()):
                 known[positions] -= np.isnan(numbers).sum(axis=0)
-        others, rows = _cells(table, ~plain, n_jobs), len(table)
+        notation, cells = Notation.of(table), _cells(table, ~plain, n_jobs)
+        learnt = learn_columns(
+            {names[i]: cells[i] for i in cells}, {names[i] for i in coded}, notation, free_text
+        )
         columns = (
-            Column.learn(name, others[position], position in coded)
-            if position in others
-            else Column(name, "number", (), gaps_among(count, rows), range=spans[position])
+            learnt[name][0]
+            if name in learnt
+            else as_noted(name, "number", notation, gaps_among(count, len(table)), spans[position])
             for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
-        return cls(tuple(columns), labels is not None, Notation.of(table)), others
+        schema = cls(tuple(columns), labels is not None, notation, _is_numbered(table))
+        return schema, {position: learnt[names[position]][1] for position in cells}
+
+    def warn_of_free_text(self) -> None:
+        """Name the columns that are left out."""
+        if names := [repr(column.name) for column in self.columns if column.kind == "text"]:
+            subject = f"Columns {listed(names)} are" if names[1:] else f"Column {names[0]} is"
+            warnings.warn(
+                f"{subject} left out: text that differs in nearly every row says nothing of new "
+                "rows. To learn from its words, put a vectorizer such as scikit-learn's "
+                "TfidfVectorizer before the model. categorical_features keeps it as a category.",
+                stacklevel=4,
+            )
 
     @cached_property
     def names(self) -> list[str]:
@@ -94,22 +118,24 @@ class Schema:
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
         frame = foreign_frame(X)
-        if frame is not None and len(frame) <= _FEW_ROWS:
+        if frame is not None and len(frame) <= FEW:
             # Polars and Arrow give a few rows sooner than they convert to pandas.
             positions = self._positions(frame.columns, frame.shape[1], model)
             rows = frame.rows()
             matrix = self._encode_rows(
-                [[row[i] for i in positions] for row in rows] if positions else rows
+                [[row[i] for i in positions] for row in rows] if positions else rows, self._watched
             )
         else:
-            matrix = self._encode_table(self.select(as_table(X), model), n_jobs)
+            table = self.select(as_table(X), model)
+            matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table))
         return _read_only(matrix)
 
     def select(self, table: Table, model: str = "the model") -> Table:
         """This schema's columns of `table`, in order, with their cells untouched."""
         if isinstance(table, pd.DataFrame) and table.columns.equals(self._labels):
             return table
-        positions = self._positions(_names(table), table.shape[1], model)
+        find = self._positions_by_number if _is_numbered(table) else self._positions
+        positions = find(_names(table), table.shape[1], model)
         return table.take(positions, axis=1) if positions else table
 
     def positions_in(self, names: list[str]) -> list[int]:
@@ -131,20 +157,54 @@ class Schema:
             )
         return None
 
+    def _positions_by_number(
+        self, labels: list[str] | None, width: int, model: str
+    ) -> list[int] | None:
+        """The same for a frame labelled by integers, which may be labels or mere positions."""
+        if labels is None and not self.named:
+            return self._positions(None, width, model)
+        found = labels or list(map(str, range(width)))
+        wanted = self.names if self.named else list(map(str, range(len(self.columns))))
+        if self.numbered and set(wanted) <= set(found):
+            return locate(wanted, found)
+        is_labelled = self.numbered or all(name.isdigit() for name in self.names)
+        return self._positions(labels if is_labelled else None, width, model)
+
+    @cached_property
+    def _watched(self) -> list[int]:
+        return [position for position, column in enumerate(self.columns) if needs_check(column)]
+
+    def _still_to_check(self, table: Table) -> list[int]:
+        """Check the units that the table's file had. Other columns are judged by their cells."""
+        if isinstance(table, np.ndarray) or not table.attrs:
+            return self._watched
+        units, settled = dict(Notation.of(table).units), set()
+        for position, label in enumerate(table.columns if units else ()):
+            column = self.columns[position]
+            if label in units and column.checked and column.kind in ("number", "date"):
+                found = f"values that were read in {units[label]!r}"
+                require_unit(column.name, column.unit, units[label], found)
+                settled.add(position)
+        return [position for position in self._watched if position not in settled]
+
     @cached_property
     def _labels(self) -> pd.Index:
         return pd.Index(self.names)
 
     @cached_property
     def _numbers(self) -> NDArray[np.bool_]:
-        return np.array([column.kind == "number" for column in self.columns])
+        return np.array([c.kind == "number" and not needs_check(c) for c in self.columns])
 
     @cached_property
     def _all_numbers(self) -> bool:
         return bool(self._numbers.all())
 
     def _encode_table(
-        self, table: Table, n_jobs: int | None, others: dict[int, Cells] | None = None
+        self,
+        table: Table,
+        n_jobs: int | None,
+        others: Others | None = None,
+        watched: Sequence[int] = (),
     ) -> Matrix:
         small = table.size <= _FEW_CELLS
         if self._all_numbers and _converts_whole(table, small):
@@ -152,24 +212,46 @@ class Schema:
             if numbers.dtype.kind in "biuf":
                 narrow = np.can_cast(numbers.dtype, np.float32)
                 return np.require(numbers, np.float32 if narrow else np.float64, "A")
-        if len(table) <= _FEW_ROWS:
+        if others is None and len(table) <= FEW:
             cells = table if isinstance(table, np.ndarray) else table.to_numpy(object)
-            return self._encode_rows(cells.tolist())
+            return self._encode_rows(cells.tolist(), watched)
         if others is None:
-            others = _cells(table, ~(_plain_numbers(table) & self._numbers), n_jobs)
-        return self._encode_columns(table, others, np.float64 if small else np.float32)
+            unused = np.array([column.kind == "text" for column in self.columns])
+            others = dict.fromkeys(np.flatnonzero(unused).tolist(), np.full(len(table), np.nan))
+            others |= _cells(table, ~(_plain_numbers(table) & self._numbers | unused), n_jobs)
+        return self._encode_columns(table, others, np.float64 if small else np.float32, watched)
 
-    def _encode_rows(self, rows: Sequence[Sequence[Any]]) -> Matrix:
-        numbers = [list(map(Column.encode_cell, self.columns, row)) for row in rows]
+    def _encode_rows(self, rows: Sequence[Sequence[Any]], watched: Sequence[int]) -> Matrix:
+        numbers: Sequence[Sequence[float]]
+        try:
+            numbers = [list(map(Column.encode_cell, self.columns, row)) for row in rows]
+        except InputError:  # Text such as 03/04/2026 is read together with its column.
+            columns = map(Column.encode_values, self.columns, zip(*rows, strict=True))
+            numbers = list(zip(*columns, strict=True))
+        for at in watched if rows else ():
+            column = self.columns[at]
+            if not (column.levels and numbers[0][at] < len(column.levels)):
+                check_values(column, [row[at] for row in rows], [row[at] for row in numbers])
         return np.array(numbers, np.float64).reshape(len(rows), len(self.columns))
 
+    def _encode_column(
+        self, position: int, cells: Cells | NDArray[np.float64], check: bool
+    ) -> NDArray[np.float64]:
+        if isinstance(cells, np.ndarray):
+            return cells
+        numbers = self.columns[position].encode(cells)
+        if check:
+            check_cells(self.columns[position], cells, numbers)
+        return numbers
+
     def _encode_columns(
-        self, table: Table, others: dict[int, Cells], dtype: type[np.floating]
+        self, table: Table, others: Others, dtype: type[np.floating], watched: Sequence[int]
     ) -> Matrix:
         """Fill a matrix of `dtype`, and widen it if any value would be rounded."""
         plain = np.ones(table.shape[1], bool)
         plain[list(others)] = False
-        encoded = (([i], self.columns[i].encode(cells)[:, None]) for i, cells in others.items())
+        checked = set(watched)
+        encoded = (([i], self._encode_column(i, others[i], i in checked)[:, None]) for i in others)
         matrix: Any = np.empty(table.shape, dtype, "F")
         done: list[int] = []
         for positions, numbers in itertools.chain(_slabs(table, plain), encoded):
@@ -202,13 +284,19 @@ def _check_size(table: Table) -> None:
 
 def _names(table: Table) -> list[str] | None:
     """The column names, or None where there are only positions."""
-    if isinstance(table, np.ndarray) or table.columns.dtype.kind in "iu":
+    if isinstance(table, np.ndarray):
+        return None
+    if _is_numbered(table) and table.columns.equals(pd.RangeIndex(table.shape[1])):
         return None
     names = [str(label) for label in table.columns.tolist()]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"Two columns are named {twice!r}. Rename or drop one of them.")
     return names
+
+
+def _is_numbered(table: Table) -> bool:
+    return isinstance(table, pd.DataFrame) and table.columns.dtype.kind in "iu"
 
 
 def _plain_numbers(table: Table) -> NDArray[np.bool_]:
@@ -249,8 +337,14 @@ def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[
     positions = np.flatnonzero(chosen).tolist()
     columns = [cells for _, cells in frame.take(positions, axis=1).items()]
     threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
-    texts = thread_map(Texts.of, columns, threads)
-    return {i: found or cells for i, found, cells in zip(positions, texts, columns, strict=True)}
+    return dict(zip(positions, thread_map(_coded_if_text, columns, threads), strict=True))
+
+
+def _coded_if_text(cells: pd.Series) -> Cells:
+    if pd.api.types.infer_dtype(cells) != "string":
+        return cells
+    values, codes = Coded.of(cells)
+    return Coded(list(map(str, values)) if cells.dtype == object else values, codes)
 
 
 def _fits_float32(numbers: NDArray[Any]) -> bool:
@@ -260,7 +354,8 @@ def _fits_float32(numbers: NDArray[Any]) -> bool:
         return bool(((numbers.astype(np.float32) == numbers) | np.isnan(numbers)).all())
 
 
-def _coded(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
+def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
+    """The columns that `categorical_features` gives by name, position or mask."""
     if chosen is None:
         return set()
     items: Any = (

@@ -6,11 +6,13 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from melonwood._dask import is_lazy
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
+from melonwood.data.text.numbers import are_codes
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
@@ -36,7 +38,8 @@ def as_table(X: Any) -> Table:
     if X.dtype.kind in "SU":  # NumPy spells out the numbers in a table that also holds text.
         for name in frame:
             with contextlib.suppress(ValueError):
-                frame[name] = frame[name].astype(float)
+                numbers = frame[name].astype(float)
+                frame[name] = frame[name] if are_codes(pa.array(frame[name])) else numbers
     return frame
 
 
@@ -46,7 +49,7 @@ def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
         return None
     # Narwhals warns when it is shown a Dask table, and does not know a Dask array.
     if is_lazy(X) or isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
-        raise TypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
+        raise InputTypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
@@ -57,7 +60,7 @@ def take_rows(table: Table, rows: NDArray[Any] | slice) -> Table:
 
 def _as_array(X: Any) -> NDArray[Any]:
     if issparse(X):
-        raise TypeError("Sparse input is not supported. Pass X.toarray() instead.")
+        raise InputTypeError("Sparse input is not supported. Pass X.toarray() instead.")
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
     array = np.asarray(X)

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import quoted
+from melonwood.data.columns import Column
 from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.notation import Notation
+from melonwood.data.text.conventions import Conventions, doubtful_cell
 from melonwood.data.text.kinds import Request, Typed, type_column
+from melonwood.data.text.units import multiplies
 
 _MEANINGS = {
     ".": "a decimal point (--decimal)",
@@ -33,19 +36,20 @@ class TypeInference:
     """
 
     def __init__(
-        self, options: Options, earlier: Notation, delimiter: str | None, notes: Notes
+        self,
+        options: Options,
+        earlier: Notation,
+        learnt: Mapping[str, Column],
+        delimiter: str | None,
+        notes: Notes,
     ) -> None:
-        self._earlier, self._delimiter, self._notes = earlier, delimiter, notes
-        self._given = {"number": options.decimal, "date": options.dates}
+        self._earlier, self._learnt = earlier, learnt
+        self._delimiter, self._notes = delimiter, notes
+        self.conventions = Conventions({"number": options.decimal, "date": options.dates})
         self.gaps = (*options.gaps, *earlier.gaps)
-        self.units = dict(earlier.units)
+        self.units: dict[str, str] = {}
+        self.texts: dict[str, None] = {}
         self._chosen: dict[str, str] = {}
-        self._shown: dict[str, set[str]] = {"number": set(), "date": set()}
-
-    def convention(self, kind: str) -> str | None:
-        """The file's decimal mark or order of dates, if it has just one."""
-        shown = self._shown[kind]
-        return self._given[kind] or (next(iter(shown)) if len(shown) == 1 else None)
 
     def type(
         self,
@@ -59,19 +63,20 @@ class TypeInference:
         The `pointed` columns were numbers in a workbook, whatever its text cells may use.
         """
 
-        def type_one(name: str) -> Typed:
+        def request(name: str) -> Request:
             fixed = "." if name in pointed else self._chosen.get(name)
-            conventions = {kind: fixed or given for kind, given in self._given.items()}
-            request = Request(
-                name,
-                block.place,
-                kinds[name],
-                name in chosen,
-                conventions,
-                self.gaps,
-                self.units.get(name),
-            )
-            return type_column(block.cells[name].cast(TEXT), request)
+            given = {kind: fixed or given for kind, given in self.conventions.given.items()}
+            plain = Request(name, block.place, kinds[name], name in chosen, given, self.gaps)
+            column = self._learnt.get(name)
+            if column is None or column.kind != kinds[name]:
+                return replace(plain, unit=self.units.get(name, ""))
+            unit = column.unit or dict(self._earlier.units).get(column.name, "")
+            # A workbook stores 13.5% as a bare 0.135, which the model judges by its size.
+            checked = column.checked and not (name in pointed and multiplies(unit))
+            return replace(plain, unit=unit, checked=checked, range=column.range)
+
+        def type_one(name: str) -> Typed:
+            return type_column(block.cells[name].cast(TEXT), request(name))
 
         threads = thread_count(None) if len(block) > _ROWS_FOR_THREADS else 1
         columns = dict(zip(kinds, thread_map(type_one, kinds, threads), strict=True))
@@ -80,9 +85,9 @@ class TypeInference:
             shows = (
                 name not in pointed or pc.any(pc.match_substring(block.cells[name], ",")).as_py()
             )
-            if len(typed.readings) == 1 and "" not in typed.readings and shows:
-                self._shown[typed.kind] |= typed.readings.keys()
-        return {name: self._settle(name, typed, block) for name, typed in columns.items()}
+            if shows:
+                self.conventions.observe(typed)
+        return {name: self._settle(typed, request(name), block) for name, typed in columns.items()}
 
     def with_gaps(self, name: str, cells: pa.Array) -> pa.Array:
         """`cells` without the numbers that stand for gaps, however they are spelt or stored."""
@@ -95,37 +100,27 @@ class TypeInference:
                     self._notes.add(f"read as gaps: {quoted(gap)}.", name)
         return cells
 
-    def _settle(self, name: str, typed: Typed, block: Block) -> pa.Array:
-        doubtful = len(typed.readings) > 1
-        key = self._choose(name, typed, block) if doubtful else next(iter(typed.readings))
+    def _settle(self, typed: Typed, request: Request, block: Block) -> pa.Array:
+        name, doubtful = request.name, len(typed.readings) > 1
+        cells = block.cells[name]
+        usual = self._usual(typed, name, cells[doubtful_cell(typed)].as_py()) if doubtful else None
+        key = self.conventions.choose(typed, cells, request, usual)
         if key:
             self._chosen[name] = key
         if doubtful or key not in ("", "."):
             self._notes.add(f"read with {_MEANINGS[key]}.", name)
         if typed.unit:
             self.units[name] = typed.unit
+        if typed.borderline or request.kind == "text":
+            self.texts[name] = None
         for remark in typed.remarks + typed.surprises:
             self._notes.add(remark, name, surprise=remark in typed.surprises)
         return typed.readings[key]
 
-    def _choose(self, name: str, typed: Typed, block: Block) -> str:
-        one, other = typed.readings.values()
-        row = pc.index(pc.not_equal(one.cast(other.type, safe=False), other), True).as_py()
-        cell = block.cells[name][max(row, 0)].as_py()
-        fallback = self._earlier.dates if typed.kind == "date" else self._usual_mark(cell)
-        key = self.convention(typed.kind) or (None if self._shown[typed.kind] else fallback)
-        if key in typed.readings:
-            return str(key)
-        doubt, remedy = {
-            "number": ("the mark is decimal or parts thousands", "--decimal . or --decimal ,"),
-            "date": ("the day or the month comes first", "--dates dmy or --dates mdy"),
-        }[typed.kind]
-        raise InputError(
-            f"Column {name!r} holds {quoted(cell)} in {block.place(row)}, and nothing in the file "
-            f"settles whether {doubt}. Pass {remedy}"
-        )
-
-    def _usual_mark(self, cell: str) -> str | None:
+    def _usual(self, typed: Typed, name: str, cell: str) -> str | None:
+        if typed.kind == "date":
+            learnt = self._learnt.get(name)
+            return (learnt and learnt.convention) or self._earlier.dates
         if self._earlier.decimal and self._earlier.delimiter == self._delimiter:
             return self._earlier.decimal
         # Where the comma is decimal, spreadsheets separate cells by semicolons.

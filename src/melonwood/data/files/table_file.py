@@ -25,9 +25,10 @@ from melonwood.data.files.layout import Layout
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.source import Source, name_of, opened, starts_with
 from melonwood.data.files.text import Text
-from melonwood.data.names import locate
+from melonwood.data.names import locate, tidy
 from melonwood.data.notation import Notation
 from melonwood.data.schema import Schema
+from melonwood.data.text.units import DURATION
 
 
 @contextmanager
@@ -70,20 +71,15 @@ class TableFile:
         limits.require_within(len(self.names), limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
         self._delimiter = self._grid.delimiter if isinstance(self._grid, Delimited) else None
-        self._types = TypeInference(options, earlier, self._delimiter, self.notes)
         self._chosen = dict(zip(self.find(options.kinds), options.kinds.values(), strict=True))
         self.model_names = self._match(schema) if schema else []
         """The file's name for each of the schema's columns."""
-        self._stored = {
-            name: _kind_in_a_file(column)
-            for name, column in zip(self.model_names, schema.columns if schema else (), strict=True)
-        }
+        learnt = dict(zip(self.model_names, schema.columns if schema else (), strict=True))
+        self._types = TypeInference(options, earlier, learnt, self._delimiter, self.notes)
+        self._stored = {name: _kind_in_a_file(column) for name, column in learnt.items()}
         for name, kind in self._chosen.items():
             if self._stored.get(name, kind) != kind:
                 raise InputError(f"The model learnt {name!r} as {self._stored[name]}, not {kind}.")
-        if schema:  # Units were stored under the model's spelling of each name.
-            spelt = dict(zip(schema.names, self.model_names, strict=True))
-            self._types.units = {spelt[name]: unit for name, unit in earlier.units if name in spelt}
 
     def find(self, names: Collection[str]) -> list[str]:
         """The file's own spelling of names that the user typed."""
@@ -117,7 +113,10 @@ class TableFile:
         }
         numeric = self._grid.numeric if isinstance(self._grid, workbook.Sheet) else ()
         columns |= self._types.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
-        return parquet.to_pandas(pa.table({n: self._types.with_gaps(n, columns[n]) for n in names}))
+        table = pa.table({name: self._types.with_gaps(name, columns[name]) for name in names})
+        frame = parquet.to_pandas(table)
+        self._notation().attach(frame)
+        return frame
 
     def whole(self, unread: Collection[str] = ()) -> pd.DataFrame:
         """The table, with every column typed from all of its rows."""
@@ -135,9 +134,7 @@ class TableFile:
         if isinstance(self._rows, Layout):
             empty = {name for name in self._rows.nameless if _is_empty(block.cells[name])}
             names = [name for name in names if name not in empty or name in self._stored]
-        table = self.typed(block, names, unread)
-        self._notation().attach(table)
-        return table
+        return self.typed(block, names, unread)
 
     def _match(self, schema: Schema) -> list[str]:
         if schema.named:
@@ -157,19 +154,26 @@ class TableFile:
 
     def _notation(self) -> Notation:
         types = self._types
+        header = self._rows.header if isinstance(self._rows, Layout) else self.names
         return Notation(
             None if self._encoding == "utf-8" else self._encoding,
             self._delimiter,
-            types.convention("number"),
-            types.convention("date"),
+            types.conventions.of("number"),
+            types.conventions.of("date"),
             types.gaps,
             tuple(types.units.items()),
+            tuple(types.texts),
+            tuple(
+                (name, cell)
+                for name, cell in zip(self.names, header, strict=True)
+                if name != cell and name == " ".join(tidy(cell).split())
+            ),
         )
 
 
 def _kind_in_a_file(column: Column) -> str:
     """How to read a column that a model learnt. Categories that were numbers are read as such."""
-    if column.gaps == "all":
+    if column.gaps == "all" or column.unit == DURATION:
         return "text"
     if column.kind != "category":
         return column.kind

@@ -1,9 +1,8 @@
-"""What kind of column some cells of text are, judged from all of them."""
+"""The one rule for what kind of column some cells of text are, judged from all of them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,19 +14,15 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.names import PADDING
-from melonwood.data.text import words
-from melonwood.data.text.dates import (
-    SERIAL,
-    has_short_years,
-    read_dates,
-    read_day_numbers,
-    read_iso,
-)
+from melonwood.data.text import dates, words
 from melonwood.data.text.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
+from melonwood.data.text.spellings import respelt
+from melonwood.data.text.units import ZONED, multiplies, require_unit
 
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
 _MANY_NUMBERS = 12
-_GLANCE = 10
+_GLANCE, _SAMPLE = 10, 1000
+_FIGURES = ("number", "date", "time")
 _USUAL_GAPS = pa.array([*words.GAPS, *map(str.upper, words.GAPS)])
 _PANDAS_TEXT = pa.large_string()
 _RECENT_SERIALS = (32_874, 51_136)  # The days from 1990 to 2040, as a spreadsheet counts them.
@@ -41,14 +36,29 @@ class Request:
     """What is known about a column before its cells are looked at."""
 
     name: str
-    place: Callable[[int], str]
+    place: Callable[[int], str] | None = None
     kind: str | None = None
     lenient: bool = False
-    """Whether the user chose the kind, and so takes cells of another kind for gaps."""
+    """Whether the user chose the kind, and so takes cells of another kind for missing values."""
     conventions: Mapping[str, str | None] = field(default_factory=dict)
     """For "number" the decimal mark, and for "date" the order, where they are fixed."""
     gaps: Sequence[str] = ()
-    unit: str | None = None
+    unit: str = ""
+    checked: bool = False
+    """Whether a model learnt the column in `unit`, so that any other is refused."""
+    range: tuple[float, float] | None = None
+    remedy: str = ""
+    """What errors advise where the reader's options are of no use."""
+
+    def cite(self, cells: pa.Array, position: int) -> str:
+        """A cell and its place, for a message."""
+        cell = quoted(cells[position].as_py())
+        return f"{cell} in {self.place(position)}" if self.place else cell
+
+    def require_unit(self, found: str, cells: pa.Array, among: pa.Array) -> None:
+        """Refuse the unit `found` in the cells that are true in `among`, unless it was learnt."""
+        if self.checked and found != self.unit and (first := pc.index(among, True).as_py()) >= 0:
+            require_unit(self.name, self.unit, found, self.cite(cells, first))
 
 
 @dataclass
@@ -60,6 +70,8 @@ class Typed:
     unit: str = ""
     remarks: list[str] = field(default_factory=list)
     surprises: list[str] = field(default_factory=list)
+    borderline: bool = False
+    """Whether it is text of which some rows alone could pass for another kind."""
 
 
 def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
@@ -67,14 +79,37 @@ def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     empty = pc.equal(pc.binary_length(cells), 0)
     if pc.any(empty).as_py():
         cells = pc.if_else(empty, None, cells)
-    if not request.gaps or not is_among(cells, request.gaps).any():
-        if request.kind in (None, "number") and (typed := _plain_numbers(cells, request)):
-            return typed
-        if request.kind in (None, "date") and (dates := read_iso(cells)):
-            return Typed("date", {"": dates})
-        if request.kind in (None, "text") and _are_numbered(cells):
-            return Typed("text", {"": cells.cast(_PANDAS_TEXT)})
-    return _Column(cells, request).typed()
+    if typed := _quickly(cells, request):
+        return typed
+    found, counts = cells.value_counts().flatten()
+    if place := request.place:
+        request = replace(request, place=lambda at: place(pc.index(cells, found[at]).as_py()))
+    typed = _Values(found, counts.to_numpy(), request).typed()
+    if typed.kind == "text" and typed.readings[""].equals(found.cast(_PANDAS_TEXT)):
+        return replace(typed, readings={"": cells.cast(_PANDAS_TEXT)})
+    codes = pc.index_in(cells, found).to_numpy()
+    return replace(typed, readings={key: read.take(codes) for key, read in typed.readings.items()})
+
+
+def type_values(values: pa.Array, counts: NDArray[np.int64], request: Request) -> Typed:
+    """`type_column` for a column's different `values`, each held by so many cells."""
+    return _quickly(values, request) or _Values(values, counts, request).typed()
+
+
+def _quickly(cells: pa.ChunkedArray, request: Request) -> Typed | None:
+    """For a column that leaves nothing to decide."""
+    if request.gaps and is_among(cells, request.gaps).any():
+        return None
+    if request.kind in (None, "number") and (typed := _plain_numbers(cells, request)):
+        request.require_unit("", cells, typed.readings[next(iter(typed.readings))].is_valid())
+        return typed
+    if request.kind in (None, "date") and (times := dates.read_iso(cells)):
+        unit = ZONED if times.type.tz else ""
+        request.require_unit(unit, cells, times.is_valid())
+        return Typed("date", {"": times.cast(pa.timestamp("us"))}, unit)
+    if request.kind in (None, "text") and _are_numbered(cells):
+        return Typed("text", {"": cells.cast(_PANDAS_TEXT)})
+    return None
 
 
 def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
@@ -92,7 +127,7 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     if mark and request.conventions.get("number") not in (None, mark):
         return None
     remarks = _gap_remarks(spelt)
-    if request.unit and words.MAGNITUDE.fullmatch(request.unit):
+    if multiplies(request.unit):
         scale = "as fractions" if request.unit == "%" else f"as if in {request.unit!r}"
         remarks.append(f"bare numbers, read {scale}, since earlier ones had {request.unit!r}.")
     if request.kind is None and _may_be_serials(numbers):
@@ -122,13 +157,11 @@ def _gap_remarks(spellings: list[str]) -> list[str]:
     return [f"read as gaps: {listed(map(quoted, spelt))}."] if spelt else []
 
 
-class _Column:
+class _Values:
     """The careful way. It works on the different texts of a column, each once."""
 
-    def __init__(self, cells: pa.ChunkedArray, request: Request) -> None:
-        self.cells, self.request = cells, request
-        found, counts = cells.value_counts().flatten()
-        self.found, self.counts = found, counts.to_numpy()
+    def __init__(self, found: pa.Array, counts: NDArray[np.int64], request: Request) -> None:
+        self.counts, self.request = counts, request
         self.texts = self.keys = pc.utf8_trim(found.fill_null(""), PADDING)
         if not pc.all(pc.string_is_ascii(self.texts)).as_py():
             self.texts = pc.utf8_normalize(self.texts, "NFC")
@@ -138,21 +171,16 @@ class _Column:
         self.blank = is_among(self.keys, [*words.BLANKS, *declared])
         self.gap = is_among(self.keys, [*words.GAPS, *declared])
 
-    @cached_property
-    def codes(self) -> NDArray[np.int32]:
-        """Each cell's place among the different texts."""
-        return pc.index_in(self.cells, self.found).to_numpy()
-
     def typed(self) -> Typed:
         match self.request.kind:
             case "text":
-                return self._text()
+                return self._text(self.texts)
             case "boolean":
                 return self._booleans(("1", "1.0", "yes"), ("0", "0.0", "no"))
-            case "number":
-                return self._figures("number", *self._numbers)
-            case "date":
-                return self._figures("date", self._dates)
+            case "date" if self.request.lenient and self._most(_readable(self._read("time")[0])):
+                return self._figures("time", *self._read("time"))
+            case str(kind):
+                return self._figures(kind, *self._read(kind))
         return self._guess()
 
     def _guess(self) -> Typed:
@@ -164,61 +192,83 @@ class _Column:
         if not self._most(figures):
             return self._labels()
         if are_codes(self.keys):
-            return self._labels("codes, kept as text with all their digits (--kind COL=number).")
-        kind = "number" if self._most(_readable(self._numbers[0])) else "date"
-        readings, unit = self._numbers if kind == "number" else (self._dates, "")
-        readable = _readable(readings)
-        if not self._most(readable):
+            typed = self._labels("codes, kept as text with all their digits (--kind COL=number).")
+        elif (kind := self._kind_of_most()) is None:
             remark = "read as text: they start with digits, but are neither numbers nor dates."
-            return self._labels(remark) if figures.sum() > _MANY_NUMBERS else self._labels()
-        odd = ~readable & ~self.gap
-        odd_rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind == "date"
-        if odd_rows <= 2 or (many and (odd.sum() <= 3 or odd_rows <= len(self.cells) / 20)):
-            return self._figures(kind, readings, unit)
-        typed = self._labels()
-        typed.surprises.append(
-            f"mostly {kind}s, but read as text for {self._cited(odd)}. "
-            f"--kind COL={kind} makes such cells gaps."
-        )
-        return typed
+            typed = self._labels(remark) if figures.sum() > _MANY_NUMBERS else self._labels()
+        else:
+            readable = _readable(self._read(kind)[0])
+            odd = ~readable & ~self.gap
+            rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind != "number"
+            if rows <= 2 or (many and (odd.sum() <= 3 or rows <= self.counts.sum() / 20)):
+                return self._figures(kind, *self._read(kind))
+            typed = self._labels()
+            typed.surprises.append(
+                f"mostly {kind}s, but read as text for {self._cited(odd)}. "
+                f"--kind COL={kind} makes such cells gaps."
+            )
+        return replace(typed, borderline=True)
+
+    def _kind_of_most(self) -> str | None:
+        if (step := len(self.keys) // _SAMPLE) > 1:  # Addresses are not worth parsing in full.
+            sample = _Values(self.texts[::step], self.counts[::step], self.request)
+            if not any(_readable(sample._read(kind)[0]).mean() > 0.1 for kind in _FIGURES):
+                return None
+        kinds = (kind for kind in _FIGURES if not dates.only_look_like(kind, self.keys))
+        return next((kind for kind in kinds if self._most(_readable(self._read(kind)[0]))), None)
 
     def _most(self, chosen: Mask) -> bool:
         return bool(self.counts[chosen & ~self.gap].sum() * 2 > self.counts[~self.gap].sum())
 
     def _cited(self, chosen: Mask) -> str:
         """The first of these cells, its place, and how many more there are."""
-        row, more = int(chosen[self.codes].argmax()), int(self.counts[chosen].sum()) - 1
-        cell = f"{quoted(self.texts[self.codes[row]].as_py())} in {self.request.place(row)}"
-        return f"{cell} and {counted(more, 'more cell')}" if more else cell
+        cell = self.request.cite(self.texts, int(chosen.argmax()))
+        more = int(self.counts[chosen].sum()) - 1
+        return f"{cell} and {counted(more, 'more cell')}" if more and self.request.place else cell
+
+    def _read(self, kind: str) -> tuple[Readings, str]:
+        """The values as one of `_FIGURES`, under each convention, and their unit."""
+        if kind == "time":
+            return {"": dates.read_times(self.keys)}, ""
+        return self._numbers if kind == "number" else self._dates
 
     @cached_property
-    def _dates(self) -> Readings:
-        readings = read_dates(self.keys, self.request.conventions.get("date"))
-        if not self.request.lenient:
-            return readings
-        days = read_day_numbers(self.keys)
-        return {order: np.where(np.isnat(times), days, times) for order, times in readings.items()}
+    def _dates(self) -> tuple[Readings, str]:
+        request = self.request
+        given, learning = request.conventions.get("date"), request.kind is None or request.lenient
+        readings = dates.read_dates(self.keys, given, request.range)
+        if not given and (request.range or learning):
+            readings = dates.with_the_year_first(readings, self.keys, request.range)
+        if request.lenient:
+            days = dates.read_day_numbers(self.keys)
+            readings = {key: np.where(np.isnat(at), days, at) for key, at in readings.items()}
+        readable = _readable(readings)
+        zoned = dates.have_zones(self.keys) & readable
+        unit = ZONED if zoned.any() else ""
+        request.require_unit(unit, self.texts, pa.array(zoned if unit else readable))
+        return readings, unit
 
     @cached_property
     def _numbers(self) -> tuple[Readings, str]:
         """The numbers that are in the column's unit, and that unit."""
-        readings, units = read_numbers(self.keys)
+        request, (readings, units) = self.request, read_numbers(self.keys)
         readable = _readable(readings)
         found = [item["values"] for item in _by_frequency(units.filter(readable))] or [""]
-        unit = self.request.unit or found[0]
-        if not (self.request.unit or unit == "%" or is_currency(unit) or self.request.lenient):
+        request.require_unit(found[0], self.texts, pa.array(readable & is_among(units, found[:1])))
+        unit = request.unit or found[0]
+        if not (request.unit or unit == "%" or is_currency(unit) or request.lenient):
             # "2nd" and "3 stars" are labels, and a model that learnt no unit knows none.
-            quantity = self.request.kind is None and readable.sum() > _MANY_NUMBERS
+            quantity = request.kind is None and readable.sum() > _MANY_NUMBERS
             unit = unit if quantity else ""
-        bare = [] if words.MAGNITUDE.fullmatch(unit) else [""]
+        bare = [] if multiplies(unit) else [""]
         fits = is_among(units, [*bare, unit or next(filter(is_currency, found), "")])
         return {mark: np.where(fits, values, np.nan) for mark, values in readings.items()}, unit
 
-    def _figures(self, kind: str, readings: Readings, unit: str = "") -> Typed:
-        """Numbers or dates, under the conventions that leave the fewest cells unread."""
+    def _figures(self, kind: str, readings: Readings, unit: str) -> Typed:
+        """Numbers, dates or times, under the conventions that leave the fewest cells unread."""
         readable, fixed = _readable(readings), self.request.conventions.get(kind)
         first, *others = (values[~self.gap] for values in readings.values())
-        if all(np.array_equal(first, other, equal_nan=True) for other in others):
+        if others and all(np.array_equal(first, other, equal_nan=True) for other in others):
             readings = {"": next(iter(readings.values()))}
         elif fixed:
             readings = {fixed: readings[fixed]}
@@ -227,16 +277,16 @@ class _Column:
         typed = self._checked(kind, odd, conflict=bool((odd & readable).any()))
         for key, values in readings.items():
             if np.array_equal(unread[key], odd):
-                missing = self.gap | odd
-                typed.readings[key] = self._exact(values, missing).take(self.codes)
-        if kind == "date" and has_short_years(self.keys.filter(readable)):
-            typed.remarks.append("years of two digits, read as 1969 to 2068.")
-        if unit:
-            typed.unit = unit
+                exact = self._exact(values, self.gap | odd)
+                typed.readings[key] = exact.cast(pa.time64("us")) if kind == "time" else exact
+        if kind == "date" and dates.has_short_years(self.keys.filter(readable)):
+            year = dates.first_year(self.request.range)
+            typed.remarks.append(f"years of two digits, read as {year} to {year + 99}.")
+        if kind == "number" and unit:
             typed.remarks.append(
                 "percentages, read as fractions." if unit == "%" else f"numbers in {unit!r}."
             )
-        return typed
+        return replace(typed, unit=unit)
 
     def _exact(self, values: NDArray[Any], missing: Mask) -> pa.Array:
         """Whole numbers as integers, as the quick way reads them."""
@@ -253,45 +303,54 @@ class _Column:
         values = is_among(self.keys, words.TRUE + true)
         odd = ~(values | is_among(self.keys, words.FALSE + false) | self.gap)
         typed = self._checked("boolean", odd)
-        typed.readings[""] = pa.array(values, mask=self.gap | odd).take(self.codes)
+        typed.readings[""] = pa.array(values, mask=self.gap | odd)
         return typed
 
     def _checked(self, kind: str, odd: Mask, conflict: bool = False) -> Typed:
         """A column of `kind` that is yet to get its values, if its `odd` cells allow that."""
-        typed, name = Typed(kind, {}), self.request.name
-        if odd.any() and conflict:
-            matter = "decimal mark (--decimal)" if kind == "number" else "order (--dates)"
-            raise InputError(
-                f"Column {name!r} holds {self._cited(odd)}, written with another {matter} than "
-                f"its other {kind}s. Write them all one way."
-            )
-        if odd.any() and not self.request.lenient:
-            serials = pc.match_substring_regex(self.keys.filter(odd), SERIAL)
-            if kind == "date" and pc.all(serials).as_py():
-                raise InputError(
-                    f"Column {name!r} holds dates, but also {self._cited(odd)}, which looks like a "
-                    f"spreadsheet's serial number of a day. If so, pass --kind {name + '=date'!r}."
-                )
-            as_text = "" if self.request.kind else f", or {name + '=text'!r} to keep it as text"
-            raise InputError(
-                f"Column {name!r} holds {kind}s, but also {self._cited(odd)}. Correct that, or pass"
-                f" --kind {f'{name}={kind}'!r} to read such cells as gaps{as_text}."
-            )
+        typed = Typed(kind, {}, remarks=_gap_remarks(self.texts.filter(self.gap).to_pylist()))
         if odd.any():
+            if fault := self._fault(kind, odd, conflict):
+                raise InputError(f"Column {self.request.name!r} {fault}")
             typed.surprises.append(f"read as gaps: {self._cited(odd)}.")
-        typed.remarks += _gap_remarks(self.texts.filter(self.gap).to_pylist())
         return typed
 
-    def _text(self, texts: pa.Array | None = None) -> Typed:
-        texts = pc.if_else(self.blank, None, self.texts if texts is None else texts)
-        if texts.equals(self.found):
-            return Typed("text", {"": self.cells.cast(_PANDAS_TEXT)})
-        return Typed("text", {"": texts.cast(_PANDAS_TEXT).take(self.codes)})
+    def _fault(self, kind: str, odd: Mask, conflict: bool) -> str | None:
+        """What is wrong with the `odd` cells, and its remedy; None if they may be missing."""
+        request, cell, name = self.request, self._cited(odd), self.request.name
+        if conflict:
+            matter = "decimal mark" if kind == "number" else "order"
+            option = "" if request.remedy else " (--decimal)" if kind == "number" else " (--dates)"
+            return (
+                f"holds {cell}, written with another {matter}{option} than its other {kind}s. "
+                "Write them all one way."
+            )
+        # Taking every value for missing would empty the column. A few may be words for "missing".
+        hopeless = (odd | self.gap).all()
+        if request.lenient:
+            if hopeless and odd.sum() > 3:
+                return f"holds no {kind}s, but {cell}. Write them as {kind}s, or leave out --kind."
+            return None
+        serials = pc.all(pc.match_substring_regex(self.keys.filter(odd), dates.SERIAL)).as_py()
+        if kind == "date" and serials and not request.remedy:
+            return (
+                f"holds dates, but also {cell}, which looks like a spreadsheet's serial number of "
+                f"a day. If so, pass --kind {name + '=date'!r}."
+            )
+        if hopeless:
+            remedy = f"Write {kind}s as in training, and leave a cell empty if it is missing."
+            return f"held {kind}s in training, but now holds {cell}. {remedy}"
+        as_text = "" if request.kind else f", or {name + '=text'!r} to keep it as text"
+        options = f"pass --kind {f'{name}={kind}'!r} to read such cells as gaps{as_text}"
+        return f"holds {kind}s, but also {cell}. {request.remedy or f'Correct that, or {options}.'}"
+
+    def _text(self, texts: pa.Array) -> Typed:
+        return Typed("text", {"": pc.if_else(self.blank, None, texts).cast(_PANDAS_TEXT)})
 
     def _labels(self, *remarks: str) -> Typed:
         """Text, with the spellings of each value made one."""
-        respelt, surprise = self._respelt()
-        typed = self._text(respelt)
+        texts, surprise = respelt(self.texts, self.keys, self.counts, self.blank)
+        typed = self._text(texts)
         typed.remarks += remarks
         typed.surprises += [surprise] if surprise else []
         if kept := self.texts.filter(self.gap & ~self.blank).to_pylist():
@@ -300,40 +359,6 @@ class _Column:
         if (totals := is_among(self.keys, words.SUBTOTALS)).any():
             typed.surprises.append(f"holds {self._cited(totals)}. Remove any rows of totals.")
         return typed
-
-    def _respelt(self) -> tuple[pa.Array, str]:
-        """Each text in its commonest spelling, unless letter case seems to be meant."""
-        keys = self.keys
-        if pc.any(pc.match_substring_regex(keys, r"\s\s|[\t\n]")).as_py():
-            keys = pc.replace_substring_regex(keys, r"\s+", " ")
-        if pc.any(pc.ends_with(keys, ".")).as_py():
-            keys = pc.replace_substring_regex(keys, r"(\pL)\.$", r"\1")
-        if any(same.equals(self.found.fill_null("")) for same in (keys, pc.ascii_upper(keys))):
-            return self.texts, ""  # All in one case already, as identifiers tend to be.
-        groups = keys.dictionary_encode().indices.to_numpy()
-        shared = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~self.blank)
-        spellings: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
-        for position, text in zip(shared, self.texts.take(shared).to_pylist(), strict=True):
-            spellings[groups[position]][text] += self.counts[position]
-        varied = {group: found for group, found in spellings.items() if len(found) > 1}
-        if not varied:
-            return self.texts, ""
-        example = listed(map(quoted, next(iter(varied.values()))))
-        if all(map(_case_is_meant, varied.values())):
-            return self.texts, f"{example} are kept apart, as their letter case seems meant."
-        texts = self.texts.to_numpy(zero_copy_only=False)
-        for position in shared:
-            found = spellings[groups[position]]
-            texts[position] = max(sorted(found, reverse=True), key=found.__getitem__)
-        surprise = f"spellings such as {example} are read as one (--kind COL=text parts them)."
-        return pa.array(texts, self.texts.type), surprise
-
-
-def _case_is_meant(spellings: Mapping[str, int]) -> bool:
-    """Short codes that are common in several cases, such as the letters a and A."""
-    most, second, *_ = sorted(spellings.values(), reverse=True)
-    short = all(len(text) <= 2 and text.isascii() and text.lower() != "no" for text in spellings)
-    return short and second > max(1, most / 4)
 
 
 def _readable(readings: Readings) -> Mask:

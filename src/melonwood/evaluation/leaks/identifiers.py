@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
+from melonwood.data.columns import Coded
+from melonwood.data.learning import is_free_text, read_texts
 from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement
 
 # "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
@@ -15,30 +18,40 @@ IDENTIFIER_NAME = re.compile(
 )
 # These often name a row number, but also a price index, a row of seats or nitric oxide.
 _COUNTER_NAME = re.compile(r"index|row|no\.?|#", re.IGNORECASE)
-# What is often recorded at even steps, a row for each value: "year", "dose_mg", "saleDate".
-_QUANTITY_NAME = re.compile(
-    r"(?i:(^|[\W_])(year|month|week|day|hour|minute|second|date|time|datetime|timestamp|ts|age"
-    r"|dose|depth|distance|height|weight|size|temperature|price|amount|income|salary)s?($|[\W_]))"
-    r"|[a-z](Year|Date|Time|Age|Price)|[年月日龄价]|时间"
-)
 _YEARS = 1800, 2100
+FREE_TEXT = (
+    "it is free text, whose words a model can use only through a vectorizer such as "
+    "scikit-learn's TfidfVectorizer"
+)
 
 
 def why_identifier(name: str, column: Column) -> str | None:
+    """Why to leave a column out. Its name matters only if that says it is an identifier."""
     distinct, filled = len(column.values), column.counts[1:].sum()
     named = bool(IDENTIFIER_NAME.search(name) or _COUNTER_NAME.fullmatch(name))
     # A row that was copied shares its identifier, so a telling name is allowed some repeats.
     fewest = min(FEWEST_ROWS, len(column.codes)) if named else FEWEST_ROWS
-    if distinct < max(fewest, filled * (0.2 if named else 0.98), len(column.codes) * 0.2):
+    unique = distinct >= max(fewest, filled * (0.2 if named else 0.98), len(column.codes) * 0.2)
+    if getattr(column.values, "ordered", False) and not named:
         return None
-    values = pd.Index(np.asarray(column.values)).infer_objects()
-    if values.inferred_type == "string":
-        is_prose = values[:1000].str.count(" ").to_numpy().mean() >= 3
+    values = np.asarray(pd.Index(np.asarray(column.values)).infer_objects())
+    if pd.api.types.infer_dtype(values) == "string":
+        if not (unique or is_free_text(values.tolist(), column.counts[1:])):
+            return None
+        values = _as_read(column, values)
+    elif not unique:
+        return None
+    if values.dtype == object and isinstance(values[0], str):
         if not named:
-            return None if is_prose else "it is text that differs in each row, like an identifier"
-    elif not _are_whole(values.to_numpy()) or (not named and _QUANTITY_NAME.search(name)):
+            has_words = np.mean([" " in text.strip() for text in values[:1000]]) > 0.5
+            return (
+                FREE_TEXT
+                if has_words
+                else "it is text that differs in each row, like an identifier"
+            )
+    elif not (unique and _are_whole(values)) or (not named and _are_round(values)):
         return None
-    elif reason := _why_counter(values.to_numpy().astype(np.int64), filled - distinct):
+    elif reason := _why_counter(values.astype(np.int64), filled - distinct):
         return reason
     return "its name and its many values mark it as an identifier" if named else None
 
@@ -51,8 +64,11 @@ def may_be_measured(name: str, column: Column) -> bool:
     if _COUNTER_NAME.fullmatch(name):  # Copying whole rows repeats few numbers, or all alike.
         counts = column.counts[1:]
         return len(counts) < 0.9 * counts.sum() and counts.min() < counts.max()
-    are_years = _YEARS[0] <= values.min() and values.max() <= _YEARS[1]
-    return bool(not name or values.min() < 0 or are_years)
+    low, steps = values.min(), np.diff(np.sort(values))
+    are_years = _YEARS[0] <= low and values.max() <= _YEARS[1]
+    # Counting starts at 0 or 1, or else at a large number. Ages and sizes start in between.
+    is_scale = steps.min() == steps.max() and (steps[0] > 1 or 1 < low < 100)
+    return bool(not name or low < 0 or are_years or is_scale)
 
 
 def sorts(column: Column, target: NDArray[Any] | None) -> bool:
@@ -67,6 +83,23 @@ def sorts(column: Column, target: NDArray[Any] | None) -> bool:
     return bool(np.count_nonzero(steps) <= (1 - agreement(np.bincount(target))) * len(steps) / 3)
 
 
+def _as_read(column: Column, texts: NDArray[Any]) -> NDArray[Any]:
+    """The numbers or dates that a model would read in `texts`, or else `texts`."""
+    if isinstance(column.values, pd.CategoricalIndex):
+        return texts
+    try:
+        learnt = read_texts({"": Coded(texts.tolist(), column.codes - 1)})
+    except InputError:  # Mostly numbers or dates, and the model will say what is wrong.
+        return np.full(len(texts), np.nan)
+    if not learnt:
+        return texts
+    described, cells = learnt[""]
+    numbers = np.full(len(texts) + 1, np.nan)
+    if described.kind == "number":
+        numbers[column.codes] = cells
+    return numbers[1:]
+
+
 def _why_counter(numbers: NDArray[np.int64], repeats: int) -> str | None:
     """Judge distinct whole numbers, given in the order of the rows."""
     steps = np.diff(numbers)
@@ -79,6 +112,11 @@ def _why_counter(numbers: NDArray[np.int64], repeats: int) -> str | None:
     if chance_repeats > 7 + 20 * repeats:
         return "its whole numbers lie close together yet do not repeat, like serial numbers"
     return None
+
+
+def _are_round(numbers: NDArray[Any]) -> bool:
+    """Amounts are often set at round steps, such as 0, 5, 10, but rows are counted in ones."""
+    return bool(np.gcd.reduce(numbers.astype(np.int64)) > 1)
 
 
 def _are_whole(numbers: NDArray[Any]) -> bool:

@@ -1,0 +1,226 @@
+"""Learning a column: its kind, and then its levels or its range."""
+
+import datetime
+import decimal
+import numbers
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from melonwood import limits
+from melonwood._errors import InputError, InputTypeError
+from melonwood.data.columns import Cells, Coded, Column, Gaps, Kind, Level
+from melonwood.data.names import spelling
+from melonwood.data.notation import Notation
+from melonwood.data.text import words
+from melonwood.data.text.conventions import Conventions
+from melonwood.data.text.kinds import Request, type_values
+from melonwood.data.text.units import unit_of
+
+_KIND_OF_CONTENT: dict[str, Kind] = {
+    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["timedelta", "timedelta64"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], "date"),
+    **dict.fromkeys(["string", "bytes", "categorical", "interval"], "category"),
+    "boolean": "boolean",
+    "time": "time",
+}
+# With so many different values, about three new rows in four hold one that was never seen.
+_TEXT_DISTINCT, _TEXT_FEWEST = 0.85, 30
+_GLANCE = 32
+_CONVERT_IT = "Convert the column yourself, or name it in categorical_features (--kind COL=text)."
+
+# A column, and its cells or else the numbers that stand for them.
+Learnt = tuple[Column, Cells | NDArray[np.float64]]
+
+
+def learn_columns(
+    cells: Mapping[str, Cells], coded: Collection[str], notation: Notation, free_text: bool
+) -> dict[str, Learnt]:
+    """Describe columns, of which the `coded` ones are categories whatever they look like."""
+    settled = {*coded, *notation.texts}
+    learnt = read_texts({name: cells[name] for name in cells if name not in settled})
+    for name in [name for name in cells if name not in learnt]:
+        found = cells[name]
+        if (
+            name in coded
+            or isinstance(found, Coded)
+            or (kind := _kind_of(name, found)) == "category"
+        ):
+            learnt[name] = _category(name, found, free_text and name not in coded)
+        else:
+            column = as_noted(name, kind, notation)
+            column = replace(column, unit=_unit_of(found) or column.unit)
+            column, encoded = _measured(column, column.encode(found))
+            # Encoding most dtypes again costs less than holding their numbers meanwhile.
+            learnt[name] = column, encoded if found.dtype == object else found
+    return learnt
+
+
+def as_noted(
+    name: str,
+    kind: Kind,
+    notation: Notation,
+    gaps: Gaps = "none",
+    span: tuple[float, float] | None = None,
+) -> Column:
+    """A column with the unit and the convention that its file had."""
+    unit = next((unit for noted, unit in notation.units if noted == name), "")
+    convention = {"number": notation.decimal, "date": notation.dates}.get(kind) or ""
+    return Column(name, kind, (), gaps, False, span, unit, convention, checked=gaps != "all")
+
+
+def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
+    """Whether `values`, each held by so many cells, are too nearly all different to learn from."""
+    if len(values) < _TEXT_FEWEST or not isinstance(values[0], str | bytes | uuid.UUID):
+        return False
+    commonest = int(counts.argmax())
+    missing = counts[commonest] if str(values[commonest]).strip().lower() in words.GAPS else 0
+    return nearly_all_different(len(values), int(counts.sum() - missing))
+
+
+def nearly_all_different(distinct: int, cells: int) -> bool:
+    return distinct >= max(_TEXT_FEWEST, _TEXT_DISTINCT * cells)
+
+
+def levels_of(values: Sequence[Any]) -> tuple[Level, ...]:
+    """The different values, sorted."""
+    if all(type(value) is str for value in values):
+        return tuple(sorted(set(values)))
+    return tuple(sorted(_levels(values), key=lambda level: (isinstance(level, str), level)))
+
+
+def gaps_among(known: int, cells: int) -> Gaps:
+    """`Column.gaps` for so many cells, of which so many are known."""
+    return "none" if known == cells else "some" if known else "all"
+
+
+def ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
+    """The least and the greatest finite value of each column, if it has any."""
+    rows, width = numbers.shape
+    if numbers.flags.c_contiguous and width > 1 and rows > (fold := 1024 // width) > 1:
+        # NumPy is slow over short rows, so first reduce many of them side by side.
+        rest = rows % fold
+        wide = numbers[rest:].reshape(-1, fold * width)
+        ends = [pick.reduce(wide).reshape(fold, width) for pick in (np.fmin, np.fmax)]
+        extremes = np.concatenate([numbers[:rest], *ends])
+    else:
+        extremes = numbers
+    low, high = (pick.reduce(extremes).astype(float) for pick in (np.fmin, np.fmax))
+    for position in np.flatnonzero(np.isinf(low) | np.isinf(high)):
+        finite = numbers[np.isfinite(numbers[:, position]), position]
+        low[position], high[position] = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    return [(a, b) if a <= b else None for a, b in zip(low.tolist(), high.tolist(), strict=True)]
+
+
+def read_texts(cells: Mapping[str, Cells]) -> dict[str, Learnt]:
+    """The columns of text that a file would hold as numbers, dates, times or booleans."""
+    conventions, read = Conventions(), []
+    for name, found in cells.items():
+        found = _spelt(found)
+        if isinstance(found, Coded) and _may_be_figures(found.values):
+            request, values = _request(name, found), pa.array(found.values, pa.string())
+            typed = type_values(values, found.counts(), request)
+            conventions.observe(typed)
+            read += [] if typed.kind == "text" else [(found, values, request, typed)]
+    learnt = {}
+    for found, values, request, typed in read:
+        key = conventions.choose(typed, values, request, ".")
+        column = Column(request.name, cast(Kind, typed.kind), unit=typed.unit, convention=key)
+        encoded = found.spread(column.encode(typed.readings[key].to_pandas()))
+        learnt[request.name] = _measured(column, encoded)
+    return learnt
+
+
+def _spelt(cells: Cells) -> Cells:
+    """A mixture of text and numbers, as pandas reads from a sheet, as text alone."""
+    if isinstance(cells, Coded) or cells.dtype != object:
+        return cells
+    types = set(map(type, cells))
+    if str in types and types <= {str, int, float, type(None)}:
+        return Coded.of(cells.map(spelling, na_action="ignore"))
+    return cells
+
+
+def _request(name: str, found: Coded) -> Request:
+    return Request(name, lambda at: f"row {(found.codes == at).argmax()}", remedy=_CONVERT_IT)
+
+
+def _may_be_figures(values: list[str]) -> bool:
+    """A glance that spares plain labels the full rule, which takes milliseconds."""
+    some = values[:: 1 + len(values) // _GLANCE]
+    truths = words.TRUE + words.FALSE
+    return any(words.is_figure(value) or value.strip().lower() in truths for value in some)
+
+
+def _measured(column: Column, encoded: NDArray[np.float64]) -> Learnt:
+    gaps = gaps_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
+    span = None if column.kind == "boolean" else ranges(encoded[:, None])[0]
+    return replace(column, gaps=gaps, range=span, checked=gaps != "all"), encoded
+
+
+def _category(name: str, cells: Cells, may_be_text: bool) -> Learnt:
+    found = cells if isinstance(cells, Coded) else Coded.of(cells)
+    gaps = gaps_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
+    dtype = getattr(cells, "dtype", None)
+    declared = dtype if isinstance(dtype, pd.CategoricalDtype) else None
+    ordered = declared is not None and bool(declared.ordered)
+    may_be_text = may_be_text and not ordered and len(found.values) >= _TEXT_FEWEST
+    if may_be_text and is_free_text(found.values, found.counts()):
+        return Column(name, "text", gaps=gaps), np.broadcast_to(np.nan, len(found.codes))
+    values = found.values if declared is None else declared.categories.tolist()
+    remedy = "Leave the column out, or group its rare values."
+    limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
+    levels = levels_of(values) if declared is None else tuple(_levels(values))
+    return Column(name, "category", levels, gaps, ordered, checked=gaps != "all"), found
+
+
+def _unit_of(cells: pd.Series) -> str:
+    if cells.dtype.kind in "biuf":
+        return ""
+    known = cells.dropna()
+    return max(map(unit_of, known.unique() if cells.dtype == object else known[:1]), default="")
+
+
+def _kind_of(name: str, cells: pd.Series) -> Kind:
+    content = pd.api.types.infer_dtype(cells)
+    if content not in _KIND_OF_CONTENT:  # NaT and other gaps can hide what the rest is.
+        content = pd.api.types.infer_dtype(cells.dropna().astype(object))
+    if content in _KIND_OF_CONTENT:
+        return _KIND_OF_CONTENT[content]
+    if content == "complex":
+        raise InputError(f"Complex data not supported, but column {name!r} holds it.")
+    samples = {type(cell): cell for cell in cells.dropna()}
+    if samples.keys() <= {uuid.UUID, str}:
+        return "category"
+    if samples.keys() <= {decimal.Decimal, int, float}:
+        return "number"
+    for cell in samples.values():
+        if not isinstance(cell, str | numbers.Real | np.bool_ | decimal.Decimal | datetime.date):
+            raise InputTypeError(
+                f"Column {name!r} holds {cell!r}, but each cell of the argument must be a "
+                "string, a number, a boolean or a date."
+            )
+    examples = " and ".join(map(repr, samples.values()))
+    raise InputError(
+        f"Column {name!r} mixes kinds of value, such as {examples}. "
+        "Convert it to one kind, or name it in categorical_features."
+    )
+
+
+def _levels(values: Sequence[Any]) -> list[Level]:
+    return list({spelling(value): _level(value) for value in values}.values())
+
+
+def _level(value: Any) -> Level:
+    """`value` as a type that a model file can hold."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, Level) else spelling(value)
