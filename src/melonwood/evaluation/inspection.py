@@ -46,7 +46,7 @@ def inspect_table(
     """Describe each column and, given `y`, score it as a split."""
     table = X if y is None else pd.concat([X, y], axis=1)
     schema, matrix = Schema.learn_and_encode(table)
-    columns = pd.DataFrame(map(_describe, schema.columns, matrix.T))
+    columns = pd.DataFrame(map(_describe, schema.columns, matrix.T, (c for _, c in table.items())))
     leaks = find_leaks(X, y, task)
     notes, entropy = [], None
     if y is not None:
@@ -74,9 +74,12 @@ def _bands(y: pd.Series) -> pd.Series:
     return pd.Series(np.searchsorted(edges, y))
 
 
-def _describe(column: Column, numbers: NDArray[Any]) -> dict[str, Any]:
+def _describe(column: Column, numbers: NDArray[Any], cells: pd.Series) -> dict[str, Any]:
+    if column.kind == "text":  # Models leave it out, but its cells can still be described.
+        schema, matrix = Schema.learn_and_encode(cells.to_frame(), [0])
+        column, numbers = schema.columns[0], matrix[:, 0]
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    if column.kind in ("number", "date"):
+    if column.kind in ("number", "date", "time"):
         summary = " to ".join(_text(column, value) for value in [*values[:1], *values[1:][-1:]])
     else:
         commonest = np.argsort(-counts, kind="stable")[:3]

@@ -85,7 +85,7 @@ def _score(
     values, codes = _distinct(cells[known].astype(np.float64))
     counts = _Counts(codes, classes[known], weights[known] / fraction)
     cuts = {}
-    if (column.ordered or column.kind in ("number", "date")) and len(values) > 1:
+    if (column.ordered or column.kind in ("number", "date", "time")) and len(values) > 1:
         remaining, sizes, cut = counts.best_cut(_entropy_of, entr)
         gini_index, _, gini_cut = counts.best_cut(_gini_of, np.square)
         cuts = {"threshold": _midway(values, cut), "gini_threshold": _midway(values, gini_cut)}

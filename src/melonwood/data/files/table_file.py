@@ -24,7 +24,7 @@ from melonwood.data.files.inference import TypeInference
 from melonwood.data.files.layout import Layout
 from melonwood.data.files.options import Notes, Options
 from melonwood.data.files.source import Source, name_of, opened, starts_with
-from melonwood.data.files.text import Text
+from melonwood.data.files.text import Text, blaming
 from melonwood.data.names import locate, tidy
 from melonwood.data.notation import Notation
 from melonwood.data.schema import Schema
@@ -39,7 +39,8 @@ def open_table(source: Source, options: Options, schema: Schema | None) -> Itera
     if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
         yield TableFile(name_of(source), folder, options, schema)
     else:
-        with opened(source) as file:
+        learnt = schema.notation.encoding if schema and not options.encoding else None
+        with opened(source) as file, blaming(learnt):
             yield TableFile(name_of(source), file, options, schema)
 
 

@@ -1,7 +1,7 @@
 """Signs that a score will flatter: identifiers, copied rows, and columns that give the answer."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from melonwood.data.targets import encode_classes, encode_numbers
 from melonwood.evaluation.leaks.columns import columns_of
 from melonwood.evaluation.leaks.copies import RowMatcher
 from melonwood.evaluation.leaks.identifiers import (
+    FREE_TEXT,
     IDENTIFIER_NAME,
     may_be_measured,
     sorts,
@@ -39,6 +40,13 @@ class Leaks:
     def suspects(self) -> list[str]:
         """The columns that give the answer away, alone or together."""
         return [name for giveaway in self.giveaways for name in giveaway.columns]
+
+    @property
+    def identifiers(self) -> list[int]:
+        """The positions of the columns that are left out, but for free text."""
+        dropped = sorted(set(range(len(self.kept) + len(self.left_out))) - set(self.kept))
+        reasons = zip(dropped, self.left_out.values(), strict=True)
+        return [position for position, why in reasons if why != FREE_TEXT]
 
     @property
     def copied_rows(self) -> int:
@@ -88,7 +96,7 @@ def find_leaks(
     Columns named in `keep` are never taken for identifiers.
     """
     table = pd.DataFrame(as_table(X), copy=False)
-    unnamed = table.columns.dtype.kind in "iu"
+    unnamed = table.columns.equals(pd.RangeIndex(table.shape[1]))
     names = [f"x{label}" if unnamed else str(label) for label in table.columns]
     trusted = locate(keep, names)
     target = None if y is None else _encode(y, task, len(table))
@@ -102,8 +110,9 @@ def find_leaks(
             doubtful.append(names[position])
         else:
             reasons[position] = reason
+    free_text = [names[position] for position in reasons if reasons[position] == FREE_TEXT]
     if len(reasons) == len(names):  # Nothing would be left to learn from.
-        return find_leaks(X, y, task, keep=names)
+        return replace(find_leaks(X, y, task, keep=names), free_text=free_text)
     kept = [position for position in range(len(names)) if position not in reasons]
     copies = rows.copies()
     used = table.set_axis(names, axis=1).iloc[:, kept]
@@ -114,6 +123,7 @@ def find_leaks(
         [] if target is None else find_giveaways(used, target, task, copies),
         [names[at] for at in kept if at not in trusted and IDENTIFIER_NAME.search(names[at])],
         doubtful,
+        free_text,
     )
 
 
