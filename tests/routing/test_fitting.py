@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -225,15 +225,19 @@ MODELS = [
     mw.BaggingClassifier(LogisticRegression(), 3, random_state=0),
     mw.Rebalanced(LogisticRegression(), mw.RandomOverSampler(), cv=2, random_state=0),
     mw.CostSensitive(LogisticRegression(), mw.Costs(5, 1)),
+    mw.DecisionTreeRegressor(ccp_alpha="cv", random_state=0),
+    mw.RandomForestRegressor(5, random_state=0),
+    mw.BaggingRegressor(n_estimators=3, random_state=0),
 ]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_equal_weights_of_any_size_give_one_fit(model):
-    plain = clone(model).fit(X, Y).predict_proba(X)
+    y, method = (Y, "predict_proba") if is_classifier(model) else (np.sin(X[:, 1]), "predict")
+    plain = getattr(clone(model).fit(X, y), method)(X)
     for size in (1 / 60, 1000):
-        weighted = clone(model).fit(X, Y, sample_weight=np.full(60, size))
-        np.testing.assert_allclose(weighted.predict_proba(X), plain, atol=1e-6)
+        weighted = clone(model).fit(X, y, sample_weight=np.full(60, size))
+        np.testing.assert_allclose(getattr(weighted, method)(X), plain, atol=1e-6)
 
 
 @pytest.mark.parametrize("weights", [np.ones(60), WEIGHTS, np.sqrt(WEIGHTS)])

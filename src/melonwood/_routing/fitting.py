@@ -150,7 +150,7 @@ def _uses_groups(model: Any) -> bool:
 
 def _group_folds(model: Any, X: Any, y: Any, groups: Any) -> Any:
     """The model's `cv`, with whole groups in each fold. A splitter is followed as it is."""
-    cv = _DEFAULT_FOLDS if model.cv is None else model.cv
+    cv: Any = _DEFAULT_FOLDS if model.cv is None else model.cv
     if hasattr(cv, "get_n_splits"):
         return list(cv.split(X, y, groups))
     units = encode_groups(groups, len(y))
@@ -181,14 +181,14 @@ def _asking_for_weights(scoring: Any) -> Any:
     if isinstance(scoring, list | tuple | set | dict):
         named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
         return {name: _asking_for_weights(one) for name, one in named.items()}
-    scorer = clone(get_scorer(scoring), safe=False)
+    scorer: Any = clone(get_scorer(scoring), safe=False)
     if "sample_weight" not in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters:
         warnings.warn(f"The scoring {scoring!r} takes no sample_weight.", stacklevel=2)
         return scorer
     if not hasattr(scorer, "set_score_request"):
-        scorer = functools.partial(scorer)
-        scorer.get_metadata_routing = functools.partial(_request, score=["sample_weight"])
-        return scorer
+        asking: Any = functools.partial(scorer)  # The caller's function is left as it is.
+        asking.get_metadata_routing = functools.partial(_request, score=["sample_weight"])
+        return asking
     with config_context(enable_metadata_routing=True):
         return scorer.set_score_request(sample_weight=True)
 

@@ -179,7 +179,7 @@ def pose(
 
 def _require_within_limits(X: Any) -> None:
     """From the shape alone, before anything is copied. Sparse input may be of any width."""
-    shape = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
+    shape: Any = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
     require_few_rows(shape[0])
     if len(shape) == 2 and not issparse(X):
         limits.require_within(shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
