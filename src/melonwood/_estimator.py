@@ -45,6 +45,7 @@ class TableEstimator(BaseEstimator):
             delattr(self, name)
         jobs = getattr(self, "n_jobs", 1)
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
+        self.schema_.warn_of_free_text()
         return matrix
 
     def _encode(self, X: Any) -> Matrix:
