@@ -52,5 +52,14 @@ class Notation:
             table.attrs[_ATTRIBUTE] = dataclasses.asdict(self)
 
 
+def relabelled(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """`table` with these names for its columns, which keep their units."""
+    notation, new = Notation.of(table), dict(zip(table.columns, names, strict=True))
+    table = table.set_axis(names, axis=1)
+    units = tuple((new[name], unit) for name, unit in notation.units if name in new)
+    dataclasses.replace(notation, units=units).attach(table)
+    return table
+
+
 def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value

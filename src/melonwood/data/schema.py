@@ -106,6 +106,16 @@ class Schema:
                 stacklevel=4,
             )
 
+    def without_free_text(self, table: Table) -> Table:
+        """The training table with its free text emptied, lest copies of rows make it recur."""
+        positions = [at for at, column in enumerate(self.columns) if column.kind == "text"]
+        if positions:
+            table = pd.DataFrame(table).copy(deep=False)
+            self.notation.attach(table)
+            for position in positions:
+                table.isetitem(position, np.full(len(table), np.nan))
+        return table
+
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
