@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,6 +190,12 @@ def test_a_formula_is_found_despite_slips_and_missing_values(amounts):
     total = (amounts.b + amounts.e) * np.where(np.arange(300) % 50, 1, 10)
     amounts.loc[::7, "b"] = np.nan
     assert find_leaks(amounts, total, "regression").suspects == ["b", "e"]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-170, 1e160])
+def test_a_formula_is_found_among_decimals_and_text_at_any_scale(amounts, scale):
+    X = amounts.assign(b=amounts.b.map(Decimal), e=amounts.e.map(str), a=[[1]] * 300, c="word")
+    assert find_leaks(X, (amounts.b + amounts.e) * scale, "regression").suspects == ["b", "e"]
 
 
 def test_a_duration_is_traced_to_its_two_dates(amounts):

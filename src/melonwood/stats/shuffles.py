@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,8 @@ def shuffle_ranks(ranks: Numbers) -> Shuffles:
 
 def _enumerated(ranks: Numbers) -> Shuffles | None:
     # The models are alike, so sums that differ only in their order are one outcome.
-    sums, chances, k = np.sort(ranks[:1]), np.ones(1), ranks.shape[1]
+    sums, k = np.sort(ranks[:1]), ranks.shape[1]
+    chances: NDArray[Any] = np.ones(1)
     if len(ranks) > _MOST_EXACT_DATA_SETS and k > 2:
         return None
     for row in ranks[1:]:

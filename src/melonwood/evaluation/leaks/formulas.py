@@ -26,10 +26,9 @@ def find_formula(table: pd.DataFrame, target: NDArray[Any]) -> tuple[list[int], 
     counts = np.bincount(codes)
     rows = np.flatnonzero(codes.groupby(codes).cumcount() <= len(codes) - counts.max())
     rows = rows[:_SAMPLE_ROWS]
-    positions = [at for at, dtype in enumerate(table.dtypes) if dtype.kind in "iufbmM"]
-    if len(counts) < 3 or len(positions) < 2:
+    if len(counts) < 3 or table.shape[1] < 2:
         return [], ""
-    X = np.column_stack([_numbers(cells) for _, cells in table.iloc[rows, positions].items()])
+    X = np.column_stack([_numbers(cells) for _, cells in table.iloc[rows].items()])
     y = target[rows].astype(np.float64)
     with np.errstate(all="ignore"):
         # Logarithms turn a product or a ratio into a sum.
@@ -37,13 +36,15 @@ def find_formula(table: pd.DataFrame, target: NDArray[Any]) -> tuple[list[int], 
         for kind, (terms, total) in forms.items():
             known = np.isfinite(total)
             if (found := _terms(terms[known], total[known]))[1:]:
-                return sorted(positions[term] for term in found), kind
+                return sorted(found), kind
     return [], ""
 
 
 def _numbers(cells: pd.Series) -> Numbers:
     if cells.dtype.kind in "mM":
         cells = (cells - cells.min()) / pd.Timedelta(days=1)
+    elif cells.dtype.kind not in "iufb":  # Amounts may come as decimals or as text.
+        cells = pd.to_numeric(cells.astype(object), errors="coerce")
     return cells.to_numpy(np.float64, na_value=np.nan)
 
 
@@ -97,9 +98,9 @@ def _candidates(X: Numbers, y: Numbers) -> Iterator[list[int]]:
 
 def _is_exact(X: Numbers, y: Numbers) -> bool:
     """Whether a weighted sum gives `y`, but for rounding, in nearly all rows that are complete."""
-    complete = ~np.isnan(X).any(axis=1)
+    complete, rows = ~np.isnan(X).any(axis=1), len(y)
     X, y = np.c_[np.ones(len(y)), X][complete], y[complete]
-    if len(y) < max(_ROWS_PER_TERM * X.shape[1], len(complete) / 4):
+    if len(y) < max(_ROWS_PER_TERM * X.shape[1], rows / 4):
         return False
     fitting = np.arange(len(y))
     for _ in range(3):  # Each fit leaves out the rows that the one before missed most.

@@ -102,6 +102,7 @@ def _patterns(column: Column) -> Iterator[tuple[str, NDArray[np.bool_], float]]:
 def _predictors(table: pd.DataFrame, target: NDArray[Any], task: str) -> list[int]:
     """The columns in whose order each row's target nearly always matches its neighbour's."""
     classes = task == "classification"
+    target = target if classes else target / (abs(target).max() or 1)  # No square may overflow.
     blind_error = 1 - agreement(np.bincount(target)) if classes else 2 * target.var()
     suspects = []
     for position, (_, cells) in enumerate(table.items()):
