@@ -99,15 +99,14 @@ def test_a_last_row_with_only_a_name_is_data(reader, name):
         "Total,,60.8\n,,\nFigures are provisional,,\n",
         "\nSource: the bank,,\n",
         "(3 rows)\n",
+        "Total,126,60.75\nAverage,42,20.3\n",
     ],
 )
 def test_a_footer_that_cannot_be_data_is_left_out(reader, footer):
     assert rows(reader(NAMES + PEOPLE + footer)) == rows(read(NAMES + PEOPLE))
 
 
-@pytest.mark.parametrize(
-    "last", ["Total,5,7", "Average,42,20.25", "\nMaria de la Cruz,,", "Re: x,,"]
-)
+@pytest.mark.parametrize("last", ["Total,5,7", "Average,40,25", "\nMaria de la Cruz,,", "Re: x,,"])
 def test_a_last_row_that_could_be_either_is_refused(reader, last):
     text = f"{NAMES}{PEOPLE}{last}\n"
     with pytest.raises(InputError, match=r"could be data.*--footer 1.*--footer 0"):

@@ -51,3 +51,9 @@ def test_a_model_remembers_the_encoding(encoding):
 
 def test_text_is_not_decoded_twice():
     assert rows(mw.read_table(io.StringIO(SHOPS), encoding="cp1252")) == READ
+
+
+def test_an_error_from_garbled_text_names_the_remembered_encoding():
+    training = read(SHOPS.encode("cp1252"), encoding="cp1252")
+    with pytest.raises(InputError, match=r"Â£.*read as cp1252.*--encoding utf-8"):
+        read_to_score(SHOPS, training)

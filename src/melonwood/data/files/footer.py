@@ -18,6 +18,7 @@ _LONGEST = 10  # The most rows in a footer.
 _NEARBY, _CELLS = 20, 100  # How many of the rows above one, and of their cells, are looked at.
 _NOTE = re.compile(r"^[#*(©]|: |：")
 _PROSE = re.compile(r" [^\W\d]{4}")  # Text that starts as a number does, such as "(3 rows)".
+_DIGITS = re.compile(r"(0|[0-9]+(?:[.,' ][0-9]{3}(?![0-9]))*)(?:[.,]([0-9]+))?")
 
 Table = Callable[[], Iterable[Block]]
 
@@ -73,20 +74,25 @@ def _signs_of_a_remark(block: Block, position: int, in_footer: bool) -> int:
 
 
 def _signs_of_totals(block: Block, position: int, table: Table, end: int) -> int:
-    """The label, and each column that holds the sum of the rows above line `end`."""
+    """The label, and each column that holds the sum or mean of the rows above line `end`."""
     row = block.row(position)
     columns = [i for i, cell in enumerate(row.cells[:_CELLS]) if is_figure(cell)]
-    stated = _numbers(pa.array([row.cells[i] for i in columns], TEXT))
-    sums = np.zeros_like(stated)
+    stated = _numbers(pa.chunked_array([[row.cells[i] for i in columns]], TEXT))
+    stated = np.broadcast_to(stated, (2, len(columns)))
+    sums, counts = np.zeros_like(stated), np.zeros_like(stated)
     for piece in table():
         assert piece.lines is not None
         above = piece[: int(np.searchsorted(piece.lines, end))]
         for place, column in enumerate(columns):
-            sums[:, place] += _sum(above.cells[column])
+            numbers = _numbers(above.cells[column])
+            sums[:, place] += np.nansum(numbers, axis=1)
+            counts[:, place] += np.isfinite(numbers).sum(axis=1)
     labelled = _is_labelled(row)
-    # A label allows for the rounding of the cells above.
-    equal = np.isclose(sums, stated, rtol=1e-3 if labelled else 1e-9) & (stated != 0)
-    found = int(equal.sum(axis=1).max())
+    # A label allows for rounding, and may stand for means.
+    equal = np.isclose(sums, stated, rtol=1e-3 if labelled else 1e-9)
+    if labelled:
+        equal |= np.isclose(sums / np.maximum(counts, 1), stated, rtol=5e-3)
+    found = int((equal & (stated != 0)).sum(axis=1).max())
     return 0 if not labelled and found == 1 < len(columns) else labelled + found
 
 
@@ -101,14 +107,19 @@ def _is_labelled(row: Row) -> bool:
 def _towers(block: Block, position: int) -> bool:
     """Whether half of a row's numbers are large enough to be sums, which spares most the check."""
     columns = [i for i, cell in enumerate(block.row(position).cells[:_CELLS]) if is_figure(cell)]
-    nearby = block.cells.select(columns)[max(0, position - _NEARBY) : position + 1]
-    if position < 5 or not columns:
-        return False
-    cells = pa.chunked_array([chunk for column in nearby.columns for chunk in column.chunks])
-    numbers = np.nan_to_num(_numbers(cells)).reshape(2, len(columns), -1)
-    above, last = numbers[..., :-1], numbers[..., -1]
-    varied = np.count_nonzero(np.diff(np.sort(above)), axis=-1) >= 4
-    return bool(2 * (varied & (last > 2 * abs(above).max(axis=-1))).sum(1).max() >= len(columns))
+
+    def towers(column: int) -> bool:
+        cells = block.cells[column][max(0, position - _NEARBY) : position + 1].to_pylist()
+        *above, last = (_size(cell or "") for cell in cells)
+        return len(set(above)) >= 5 and last > 2 * max(above)
+
+    return 0 < len(columns) <= 2 * sum(map(towers, columns))
+
+
+def _size(cell: str) -> float:
+    """Roughly how large a number is, whichever its marks. Reading it properly is slow."""
+    digits = _DIGITS.search(cell)
+    return float(f"0{re.sub(r'[^0-9]', '', digits[1])}.{digits[2] or 0}") if digits else 0
 
 
 def _blank_lines(block: Block, position: int) -> int:
@@ -117,13 +128,9 @@ def _blank_lines(block: Block, position: int) -> int:
     return max(0, block.row(position).line - above.line - 1 - "".join(above.cells).count("\n"))
 
 
-def _sum(cells: pa.ChunkedArray) -> NDArray[np.float64] | float:
-    if plain := read_plain(cells.filter(pc.not_equal(cells, ""))):
-        return float(pc.sum(plain[0]).as_py() or 0)
-    return np.nansum(_numbers(cells), axis=1)
-
-
-def _numbers(cells: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
-    """The cells' values with a decimal point, and with a decimal comma."""
+def _numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
+    """A row of the cells' values for each decimal mark that they may have."""
+    if plain := read_plain(pc.if_else(pc.equal(cells, ""), None, cells)):
+        return plain[0].to_numpy().astype(float)[np.newaxis]
     texts = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(cells.fill_null("")), "NFKC"))
     return np.array(list(read_numbers(texts)[0].values()))

@@ -106,6 +106,8 @@ def _is_fraction(cell: Any) -> bool:
 
 def _text(cell: Any) -> str:
     """A cell spelt as in a plain CSV file, so that one set of rules types both."""
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
     return repr(cell) if isinstance(cell, float) and abs(cell) >= 1e16 else spelling(cell)
