@@ -45,6 +45,7 @@ nav:
       - how-to/outliers.md
       - how-to/score.md
       - how-to/files.md
+      - how-to/columns.md
       - how-to/clusters.md
       - from-scikit-learn.md
   - Methods:

@@ -108,7 +108,7 @@ def test_numbers_mixed_with_their_spellings_and_periods():
     ("cells", "message"),
     [
         (
-            ["1", "2", "tbd", "3"],
+            ["1", "2", "tbd", *map(str, range(3, 20))],
             "'x' holds numbers, but also 'tbd' in row 2.*categorical_features",
         ),
         (["03/04/2026", "05/06/2026"], "'x'.*order of day, month and year"),

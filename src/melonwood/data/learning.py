@@ -5,6 +5,7 @@ import decimal
 import numbers
 import uuid
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -61,6 +62,29 @@ def learn_columns(
             # Encoding most dtypes again costs less than holding their numbers meanwhile.
             learnt[name] = column, encoded if found.dtype == object else found
     return learnt
+
+
+def with_settled_labels(X: Any) -> Any:
+    """`X`, marked so that labels such as 4, 6 and "rotary" are categories in any of its rows."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    notation, labels = Notation.of(X), []
+    for name, cells in X.items():
+        found = coded_if_text(cells) if cells.dtype.kind == "O" else None
+        if isinstance(found, Coded) and _may_be_figures(found.values):
+            with suppress(InputError):  # That is for the models to say, if they read the column.
+                labels += [] if read_texts({"": found}) else [str(name)]
+    if labels:
+        X = X.copy(deep=False)
+        replace(notation, texts=(*notation.texts, *labels)).attach(X)
+    return X
+
+
+def coded_if_text(cells: pd.Series) -> Cells:
+    if pd.api.types.infer_dtype(cells) != "string":
+        return cells
+    values, codes = Coded.of(cells)
+    return Coded(list(map(str, values)) if cells.dtype == object else values, codes)
 
 
 def as_noted(
@@ -149,7 +173,11 @@ def _spelt(cells: Cells) -> Cells:
 
 
 def _request(name: str, found: Coded) -> Request:
-    return Request(name, lambda at: f"row {(found.codes == at).argmax()}", remedy=_CONVERT_IT)
+    def place(position: int) -> str:
+        return f"row {(found.codes == position).argmax()}"
+
+    # A frame may be one fold of a table, with only a row or two of a label such as "3+".
+    return Request(name, place, typos=0, remedy=_CONVERT_IT)
 
 
 def _may_be_figures(values: list[str]) -> bool:

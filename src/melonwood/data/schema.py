@@ -15,8 +15,8 @@ from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
-from melonwood.data.columns import FEW, Cells, Coded, Column
-from melonwood.data.learning import as_noted, gaps_among, learn_columns, ranges
+from melonwood.data.columns import FEW, Cells, Column
+from melonwood.data.learning import as_noted, coded_if_text, gaps_among, learn_columns, ranges
 from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
@@ -347,14 +347,7 @@ def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[
     positions = np.flatnonzero(chosen).tolist()
     columns = [cells for _, cells in frame.take(positions, axis=1).items()]
     threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
-    return dict(zip(positions, thread_map(_coded_if_text, columns, threads), strict=True))
-
-
-def _coded_if_text(cells: pd.Series) -> Cells:
-    if pd.api.types.infer_dtype(cells) != "string":
-        return cells
-    values, codes = Coded.of(cells)
-    return Coded(list(map(str, values)) if cells.dtype == object else values, codes)
+    return dict(zip(positions, thread_map(coded_if_text, columns, threads), strict=True))
 
 
 def _fits_float32(numbers: NDArray[Any]) -> bool:

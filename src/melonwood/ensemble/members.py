@@ -40,6 +40,7 @@ def narrowed(schema: Schema, positions: NDArray[np.int64]) -> Schema:
 
 def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:
     """`table` with each category column categorical, so that any bag of it has the same codes."""
+    table = schema.without_free_text(table)
     if not schema.level_counts.any():
         return table
     frame = pd.DataFrame(table).copy(deep=False)

@@ -17,6 +17,7 @@ from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import counted, listed
+from melonwood.data.learning import with_settled_labels
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import (
     as_cells,
@@ -115,8 +116,9 @@ class Problem:
             table = self.X if hasattr(self.X, "shape") else as_table(self.X)
             return dataclasses.replace(self, X=_safe_indexing(table, self.leaks.kept, axis=1))
         # Dropping a column would shift the positions that the model's settings give.
+        # Free text stays, since such a model may hand it to a vectorizer.
         table = pd.DataFrame(as_table(self.X), copy=True)
-        for position in set(range(table.shape[1])) - set(self.leaks.kept):
+        for position in self.leaks.identifiers:
             is_number = table.dtypes.iloc[position].kind in "iuf"
             table.isetitem(position, np.full(self.rows, 0 if is_number else ""))
         X = table.to_numpy() if isinstance(self.X, np.ndarray) else table
@@ -142,7 +144,7 @@ def pose(
             "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
         )
     _require_within_limits(X)
-    (X,) = indexable(X)
+    (X,) = indexable(with_settled_labels(X))
     rows = count_rows(X)
     if rows < 2:
         raise InputError(

@@ -22,6 +22,7 @@ from melonwood._wrapper import (
     configured,
     take_as_given,
 )
+from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.calibration import Calibration, Numbers
@@ -97,7 +98,9 @@ class Rebalanced(ClassifierMixin, Wrapper):
         if sample_weight is not None:
             require_weighable(self.estimator)
         check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
-        training = _Training(self._seeded_parts(), X, y, sample_weight, groups)
+        training = _Training(
+            self._seeded_parts(), self._without_free_text(X), y, sample_weight, groups
+        )
         with track("Rebalancing", None):
             model = training.fit(training.rows, out_of_bag=True)
             calibration = training.calibrate(self.cv)
@@ -113,6 +116,18 @@ class Rebalanced(ClassifierMixin, Wrapper):
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def _without_free_text(self, X: Any) -> Any:
+        """One of our models would leave it out, but not once copies have made its values recur."""
+        model, table = self.estimator, as_table(X)
+        while isinstance(model, Wrapper):
+            model = model.estimator
+        if isinstance(table, np.ndarray) or not isinstance(model, TableEstimator):
+            return X
+        schema = Schema.learn(table, getattr(model, "categorical_features", None))
+        schema.warn_of_free_text()
+        emptied = schema.without_free_text(table)
+        return X if emptied is table else emptied
 
     def _seeded_parts(self) -> tuple[Any, Any]:
         settings = {}

@@ -47,6 +47,8 @@ class Request:
     checked: bool = False
     """Whether a model learnt the column in `unit`, so that any other is refused."""
     range: tuple[float, float] | None = None
+    typos: int = 2
+    """Up to how many words among a few different numbers are mistakes rather than labels."""
     remedy: str = ""
     """What errors advise where the reader's options are of no use."""
 
@@ -200,7 +202,8 @@ class _Values:
             readable = _readable(self._read(kind)[0])
             odd = ~readable & ~self.gap
             rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind != "number"
-            if rows <= 2 or (many and (odd.sum() <= 3 or rows <= self.counts.sum() / 20)):
+            stray = odd.sum() <= 3 or rows <= self.counts.sum() / 20
+            if stray if many else rows <= self.request.typos:
                 return self._figures(kind, *self._read(kind))
             typed = self._labels()
             typed.surprises.append(
