@@ -103,7 +103,8 @@ def test_each_level_finds_its_side_and_a_new_one_follows_the_gaps(levels):
     y = np.random.default_rng(levels).integers(0, 2, levels).tolist()
     for gap in 0, 1:
         X = pd.DataFrame({"x": [*names, None, "new"]})
-        model = mw.DecisionTreeClassifier(max_depth=1).fit(X[:-1], [*y, gap])
+        thrice = pd.concat([X[:-1]] * 3)  # Text that is all different would be left out.
+        model = mw.DecisionTreeClassifier(max_depth=1).fit(thrice, [*y, gap] * 3)
         assert model.predict(X).tolist() == [*y, gap, gap]
 
 

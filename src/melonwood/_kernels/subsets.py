@@ -73,17 +73,10 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
 def chance_gain(work: Work, exact: ExactWork, node: Summary, column: int, levels: int) -> float:
     """What a column must gain here before it counts: nothing, unless it is in doubt.
 
-    Levels drawn at random explain (levels - 1) / (rows - 1) of the variance. With many levels,
+    Levels drawn at random explain about (levels - 1) / rows of the variance. With many levels,
     that outbids every real column.
     """
-    doubt = exact.doubts[u32(column)]
-    if doubt == 0:
-        return 0.0
-    squares = 0.0
-    for i in range(node.size):
-        squares += (work.weights[i] / node.weight) ** 2
-    rows = max(1 / squares, 2.0)  # Uneven weights are worth fewer rows.
-    return doubt * node.impurity * (levels - 1) / (rows - 1)
+    return exact.doubts[u32(column)] * node.impurity * (levels - 1) / node.weight
 
 
 @inline

@@ -1,38 +1,65 @@
 """Categories with so many levels that they can part any rows, by chance alone."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from melonwood._kernels.layout import Ranked
+from melonwood.data.targets import in_rows
 
 MANY_LEVELS = 32
 # How many times the mean gain by chance is taken off, so that a lucky draw does not win either.
 _MARGIN, _MARGIN_FOR_ENTROPY = 1.25, 2.0
+_MOST_COPIES = 3
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that multiplying by it loses no bit.
 
 
 def doubts(table: Ranked, n_classes: int, entropy: bool) -> NDArray[np.float64]:
-    """For each column, how many times its gain by chance CART takes off at each node.
+    """For each column, how many times its gain by chance CART takes off, times a case's weight.
 
     That falls toward 0 as the levels differ by more than chance over the whole table, since a
     node's few rows for each level cannot tell a real column from noise.
     """
-    found = np.zeros(len(table.level_count))
-    for column in np.flatnonzero(table.level_count > MANY_LEVELS):
-        keys = table.keys.reshape(-1, table.column_bytes)[column]
-        levels = keys.view(f"u{1 << table.key_shift[column]}")[: len(table.weight)]
-        found[column] = _part_of_chance(levels, table.target, table.weight, n_classes) ** 2
-    return found * (_MARGIN_FOR_ENTROPY if entropy else _MARGIN)
+    found, many = np.zeros(len(table.level_count)), np.flatnonzero(table.level_count > MANY_LEVELS)
+    if not len(many):
+        return found
+    case_weights = _case_weights(table, n_classes)
+    for column in many.tolist():
+        found[column] = _part_of_chance(_keys(table, column), table, case_weights, n_classes) ** 2
+    margin = _MARGIN_FOR_ENTROPY if entropy else _MARGIN
+    # Toward the heavier cases, since they make most of the variance where they are few.
+    return found * margin * np.average(case_weights, weights=table.weight * case_weights)
+
+
+def _keys(table: Ranked, column: int) -> NDArray[np.integer]:
+    keys = table.keys.reshape(-1, table.column_bytes)[column]
+    return keys.view(f"u{1 << table.key_shift[column]}")[: len(table.weight)]
+
+
+def _case_weights(table: Ranked, n_classes: int) -> NDArray[np.float64]:
+    """For each row, the weight that goes with one independent case.
+
+    A few copies of a row, as in a bootstrap, are one case, whether they come as rows or as a
+    weight. Many are a count of cases that happen to look alike.
+    """
+    hashes = pd.util.hash_array(table.target)
+    for column in range(len(table.level_count)):
+        hashes = (hashes + _keys(table, column)) * _MIXER
+    copies = pd.factorize(hashes)[0]
+    # Class weights repeat no row, so each class has its own unit. Classes lie in runs.
+    starts = np.flatnonzero(np.diff(table.target)) + 1 if n_classes else []
+    counts = np.concatenate([in_rows(part) for part in np.split(table.weight, starts)])
+    unit = table.weight if (counts % 1).any() else table.weight / counts
+    return np.minimum(np.bincount(copies, table.weight)[copies], _MOST_COPIES * unit)
 
 
 def _part_of_chance(
-    levels: NDArray[np.integer],
-    target: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    n_classes: int,
+    levels: NDArray[np.integer], table: Ranked, case_weights: NDArray[np.float64], n_classes: int
 ) -> float:
     """How much of the variance between the levels is to be expected if they mean nothing."""
-    shares = weights / weights.sum()
+    target, total = table.target, table.weight.sum()
+    shares = table.weight / total
     sizes = np.maximum(np.bincount(levels, shares), np.finfo(float).tiny)
     if n_classes > 2:
         classes = target.astype(np.intp)
@@ -43,5 +70,5 @@ def _part_of_chance(
         deviations = target - shares @ target
         squares = deviations**2
         between = (np.bincount(levels, shares * deviations) ** 2 / sizes).sum()
-    chance = shares**2 / sizes[levels] @ squares
+    chance = shares * (case_weights / total) / sizes[levels] @ squares
     return float(chance / between) if between > chance else 1.0
