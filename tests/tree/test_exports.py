@@ -63,7 +63,7 @@ def test_sql_and_rules_predict_as_the_model_does(model, seed):
         for r in model.to_rules()
     )
     assert (met == 1).all()
-    assert len(model.to_rules()) == model.get_n_leaves()
+    assert len(model.to_rules(merge=False)) == model.get_n_leaves()
 
 
 @each_tree

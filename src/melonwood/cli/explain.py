@@ -22,6 +22,10 @@ class TreeOptions:
         Literal["text", "rules", "sql", "svg"] | None,
         Option("--format", help="By default text, or as OUT's name ends.", rich_help_panel=_PANEL),
     ] = None
+    dialect: Annotated[
+        Literal["sqlite", "postgres", "duckdb", "mysql", "tsql"] | None,
+        Option(help="Write SQL for this database.", rich_help_panel=_PANEL),
+    ] = None
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="OUT", help="Write to a file.", rich_help_panel=_PANEL),
@@ -77,8 +81,8 @@ def explain(
     if isinstance(learner, Forest):
         if tree_options != TreeOptions():
             raise InputError(
-                f"--format, --output, --max-depth and --node are for a single tree, but {model} "
-                "holds a forest. Use --report or --json."
+                f"--format, --dialect, --output, --max-depth and --node are for a single tree, but "
+                f"{model} holds a forest. Use --report or --json."
             )
         learner.set_params(n_jobs=jobs)
         guess = partial(find_target, layers[0])

@@ -22,6 +22,7 @@ from melonwood.tree.export.sql import write_sql
 from melonwood.tree.export.svg import draw
 from melonwood.tree.export.text import write_text
 from melonwood.tree.export.view import View
+from melonwood.tree.tasks import BY_COST
 
 _FORM_OF_SUFFIX = {".svg": "svg", ".sql": "sql", ".txt": "text", "": "text"}
 
@@ -35,7 +36,7 @@ def explain_tree(
     report: Path | None,
 ) -> None:
     tree, view = layers[-1], _as_the_model_decides(layers)
-    if (options.form or options.output) and (as_json or rows):
+    if (options.form or options.output or options.dialect) and (as_json or rows):
         raise InputError("--format and -o export the tree itself. Leave out FILE and --json.")
     if options.max_depth is not None and (as_json or rows):
         raise InputError("--max-depth is for text and pictures. Leave out FILE and --json.")
@@ -77,21 +78,27 @@ def _as_the_model_decides(layers: list[Any]) -> View:
     for layer in reversed(layers[:-1]):
         if not isinstance(layer, Rebalanced):
             decided = layer.costs_.decide(view.tree.value, layer.classes_)
-            remark = "Each leaf gives the class of least expected cost, not the most common one."
+            remark = BY_COST
             view = dataclasses.replace(view, winners=np.searchsorted(layer.classes_, decided))
         else:
             shares = np.zeros((len(view.tree), len(layer.classes_)))
             shares[:, np.searchsorted(layer.classes_, view.classes)] = view.tree.value
             tree = dataclasses.replace(view.tree, value=layer.calibration_.apply(shares))
             remark = "Rows are counted after resampling; shares are corrected to the true mix."
-            view = View(tree, view.schema, layer.classes_, tree.value.argmax(axis=1), view.remarks)
-        view = dataclasses.replace(view, remarks=(*view.remarks, remark))
+            # The tree's own costs only pruned it. The wrapper decides.
+            remarks = tuple(other for other in view.remarks if other != BY_COST)
+            view = View(tree, view.schema, layer.classes_, tree.value.argmax(axis=1), remarks)
+        view = dataclasses.replace(view, remarks=tuple(dict.fromkeys([*view.remarks, remark])))
     return view
 
 
 def _export(view: View, options: TreeOptions) -> None:
     output = options.output
     form = options.form or _FORM_OF_SUFFIX.get(output.suffix.lower() if output else "")
+    if options.dialect:
+        if (options.form or output) and form not in (None, "sql"):
+            raise InputError("--dialect is for SQL. Give --format sql, or leave it out.")
+        form = "sql"
     if form is None:
         raise InputError(f"The name {output} does not say what to write. Give --format.")
     if options.max_depth is not None and form in ("rules", "sql"):
@@ -100,7 +107,7 @@ def _export(view: View, options: TreeOptions) -> None:
     writers = {
         "text": lambda: write_text(view, depth, node_numbers=True),
         "rules": lambda: str(write_rules(view)),
-        "sql": lambda: write_sql(view, None),
+        "sql": lambda: write_sql(view, None, options.dialect),
         "svg": lambda: draw(view, depth),
     }
     content = (writers[form]().rstrip("\n") + "\n").encode()
@@ -113,9 +120,13 @@ def _export(view: View, options: TreeOptions) -> None:
 
 
 def _on_rows(tree: SingleTree, view: View, rows: Rows) -> pd.DataFrame:
-    """For each node, the weight of the rows that end there, and how well it predicts them."""
+    """For each node, the weight of the rows that reach it, and how well it predicts them."""
     leaves, weights = tree.apply(rows.X), encode_weights(rows.weights, len(rows.X))
-    table = pd.DataFrame({"rows": np.bincount(leaves, weights, len(view.tree))})
+
+    def totals(values: Any) -> Any:
+        return view.tree.over_subtrees(np.bincount(leaves, values, len(view.tree)))
+
+    table = pd.DataFrame({"rows": totals(weights)})
     if rows.y is None:
         return table
     if view.classes is None or view.winners is None:
@@ -125,7 +136,7 @@ def _on_rows(tree: SingleTree, view: View, rows: Rows) -> pd.DataFrame:
         if truth.isna().all():
             raise InputError(f"Column {rows.y.name!r} holds none of the tree's classes.")
         measure, scores = "correct", (truth == view.winners[leaves]).to_numpy()
-    table[measure] = np.bincount(leaves, weights * scores, len(table)) / table["rows"]
+    table[measure] = totals(weights * scores) / table["rows"]
     return table
 
 

@@ -140,19 +140,28 @@ class SingleTree(TableEstimator):
         """
         return write_text(self.view(), _checked_depth(max_depth), node_numbers)
 
-    def to_rules(self) -> Rulebook:
-        """One rule for each leaf, with its support and confidence. Each row meets exactly one."""
-        return write_rules(self.view())
+    def to_rules(self, *, merge: bool = True) -> Rulebook:
+        """Rules with their support and confidence. Each row meets exactly one.
 
-    def to_sql(self, *, probability_of: Any = None) -> str:
-        """A standard SQL `CASE` expression that gives the prediction.
+        Parameters
+        ----------
+        merge : bool, default=True
+            Give one rule for a subtree whose leaves all predict the same. Otherwise there is one
+            for each leaf.
+        """
+        return write_rules(self.view(), merge)
+
+    def to_sql(self, *, probability_of: Any = None, dialect: str | None = None) -> str:
+        """An SQL `CASE` expression that gives the prediction. Equal branches are merged.
 
         Parameters
         ----------
         probability_of : class label, optional
             Give this class's probability instead.
+        dialect : {"sqlite", "postgres", "duckdb", "mysql", "tsql"}, optional
+            By default, one text for the first three.
         """
-        return write_sql(self.view(), probability_of)
+        return write_sql(self.view(), probability_of, dialect)
 
     def to_svg(
         self,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,20 @@ class Condition:
         if other.negated:
             return both(levels=self.levels - other.levels)
         return both(levels=self.levels & other.levels)
+
+    def __or__(self, other: "Condition") -> "Condition":
+        """For two conditions on the levels of a category."""
+        return ~(~self & ~other)
+
+    def __invert__(self) -> "Condition":
+        assert self.levels is not None
+        return replace(self, gaps=not self.gaps, negated=not self.negated)
+
+    def as_levels(self) -> "Condition":
+        """A cut of an ordered category as a set. An unknown level is missing, and goes so."""
+        met = self.holds(np.arange(len(self.column.levels)))
+        levels = frozenset(np.flatnonzero(met != self.gaps).tolist())
+        return replace(self, low=None, high=None, levels=levels, negated=self.gaps)
 
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
         """Which encoded cells meet it."""
@@ -83,6 +97,10 @@ class Condition:
 
     def _bounds(self, name: str, exact: bool) -> str:
         text = partial(cut_text, self.column, exact=exact)
+        if self.column.ordered:
+            levels = np.flatnonzero(self.holds(np.arange(len(self.column.levels))))
+            if len(levels) == 1:
+                return f"{name} = {text(levels[0])}"
         if self.low is None:
             return f"{name} <= {text(self.high)}"
         if self.high in (None, math.inf):
@@ -103,8 +121,10 @@ class Condition:
 
 
 def cut_text(column: Column, number: Any, exact: bool) -> str:
-    """A threshold on `column`, as a date if it holds dates."""
-    if column.kind == "date" and math.isfinite(number):
+    """A threshold on `column`, as a date, a time or the last level below it if it holds those."""
+    if column.ordered and math.isfinite(number):
+        return next(iter(_level_words([column.decode(number)])))
+    if column.kind in ("date", "time") and math.isfinite(number):
         return str(column.decode(number)).removesuffix(" 00:00:00")
     return repr(number).removesuffix(".0") if exact else f"{number:.14g}"
 

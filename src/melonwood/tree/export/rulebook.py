@@ -1,4 +1,4 @@
-"""A tree as one rule for each leaf."""
+"""A tree as rules, of which each row meets one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from melonwood.tree.export.conditions import Condition, printable
 from melonwood.tree.export.view import View, rows_text, share_text
 
 _UNSAID = (
-    "A gap or a new category that the wording does not mention takes one fixed branch at each "
-    "split, which the SQL spells out."
+    "A missing value or a new category that the wording does not mention takes one fixed branch "
+    "at each split, which the SQL spells out."
 )
 
 
@@ -36,7 +36,7 @@ class Rule(Result):
         The share of `support` that is of the predicted class; None for a number. A rule with no
         support has its parent's.
     leaf : int
-        The leaf's number, as `apply` gives it.
+        The leaf's number, as `apply` gives it. For merged leaves, that of the node above them.
     """
 
     conditions: tuple[Condition, ...]
@@ -110,7 +110,8 @@ class Rulebook(Result):
         return np.array([rule.prediction for rule in self.rules])[met]
 
 
-def write_rules(view: View) -> Rulebook:
+def write_rules(view: View, merge: bool = True) -> Rulebook:
+    view = view.merged(view.predictions) if merge else view
     weight = view.tree.weight.tolist()
     rules = tuple(
         Rule(

@@ -1,60 +1,92 @@
-"""A tree as a standard SQL CASE expression."""
+"""A tree as an SQL CASE expression."""
 
-import math
-import sys
+import operator
 import textwrap
+from functools import cache, reduce
 from typing import Any
 
 from melonwood._errors import InputError
-from melonwood.data.columns import Column
 from melonwood.data.names import locate
-from melonwood.tree.export.conditions import Condition
-from melonwood.tree.export.view import View
+from melonwood.tree.export.dialects import dialect_named
+from melonwood.tree.export.predicates import Predicates
+from melonwood.tree.export.view import Branch, View
 
 _INDENT = "  "
-_DATE_NOTE = "Dates must be timestamps in UTC without a zone, or text spelt as they are below."
+_NOTES = {
+    "date": "Dates must be timestamps in UTC without a zone, or text spelt as they are below.",
+    "time": "Times of day must be times, or text such as 09:05.",
+}
+_UNITS_NOTE = "Numbers must be stored without units: 13.5 for 13.5%, and durations as seconds."
+_PORTABLE_NOTE = (
+    "For SQLite, DuckDB and PostgreSQL; ask for the dialect of MySQL or SQL Server. "
+    "1e0 * x compares x as a double, and -ABS(x) > 0 finds NaN."
+)
 
 
-def write_sql(view: View, probability_of: Any) -> str:
+def write_sql(view: View, probability_of: Any, dialect: str | None = None) -> str:
+    speech, headers = dialect_named(dialect), dict(view.schema.notation.headers)
+    if dialect == "duckdb":  # It trims the headers of the files that it reads.
+        headers = {name: header.strip() for name, header in headers.items()}
     results = _results(view, probability_of)
-    kinds = {view.schema.columns[i].kind for i in set(view.tree.column[view.tree.splits].tolist())}
-    notes = view.remarks + view.notes + ((_DATE_NOTE,) if "date" in kinds else ())
-    comment = [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]
+    view = view.merged(results)
+
+    @cache
+    def predicates(position: int) -> Predicates:
+        column = view.schema.columns[position]
+        return Predicates(column, headers.get(column.name, column.name), speech)
+
+    def result(node: int) -> str:
+        return speech.literal(results[view.first_leaf[node]])
+
+    def clauses(node: int, indent: str) -> list[str | tuple[int, str]]:
+        """The lines that decide a node, with (node, indent) in place of those of its children.
+
+        The largest branch carries on in the same CASE. Nesting then grows with the logarithm of
+        the tree's size, not with its depth, and stays within what databases parse.
+        """
+        if view.is_leaf(node):
+            return [f"{indent}ELSE {result(node)}"]
+        *others, last = _distinct_branches(view, node, results)
+        found: list[str | tuple[int, str]] = []
+        for child, condition in others:
+            when = f"{indent}WHEN {predicates(condition.position).of(condition)} THEN"
+            if view.is_leaf(child):
+                found.append(f"{when} {result(child)}")
+            else:
+                found += [f"{when} CASE", (child, indent + _INDENT), f"{indent}END"]
+        return [*found, (last.node, indent)]
+
     if view.is_leaf(0):
-        return f"CASE WHEN 1 = 1 THEN {_literal(results[0])} END"
-    lines: list[str] = []
+        return f"CASE WHEN 1 = 1 THEN {result(0)} END"
+    lines = _comment(view, dialect)
     waiting: list[str | tuple[int, str]] = ["END", (0, _INDENT), "CASE"]
     while waiting:
         item = waiting.pop()
         if isinstance(item, str):
             lines.append(item)
         else:
-            waiting += reversed(_clauses(view, results, *item))
-    return "\n".join(comment + lines)
+            waiting += reversed(clauses(*item))
+    return "\n".join(lines)
 
 
-def _clauses(view: View, results: list[Any], node: int, indent: str) -> list[str | tuple[int, str]]:
-    """The lines that decide a node, with (node, indent) in place of those of its children.
+def _distinct_branches(view: View, node: int, results: list[Any]) -> list[Branch]:
+    """A node's branches, with leaves of one result joined, and the largest last."""
+    alike: dict[tuple[bool, Any], list[Branch]] = {}
+    for branch in view.branches(node):
+        is_leaf = view.is_leaf(branch.node)
+        key = results[view.first_leaf[branch.node]] if is_leaf else branch.node
+        alike.setdefault((is_leaf, key), []).append(branch)
+    branches = [
+        Branch(group[0].node, reduce(operator.or_, (branch.condition for branch in group)))
+        for group in alike.values()
+    ]
 
-    The largest branch carries on in the same CASE. Nesting then grows with the logarithm of the
-    tree's size, not with its depth, and stays within what databases parse.
-    """
-    if view.is_leaf(node):
-        return [f"{indent}ELSE {_literal(results[node])}"]
-    branches = view.branches(node)
-    last = max(branches, key=lambda b: (_size(view, b.node), b.condition.negated, b.condition.gaps))
-    clauses: list[str | tuple[int, str]] = []
-    for child, condition in (branch for branch in branches if branch is not last):
-        when = f"{indent}WHEN {_test(condition)} THEN"
-        if view.is_leaf(child):
-            clauses.append(f"{when} {_literal(results[child])}")
-        else:
-            clauses += [f"{when} CASE", (child, indent + _INDENT), f"{indent}END"]
-    return [*clauses, (last.node, indent)]
+    def rank(branch: Branch) -> tuple[int, bool, bool]:
+        size = 1 if view.is_leaf(branch.node) else view.leaves_under[branch.node]
+        return size, branch.condition.negated, branch.condition.gaps
 
-
-def _size(view: View, node: int) -> int:
-    return 1 if view.is_leaf(node) else view.leaves_under[node]
+    last = max(branches, key=rank)
+    return [*(branch for branch in branches if branch is not last), last]
 
 
 def _results(view: View, probability_of: Any) -> list[Any]:
@@ -66,34 +98,10 @@ def _results(view: View, probability_of: Any) -> list[Any]:
     return view.tree.value[:, position].tolist()
 
 
-def _test(condition: Condition) -> str:
-    name = '"' + condition.column.name.replace('"', '""') + '"'
-    if condition.only_gaps:
-        return f"{name} IS NULL" if condition.gaps else "1 = 0"
-    if condition.any_value:
-        test = f"{name} IS NOT NULL"
-    elif condition.levels is not None:
-        values = [_literal(condition.column.decode(level)) for level in sorted(condition.levels)]
-        if len(values) == 1:
-            test = f"{name} {'<>' if condition.negated else '='} {values[0]}"
-        else:
-            test = f"{name} {'NOT IN' if condition.negated else 'IN'} ({', '.join(values)})"
-    elif condition.low is None:
-        test = f"{name} {_comparison(condition.column, condition.high, above=False)}"
-    else:
-        test = f"{name} {_comparison(condition.column, condition.low, above=True)}"
-    return f"{test} OR {name} IS NULL" if condition.gaps else test
-
-
-def _comparison(column: Column, threshold: Any, above: bool) -> str:
-    if threshold == -math.inf:  # SQL has no word for infinity.
-        return f"{'>=' if above else '<'} {-sys.float_info.max!r}"
-    return f"{'>' if above else '<='} {_literal(column.decode(threshold))}"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and math.isfinite(value):
-        return repr(value)
-    return "'" + str(value).replace("'", "''") + "'"
+def _comment(view: View, dialect: str | None) -> list[str]:
+    """What the reader must know. No user's text goes in, since it could end the comment."""
+    used = [view.schema.columns[i] for i in set(view.tree.column[view.tree.splits].tolist())]
+    notes = [_PORTABLE_NOTE] * (dialect is None) + [*view.remarks, *view.notes]
+    notes += [note for kind, note in _NOTES.items() if any(c.kind == kind for c in used)]
+    notes += [_UNITS_NOTE] * any(column.kind == "number" and column.unit for column in used)
+    return [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]

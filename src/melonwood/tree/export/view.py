@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood.data.schema import Schema
@@ -56,15 +57,37 @@ class View:
     classes: NDArray[Any] | None = None
     winners: NDArray[np.int64] | None = None  # Each node's class, as a position in `classes`.
     remarks: tuple[str, ...] = ()  # On how to read the figures.
+    joined: NDArray[np.bool_] | None = None  # The splits that are shown as leaves.
+
+    def merged(self, results: list[Any]) -> "View":
+        """This view, with a leaf in place of each subtree whose leaves all have the same result."""
+        tree, codes = self.tree, pd.factorize(np.array(results, object))[0][self.first_leaf]
+        differences = tree.over_children(codes != codes[tree.parent])
+        return replace(self, joined=tree.over_subtrees(differences) == 0)
+
+    @cached_property
+    def first_leaf(self) -> NDArray[np.int64]:
+        """For each node, the leaf that its first branches lead to."""
+        tree = self.tree
+        below = np.where(tree.column == LEAF, np.arange(len(tree)), tree.first_child)
+        while (tree.column[below] != LEAF).any():
+            below = below[below]
+        return below
 
     @cached_property
     def predictions(self) -> list[Any]:
         if self.classes is None:
-            return self.tree.value[:, 0].tolist()
+            return self.tree.value[self._deciding, 0].tolist()
         labels = [
             label.item() if self.classes.dtype.kind in "biufU" else label for label in self.classes
         ]
-        return [labels[winner] for winner in np.asarray(self.winners).tolist()]
+        return [labels[winner] for winner in np.asarray(self.winners)[self._deciding].tolist()]
+
+    @cached_property
+    def _deciding(self) -> NDArray[np.int64]:
+        """Each node itself, but a merged one predicts exactly as its leaves do."""
+        nodes = np.arange(len(self.tree))
+        return nodes if self.joined is None else np.where(self.joined, self.first_leaf, nodes)
 
     @cached_property
     def leaves_under(self) -> NDArray[np.int64]:
@@ -76,11 +99,13 @@ class View:
         return (MIXING_NOTE,) if self.tree.mixes else ()
 
     def is_leaf(self, node: int) -> bool:
-        return self.tree.column[node] == LEAF
+        return self.tree.column[node] == LEAF if self.joined is None else self.joined[node]
 
     def confidence(self, node: int) -> float | None:
         """The share of the node's training weight that is of the class that it predicts."""
-        return None if self.winners is None else float(self.tree.value[node, self.winners[node]])
+        if self.winners is None:
+            return None
+        return float(self.tree.value[node, self.winners[self._deciding[node]]])
 
     def outcome(self, node: int) -> str:
         prediction = self.predictions[node]

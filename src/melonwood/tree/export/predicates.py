@@ -1,0 +1,106 @@
+"""Conditions on a column as SQL that a database evaluates as the model does."""
+
+import math
+import sys
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from melonwood.data.columns import Column
+from melonwood.data.names import fold
+from melonwood.tree.export.conditions import Condition
+from melonwood.tree.export.dialects import Dialect
+
+
+@dataclass(frozen=True)
+class Predicates:
+    """Writes the conditions on one column. Where one is not met, it is false or NULL."""
+
+    column: Column
+    header: str  # The column's name in the database.
+    dialect: Dialect
+
+    def of(self, condition: Condition) -> str:
+        condition = condition.as_levels() if self.column.ordered else condition
+        nan = self._is_nan
+        missing = f"{self._name} IS NULL" + (f" OR {nan}" if nan else "")
+        if condition.only_gaps:
+            return missing if condition.gaps else "1 = 0"
+        if condition.any_value:
+            test = f"{self._name} IS NOT NULL"
+        elif condition.levels is not None:
+            test = self._among(sorted(condition.levels), condition.negated)
+        else:
+            above = condition.low is not None
+            test = self._beside(condition.low if above else condition.high, above)
+        nan_meets_it = condition.any_value or condition.low is not None
+        if condition.gaps:
+            return f"{test} OR {self._name} IS NULL" if nan_meets_it else f"{test} OR {missing}"
+        return f"{test} AND NOT ({nan})" if nan and nan_meets_it else test
+
+    @cached_property
+    def _name(self) -> str:
+        return self.dialect.identifier(self.header)
+
+    @cached_property
+    def _is_nan(self) -> str | None:
+        if self.column.kind != "number" or self.dialect.is_nan is None:
+            return None
+        return self.dialect.is_nan.format(self.dialect.number.format(self._name))
+
+    def _beside(self, threshold: Any, above: bool) -> str:
+        sign, dialect = ">" if above else "<=", self.dialect
+        if self.column.kind == "number":
+            if threshold == -math.inf:  # SQL has no word for infinity.
+                sign, threshold = ">=" if above else "<", -sys.float_info.max
+            # Beside a double, a decimal of up to fifteen digits is converted exactly.
+            short = repr(threshold).removesuffix(".0")
+            number = short if len(short) <= 15 else dialect.literal(threshold)
+            return f"{dialect.number.format(self._name)} {sign} {number}"
+        moment, form = self.column.decode(threshold), dialect.date
+        if self.column.kind == "time":  # In full, so that equal times are <= as text too.
+            moment, form = moment.isoformat("microseconds"), dialect.time
+        return f"{form.format(self._name)} {sign} {form.format(dialect.literal(str(moment)))}"
+
+    def _among(self, codes: list[int], negated: bool) -> str:
+        values, literal = [self.column.decode(code) for code in codes], self.dialect.literal
+        if not self._is_wording:
+            return _listed(self._name, list(map(literal, values)), negated)
+        text = self.dialect.text.format(self._name)
+        # The model forgives case and stray spaces, unless they are what tells two levels apart.
+        loose = [value.strip(" ") for value in values if value not in self._twins]
+        words = [literal(v.lower()) if v.isascii() else f"LOWER({literal(v)})" for v in loose]
+        tests = [_listed(f"LOWER(TRIM({text}))", words, negated)] if words else []
+        for twin in (literal(value) for value in values if value in self._twins):
+            # = may ignore case, accents and trailing spaces, but REPLACE does not.
+            rest = self.dialect.length.format(f"REPLACE({text}, {twin}, '')")
+            tests.append(f"{'NOT ' * negated}({text} = {twin} AND {rest} = 0)")
+        return (" AND " if negated else " OR ").join(tests)
+
+    @cached_property
+    def _is_wording(self) -> bool:
+        """Whether the levels are text, which a database cannot have stored as numbers or dates."""
+        texts = [level for level in self.column.levels if isinstance(level, str)]
+        has_words = any(text.strip("0123456789.-:") for text in texts)
+        return has_words and len(texts) == len(self.column.levels)
+
+    @cached_property
+    def _twins(self) -> frozenset[Any]:
+        """The levels that some collation takes for another."""
+        keys = {level: _collated(str(level)) for level in self.column.levels}
+        counts = Counter(keys.values())
+        return frozenset(level for level, key in keys.items() if counts[key] > 1)
+
+
+def _listed(subject: str, values: list[str], negated: bool) -> str:
+    if len(values) == 1:
+        return f"{subject} {'<>' if negated else '='} {values[0]}"
+    return f"{subject} {'NOT IN' if negated else 'IN'} ({', '.join(values)})"
+
+
+def _collated(text: str) -> str:
+    """`text` without case, padding or accents. In MySQL's old ones ß is s, and emoji alike."""
+    letters = unicodedata.normalize("NFKD", fold(text)).replace("ss", "s")
+    return "".join(min(char, "\uffff") for char in letters if not unicodedata.combining(char))
