@@ -255,3 +255,10 @@ def test_five_repeats_of_two_folds_over_few_groups_count_as_two_folds(signal, cv
 
 def test_two_groups_can_be_split_only_one_way(signal):
     assert len(mw.evaluate(LINE, *signal, groups=np.arange(300) % 2, cv="5x2").scores) == 2
+
+
+def test_unused_free_text_is_named_as_the_cause(noise):
+    remarks = [f"call {n} was {'angry' if y else 'calm'} in tone" for n, y in enumerate(noise[1])]
+    X = pd.DataFrame({"x": noise[0][:, 0], "remark": remarks})
+    verdict = mw.evaluate(LINE, X, noise[1], cv=5).verdict
+    assert "The free text in 'remark' was not used: turn it into numbers" in verdict

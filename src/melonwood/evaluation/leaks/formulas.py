@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Numbers = NDArray[np.float64]
 
-_SAMPLE_ROWS, _MOST_COLUMNS, _MOST_TERMS = 1_000, 1_000, 32
+_SAMPLE_ROWS, _MOST_COLUMNS, _MOST_TERMS = 400, 1_000, 32
 _ROWS_PER_TERM = 5  # With fewer, some formula would fit by chance.
 _EXACT_ROWS = 0.95  # The rest may hold slips and corrections.
 _ROUNDING = 0.02  # Of the target's interquartile range.

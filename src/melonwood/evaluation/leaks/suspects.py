@@ -67,12 +67,15 @@ def _one_sided(
 ) -> Iterator[tuple[int, str]]:
     """The columns that are filled in, or left empty, for one outcome alone, and words for that."""
     classes = (target if task == "classification" else target != 0)[rows].astype(np.intp)
-    sizes = np.bincount(classes)
-    if np.count_nonzero(sizes) < 2:
+    if (present := np.count_nonzero(np.bincount(classes))) < 2:
         return
-    for position, column in columns_of(table):
+    # As many rows of each class, so that a rare one is seen whole.
+    sampled = pd.Series(classes).groupby(classes).cumcount() < max(100, _SAMPLE_ROWS // present)
+    rows, classes = rows[sampled], classes[sampled]
+    sizes = np.bincount(classes)
+    for position, column in columns_of(table.iloc[rows]):
         for words, marked, least in _patterns(column):
-            counts = np.bincount(classes[marked[rows]], minlength=len(sizes))
+            counts = np.bincount(classes[marked], minlength=len(sizes))
             own = int((counts / sizes.clip(1)).argmax())
             hits, size, total = counts[own], sizes[own], counts.sum()
             if (
