@@ -27,8 +27,8 @@ def test_the_watermelon_gains_from_a_chinese_excel_file(run):
     assert found["纹理"]["gain"] == pytest.approx(0.381, abs=1e-3)
     assert found["密度"]["threshold"] == pytest.approx(0.3815)
 
-    ended = run("inspect", "melons.csv", "--target", "好瓜")
-    assert "gb18030" in ended.err
+    ended = run("inspect", "melons.csv", "--encoding=gbk", "--target=好瓜")
+    assert "(gbk, " in ended.err
     lines = [line for line in ended.out.splitlines() if " text " in line]
     header = ended.out.splitlines()[0]
     assert {cell_len(line[: line.index("text")]) for line in lines} == {header.index("kind")}

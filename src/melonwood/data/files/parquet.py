@@ -41,6 +41,7 @@ class Parquet:
     description = "Parquet"
 
     def __init__(self, source: IO[bytes] | Path) -> None:
+        self._files: Any
         with _explained():
             if isinstance(source, Path):
                 self._files, self._schema = open_folder(source)

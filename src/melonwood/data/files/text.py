@@ -12,7 +12,7 @@ from melonwood._errors import InputError
 BYTE_ORDER_MARK = "\ufeff"
 # No text holds half a surrogate pair, so one can mark the bytes that are wrong.
 _WRONG, _MARKING = "\udc80", "melonwood.mark"
-codecs.register_error(_MARKING, lambda error: (_WRONG, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (_WRONG, error.end))
 
 
 class Text:
