@@ -30,3 +30,8 @@ def test_a_wrong_setting_is_wrong_input(run, model):
     ended = run("fit", "credit.csv", "--target", "Status", "--model", model, "-o", "m.melon")
     assert ended.code == 2
     assert f"Error: {model.partition(':')[2].partition('=')[0]}" in ended.err
+
+
+def test_a_name_may_start_with_a_tilde(run, credit):
+    mw.save(mw.RandomForestClassifier(1, max_depth=1).fit(*credit), "~old.melon")
+    assert run("predict", "~old.melon", "credit.csv", "-o", "~out.csv").code == 0

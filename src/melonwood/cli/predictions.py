@@ -13,6 +13,7 @@ from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.files.table_file import TableFile
 from melonwood.data.learnt import overlap_with
+from melonwood.data.notation import relabelled
 from melonwood.data.novelty import Novelty
 from melonwood.ensemble.forest import RandomForestClassifier
 
@@ -42,7 +43,7 @@ class Predictions:
         with track("Predicting", None) as advance:
             for block in self._file.blocks(list(dict.fromkeys(names + self._kept))):
                 yield from waiting
-                table = self._file.typed(block, names).set_axis(schema.names, axis=1)
+                table = relabelled(self._file.typed(block, names), schema.names)
                 matrix = schema.encode(table)
                 self._novelty.add(table, matrix, block.place)
                 self._refuse_if_strict(self._novelty.cell_lines())

@@ -43,6 +43,8 @@ def connected(address: str | None) -> Iterator[None]:
             client = stack.enter_context(Client(cluster, timeout=_SECONDS_TO_CONNECT))
         except OSError:
             raise InputError(f"No Dask scheduler answers at {address}.") from None
+        except ValueError as error:
+            raise InputError(f"--scheduler cannot use {address!r}: {error}.") from None
         _check_workers(client)
         try:
             with joblib.parallel_config(backend="dask"):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from melonwood._errors import InputError
+from melonwood.data.paths import expanded
 
 # By default these end a process at once, with no `finally` run. Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -20,7 +21,7 @@ _drafts: set[Path] = set()
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block runs to its end."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         with path.open("wb") as file:
             yield file
@@ -76,17 +77,17 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any long work, an output that has no folder or would overwrite an input."""
     if path is None:
         return
-    path = path.expanduser()
+    path = expanded(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}, as there is no folder {path.parent}.")
     for source in filter(None, inputs):
-        if source.expanduser().resolve() in path.resolve().parents:
+        if expanded(source).resolve() in path.resolve().parents:
             raise InputError(
                 f"{path} is inside {source}, whose files are the input. Write it elsewhere."
             )
         with suppress(OSError):
-            read = os.fstat(0) if str(source) == "-" else source.expanduser().stat()
+            read = os.fstat(0) if str(source) == "-" else expanded(source).stat()
             if path.is_file() and os.path.samestat(path.stat(), read):
                 raise InputError(f"{path} is also an input, and would be lost. Name another file.")

@@ -1,13 +1,13 @@
 """Model files: one versioned file of data only. Opening one runs none of its content."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.atomic import atomic_write
+from melonwood.data.paths import expanded
 from melonwood.storage import archive, values
 
 __all__ = ["load", "save"]
@@ -59,7 +59,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is damaged, is not a model file, needs a newer melonwood, or unpacks to more
         than `limits.MAX_MODEL_BYTES`.
     """
-    with Path(path).expanduser().open("rb") as file:
+    with expanded(path).open("rb") as file:
         content = None
         try:
             content = archive.read(file)
