@@ -16,7 +16,8 @@ from melonwood.evaluation.leaks.formulas import find_formula
 _SAMPLE_ROWS = 4_000
 # A column is suspect when its own error is below this share of a blind guess's.
 _SUSPECT_ERROR = {"classification": 0.08, "regression": 0.02}
-# A pattern belongs to one class if it is this much rarer in the others, and this unlikely.
+# A pattern belongs to one class if it is this much rarer in the others, by count and by rate,
+# and this unlikely.
 _STRAYS, _CHANCE = 0.02, 1e-3
 
 
@@ -80,7 +81,7 @@ def _one_sided(
             hits, size, total = counts[own], sizes[own], counts.sum()
             if (
                 hits >= least * size
-                and (total - hits) / (len(rows) - size) <= _STRAYS * hits / size
+                and total - hits <= _STRAYS * hits * min(1, (len(rows) - size) / size)
                 and hypergeom.sf(hits - 1, len(rows), size, total) < _CHANCE / table.shape[1]
             ):
                 zero = f"where the target is {'not ' * own}0"
