@@ -164,8 +164,14 @@ ADDRESSES = [f"{n * 7 % 180} {['Oak', 'Elm', 'Mill'][n % 3]} Road {n // 2}" for 
     ],
 )
 def test_text_that_is_nearly_all_different_is_left_out(table, kind):
+    table = table.assign(n=1)
     schema, matrix = Schema.learn_and_encode(table)
     assert schema.columns[0].kind == kind
     for found in (matrix, schema.encode(table), schema.encode(table[:1])):
-        assert np.isnan(found).all() == (kind == "text")
+        assert np.isnan(found[:, 0]).all() == (kind == "text")
     assert Schema.learn(table, ["x"]).columns[0].kind == "category"
+
+
+def test_a_table_of_nothing_but_such_text_keeps_it():
+    with pytest.warns(UserWarning, match=r"only text \('x'\).*vectorizer"):
+        assert Schema.learn(frame(ADDRESSES)).columns[0].kind == "category"

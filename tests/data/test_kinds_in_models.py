@@ -68,3 +68,9 @@ def test_one_cut_of_an_ordered_category_never_joins_its_ends(model):
     table = pd.DataFrame({"grade": pd.Categorical(GRADES * 20, GRADES, ordered=True)})
     risk = model.fit(table, table["grade"].isin(["G", "F", "A"])).predict_proba(table[:7])[:, 1]
     assert risk[0] == risk[1] > risk[2] == risk[6]
+
+
+@pytest.mark.filterwarnings("error:Column 'address' is left out")
+def test_free_text_that_the_user_keeps_is_a_category():
+    result = mw.evaluate(mw.C45Classifier(), ADDRESSED, Y, metric="accuracy", cv=2, keep="address")
+    assert (result.left_out, result.score > 0.7) == ([], True)

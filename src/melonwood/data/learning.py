@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.columns import Cells, Coded, Column, Gaps, Kind, Level
-from melonwood.data.names import spelling
+from melonwood.data.names import Index, spelling
 from melonwood.data.notation import Notation
 from melonwood.data.text import words
 from melonwood.data.text.conventions import Conventions
@@ -54,7 +54,9 @@ def learn_columns(
             or isinstance(found, Coded)
             or (kind := _kind_of(name, found)) == "category"
         ):
-            learnt[name] = _category(name, found, free_text and name not in coded)
+            learnt[name] = _category(
+                name, found, free_text and name not in {*coded, *notation.kept}
+            )
         else:
             column = as_noted(name, kind, notation)
             column = replace(column, unit=_unit_of(found) or column.unit)
@@ -64,19 +66,23 @@ def learn_columns(
     return learnt
 
 
-def with_settled_labels(X: Any) -> Any:
-    """`X`, marked so that labels such as 4, 6 and "rotary" are categories in any of its rows."""
+def with_settled_labels(X: Any, keep: Collection[str]) -> Any:
+    """`X`, marked so that labels such as 4, 6 and "rotary" are categories in any of its rows.
+
+    The columns to `keep` are never taken for free text.
+    """
     if not isinstance(X, pd.DataFrame):
         return X
-    notation, labels = Notation.of(X), []
-    for name, cells in X.items():
+    notation, names, labels = Notation.of(X), list(map(str, X.columns)), []
+    for name, (_, cells) in zip(names, X.items(), strict=True):
         found = coded_if_text(cells) if cells.dtype.kind == "O" else None
         if isinstance(found, Coded) and _may_be_figures(found.values):
             with suppress(InputError):  # That is for the models to say, if they read the column.
-                labels += [] if read_texts({"": found}) else [str(name)]
-    if labels:
+                labels += [] if name in notation.texts or read_texts({name: found}) else [name]
+    kept = tuple(name for name in names if Index(keep).find(name) is not None) if keep else ()
+    if labels or kept:
         X = X.copy(deep=False)
-        replace(notation, texts=(*notation.texts, *labels)).attach(X)
+        replace(notation, texts=(*notation.texts, *labels), kept=kept).attach(X)
     return X
 
 

@@ -29,9 +29,11 @@ class Notation:
     """The columns that were settled as text, though they could pass for another kind."""
     headers: tuple[tuple[str, str], ...] = ()
     """Pairs of a column and its header as the file spelt it, where the two differ."""
+    kept: tuple[str, ...] = ()
+    """The columns that the user wants used, even if they look like free text."""
 
     def __post_init__(self) -> None:
-        texts = [self.encoding or "", self.delimiter or "", *self.gaps, *self.texts]
+        texts = [self.encoding or "", self.delimiter or "", *self.gaps, *self.texts, *self.kept]
         texts += [text for name, other in self.units + self.headers for text in (name, other)]
         known = self.decimal in (None, *DECIMAL_MARKS) and self.dates in (None, *DATE_ORDERS)
         if not (known and all(isinstance(text, str) for text in texts)):

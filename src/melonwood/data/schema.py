@@ -32,6 +32,10 @@ Others: TypeAlias = dict[int, Cells | NDArray[np.float64]]
 # Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
 _FEW_CELLS = 1 << 20
 _ROWS_FOR_THREADS = 10_000
+_FREE_TEXT = (
+    "text that differs in nearly every row says nothing of new rows. To learn from its words, put "
+    "a vectorizer such as scikit-learn's TfidfVectorizer before the model."
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,12 @@ class Schema:
         learnt = learn_columns(
             {names[i]: cells[i] for i in cells}, {names[i] for i in coded}, notation, free_text
         )
+        if [column.kind for column, _ in learnt.values()] == ["text"] * len(names):
+            warnings.warn(
+                f"The table holds only text ({listed(map(repr, names))}), and {_FREE_TEXT}",
+                stacklevel=2,
+            )
+            return cls._learn(table, categorical_features, n_jobs, free_text=False)
         columns = (
             learnt[name][0]
             if name in learnt
@@ -100,9 +110,7 @@ class Schema:
         if names := [repr(column.name) for column in self.columns if column.kind == "text"]:
             subject = f"Columns {listed(names)} are" if names[1:] else f"Column {names[0]} is"
             warnings.warn(
-                f"{subject} left out: text that differs in nearly every row says nothing of new "
-                "rows. To learn from its words, put a vectorizer such as scikit-learn's "
-                "TfidfVectorizer before the model. categorical_features keeps it as a category.",
+                f"{subject} left out: {_FREE_TEXT} categorical_features keeps it as a category.",
                 stacklevel=4,
             )
 

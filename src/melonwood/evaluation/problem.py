@@ -144,7 +144,8 @@ def pose(
             "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
         )
     _require_within_limits(X)
-    (X,) = indexable(with_settled_labels(X))
+    keep = [keep] if isinstance(keep, str) else keep
+    (X,) = indexable(with_settled_labels(X, keep))
     rows = count_rows(X)
     if rows < 2:
         raise InputError(
@@ -173,9 +174,7 @@ def pose(
         None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
         None if groups is None else encode_groups(groups, rows),
         None if time is None else _time_ranks(time, rows),
-        find_leaks(X, truth, task, [keep] if isinstance(keep, str) else keep)
-        if _is_table(X)
-        else Leaks([]),
+        find_leaks(X, truth, task, keep) if _is_table(X) else Leaks([]),
     )
 
 

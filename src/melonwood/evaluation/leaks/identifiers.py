@@ -67,7 +67,7 @@ def may_be_measured(name: str, column: Column) -> bool:
     low, steps = values.min(), np.diff(np.sort(values))
     are_years = _YEARS[0] <= low and values.max() <= _YEARS[1]
     # Counting starts at 0 or 1, or else at a large number. Ages and sizes start in between.
-    is_scale = steps.min() == steps.max() and 1 < low < 100
+    is_scale = (steps == 1).all() and 1 < low < 100
     return bool(not name or low < 0 or are_years or is_scale)
 
 
