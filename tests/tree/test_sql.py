@@ -104,6 +104,19 @@ def test_numbers_that_sqlite_holds_as_text(dialect):
         assert database.execute(f"SELECT {sql} FROM t").fetchall() == [(0,), (1,), (2,)]
 
 
+@pytest.mark.parametrize(
+    ("cells", "bare"),
+    [
+        (["9.5%", "13.1%", "100%"], [0.095, 0.131, 1.0]),
+        (["$950.50", "$1,200.25", "$11,000"], [950.5, 1200.25, 11000.0]),
+        (["950,50 €", "1.200,25 €", "11.000 €"], [950.5, 1200.25, 11000.0]),
+    ],
+)
+def test_numbers_with_a_unit_are_stored_with_it_or_bare(ask, cells, bare):
+    model = mw.C45Classifier().fit(table(cells * 4), [0, 1, 2] * 4)
+    assert ask(model, cells, "TEXT") == ask(model, bare, "DOUBLE") == [0, 1, 2]
+
+
 def test_a_header_is_named_as_the_file_spells_it(tmp_path):
     path = tmp_path / "loans.csv"
     path.write_text("Income ,y\n10,0\n30,1\n")

@@ -144,12 +144,13 @@ class Cart(SingleTree):
             return links, sizing.cross_validate(links, try_without, folds, weights, threads)
 
         links, (scores,) = validate(tree, target)
-        if isinstance(self, TreeRegressor) and (bounds := sizing.capping(target, weights)):
+        regressor: Any = self
+        if isinstance(regressor, TreeRegressor) and (bounds := sizing.capping(target, weights)):
             tame = sizing.capped(target, bounds)
             rival = self._grow(matrix, tame, weights, rules, seed)
             its_links, (its_scores, on_target) = validate(rival, tame, target)
             if on_target.means[its_scores.chosen] < scores.means[scores.chosen]:
-                links, scores, self.capping_ = its_links, its_scores, bounds
+                links, scores, regressor.capping_ = its_links, its_scores, bounds
         self._keep_best(links, *scores)
 
     def _score_columns(

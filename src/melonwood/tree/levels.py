@@ -48,7 +48,7 @@ def _case_weights(table: Ranked, n_classes: int) -> NDArray[np.float64]:
         hashes = (hashes + _keys(table, column)) * _MIXER
     copies = pd.factorize(hashes)[0]
     # Class weights repeat no row, so each class has its own unit. Classes lie in runs.
-    starts = np.flatnonzero(np.diff(table.target)) + 1 if n_classes else []
+    starts = np.flatnonzero((np.diff(table.target) != 0) & bool(n_classes)) + 1
     counts = np.concatenate([in_rows(part) for part in np.split(table.weight, starts)])
     unit = table.weight if (counts % 1).any() else table.weight / counts
     return np.minimum(np.bincount(copies, table.weight)[copies], _MOST_COPIES * unit)

@@ -17,6 +17,8 @@ class Dialect:
     number: str = "1e0 * {}"
     # Where a database has NaN, that is above every number. Nothing else passes this test.
     is_nan: str | None = "-ABS({}) > 0"
+    spelt: str = "CAST({} AS TEXT)"  # A column that may hold numbers or text, as text ...
+    parsed: str = "CAST({} AS DOUBLE PRECISION)"  # ... and back as a double.
     date: str = "{}"
     time: str = "{}"
     text: str = "{}"  # A column under a collation that tells all characters apart.
@@ -55,6 +57,7 @@ _NAMED = [
         "sqlite",
         number="CAST(NULLIF({}, '') AS REAL)",  # Its CSV import makes every cell text.
         is_nan=None,
+        parsed="CAST(NULLIF({}, '') AS REAL)",
         date="JULIANDAY({})",
         time="JULIANDAY({})",
     ),
@@ -77,6 +80,8 @@ _NAMED = [
     Dialect(
         "mysql",
         is_nan=None,
+        spelt="CAST({} AS CHAR)",
+        parsed="1e0 * {}",
         date="CAST({} AS DATETIME(6))",
         time="CAST({} AS TIME(6))",
         text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_bin",
@@ -85,6 +90,7 @@ _NAMED = [
         "tsql",
         number="CAST({} AS FLOAT)",
         is_nan=None,
+        spelt="CONVERT(NVARCHAR(99), {}, 3)",
         date="CAST({} AS DATETIME2)",
         time="CAST({} AS TIME)",
         text="CAST({} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",

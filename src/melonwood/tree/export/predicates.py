@@ -10,6 +10,7 @@ from typing import Any
 
 from melonwood.data.columns import Column
 from melonwood.data.names import fold
+from melonwood.data.text.units import DURATION
 from melonwood.tree.export.conditions import Condition
 from melonwood.tree.export.dialects import Dialect
 
@@ -45,10 +46,26 @@ class Predicates:
         return self.dialect.identifier(self.header)
 
     @cached_property
+    def _number(self) -> str:
+        """The column as a double. If it was written with a unit, it may be stored with it."""
+        unit, dialect = self.column.unit, self.dialect
+        if unit in ("", DURATION):
+            return dialect.number.format(self._name)
+        has_comma = self.column.convention == ","
+        edits = [(".", ""), (",", ".")] if has_comma else [(",", "")]
+        text = digits = f"LOWER({dialect.spelt.format(self._name)})"
+        for old, new in [(unit, "e-2" if unit == "%" else ""), (" ", ""), *edits]:
+            digits = f"REPLACE({digits}, {dialect.literal(old)}, {dialect.literal(new)})"
+        if has_comma:  # A stored number has no unit, and keeps its decimal point.
+            bare = f"REPLACE({text}, {dialect.literal(unit)}, '') = {text}"
+            digits = f"CASE WHEN {bare} THEN REPLACE({text}, ',', '.') ELSE {digits} END"
+        return dialect.parsed.format(digits)
+
+    @cached_property
     def _is_nan(self) -> str | None:
         if self.column.kind != "number" or self.dialect.is_nan is None:
             return None
-        return self.dialect.is_nan.format(self.dialect.number.format(self._name))
+        return self.dialect.is_nan.format(self._number)
 
     def _beside(self, threshold: Any, above: bool) -> str:
         sign, dialect = ">" if above else "<=", self.dialect
@@ -58,7 +75,7 @@ class Predicates:
             # Beside a double, a decimal of up to fifteen digits is converted exactly.
             short = repr(threshold).removesuffix(".0")
             number = short if len(short) <= 15 else dialect.literal(threshold)
-            return f"{dialect.number.format(self._name)} {sign} {number}"
+            return f"{self._number} {sign} {number}"
         moment, form = self.column.decode(threshold), dialect.date
         if self.column.kind == "time":  # In full, so that equal times are <= as text too.
             moment, form = moment.isoformat("microseconds"), dialect.time

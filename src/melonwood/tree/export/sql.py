@@ -16,7 +16,10 @@ _NOTES = {
     "date": "Dates must be timestamps in UTC without a zone, or text spelt as they are below.",
     "time": "Times of day must be times, or text such as 09:05.",
 }
-_UNITS_NOTE = "Numbers must be stored without units: 13.5 for 13.5%, and durations as seconds."
+_UNITS_NOTE = (
+    "A number with a unit may be stored as it was written, or bare: "
+    "0.135 for 13.5%, and a duration as seconds."
+)
 _PORTABLE_NOTE = (
     "For SQLite, DuckDB and PostgreSQL; ask for the dialect of MySQL or SQL Server. "
     "1e0 * x compares x as a double, and -ABS(x) > 0 finds NaN."
