@@ -84,7 +84,7 @@ def test_arrays_and_frames_of_any_kind_give_the_same_forest(credit):
 def test_threads_batches_and_files_change_no_bit(credit, target, tmp_path):
     table = (
         credit[0]
-        .assign(Status=credit[1], Price=credit[0]["Price"].astype(str))
+        .assign(Status=credit[1], Price=credit[0]["Price"].astype("category"))
         .dropna(subset=target)
     )
     X, y = table.drop(columns=target), table[target]
@@ -148,7 +148,7 @@ def test_categories_that_matter_only_together_are_learnt():
 @pytest.mark.parametrize("levels", [100, 1000, 4454])
 def test_a_noise_category_is_harmless_and_unimportant(credit, levels):
     X, y = credit
-    noisy = X.assign(noise=(np.random.default_rng(0).permutation(len(X)) % levels).astype(str))
+    noisy = X.assign(noise=pd.Categorical(np.random.default_rng(0).permutation(len(X)) % levels))
     aucs = []
     for table in X, noisy:
         model = classifier(200).fit(table[::2], y[::2])
@@ -161,7 +161,7 @@ def test_a_noise_category_is_harmless_and_unimportant(credit, levels):
 def test_a_signal_spread_over_many_levels_is_found(classes):
     rng = np.random.default_rng(0)
     level = rng.integers(500, size=10_000)
-    X = pd.DataFrame({"level": level.astype(str), "noise": rng.random(10_000)})
+    X = pd.DataFrame({"level": pd.Categorical(level), "noise": rng.random(10_000)})
     y = rng.integers(classes, size=500)[level]
     assert classifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
 
@@ -169,7 +169,7 @@ def test_a_signal_spread_over_many_levels_is_found(classes):
 def test_many_levels_that_matter_only_beside_another_column_are_learnt():
     rng = np.random.default_rng(0)
     level, x = rng.integers(50, size=6000), rng.normal(size=6000)
-    X, y = pd.DataFrame({"level": level.astype(str), "x": x}), (level % 2 > 0) ^ (x > 0)
+    X, y = pd.DataFrame({"level": pd.Categorical(level), "x": x}), (level % 2 > 0) ^ (x > 0)
     assert classifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
 
 
@@ -177,7 +177,7 @@ def test_a_weak_signal_in_rare_levels_does_not_crowd_out_a_strong_one():
     rng = np.random.default_rng(0)
     level, x = rng.integers(1500, size=12_000), rng.normal(size=12_000)
     y = x + 0.6 * rng.normal(size=1500)[level] + rng.normal(size=12_000)
-    X = pd.DataFrame({"x": x, "level": level.astype(str)})
+    X = pd.DataFrame({"x": x, "level": pd.Categorical(level)})
     without, both = (regressor().fit(T[::2], y[::2]).score(T[1::2], y[1::2]) for T in (X[["x"]], X))
     assert both > without + 0.03
 
@@ -320,3 +320,24 @@ def test_class_weights_favour_the_rare_class(credit, class_weight):
         classifier(class_weight=w, **settings).fit(X, y) for w in (None, class_weight)
     )
     assert weighted.oob_score_ > plain.oob_score_ + 0.05
+
+
+@pytest.mark.parametrize("power", [531, -565])  # Near 1e160 and 1e-170, with no rounding
+def test_the_same_trees_grow_at_any_scale_of_the_target(credit, power):
+    X, y = credit[0].drop(columns="Amount"), credit[0]["Amount"].astype(float)
+    X = X.assign(Age=X["Age"].astype("category"))
+    plain, scaled = (regressor(10).fit(X, t) for t in (y, y * 2.0**power))
+    np.testing.assert_array_equal(scaled.apply(X), plain.apply(X))
+    np.testing.assert_allclose(scaled.predict(X) / 2.0**power, plain.predict(X), rtol=1e-12)
+    np.testing.assert_allclose(scaled.feature_importances_, plain.feature_importances_)
+    assert scaled.oob_score_ == pytest.approx(plain.oob_score_)
+
+
+def test_one_target_in_a_thousand_a_hundred_times_too_large_spoils_few_predictions():
+    X, y = make_friedman1(5000, noise=1, random_state=0)
+    spoilt = np.where(np.arange(4000) % 1000, y[:4000], 100 * y[:4000])
+    clean, wild = (
+        np.median(np.abs(regressor(30).fit(X[:4000], t).predict(X[4000:]) - y[4000:]))
+        for t in (y[:4000], spoilt)
+    )
+    assert wild < 1.25 * clean

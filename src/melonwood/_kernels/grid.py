@@ -2,8 +2,12 @@
 
 Each row is compared with all the candidates in one instruction, and added to those that it falls
 left of. A node of up to fifteen rows tries every cut. A larger one tries a grid over its own range
-of keys, shifted at random, and the column that wins has its cut refined on finer grids.
+of keys, which is shifted at random and crowds toward both ends (see `tree/grids.py`). The column
+that wins has its cut refined on finer grids.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,16 +24,37 @@ from melonwood._kernels.lanes import (
     multiply_add,
     positions,
     smallest,
+    split_exponent,
     where,
 )
 from melonwood._kernels.layout import BEYOND, Limits, Summary, Work
-from melonwood._kernels.random import fraction
+from melonwood._kernels.random import below
 
 # The last lane takes every row. Totals that come from the same additions as the left sums leave
 # no rounding error behind when a cut has only a few rows on its right.
 _ALL = WIDTH - 1
 # A forest's sums are float32, for speed, over this many rows at a time.
 _BLOCK = 512
+SHIFTS = 32  # Of each grid
+# A cut near an end scores its gain, plus this many times what it gains beyond ...
+_END_FAVOUR = 2.0
+_END_CHANCE = 10.0  # ... this many times what a cut gains on noise.
+
+
+class Cut(NamedTuple):
+    score: float  # What cuts are compared by; -inf if there is no cut.
+    gain: float
+    key: int
+    # The candidates on either side, between which a better cut may lie.
+    previous: int
+    following: int
+    near_enough: float  # Neighbours this close, in keys, leave too little to refine.
+
+
+@inline
+def exact_cut(gain: float, key: int) -> Cut:
+    """The best of all cuts, which leaves nothing to refine."""
+    return Cut(gain, gain, i64(key), i64(key), i64(key), 0.0)
 
 
 @inline
@@ -38,26 +63,29 @@ def tries_every_cut(size: int, low: int, high: int) -> bool:
 
 
 @inline
-def grid_step(low: int, high: int) -> float:
-    return 1.0 if high - low <= _ALL else (high - low) * (1 / (_ALL - 1))
-
-
-@inline
 def best_grid_cut(
-    limits: Limits, work: Work, node: Summary, low: int, high: int, margin: float, to_beat: float
-) -> tuple[float, int]:
-    """The gain and the key of the best cut from `low` to `high`; -inf if none is allowed.
+    limits: Limits,
+    work: Work,
+    node: Summary,
+    low: int,
+    high: int,
+    refining: bool,
+    margin: float,
+    to_beat: float,
+) -> Cut:
+    """The best cut from `low` to `high`, if one is allowed and scores more than `to_beat`.
 
-    Of cuts within `margin` of the best, the lowest wins. A gain that does not exceed `to_beat` may
-    come back as -inf too.
+    Of cuts within `margin` of the best, the lowest wins. When `refining`, the grid is even, and a
+    cut's score is its gain.
     """
     if node.size <= _ALL:
         cuts = load(work.keys, 0)
+    elif high - low <= _ALL:
+        cuts = positions() + low
     else:
-        # The first cut is always `low`: in a column of mostly zeros, it is the one that matters.
-        steps = convert(positions(), np.float32) - 0.99 * fraction(work.random)
-        offsets = convert(steps * grid_step(low, high) + 0.999, np.int32)
-        cuts = where(offsets > 0, offsets, 0) + low
+        power = 0 if refining else i64(split_exponent(np.float64(min(node.size, high - low)))[1])
+        grid = (power * SHIFTS + i64(below(work.random, SHIFTS))) * WIDTH
+        cuts = convert(load(work.grids, grid) * (high - low), np.int32) + low
     cuts = where(positions() == _ALL, BEYOND, cuts)
 
     if limits.by_class:
@@ -66,16 +94,42 @@ def best_grid_cut(
         left_weight, left = _left_sums(work, i64(0), node.size, cuts)
         right, right_weight = _rest(left), _rest(left_weight)
         purities = split_purity(node, left * left, right * right, left_weight, right_weight, False)
+    scores = purities
+    if not (refining | tries_every_cut(node.size, low, high)):
+        scores = purities + _end_bonus(node, purities, left_weight)
+    if largest(scores) - node.purity <= to_beat:
+        return exact_cut(-np.inf, 0)
 
     # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
     left_rows = where(cuts < high, full(np.int32(1)), node.size)
     if limits.min_leaf_rows > 1:
-        if largest(purities) - node.purity <= to_beat:  # Spares the count.
-            return -np.inf, 0
         left_rows = _left_rows(work, node.size, cuts)
-    purities = where(is_allowed(limits, node, left_rows, left_weight), purities, -np.inf)
-    best = largest(purities)
-    return best - node.purity, i64(smallest(where(purities >= best - margin, cuts, BEYOND)))
+    scores = where(is_allowed(limits, node, left_rows, left_weight), scores, -np.inf)
+    best = largest(scores)
+    key = i64(smallest(where(scores >= best - margin, cuts, BEYOND)))
+    if tries_every_cut(node.size, low, high):
+        return exact_cut(best - node.purity, key)
+    gain = largest(where(cuts == key, purities, -np.inf)) - node.purity
+    previous = i64(largest(where(cuts < key, cuts, low)))
+    following = i64(smallest(where((cuts > key) & (cuts < high), cuts, high)))
+    # A cut that sets n rows apart is worth placing to within √n rows.
+    row = (high - low) / node.size
+    near_enough = math.sqrt((min(key - low, high - key) + row) * row)
+    return Cut(best - node.purity, gain, key, previous, following, near_enough)
+
+
+@inline
+def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
+    """What is added to the gain of a cut that sets few rows apart; it may be negative.
+
+    A real group is best split off early, before other splits scatter it and smoothing shrinks the
+    pieces. But on noise, such cuts would peel off a few rows at a time, which is slow.
+    """
+    # (1 - 2p)^16 for a share p: 0.7 at 1%, 0.2 at 5%, and next to nothing from 15% on.
+    nearness = left_weight * (2 / node.weight) - 1
+    for _ in range(4):
+        nearness = nearness * nearness
+    return nearness * _END_FAVOUR * (purities - (node.purity + _END_CHANCE * node.noise_gain))
 
 
 @inline

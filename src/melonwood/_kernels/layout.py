@@ -62,6 +62,10 @@ class Work(NamedTuple):
     frontier: NDArray[np.int32]  # The nodes that wait to be split.
     key_slot: NDArray[np.int32]  # A forest's category columns have keys for each tree: ...
     tree_keys: NDArray[np.uint16]  # ... tree_keys[key_slot[column], row]. Other slots are -1.
+    cross_fitted: NDArray[np.bool_]  # By slot: whether a level's rows differ in key, by fold.
+    class_scores: NDArray[np.float64]  # By slot and class: the `scores` that ordered the levels.
+    # By the node's size as a power of two (0 for an even grid), then by shift, then by lane:
+    grids: NDArray[np.float32]  # A cut's place in the range, from 0 to 1
     random: NDArray[np.uint64]
     stop: NDArray[np.bool_]
 
@@ -75,7 +79,8 @@ class Summary(NamedTuple):
     total: float  # The sum of `Work.values`, for squared error.
     purity: float  # See criteria.py.
     impurity: float  # The most that a split can gain.
-    unit: float  # Of `Work.values` and the three above, as a share of the table's.
+    noise_gain: float  # About what one cut gains on noise, for each class but one.
+    unit: float  # Of `Work.values` and the four above, as a share of the table's.
     min_leaf_weight: float
     least_weight: float  # A side of a cut counts as weighing at least this.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from melonwood._kernels.exact import ExactWork, best_exact_cut, tolerance
-from melonwood._kernels.grid import best_grid_cut, grid_step, tries_every_cut
+from melonwood._kernels.grid import Cut, best_grid_cut, exact_cut, tries_every_cut
 from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.keys import gather, move_gaps, neighbours, partition, position_of
 from melonwood._kernels.layout import (
@@ -19,12 +19,10 @@ from melonwood._kernels.layout import (
     Summary,
     Work,
 )
+from melonwood._kernels.level_keys import follows_folds
 from melonwood._kernels.random import below
-from melonwood._kernels.subsets import order_levels
+from melonwood._kernels.subsets import chance_gain, order_levels
 
-# A grid cut is refined while this many rows are thought to lie within a step of it.
-_REFINED_ROWS = 64
-_MOST_REFINEMENTS = 2
 # A single tree sums in float64, where a tally of more rows than this is quicker than lanes.
 _MOST_EXACT_IN_LANES = 128
 
@@ -37,15 +35,17 @@ def choose_split(
     exact: ExactWork | None,
     node: Record,
     summary: Summary,
-) -> int:
-    """Fill in the node's column, gain and direction for gaps, and return the key to cut at."""
+) -> Cut:
+    """Fill in the node's column, gain and direction for missing values, and return the cut."""
     columns, size = len(work.columns), summary.size
-    best, best_column, best_cut, best_gaps = -np.inf, NO_COLUMN, 0, NO_GAPS
+    best, best_column, best_gaps = exact_cut(-np.inf, 0), NO_COLUMN, NO_GAPS
     margin = 0.0 if exact is None else tolerance(limits, summary)
     perfect = summary.impurity * (1 - 1e-6) if exact is None else summary.impurity - margin
     # As in scikit-learn, the search goes on past max_features until some column can split.
     for tried in range(columns):
-        if (tried >= limits.max_features and best_column >= 0) or best >= perfect or work.stop[0]:
+        if best_column >= 0 and (tried >= limits.max_features or best.gain >= perfect):
+            break
+        if work.stop[0]:
             break
         if exact is None or limits.max_features < columns:
             drawn = u64(tried) + below(work.random, columns - tried)
@@ -59,17 +59,22 @@ def choose_split(
             gaps, low = GAPS_LEFT, neighbours(work.keys, size, GAP)[1] - 1
         while True:
             if exact is None or (size <= _MOST_EXACT_IN_LANES and tries_every_cut(size, low, high)):
-                gain, cut = best_grid_cut(limits, work, summary, low, high, margin, best)
+                cut = best_grid_cut(limits, work, summary, low, high, False, margin, best.score)
             else:
-                gain, cut = best_exact_cut(limits, work, exact, summary, low, high)
-            if gain > best + margin:
-                best, best_column, best_cut, best_gaps = gain, column, cut, gaps
+                gain, key = best_exact_cut(limits, work, exact, summary, low, high)
+                cut = exact_cut(gain, key)
+            if exact is not None:
+                cut = exact_cut(cut.gain - chance_gain(exact, summary, column, high), cut.key)
+            if cut.score > best.score + margin and not (
+                exact is None and follows_folds(table, limits, work, summary, column, cut)
+            ):
+                best, best_column, best_gaps = cut, column, gaps
             if gaps != GAPS_LEFT:
                 break
             gaps, low, high = GAPS_RIGHT, low + 1, high + 1
             move_gaps(work.keys, size, high)
-    node["gain"], node["column"], node["gaps"] = best, best_column, best_gaps
-    return best_cut
+    node["gain"], node["column"], node["gaps"] = best.gain, best_column, best_gaps
+    return best
 
 
 @inline
@@ -80,18 +85,20 @@ def divide(
     exact: ExactWork | None,
     node: Record,
     summary: Summary,
-    cut: int,
+    chosen: Cut,
 ) -> None:
     """Carry out the split that `choose_split` chose, and note the values next to its cut."""
     start, size, column = i64(node["start"]), summary.size, i64(node["column"])
+    cut = chosen.key
     _fetch(table, limits, work, exact, column, summary)
-    if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
-        # The gaps stand alone. That is always written as every value left and the gaps right.
-        node["gaps"], cut = GAPS_RIGHT, BEYOND - 1
     if node["gaps"] == GAPS_RIGHT:
         move_gaps(work.keys, size, BEYOND)
-    if exact is None and size > _REFINED_ROWS and cut < BEYOND - 1:
-        cut = _refine(limits, work, node, summary, cut)
+    if exact is None:
+        cut = _refine(limits, work, node, summary, chosen)
+    if node["gaps"] == GAPS_LEFT and neighbours(work.keys, size, cut)[0] == GAP:
+        # Missing values stand alone. That is always written as every value left and them right.
+        node["gaps"], cut = GAPS_RIGHT, BEYOND - 1
+        move_gaps(work.keys, size, BEYOND)
 
     below, above = neighbours(work.keys, size, cut)
     if work.key_slot[u32(column)] < 0:
@@ -119,18 +126,11 @@ def _fetch(
 
 
 @inline
-def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: int) -> int:
-    """Search again within a step of `cut`, on finer grids."""
-    lowest = neighbours(work.keys, summary.size, GAP)[1]
-    highest = neighbours(work.keys, summary.size, BEYOND - 1)[0]
-    low, high, rows = lowest, highest, summary.size
-    for _ in range(_MOST_REFINEMENTS):
-        step = grid_step(low, high)
-        if step == 1 or rows <= _REFINED_ROWS:
-            break
-        reach = int(step) + 1
-        low, high, rows = max(lowest, cut - reach), min(highest, cut + reach), rows // 8
-        gain, finer_cut = best_grid_cut(limits, work, summary, low, high, 0.0, node["gain"])
-        if gain > node["gain"]:
-            node["gain"], cut = gain, finer_cut
-    return cut
+def _refine(limits: Limits, work: Work, node: Record, summary: Summary, cut: Cut) -> int:
+    """Search again between the cut's neighbours, on finer grids."""
+    key, near_enough = cut.key, max(cut.near_enough, 2)
+    while cut.following - cut.previous > near_enough:
+        cut = best_grid_cut(limits, work, summary, cut.previous, cut.following, True, 0.0, -np.inf)
+        if cut.score > node["gain"]:
+            node["gain"], key = cut.gain, cut.key
+    return key

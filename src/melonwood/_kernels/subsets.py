@@ -70,7 +70,7 @@ def order_levels(limits: Limits, work: Work, exact: ExactWork, node: Summary, co
 
 
 @inline
-def chance_gain(work: Work, exact: ExactWork, node: Summary, column: int, levels: int) -> float:
+def chance_gain(exact: ExactWork, node: Summary, column: int, levels: int) -> float:
     """What a column must gain here before it counts: nothing, unless it is in doubt.
 
     Levels drawn at random explain about (levels - 1) / rows of the variance. With many levels,

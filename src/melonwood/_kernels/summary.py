@@ -57,7 +57,16 @@ def summarize(
     node["weight"], node["impurity"] = weight, impurity * unit * unit
     least_share = _LEAST_SHARE_32 if work.weights.itemsize == 4 else _LEAST_SHARE_64
     return Summary(
-        size, runs, weight, total, own_purity, impurity, unit, min_leaf_weight, least_share * weight
+        size,
+        runs,
+        weight,
+        total,
+        own_purity,
+        impurity,
+        impurity / (size * max(runs - 1, 1)),
+        unit,
+        min_leaf_weight,
+        least_share * weight,
     )
 
 

@@ -239,6 +239,7 @@ class _Grower:
                 fold=np.empty(rows, np.uint8),
                 totals=np.empty(LEAST_ROOM + levels * FIELDS),
                 fold_totals=np.empty(LEAST_ROOM + levels * FOLDS * FIELDS),
+                held=np.empty(levels),
             ),
         )
         leaves = self.batch_size * rows

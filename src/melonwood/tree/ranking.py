@@ -11,6 +11,7 @@ from melonwood._kernels.lanes import WIDTH
 from melonwood._kernels.layout import Ranked, Work
 from melonwood._kernels.rank import rank_sorted, rank_unsorted
 from melonwood._threads import slices, thread_map
+from melonwood.tree.grids import grids
 
 # Columns are ranked in blocks of about this many cells, which stay in the cache.
 _BLOCK_CELLS = 1 << 17
@@ -135,6 +136,9 @@ def make_work(
         frontier=np.empty(rows, np.int32),
         key_slot=np.where(own_keys, own_keys.cumsum() - 1, -1).astype(np.int32),
         tree_keys=np.empty((own_keys.sum(), padded), np.uint16),
+        cross_fitted=np.empty(own_keys.sum(), np.bool_),
+        class_scores=np.empty((own_keys.sum(), n_classes)),
+        grids=grids(),
         random=np.empty(1, np.uint64),
         stop=stop,
     )
