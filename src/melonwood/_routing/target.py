@@ -28,6 +28,11 @@ def for_target(model: Any, y: Any, costs: Costs | None = None) -> Any:
     return model
 
 
+def _counts_errors(tree: Any) -> bool:
+    """CART does so only in cross-validation. Costs would just keep bagging from its short cuts."""
+    return bool(getattr(tree, "ccp_alpha", "cv") == "cv")
+
+
 def _settle(model: Any, y: Any, costs: Costs | None) -> None:
     if isinstance(model, TableEstimator | MetaEstimator):
         # A setting that does not suit y is left for the model's own fit to refuse.
@@ -37,7 +42,7 @@ def _settle(model: Any, y: Any, costs: Costs | None) -> None:
                 model.class_weight = for_each_class(model.class_weight, classes)
             if isinstance(getattr(model, "costs", None), Costs):
                 model.costs, costs = model.costs.for_target(y), None
-            elif getattr(model, "costs", "") is None:
+            elif getattr(model, "costs", "") is None and _counts_errors(model):
                 model.costs = costs
     if not (inside := members(model)):
         return
