@@ -175,3 +175,10 @@ def test_text_that_is_nearly_all_different_is_left_out(table, kind):
 def test_a_table_of_nothing_but_such_text_keeps_it():
     with pytest.warns(UserWarning, match=r"only text \('x'\).*vectorizer"):
         assert Schema.learn(frame(ADDRESSES)).columns[0].kind == "category"
+
+
+def test_lists_are_wrong_input():
+    with pytest.raises(InputError, match="'x' holds lists"):
+        Schema.learn(frame(GRADES)).encode(frame([[1]] * 20))
+    with pytest.raises(InputError, match="categorical_features must"):
+        Schema.learn(np.eye(3), [[1], 2])

@@ -203,7 +203,7 @@ def test_a_change_of_voting_takes_effect_without_a_new_fit(credit):
 
 
 def test_members_too_large_to_pack_are_asked_in_turn():
-    X = pd.DataFrame({"id": np.arange(400_000).astype(str)})
+    X = pd.DataFrame({"id": np.arange(400_000).astype(str)}).radd("k")
     model = mw.BaggingRegressor(None, 3, max_samples=20, oob_score=False, random_state=0)
     model.fit(X, np.arange(len(X)))
     assert model._committee() is None

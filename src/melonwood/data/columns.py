@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import Index, spelling
 from melonwood.data.text.conventions import Conventions
 from melonwood.data.text.kinds import Request, type_values
@@ -48,7 +48,13 @@ class Coded(NamedTuple):
             codes = found.indices.fill_null(-1) if found.null_count else found.indices
             codes, values = codes.to_numpy(), found.dictionary.to_pylist()
         else:
-            codes, found = cells.array.factorize()
+            try:
+                codes, found = cells.array.factorize()
+            except (TypeError, pa.ArrowNotImplementedError):
+                raise InputTypeError(
+                    f"Column {cells.name!r} holds lists or records, but each cell of the argument "
+                    "must be a string, a number, a boolean or a date."
+                ) from None
             values = list(found.astype(object))
         return cls(values, codes.astype(np.min_scalar_type(-1 - len(values))))
 

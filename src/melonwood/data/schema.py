@@ -376,7 +376,7 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
         return set(locate(items, names))
     try:
         return set(np.arange(len(names))[items].tolist())
-    except IndexError:
+    except (IndexError, ValueError):
         raise InputError(
             "categorical_features must list names, positions or one boolean for each of the "
             f"{len(names)} columns, not {chosen!r}."
