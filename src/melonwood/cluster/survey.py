@@ -15,7 +15,8 @@ from melonwood._threads import slices
 from melonwood.cluster.rows import Rows
 from melonwood.data.columns import Column
 from melonwood.data.learning import levels_of, nearly_all_different
-from melonwood.data.schema import Schema, coded_positions
+from melonwood.data.schema import Schema
+from melonwood.data.tables import coded_positions
 from melonwood.data.targets import encode_classes, encode_numbers
 
 # Schemas are merged this many at a time, since each may list many categories.

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
@@ -20,7 +19,17 @@ from melonwood.data.learning import as_noted, coded_if_text, gaps_among, learn_c
 from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
-from melonwood.data.tables import Table, as_table, foreign_frame
+from melonwood.data.tables import (
+    Table,
+    as_table,
+    check_size,
+    coded_positions,
+    column_names,
+    converts_whole,
+    foreign_frame,
+    is_numbered,
+    plain_numbers,
+)
 from melonwood.data.text.units import require_unit
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
@@ -73,11 +82,11 @@ class Schema:
     def _learn(
         cls, table: Table, categorical_features: Any, n_jobs: int | None, free_text: bool = True
     ) -> "tuple[Schema, Others]":
-        _check_size(table)
-        labels = _names(table)
+        check_size(table)
+        labels = column_names(table)
         names = labels or [f"x{position}" for position in range(table.shape[1])]
         coded = coded_positions(categorical_features, names)
-        plain = _plain_numbers(table)
+        plain = plain_numbers(table)
         plain[list(coded)] = False
         known = np.zeros(len(names), np.int64)
         spans: dict[int, tuple[float, float] | None] = {}
@@ -102,7 +111,7 @@ class Schema:
             else as_noted(name, "number", notation, gaps_among(count, len(table)), spans[position])
             for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
-        schema = cls(tuple(columns), labels is not None, notation, _is_numbered(table))
+        schema = cls(tuple(columns), labels is not None, notation, is_numbered(table))
         return schema, {position: learnt[names[position]][1] for position in cells}
 
     def warn_of_free_text(self) -> None:
@@ -152,8 +161,8 @@ class Schema:
         """This schema's columns of `table`, in order, with their cells untouched."""
         if isinstance(table, pd.DataFrame) and table.columns.equals(self._labels):
             return table
-        find = self._positions_by_number if _is_numbered(table) else self._positions
-        positions = find(_names(table), table.shape[1], model)
+        find = self._positions_by_number if is_numbered(table) else self._positions
+        positions = find(column_names(table), table.shape[1], model)
         return table.take(positions, axis=1) if positions else table
 
     def positions_in(self, names: list[str]) -> list[int]:
@@ -225,7 +234,7 @@ class Schema:
         watched: Sequence[int] = (),
     ) -> Matrix:
         small = table.size <= _FEW_CELLS
-        if self._all_numbers and _converts_whole(table, small):
+        if self._all_numbers and converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
             if numbers.dtype.kind in "biuf":
                 narrow = np.can_cast(numbers.dtype, np.float32)
@@ -236,7 +245,7 @@ class Schema:
         if others is None:
             unused = np.array([column.kind == "text" for column in self.columns])
             others = dict.fromkeys(np.flatnonzero(unused).tolist(), np.full(len(table), np.nan))
-            others |= _cells(table, ~(_plain_numbers(table) & self._numbers | unused), n_jobs)
+            others |= _cells(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
         return self._encode_columns(table, others, np.float64 if small else np.float32, watched)
 
     def _encode_rows(self, rows: Sequence[Sequence[Any]], watched: Sequence[int]) -> Matrix:
@@ -290,50 +299,6 @@ def _read_only(matrix: Matrix) -> Matrix:
     return view
 
 
-def _check_size(table: Table) -> None:
-    for count, what in zip(table.shape, ["sample", "feature"], strict=True):
-        if count == 0:
-            raise InputError(
-                f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
-            )
-    limits.require_within(len(table), limits.MAX_ROWS, "rows", "Fit on a sample, or on a cluster.")
-    limits.require_within(table.shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
-
-
-def _names(table: Table) -> list[str] | None:
-    """The column names, or None where there are only positions."""
-    if isinstance(table, np.ndarray):
-        return None
-    if _is_numbered(table) and table.columns.equals(pd.RangeIndex(table.shape[1])):
-        return None
-    names = [str(label) for label in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"Two columns are named {twice!r}. Rename or drop one of them.")
-    return names
-
-
-def _is_numbered(table: Table) -> bool:
-    return isinstance(table, pd.DataFrame) and table.columns.dtype.kind in "iu"
-
-
-def _plain_numbers(table: Table) -> NDArray[np.bool_]:
-    """Which columns NumPy holds as numbers. They can be handled many at a time."""
-    if isinstance(table, np.ndarray):
-        return np.full(table.shape[1], table.dtype.kind in "iuf")
-    return np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in table.dtypes.tolist()])
-
-
-def _converts_whole(table: Table, small: bool) -> bool:
-    """Whether the table can be made one array without losing gaps or wasting memory."""
-    dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
-    # Beside whole numbers, pandas turns a gap among coded categories into -2**63.
-    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return False
-    dtype, *others = dtypes
-    return small or (not others and (dtype.kind == "f" or dtype.itemsize <= 2))
-
-
 def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int], NDArray[Any]]]:
     """The chosen columns of numbers, a few at a time, with their positions."""
     positions = np.flatnonzero(chosen).tolist()
@@ -363,21 +328,3 @@ def _fits_float32(numbers: NDArray[Any]) -> bool:
         return bool(int(numbers.min()) >= -(2**24) and int(numbers.max()) <= 2**24)
     with np.errstate(over="ignore"):
         return bool(((numbers.astype(np.float32) == numbers) | np.isnan(numbers)).all())
-
-
-def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
-    """The columns that `categorical_features` gives by name, position or mask."""
-    if chosen is None:
-        return set()
-    items: Any = (
-        [chosen] if isinstance(chosen, str) else np.asarray(chosen, object).ravel().tolist()
-    )
-    if all(isinstance(item, str) for item in items):
-        return set(locate(items, names))
-    try:
-        return set(np.arange(len(names))[items].tolist())
-    except (IndexError, ValueError):
-        raise InputError(
-            "categorical_features must list names, positions or one boolean for each of the "
-            f"{len(names)} columns, not {chosen!r}."
-        ) from None

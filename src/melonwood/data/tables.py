@@ -1,6 +1,7 @@
 """Whatever users pass as `X`, as one of two things: an array of numbers or a pandas table."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -10,8 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
+from melonwood.data.names import locate
 from melonwood.data.text.numbers import are_codes
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
@@ -56,6 +59,68 @@ def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
 def take_rows(table: Table, rows: NDArray[Any] | slice) -> Table:
     """The rows at these positions."""
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def check_size(table: Table) -> None:
+    for count, what in zip(table.shape, ["sample", "feature"], strict=True):
+        if count == 0:
+            raise InputError(
+                f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
+            )
+    limits.require_within(len(table), limits.MAX_ROWS, "rows", "Fit on a sample, or on a cluster.")
+    limits.require_within(table.shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
+
+
+def column_names(table: Table) -> list[str] | None:
+    """The column names, or None where there are only positions."""
+    if isinstance(table, np.ndarray):
+        return None
+    if is_numbered(table) and table.columns.equals(pd.RangeIndex(table.shape[1])):
+        return None
+    names = [str(label) for label in table.columns.tolist()]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"Two columns are named {twice!r}. Rename or drop one of them.")
+    return names
+
+
+def is_numbered(table: Table) -> bool:
+    return isinstance(table, pd.DataFrame) and table.columns.dtype.kind in "iu"
+
+
+def plain_numbers(table: Table) -> NDArray[np.bool_]:
+    """Which columns NumPy holds as numbers. They can be handled many at a time."""
+    if isinstance(table, np.ndarray):
+        return np.full(table.shape[1], table.dtype.kind in "iuf")
+    return np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in table.dtypes.tolist()])
+
+
+def converts_whole(table: Table, small: bool) -> bool:
+    """Whether the table can be made one array without losing gaps or wasting memory."""
+    dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
+    # Beside whole numbers, pandas turns a gap among coded categories into -2**63.
+    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return False
+    dtype, *others = dtypes
+    return small or (not others and (dtype.kind == "f" or dtype.itemsize <= 2))
+
+
+def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
+    """The columns that `categorical_features` gives by name, position or mask."""
+    if chosen is None:
+        return set()
+    items: Any = (
+        [chosen] if isinstance(chosen, str) else np.asarray(chosen, object).ravel().tolist()
+    )
+    if all(isinstance(item, str) for item in items):
+        return set(locate(items, names))
+    try:
+        return set(np.arange(len(names))[items].tolist())
+    except (IndexError, ValueError):
+        raise InputError(
+            "categorical_features must list names, positions or one boolean for each of the "
+            f"{len(names)} columns, not {chosen!r}."
+        ) from None
 
 
 def _as_array(X: Any) -> NDArray[Any]:
