@@ -27,6 +27,7 @@ from melonwood.data.files.source import Source, name_of, opened, starts_with
 from melonwood.data.files.text import Text, blaming
 from melonwood.data.names import locate, tidy
 from melonwood.data.notation import Notation
+from melonwood.data.paths import expanded
 from melonwood.data.schema import Schema
 from melonwood.data.text.units import DURATION
 
@@ -36,7 +37,7 @@ def open_table(source: Source, options: Options, schema: Schema | None) -> Itera
     """`source`, ready to be read. The columns of `schema` get its kinds, never a fresh guess."""
     if isinstance(source, io.TextIOBase):  # It is decoded already, and `opened` gives UTF-8.
         options = replace(options, encoding="utf-8")
-    if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
+    if isinstance(source, str | os.PathLike) and (folder := expanded(source)).is_dir():
         yield TableFile(name_of(source), folder, options, schema)
     else:
         learnt = schema.notation.encoding if schema and not options.encoding else None
