@@ -112,9 +112,9 @@ def best_grid_cut(
     gain = largest(where(cuts == key, purities, -np.inf)) - node.purity
     previous = i64(largest(where(cuts < key, cuts, low)))
     following = i64(smallest(where((cuts > key) & (cuts < high), cuts, high)))
-    # A cut that sets n rows apart is worth placing to within √n rows.
+    # A cut that sets n rows apart is worth placing to within about √n rows, and no less than 4.
     row = (high - low) / node.size
-    near_enough = math.sqrt((min(key - low, high - key) + row) * row)
+    near_enough = math.sqrt(2 * (min(key - low, high - key) + 8 * row) * row)
     return Cut(best - node.purity, gain, key, previous, following, near_enough)
 
 
