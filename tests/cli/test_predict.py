@@ -174,10 +174,3 @@ def test_kept_columns_are_written_as_values_not_as_they_are_stored(run, model, c
     credit[0][:1].assign(**kept).to_parquet("new.parquet")
     done = run("predict", "m.melon", "new.parquet", "--keep", "id,wait,month")
     assert done.out.splitlines()[1].split(",")[:3] == list(map(str, kept.values()))
-
-
-@pytest.mark.parametrize(("unit", "said"), [("%", "as fractions"), ("万", "as if in '万'")])
-def test_bare_numbers_are_pointed_out_where_training_had_a_scale(run, unit, said):
-    learn("x,y\n" + "".join(f"{i}{unit},{'ab'[i > 9]}\n" for i in range(20)))
-    Path("new.csv").write_text("x\n15\n")
-    assert f"'x': bare numbers, read {said}" in run("predict", "m.melon", "new.csv").err

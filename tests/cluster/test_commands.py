@@ -52,6 +52,7 @@ def test_a_folder_with_a_subfolder_for_each_label(
     ended = on_cluster(*predict)
     assert (ended.code, ended.out) == (0, run(*predict).out)
     assert ended.out.count("\n") == 12_001
+    assert "These rows were learnt" in ended.err
 
     for refused in ["--model", "c45"], ["--time", "a"], ["--kind", "a=text"]:
         assert "Without --scheduler" in on_cluster(*fit, *refused).err

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from pathlib import Path
 from typing import Any
 
 import dask
@@ -13,6 +12,7 @@ import pyarrow as pa
 from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.data.files.parquet import LARGEST_EXACT_FLOAT, nullable, open_folder
+from melonwood.data.paths import expanded
 
 _PARTITION_CELLS = 4_000_000
 # Arrow's own pool keeps what was freed, which counts toward a worker's limit.
@@ -35,7 +35,7 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
     dask.dataframe.DataFrame
     """
     try:
-        files, schema = open_folder(Path(path).expanduser().resolve(strict=True))
+        files, schema = open_folder(expanded(path).resolve(strict=True))
         pieces = [piece for file in files for piece in _pieces(file, len(schema))]
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be read as one table of Parquet files: {error}") from None

@@ -26,7 +26,7 @@ from melonwood.tree.rules import count_of
 _STEPS_AT_ONCE = 4_000_000
 _BYTES_AT_ONCE = 1 << 21
 _STEPS_WORTH_THREADS = 200_000
-_ROWS_FOR_THE_LINE = 2048
+_ROWS_FOR_THE_LINE = 1024
 
 
 class IsolationForest(OutlierMixin, TableEstimator):

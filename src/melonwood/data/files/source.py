@@ -9,10 +9,10 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from melonwood._errors import InputError
+from melonwood.data.paths import expanded
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
@@ -54,4 +54,4 @@ def starts_with(file: IO[bytes], *signatures: bytes) -> bool:
 
 
 def _open(path: str | os.PathLike[str]) -> IO[bytes]:
-    return Path(path).expanduser().open("rb")
+    return expanded(path).open("rb")
