@@ -94,8 +94,9 @@ def main():
         for labels, planted in groups(Path(sys.argv[1]))
         for name, forest in forests(labels["target"] == "number").items()
     )
-    for by in "table", "target", "place", "size":
-        table = results.pivot_table(["score", "recall"], by, "forest", sort=False, margins=True)
+    results["groups"] = "all"
+    for by in "table", "target", "place", "size", "groups":
+        table = results.pivot_table(["score", "recall"], by, "forest", sort=False)
         print(table.to_string(float_format="{:.3f}".format, na_rep=""), end="\n\n")
 
 
