@@ -58,6 +58,47 @@ def test_a_full_disk_is_no_error(python, kernels):
     assert [python(limit + CALL, 5), python(CALL, 5)] == ["10 compiled"] * 2
 
 
+DAMAGE = {
+    "empty": lambda whole: b"",
+    "cut short": lambda whole: whole[: len(whole) // 2],
+    "a hole": lambda whole: whole[:-2000] + bytes(1000) + whole[-1000:],
+}
+
+
+@pytest.mark.parametrize(
+    ("ending", "damage"), [("nbi", "empty"), ("nbi", "cut short"), *(("nbc", d) for d in DAMAGE)]
+)
+def test_a_damaged_file_is_compiled_again_and_mended(python, kernels, ending, damage):
+    python(CALL, 5)
+    (file,) = kernels.rglob(f"*.{ending}")
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert [python(CALL, 5), python(CALL, 5)] == ["10 compiled", "10 cached"]
+
+
+def read_only(folder):
+    """A command prefix. A mount binds root too, which permissions do not, and ends with it."""
+    mount = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"'
+    mounted = ["unshare", "-rm", "sh", "-c", mount, str(folder)]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"]).returncode:
+        pytest.skip("This system does not let a process have mounts of its own.")
+    return mounted
+
+
+@pytest.mark.parametrize("named", [False, True], ids=["in the package", "in NUMBA_CACHE_DIR"])
+def test_a_filled_read_only_cache_is_used(python, kernels, tmp_path, tmp_path_factory, named):
+    env = os.environ | ({"NUMBA_CACHE_DIR": str(tmp_path / "named")} if named else {})
+    python(CALL, 5, env=env)
+    mounted = read_only(tmp_path)
+    # The working folder is entered again, as the old one lies under the mount.
+    mounted += ["sh", "-c", 'cd "$0" && exec "$@"', str(tmp_path)]
+    nowhere = env | {"XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert python(CALL, 5, env=nowhere, before=mounted) == "10 cached"
+    # What it lacks goes to a folder that can be written.
+    env["XDG_CACHE_HOME"] = str(home := tmp_path_factory.mktemp("home"))
+    assert python(CALL, 5, 0.25, env=env, before=mounted) == "10 0.5 cached"
+    assert len(list(home.rglob("*.nbc"))) == 1
+
+
 # Holds each process up just before it puts a cache file in place, to force the worst order.
 IN_TURN = """
 import pathlib, sys, time
@@ -91,13 +132,8 @@ print(len(mw.SMOTE().fit_resample(table[["Age", "Price"]], table["Status"])[1]))
 """
 
 
-def test_a_read_only_install_works_and_caches_elsewhere(python, tmp_path, monkeypatch):
-    # A mount binds root too, which permissions do not. It lasts only for this one process.
-    mount = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"'
-    mounted = ["unshare", "-rm", "sh", "-c", mount, str(Path(melonwood.__file__).parent)]
-    if not shutil.which("unshare") or subprocess.run([*mounted, "true"]).returncode:
-        pytest.skip("This system does not let a process have mounts of its own.")
+def test_a_read_only_install_works(python, tmp_path, monkeypatch):
+    mounted = read_only(Path(melonwood.__file__).parent)
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert python(READ_ONLY, before=mounted) == "6400"
-    assert list((tmp_path / "cache").rglob("*.nbc"))

@@ -4,7 +4,6 @@ Kernels allocate nothing: callers pass every buffer in. That lets Numba drop ref
 which otherwise costs more than the work on a small node.
 """
 
-import contextlib
 import functools
 import hashlib
 import logging
@@ -44,8 +43,7 @@ def kernel(function: Function) -> Function:
     digest = _source_digest(Path(function.__code__.co_filename))
     function.__qualname__ += f"_{digest}{'_checked' if CHECKING_BOUNDS else ''}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled._cache = SafeCache(function)
+    compiled._cache = SafeCache(function)
     return cast(Function, compiled)
 
 
