@@ -1,7 +1,7 @@
 """The base of every estimator that reads tables through a schema."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,33 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from melonwood._errors import InputError
+from melonwood._model.links import Link, Numbers
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A fitted model in its three steps: it predicts `link.apply(raw_score(encode(X)))`."""
+
+    schema_: Schema
+
+    def encode(self, X: Any) -> Matrix:
+        """`X` as numbers."""
+
+    def raw_score(self, matrix: Matrix) -> Numbers:
+        """The scores of encoded rows, of shape (n_rows, n_outputs)."""
+
+    @property
+    def link(self) -> Link:
+        """The step from those scores to predictions, or to class probabilities."""
 
 
 class TableEstimator(BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and gaps."""
 
     schema_: Schema
+    target_name_: str | None = None
     learnt_rows_: LearntRows | None = None  # Set for a model that the command trains
 
     @property
@@ -39,16 +58,18 @@ class TableEstimator(BaseEstimator):
         """Subclasses ask for what their fit sets last, so that a failed fit does not count."""
         return hasattr(self, "schema_")
 
-    def _learn_table(self, X: Any, categorical_features: Any = None) -> Matrix:
-        """Forget any earlier fit, learn the schema of `X`, and encode it."""
+    def _learn_table(self, X: Any, categorical_features: Any = None, y: Any = None) -> Matrix:
+        """Forget any earlier fit, learn the schema of `X` and the name of `y`, and encode `X`."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         jobs = getattr(self, "n_jobs", 1)
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
         self.schema_.warn_of_free_text()
+        name = getattr(y, "name", None)
+        self.target_name_ = name if isinstance(name, str) and name else None
         return matrix
 
-    def _encode(self, X: Any) -> Matrix:
+    def encode(self, X: Any) -> Matrix:
         """Encode `X` as the training table was encoded."""
         self._require_fitted()
         return self.schema_.encode(X, type(self).__name__, getattr(self, "n_jobs", 1))

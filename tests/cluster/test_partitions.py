@@ -173,7 +173,7 @@ def test_files_written_one_by_one_get_one_schema(tmp_path):
     lazy = read_folder(tmp_path)
     forest = mw.RandomForestClassifier(3).fit(lazy.drop(columns="y"), lazy["y"])
     assert forest.classes_.tolist() == ["a", "b", "c"]
-    assert [(c.kind, c.levels, c.gaps) for c in forest.schema_.columns] == [
+    assert [(c.kind, c.levels, c.missing) for c in forest.schema_.columns] == [
         ("number", (), "some"),
         ("category", ("k", "z"), "some"),
         ("boolean", (), "some"),

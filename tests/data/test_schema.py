@@ -52,7 +52,7 @@ FORMS = {
 def test_every_form_of_a_table_is_encoded_alike_whole_or_in_a_few_rows(learnt):
     schema = Schema.learn(FORMS[learnt])
     assert [column.kind for column in schema.columns] == [case[2] for case in CASES.values()]
-    assert [column.gaps for column in schema.columns] == ["none", *["some"] * 10, "all"]
+    assert [column.missing for column in schema.columns] == ["none", *["some"] * 10, "all"]
     for table in FORMS.values():
         for rows in (slice(None), slice(3), slice(1, 2), slice(0)):
             assert_array_equal(schema.encode(table[rows]), ENCODED[rows])
@@ -158,7 +158,7 @@ def test_learning_and_encoding_at_once(dtype, levels):
     schema, matrix = Schema.learn_and_encode(table, n_jobs=2)
     codes = np.where(numbers < 0, np.nan, numbers)
     assert schema.columns[0].levels == tuple(f"é{n:05}" for n in range(levels))
-    assert schema.columns[0].gaps == "some"
+    assert schema.columns[0].missing == "some"
     for found in (matrix, schema.encode(table)):
         np.testing.assert_array_equal(found, np.column_stack([codes, table["n"], codes]))
 

@@ -42,7 +42,7 @@ class Holder(TableEstimator):
 @pytest.fixture(autouse=True, scope="module")
 def _holder_is_listed():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(classes.MODULES, "Holder", __name__)
+        patch.setitem(classes.CLASSES, "holder", f"{__name__}:Holder")
         yield
 
 

@@ -43,7 +43,7 @@ def test_every_class_that_can_be_saved_has_a_sample():
         names |= set(re.findall(r'"record":{"name":"(\w+)"', manifest))
         names.add(json.loads(manifest)["model"]["estimator"]["name"])
     remedy = "Add a recipe to tests/saved_models.py, and run that file."
-    assert names == set(classes.MODULES), remedy
+    assert names == set(classes.CLASSES), remedy
     assert {path.stem for path in CURRENT} == set(RECIPES), remedy
 
 
@@ -51,7 +51,7 @@ def test_every_public_estimator_can_be_saved():
     public = [getattr(mw, name) for name in mw.__all__]
     kinds = [kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
     assert kinds
-    assert [kind for kind in kinds if not classes.is_ours(kind)] == []
+    assert [kind for kind in kinds if not classes.name_of(kind)] == []
 
 
 @each_sample()

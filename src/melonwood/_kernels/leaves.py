@@ -26,6 +26,18 @@ def add_shares(forest: Packed, tree: int, leaf: int, shares: NDArray[np.float64]
 
 
 @kernel
+def write_leaves(forest: Packed, values: NDArray[np.float64]) -> None:
+    """Write the first tree's leaves into `values`, which is nodes by outputs and all 0."""
+    for node in range(len(values)):
+        if forest.nodes[node]["jump"]:
+            continue
+        if values.shape[1] == 1:
+            values[node, 0] = forest.nodes[node]["value"]
+        else:
+            add_shares(forest, i64(0), node, values[node])
+
+
+@kernel
 def check_trees(forest: Packed, outputs: int) -> bool:
     """Whether every walk ends, in a leaf whose value can be added, without leaving its tree."""
     slots, sound = 2 * len(forest.level_start), True

@@ -99,7 +99,7 @@ def _without_free_text(schema: Schema, rows: int, categorical_features: Any) -> 
     for position, column in enumerate(columns):
         is_text = not column.ordered and all(type(level) is str for level in column.levels)
         if is_text and position not in coded and nearly_all_different(len(column.levels), rows):
-            columns[position] = Column(column.name, "text", gaps=column.gaps)
+            columns[position] = Column(column.name, "text", missing=column.missing)
     return replace(schema, columns=tuple(columns))
 
 
@@ -115,7 +115,7 @@ def _merge(found: list[Schema | None]) -> Schema | None:
 
 def _merge_column(versions: tuple[Column, ...]) -> Column:
     # A partition in which the column is empty says nothing of its kind.
-    filled = [column for column in versions if column.gaps != "all"]
+    filled = [column for column in versions if column.missing != "all"]
     column, *others = filled or versions[:1]
     if other := next((other for other in others if other.kind != column.kind), None):
         raise InputError(
@@ -130,5 +130,5 @@ def _merge_column(versions: tuple[Column, ...]) -> Column:
         column = replace(column, levels=levels, ordered=False)
     if ends := [end for version in filled for end in version.range or ()]:
         column = replace(column, range=(min(ends), max(ends)))
-    complete = all(version.gaps == "none" for version in versions)
-    return replace(column, gaps="none" if complete else "some" if filled else "all")
+    complete = all(version.missing == "none" for version in versions)
+    return replace(column, missing="none" if complete else "some" if filled else "all")

@@ -20,13 +20,13 @@ from melonwood.data.text.kinds import Request, type_values
 from melonwood.data.text.units import DURATION, ZONED, multiplies, require_unit
 
 Kind = Literal["number", "boolean", "date", "time", "category", "text"]
-Gaps = Literal["none", "some", "all"]
+Missing = Literal["none", "some", "all"]
 Level = str | int | float | bool
 
 # Up to this many values, going one by one beats the fixed cost of pandas or Arrow.
 FEW = 16
 
-_KINDS, _GAPS = get_args(Kind), get_args(Gaps)
+_KINDS, _MISSING = get_args(Kind), get_args(Missing)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
@@ -83,7 +83,7 @@ class Column:
     name: str
     kind: Kind
     levels: tuple[Level, ...] = ()
-    gaps: Gaps = "none"
+    missing: Missing = "none"
     """How many cells were missing."""
     ordered: bool = False
     """Whether the category is cut like a number. A level that it does not know is then missing."""
@@ -98,7 +98,7 @@ class Column:
     """Whether the above were recorded, so that cells with another meaning can be refused."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and self.kind in _KINDS and self.gaps in _GAPS):
+        if not (isinstance(self.name, str) and self.kind in _KINDS and self.missing in _MISSING):
             raise InputError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
         if self.levels and not (
             self.kind == "category"
@@ -125,7 +125,7 @@ class Column:
 
     def encode_values(self, values: Sequence[Any]) -> list[float]:
         """The number that stands for each value. Text is read as it would be in a file."""
-        if self.kind in ("category", "text") or self.gaps == "all" or self.unit == DURATION:
+        if self.kind in ("category", "text") or self.missing == "all" or self.unit == DURATION:
             return list(map(self.encode_cell, values))
         if len(values) <= FEW or not self.checked:
             with suppress(InputError):
@@ -151,7 +151,7 @@ class Column:
             raise
         except (TypeError, ValueError):
             # A column that held nothing has no kind to contradict.
-            if self.gaps == "all" or (isinstance(cell, str) and not cell.strip()):
+            if self.missing == "all" or (isinstance(cell, str) and not cell.strip()):
                 return math.nan
             held = "duration" if self.unit == DURATION else self.kind
             raise InputError(

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
-from melonwood.data.columns import Cells, Coded, Column, Gaps, Kind, Level
+from melonwood.data.columns import Cells, Coded, Column, Kind, Level, Missing
 from melonwood.data.names import Index, spelling
 from melonwood.data.notation import Notation
 from melonwood.data.text import words
@@ -97,13 +97,13 @@ def as_noted(
     name: str,
     kind: Kind,
     notation: Notation,
-    gaps: Gaps = "none",
+    missing: Missing = "none",
     span: tuple[float, float] | None = None,
 ) -> Column:
     """A column with the unit and the convention that its file had."""
     unit = next((unit for noted, unit in notation.units if noted == name), "")
     convention = {"number": notation.decimal, "date": notation.dates}.get(kind) or ""
-    return Column(name, kind, (), gaps, False, span, unit, convention, checked=gaps != "all")
+    return Column(name, kind, (), missing, False, span, unit, convention, checked=missing != "all")
 
 
 def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
@@ -126,8 +126,8 @@ def levels_of(values: Sequence[Any]) -> tuple[Level, ...]:
     return tuple(sorted(_levels(values), key=lambda level: (isinstance(level, str), level)))
 
 
-def gaps_among(known: int, cells: int) -> Gaps:
-    """`Column.gaps` for so many cells, of which so many are known."""
+def gaps_among(known: int, cells: int) -> Missing:
+    """`Column.missing` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
 
 
@@ -194,25 +194,25 @@ def _may_be_figures(values: list[str]) -> bool:
 
 
 def _measured(column: Column, encoded: NDArray[np.float64]) -> Learnt:
-    gaps = gaps_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
+    missing = gaps_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
     span = None if column.kind == "boolean" else ranges(encoded[:, None])[0]
-    return replace(column, gaps=gaps, range=span, checked=gaps != "all"), encoded
+    return replace(column, missing=missing, range=span, checked=missing != "all"), encoded
 
 
 def _category(name: str, cells: Cells, may_be_text: bool) -> Learnt:
     found = cells if isinstance(cells, Coded) else Coded.of(cells)
-    gaps = gaps_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
+    missing = gaps_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
     dtype = getattr(cells, "dtype", None)
     declared = dtype if isinstance(dtype, pd.CategoricalDtype) else None
     ordered = declared is not None and bool(declared.ordered)
     may_be_text = may_be_text and not ordered and len(found.values) >= _TEXT_FEWEST
     if may_be_text and is_free_text(found.values, found.counts()):
-        return Column(name, "text", gaps=gaps), np.broadcast_to(np.nan, len(found.codes))
+        return Column(name, "text", missing=missing), np.broadcast_to(np.nan, len(found.codes))
     values = found.values if declared is None else declared.categories.tolist()
     remedy = "Leave the column out, or group its rare values."
     limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
     levels = levels_of(values) if declared is None else tuple(_levels(values))
-    return Column(name, "category", levels, gaps, ordered, checked=gaps != "all"), found
+    return Column(name, "category", levels, missing, ordered, checked=missing != "all"), found
 
 
 def _unit_of(cells: pd.Series) -> str:

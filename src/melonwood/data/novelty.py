@@ -41,7 +41,7 @@ class Novelty:
                 # An ordered column encodes an unseen category as missing.
                 blank = table.iloc[:, position].isna().to_numpy() if column.ordered else missing
                 found[_UNSEEN], missing = (values == len(column.levels)) | missing & ~blank, blank
-            if column.gaps == "none":
+            if column.missing == "none":
                 found[_MISSING] = missing
             for what, new in found.items():
                 if new.any():
@@ -74,7 +74,7 @@ class Novelty:
         """The columns that were wholly empty, or wholly outside their training range."""
         lines = []
         for position, column in enumerate(self._columns):
-            if column.kind == "text" or column.gaps == "all":
+            if column.kind == "text" or column.missing == "all":
                 continue
             if not self._is_filled[position]:
                 if self._total >= _LEAST_ROWS_TO_CALL_EMPTY:

@@ -214,7 +214,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     def _prepare(self, X: Any) -> Any:
         """`X` as `_answer_for` takes it."""
         self._require_fitted()
-        return self._encode(X) if self.shares_encoding_ else self._in_training_order(X)
+        return self.encode(X) if self.shares_encoding_ else self._in_training_order(X)
 
     def _answer_for(
         self, member: Any, columns: Positions, X: Any, rows: Positions | None = None

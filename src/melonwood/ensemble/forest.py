@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._estimator import check_choice
-from melonwood._kernels.leaves import finish_shares
+from melonwood._model.links import Completion, Identity, Link
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
 from melonwood.ensemble.forest_base import Forest
 from melonwood.ensemble.growing import Training
@@ -26,7 +26,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
     criterion : {"gini", "entropy", "log_loss"}
         What splits reduce. The last two are the same.
     max_depth, max_leaf_nodes : int or None
-        Limits on each tree. With `max_leaf_nodes`, the best splits are made first.
+        Bounds on each tree. With `max_leaf_nodes`, the best splits are made first.
     min_samples_split, min_samples_leaf : int or float
         The fewest distinct rows that a node needs to be split, and to be a leaf. A float is a
         fraction of the table.
@@ -136,7 +136,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         check_choice("voting", self.voting, ["soft", "hard"])
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
-        matrix = self._learn_table(X, self.categorical_features)
+        matrix = self._learn_table(X, self.categorical_features, y)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
         per_bag = isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
@@ -170,10 +170,10 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         with np.errstate(divide="ignore"):
             return np.log(self._predict_average(X))
 
-    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
-        shares = np.empty((len(totals), len(self.classes_)))
-        finish_shares(totals / votes, self.class_shares_.copy(), shares)
-        return shares
+    @property
+    def link(self) -> Link:
+        """The step from `raw_score` to probabilities."""
+        return Completion(self.class_shares_)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -243,7 +243,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
-        matrix = self._learn_table(X, self.categorical_features)
+        matrix = self._learn_table(X, self.categorical_features, y)
         target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
         self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)
         return self
@@ -252,8 +252,10 @@ class RandomForestRegressor(RegressorMixin, Forest):
         """The mean of the trees' predictions for each row."""
         return self._predict_average(X)
 
-    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
-        return (totals / votes).ravel()
+    @property
+    def link(self) -> Link:
+        """The step from `raw_score` to predictions."""
+        return Identity()
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

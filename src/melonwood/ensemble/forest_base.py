@@ -10,8 +10,10 @@ from sklearn.base import is_classifier
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._estimator import TableEstimator, check_choice, refuse_changes
+from melonwood._model.links import Link
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
+from melonwood.data.schema import Matrix
 from melonwood.ensemble import chance
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
@@ -20,6 +22,7 @@ from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.ensemble.unseen import walk_unseen
+from melonwood.tree.ensemble import TreeEnsemble
 from melonwood.tree.rules import GrowthRules, number_in
 
 
@@ -36,8 +39,21 @@ class Forest(OutOfBagMixin, TableEstimator):
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Rows by trees: the number of the leaf that each row reaches."""
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         return self.trees_.leaves(matrix, self.n_jobs).T
+
+    def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
+        """Encoded rows by outputs: the mean of the rows' leaves."""
+        return self.trees_.totals(matrix, self.n_jobs) / len(self.trees_)
+
+    @property
+    def link(self) -> Link:
+        raise NotImplementedError
+
+    def as_trees(self) -> TreeEnsemble:
+        """The forest in the form that all tree models share."""
+        self._require_fitted()
+        return TreeEnsemble(self.trees_, self.link)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "trees_")
@@ -84,9 +100,8 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if score_out_of_bag:
             unseen = walk_unseen(grown, data, bags, threads)
-            predictions = self._average(
-                unseen.totals, np.where(unseen.votes, unseen.votes, np.nan)[:, None]
-            )
+            votes = np.where(unseen.votes, unseen.votes, np.nan)[:, None]
+            predictions = self.link.apply(unseen.totals / votes)
             metric = self.oob_score if callable(self.oob_score) else None
             classes = getattr(self, "classes_", None)
             self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
@@ -109,12 +124,8 @@ class Forest(OutOfBagMixin, TableEstimator):
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
         if is_lazy(X):
             return self._on_partitions().predict(self, X, shares=is_classifier(self))
-        matrix = self._encode(X)
-        return self._average(self.trees_.totals(matrix, self.n_jobs), len(self.trees_))
-
-    def _average(self, totals: NDArray[np.float64], votes: Any) -> NDArray[np.float64]:
-        """Predictions from the sums of `votes` leaves, which is a number or a column of them."""
-        raise NotImplementedError
+        scores = self.raw_score(self.encode(X))
+        return self.link.apply(scores)
 
     @staticmethod
     def _on_partitions() -> ModuleType:

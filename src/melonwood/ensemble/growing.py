@@ -74,7 +74,6 @@ class Grown:
     """Trees as grown, with what smoothing and importance need to know of them."""
 
     trees: PackedTrees
-    node_weight: NDArray[np.float32]
     gains: NDArray[np.float64]  # Trees by columns: the fall in impurity within the bag
 
     @classmethod
@@ -92,7 +91,7 @@ class Grown:
                 nodes.add(part.trees.nodes, done)
                 entries.add(part.trees.entries, done)
                 keys.add(part.trees.level_keys, done)
-                weights.add(part.node_weight, done)
+                weights.add(part.trees.weights, done)
                 gains.append(part.gains)
                 advance(len(part.trees))
         packed = replace(
@@ -102,13 +101,12 @@ class Grown:
             entries=entries.whole(),
             entry_start=starts_of(entry_counts),
             level_keys=keys.whole().reshape(trees, part.trees.level_start[-1]),
+            node_weight=weights.whole(),
         )
-        return cls(packed, weights.whole(), np.concatenate(gains))
+        return cls(packed, np.concatenate(gains))
 
     def __getitem__(self, trees: slice) -> "Grown":
-        starts = self.trees.node_start
-        weights = self.node_weight[starts[trees.start] : starts[trees.stop]]
-        return Grown(self.trees[trees], weights, self.gains[trees])
+        return Grown(self.trees[trees], self.gains[trees])
 
     def batches(self, threads: int) -> list[slice]:
         """Runs of trees that take a kernel some milliseconds each."""
@@ -225,7 +223,7 @@ class _Grower:
             nodes=copy_records(nodes[: node_start[-1]]),
             entries=copy_records(entries[: entry_start[-1]]),
         )
-        return Grown(PackedTrees(*out, outputs), node_weight[: node_start[-1]].copy(), gains)
+        return Grown(PackedTrees(*out, outputs, node_weight[: node_start[-1]].copy()), gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> _Space:
         # Sized for the largest trees possible; the part that is never touched costs no memory.

@@ -121,7 +121,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
 
     def anomaly_score(self, X: Any) -> Numbers:
         """How odd each row is, in (0, 1]. Ordinary rows score about 0.5 or less."""
-        return self._scores(_contiguous(self._encode(X)))
+        return self._scores(_contiguous(self.encode(X)))
 
     def reasons(self, X: Any) -> pd.DataFrame:
         """How much each column is to blame for each row's score.
@@ -132,7 +132,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
             Rows by columns, with the index of `X` if it has one. A positive cell makes its row
             odder and a negative one more ordinary: `anomaly_score` is `2 ** (row's sum - 1)`.
         """
-        matrix = _contiguous(self._encode(X))
+        matrix = _contiguous(self.encode(X))
         savings = self._in_parts(self._blame, matrix, np.empty(matrix.shape))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(savings, index, self.schema_.names, copy=False)

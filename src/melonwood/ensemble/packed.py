@@ -1,5 +1,6 @@
 """A forest's fitted trees, and sending rows down them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.layout import ENTRY, NODE, Packed
-from melonwood._kernels.leaves import check_trees
+from melonwood._kernels.leaves import check_trees, write_leaves
 from melonwood._kernels.walk import SCRATCH_SHAPE, walk
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.tree.structure import LEAF, Tree
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
 _LEAST_THREADED = 20_000
@@ -37,6 +39,7 @@ class PackedTrees:
     level_keys: NDArray[np.uint16]
     level_start: NDArray[np.int64]
     outputs: int  # The number of classes if leaves hold classes; 1 if they hold numbers
+    node_weight: NDArray[np.float32] | None = None  # Of the training rows; format 1 lacks it.
 
     @staticmethod
     def level_layout(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -50,6 +53,7 @@ class PackedTrees:
         """A run of the trees, sharing their memory."""
         first, last, _ = trees.indices(len(self))
         nodes, entries = self.node_start[first : last + 1], self.entry_start[first : last + 1]
+        weights = self.node_weight
         return replace(
             self,
             nodes=self.nodes[nodes[0] : nodes[-1]],
@@ -57,7 +61,21 @@ class PackedTrees:
             entries=self.entries[entries[0] : entries[-1]],
             entry_start=entries - entries[0],
             level_keys=self.level_keys[first:last],
+            node_weight=None if weights is None else weights[nodes[0] : nodes[-1]],
         )
+
+    def __iter__(self) -> Iterator[Tree]:
+        return (self[tree : tree + 1]._unpacked() for tree in range(len(self)))
+
+    @property
+    def weights(self) -> NDArray[np.float32]:
+        """`node_weight`, for what cannot do without it."""
+        if self.node_weight is None:
+            raise InputError(
+                "This forest was saved in format 1, which does not hold the weights of its nodes. "
+                "Refit it with this release."
+            )
+        return self.node_weight
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "arrays"}
@@ -104,6 +122,39 @@ class PackedTrees:
             threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
             thread_map(walk_rows, slices(rows, self._block_rows(columns), threads), threads)
 
+    def _unpacked(self) -> Tree:
+        """The only tree, in the form of a single one."""
+        nodes, count = self.nodes, len(self.nodes)
+        slot, jump = nodes["slot"].astype(np.int32), nodes["jump"].astype(np.int32)
+        starts, no_levels = self.level_start, np.empty(0, np.int32)
+        tree = Tree(
+            column=(slot >> 1) - 1,
+            threshold=nodes["value"].copy(),
+            gap_branch=slot & 1,
+            first_child=np.arange(count, dtype=np.int32) + jump,
+            child_count=2 * np.sign(jump),
+            level_start=np.zeros(count + 1, np.int64),
+            levels=no_levels,
+            level_branch=no_levels,
+            weight=self.weights.astype(np.float64),
+            value=self._leaf_values(),
+            impurity=np.full(count, np.nan),
+            level_keys={
+                int(column): self.level_keys[0, starts[column] : starts[column + 1]]
+                for column in np.flatnonzero(np.diff(starts))
+            },
+        )
+        weights = np.where(tree.column == LEAF, tree.weight, 0)[:, None]
+        means = tree.over_subtrees(weights * tree.value) / tree.over_subtrees(weights)
+        tree.value[tree.splits] = means[tree.splits]
+        return tree
+
+    def _leaf_values(self) -> NDArray[np.float64]:
+        """Nodes by outputs, for the only tree. Splits have 0."""
+        values = np.zeros((len(self.nodes), self.outputs))
+        write_leaves(self.arrays, values)
+        return values
+
     def _block_rows(self, columns: int) -> int:
         """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
         tree_bytes = self.nodes.nbytes // len(self)
@@ -125,6 +176,7 @@ class PackedTrees:
         _require(self.level_keys.shape == (trees, self.level_start[-1]))
         _require((entries["label"] < self.outputs).all())
         _require(((entries["share"] >= 0) & (entries["share"] < 1.001)).all())
+        _require(self.node_weight is None or self.node_weight.shape == nodes.shape)
         _require(check_trees(self.arrays, self.outputs))
 
 

@@ -60,7 +60,7 @@ def _try(
     sums, squares = np.zeros((rows, outputs * len(STRENGTHS))), np.zeros((rows, len(STRENGTHS)))
     listed, means = grown.node_scratch()
     scratch = listed, means, np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
-    forest = grown.trees.arrays, grown.node_weight
+    forest = grown.trees.arrays, grown.trees.weights
     try_strengths(*forest, leaves, STRENGTHS, centre, scale, *scratch, sums, squares)
     return sums.reshape(rows, outputs, -1), squares
 
@@ -138,7 +138,7 @@ def _smooth_part(
     scratch = listed, means, np.empty_like(means)
     smooth_leaves(
         trees.arrays,
-        grown.node_weight,
+        grown.trees.weights,
         strength,
         overall,
         hard,

@@ -52,7 +52,7 @@ def _add_gains(
         unseen = np.empty((len(means), means.shape[1] + 1))
         add_honest_gains(
             some.trees.arrays,
-            some.node_weight,
+            some.trees.weights,
             leaves[part],
             target,
             data.weights,

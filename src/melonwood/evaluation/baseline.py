@@ -26,7 +26,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        rows = len(self._encode(X))
+        rows = len(self.encode(X))
         return np.tile(self.shares_, (rows, 1))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -63,7 +63,7 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return np.full(len(self._encode(X)), self.value_)
+        return np.full(len(self.encode(X)), self.value_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -53,7 +53,7 @@ class LinearEncoder(TransformerMixin, TableEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        matrix = self._encode(X)
+        matrix = self.encode(X)
         scaled = self.scaler_.transform(self._numbers(matrix))
         counts = self._level_counts()
         if not counts.any():
@@ -92,7 +92,7 @@ class BoostingEncoder(TransformerMixin, TableEstimator):
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
-        table = pd.DataFrame(np.where(self.empty_, 0.0, self._encode(X)))
+        table = pd.DataFrame(np.where(self.empty_, 0.0, self.encode(X)))
         for position, levels in self.commonest_.items():
             codes = levels.get_indexer(table[position])
             table[position] = pd.Categorical.from_codes(codes, range(len(levels)))

@@ -90,11 +90,11 @@ class Subject:
         return self.forest.bags_
 
     def encode(self, X: Any) -> Matrix:
-        return self.forest._encode(X)
+        return self.forest.encode(X)
 
     def answers(self, totals: Numbers, votes: Any) -> Numbers:
         """The model's numbers or probabilities, from sums of `votes` leaves."""
-        answers = self.forest._average(totals, votes)
+        answers = self.forest.link.apply(totals / votes)
         for calibration in self.calibrations:
             answers = calibration.apply(answers)
         return answers

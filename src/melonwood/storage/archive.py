@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from melonwood import __version__, limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
+from melonwood.storage.migration import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "melonwood.json"
 # Blocks are packed apart from each other, so that threads can share one large array.
 BLOCK_BYTES = 1 << 22
@@ -77,7 +78,8 @@ def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
     thread_map(lambda pair: _unpack(*pair), packed, thread_count(None))
     if any(array.dtype == bool and (array.view(np.uint8) > 1).any() for array in arrays):
         raise InputError("an array of booleans holds other values")
-    return manifest["model"], arrays
+    model = manifest["model"]
+    return from_format_1(model) if manifest["format"] == 1 else model, arrays
 
 
 def _open(file: IO[bytes]) -> zipfile.ZipFile:

@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
-import importlib
 import numbers
 import types
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -13,38 +13,38 @@ import numpy as np
 from melonwood._errors import InputError
 from melonwood.storage.archive import Refusal
 
-# A file holds the name alone, so a class may move between modules but never be renamed.
-MODULES = {
-    "BaggingClassifier": "melonwood",
-    "BaggingRegressor": "melonwood",
-    "Bags": "melonwood.ensemble.bags",
-    "BaselineClassifier": "melonwood.evaluation.baseline",
-    "BaselineRegressor": "melonwood.evaluation.baseline",
-    "C45Classifier": "melonwood",
-    "Calibration": "melonwood.imbalance.calibration",
-    "Column": "melonwood.data.columns",
-    "CostSensitive": "melonwood",
-    "Costs": "melonwood",
-    "DecisionTreeClassifier": "melonwood",
-    "DecisionTreeRegressor": "melonwood",
-    "Fingerprint": "melonwood.ensemble.fingerprint",
-    "ID3Classifier": "melonwood",
-    "IsolationForest": "melonwood",
-    "IsolationTrees": "melonwood.ensemble.isolation_trees",
-    "LearntRows": "melonwood.data.learnt",
-    "Notation": "melonwood.data.notation",
-    "OutOfBag": "melonwood.ensemble.out_of_bag",
-    "PackedTrees": "melonwood.ensemble.packed",
-    "PruningCurve": "melonwood.tree.pruning",
-    "RandomForestClassifier": "melonwood",
-    "RandomForestRegressor": "melonwood",
-    "RandomOverSampler": "melonwood",
-    "RandomUnderSampler": "melonwood",
-    "Rarity": "melonwood.ensemble.rarity",
-    "Rebalanced": "melonwood",
-    "SMOTE": "melonwood",
-    "Schema": "melonwood.data.schema",
-    "Tree": "melonwood.tree.structure",
+# A file holds the name on the left, which never changes. The class may move or be renamed.
+CLASSES = {
+    "bagging_classifier": "melonwood.ensemble.bagging:BaggingClassifier",
+    "bagging_regressor": "melonwood.ensemble.bagging:BaggingRegressor",
+    "bags": "melonwood.ensemble.bags:Bags",
+    "baseline_classifier": "melonwood.evaluation.baseline:BaselineClassifier",
+    "baseline_regressor": "melonwood.evaluation.baseline:BaselineRegressor",
+    "c45_classifier": "melonwood.tree.multiway:C45Classifier",
+    "calibration": "melonwood.imbalance.calibration:Calibration",
+    "column": "melonwood.data.columns:Column",
+    "cost_sensitive": "melonwood.evaluation.cost_sensitive:CostSensitive",
+    "costs": "melonwood.metrics.costs:Costs",
+    "decision_tree_classifier": "melonwood.tree.cart:DecisionTreeClassifier",
+    "decision_tree_regressor": "melonwood.tree.cart:DecisionTreeRegressor",
+    "fingerprint": "melonwood.ensemble.fingerprint:Fingerprint",
+    "id3_classifier": "melonwood.tree.multiway:ID3Classifier",
+    "isolation_forest": "melonwood.ensemble.isolation:IsolationForest",
+    "isolation_trees": "melonwood.ensemble.isolation_trees:IsolationTrees",
+    "learnt_rows": "melonwood.data.learnt:LearntRows",
+    "notation": "melonwood.data.notation:Notation",
+    "out_of_bag": "melonwood.ensemble.out_of_bag:OutOfBag",
+    "packed_trees": "melonwood.ensemble.packed:PackedTrees",
+    "pruning_curve": "melonwood.tree.pruning:PruningCurve",
+    "random_forest_classifier": "melonwood.ensemble.forest:RandomForestClassifier",
+    "random_forest_regressor": "melonwood.ensemble.forest:RandomForestRegressor",
+    "random_over_sampler": "melonwood.imbalance.samplers:RandomOverSampler",
+    "random_under_sampler": "melonwood.imbalance.samplers:RandomUnderSampler",
+    "rarity": "melonwood.ensemble.rarity:Rarity",
+    "rebalanced": "melonwood.imbalance.rebalanced:Rebalanced",
+    "schema": "melonwood.data.schema:Schema",
+    "smote": "melonwood.imbalance.smote:SMOTE",
+    "tree": "melonwood.tree.structure:Tree",
 }
 
 _SCALARS: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
@@ -52,17 +52,16 @@ _SCALARS: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float:
 
 def named(name: str) -> Any:
     """The class of this name. Only its own module is imported."""
-    if name not in MODULES:
+    if name not in CLASSES:
         raise Refusal(f"It holds a {name!r}, so it is damaged or from a newer melonwood.")
-    return getattr(importlib.import_module(MODULES[name]), name)
+    return resolve_name(CLASSES[name])
 
 
-def is_ours(kind: type) -> bool:
-    """Whether `kind` is on the list: not a namesake from another library, nor a subclass."""
-    module = MODULES.get(kind.__name__)
-    return (
-        module is not None and kind.__module__.startswith(module) and named(kind.__name__) is kind
-    )
+@functools.cache
+def name_of(kind: type) -> str | None:
+    """What a file calls `kind`. A subclass, or a namesake from another library, has no name."""
+    path = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for name, listed in CLASSES.items() if listed == path), None)
 
 
 @functools.cache

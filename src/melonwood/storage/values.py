@@ -108,7 +108,7 @@ def _describe(value: Any, arrays: Arrays) -> Any:
         return [_describe(item, arrays) for item in value]
     if isinstance(value, np.ndarray):
         return _describe_array(value, arrays)
-    if classes.is_ours(kind):
+    if classes.name_of(kind):
         return _describe_object(value, arrays)
     for name, (accepted, take_apart, _) in _KINDS.items():
         if isinstance(value, accepted):
@@ -131,18 +131,18 @@ def _describe_object(value: Any, arrays: Arrays) -> Any:
     def each(state: dict[str, Any]) -> dict[str, Any]:
         return {name: _describe(item, arrays) for name, item in state.items()}
 
-    kind = type(value)
+    kind, name = type(value), classes.name_of(type(value))
     if dataclasses.is_dataclass(kind):
-        state = {name: getattr(value, name) for name in classes.fields(kind)}
+        state = {field: getattr(value, field) for field in classes.fields(kind)}
         classes.check_fields(kind, state)
-        return {"record": {"name": kind.__name__, "fields": each(state)}}
+        return {"record": {"name": name, "fields": each(state)}}
     parameters = each(value.get_params(deep=False))
-    state = {name: item for name, item in vars(value).items() if _is_fitted_state(kind, name)}
+    state = {key: item for key, item in vars(value).items() if _is_fitted_state(kind, key)}
     fitted = each(state)
     if state:  # What could not be loaded is refused now, while the model still exists.
         classes.check_fields(kind, state)
         value._check_loaded()
-    return {"estimator": {"name": kind.__name__, "parameters": parameters, "fitted": fitted}}
+    return {"estimator": {"name": name, "parameters": parameters, "fitted": fitted}}
 
 
 def _is_fitted_state(kind: type, name: str) -> bool:

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from sklearn.base import is_classifier
 
 from melonwood._errors import InputError, check_scalar
 from melonwood._estimator import TableEstimator, check_choice
+from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._threads import thread_count
 from melonwood.data.atomic import atomic_write
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import encode_weights
 from melonwood.tree import pruning
+from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.export.rulebook import Rulebook, write_rules
 from melonwood.tree.export.sql import write_sql
 from melonwood.tree.export.svg import MAX_LEAVES, Svg, draw
@@ -38,7 +41,7 @@ class SingleTree(TableEstimator):
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of each row's leaf. Where a gap mixes branches, it takes the heaviest."""
-        return self._passage(self._encode(X)).leaves().astype(np.intp)
+        return self._passage(self.encode(X)).leaves().astype(np.intp)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix of rows by nodes, with 1 on the way to each row's leaf in `apply`."""
@@ -49,6 +52,20 @@ class SingleTree(TableEstimator):
             passed[places] = nodes
             nodes, places = self.tree_.parent[nodes[nodes > 0]], places[nodes > 0] - 1
         return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self.tree_)))
+
+    def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
+        """Encoded rows by outputs: the class probabilities of each row's leaf, or its mean."""
+        return self._passage(matrix).blend(self.tree_.value)
+
+    @property
+    def link(self) -> Link:
+        """The step from `raw_score` to probabilities or predictions, which changes nothing."""
+        return Probabilities() if is_classifier(self) else Identity()
+
+    def as_trees(self) -> TreeEnsemble:
+        """The tree in the form that all tree models share."""
+        self._require_fitted()
+        return TreeEnsemble(TreeList((self.tree_,), self.schema_.level_counts), self.link)
 
     def get_n_leaves(self) -> int:
         """The number of leaves, those that no training row reached included."""
@@ -88,7 +105,7 @@ class SingleTree(TableEstimator):
             The validation rows' weights.
         """
         check_choice("method", method, ["weakest_link", "reduced_error"])
-        matrix, target, weights = self._with_labels(self._encode(X_valid), y_valid, sample_weight)
+        matrix, target, weights = self._with_labels(self.encode(X_valid), y_valid, sample_weight)
         errors = self._errors(self.tree_, matrix, target, weights)
         pruned = copy.copy(self)
         if method == "reduced_error":
@@ -117,7 +134,7 @@ class SingleTree(TableEstimator):
             A row for each column, with NaN where it has no admissible split. `chosen` marks the
             tree's split at this node.
         """
-        matrix, target, weights = self._with_labels(self._encode(X), y, sample_weight)
+        matrix, target, weights = self._with_labels(self.encode(X), y, sample_weight)
         check_scalar(node, "node", (int, np.integer), min_val=0, max_val=len(self.tree_) - 1)
         under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
         weights = weights * self._passage(matrix).blend(under.astype(np.float64))

@@ -35,6 +35,9 @@ class Tree:
     A multiway split has a leaf for each of its column's levels that no training row brought to
     it. One last child of weight 0, the empty branch, stands for all of them, so that a column's
     number of levels does not multiply the size of the tree.
+
+    A forest's tree lists no levels. It gives each level one number, and cuts that as it would any
+    other: `level_keys[column][0]` for a missing value, and `[1 + code]` for a level.
     """
 
     column: NDArray[np.int32]  # LEAF for a leaf
@@ -50,6 +53,7 @@ class Tree:
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
     tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
     unit: float = 1.0  # `impurity` is in squares of this, where those of 1 would be out of range.
+    level_keys: dict[int, NDArray[np.uint16]] | None = None
 
     def __post_init__(self) -> None:
         self._check_shapes()

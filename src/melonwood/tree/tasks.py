@@ -34,7 +34,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         """Each row's most probable class or, with `costs`, that of least expected cost."""
         if self.costs_ is not None:
             return self.costs_.decide(self.predict_proba(X), self.classes_)
-        passage = self._passage(self._encode(X))
+        passage = self._passage(self.encode(X))
         codes = self.tree_.winners.take(passage.stops)
         for rows, shares in passage.mixed():
             codes[rows] = self.tree_.winners_among(shares @ self.tree_.value)
@@ -42,7 +42,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The class shares of each row's leaf, in the order of `classes_`."""
-        return self._passage(self._encode(X)).blend(self.tree_.value)
+        return self.raw_score(self.encode(X))
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """The logarithm of `predict_proba`."""
@@ -125,7 +125,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The mean of the training rows in each row's leaf."""
-        return self._passage(self._encode(X)).blend(self.tree_.value[:, 0])
+        return self.raw_score(self.encode(X)).ravel()
 
     def view(self) -> View:
         self._require_fitted()

@@ -175,7 +175,7 @@ class TableFile:
 
 def _kind_in_a_file(column: Column) -> str:
     """How to read a column that a model learnt. Categories that were numbers are read as such."""
-    if column.gaps == "all" or column.unit == DURATION:
+    if column.missing == "all" or column.unit == DURATION:
         return "text"
     if column.kind != "category":
         return column.kind

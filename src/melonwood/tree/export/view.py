@@ -145,7 +145,7 @@ class View:
         column, heaviest = self.schema.columns[position], tree.heaviest_branch[node]
         mixed = tree.gap_branch[node] == MIXED
         takes_gaps = children[heaviest if mixed else tree.gap_branch[node]]
-        says_gaps = not mixed and (column.gaps != "none" or takes_gaps != children[heaviest])
+        says_gaps = not mixed and (column.missing != "none" or takes_gaps != children[heaviest])
 
         def branch(child: int, **test: Any) -> Branch:
             return Branch(

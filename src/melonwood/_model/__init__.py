@@ -1,0 +1,1 @@
+"""What all models share: reading a table, the link, and being wrapped."""

@@ -1,0 +1,80 @@
+"""Links, which turn a model's raw scores into its predictions or its probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.leaves import finish_shares
+
+Numbers = NDArray[np.float64]
+
+
+class Link:
+    """A step from scores, rows by outputs, to a number or to class probabilities for each row."""
+
+    unit = "probability"
+    """What the scores measure before this step: also "target", "log-odds" or "log"."""
+
+    def apply(self, scores: Numbers) -> Numbers:
+        raise NotImplementedError
+
+    @property
+    def steps(self) -> "tuple[Link, ...]":
+        return (self,)
+
+    def then(self, *later: "Link") -> "Link":
+        """This link, followed by others."""
+        return Chain((*self.steps, *later)) if later else self
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Link):
+    """Several links, one after another."""
+
+    links: tuple[Link, ...]
+
+    @property
+    def unit(self) -> str:  # type: ignore[override]
+        return self.links[0].unit
+
+    @property
+    def steps(self) -> tuple[Link, ...]:
+        return self.links
+
+    def apply(self, scores: Numbers) -> Numbers:
+        for link in self.links:
+            scores = link.apply(scores)
+        return scores
+
+
+class Identity(Link):
+    """The one score is the prediction."""
+
+    unit = "target"
+
+    def apply(self, scores: Numbers) -> Numbers:
+        return scores.ravel()
+
+
+class Probabilities(Link):
+    """The scores are each class's probability already."""
+
+    def apply(self, scores: Numbers) -> Numbers:
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Completion(Link):
+    """The scores are a part of the probabilities, which a forest's short leaves list.
+
+    One score is the second of two classes. What several leave of 1 is shared out as the classes
+    are in `prior`. This is linear, so it may as well be applied to each leaf.
+    """
+
+    prior: Numbers
+
+    def apply(self, scores: Numbers) -> Numbers:
+        probabilities = np.empty((len(scores), len(self.prior)))
+        finish_shares(scores, self.prior.copy(), probabilities)
+        return probabilities
