@@ -13,7 +13,7 @@ from .evaluation.bias_variance import BiasVariance as BiasVariance
 from .evaluation.bias_variance import bias_variance as bias_variance
 from .evaluation.compare import compare as compare
 from .evaluation.compare import evaluate as evaluate
-from .evaluation.comparison import Comparison as Comparison
+from .evaluation.conclusion.comparison import Comparison as Comparison
 from .evaluation.cost_sensitive import CostSensitive as CostSensitive
 from .imbalance.rebalanced import Rebalanced as Rebalanced
 from .imbalance.samplers import RandomOverSampler as RandomOverSampler

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import melonwood as mw
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
-from melonwood.evaluation.cost_ranges import in_words
+from melonwood.evaluation.conclusion.cost_ranges import in_words
 
 COSTS = mw.Costs(fn=5, fp=1, positive="bad")
 

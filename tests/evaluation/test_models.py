@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import melonwood as mw
 from melonwood import limits
-from melonwood.evaluation.models import complexity
+from melonwood.evaluation.setup.models import complexity
 
 
 class OwnTree(mw.DecisionTreeClassifier):

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
 
 import melonwood as mw
-from melonwood._kernels.detours import Detours, add_detours
+from melonwood._kernels.predict.permute import PermutedPaths, add_permuted_paths
 from melonwood._progress import shown_by
 
 
@@ -25,7 +25,9 @@ def check_detours(trees, matrix, lenders, skip):
 
     changes = np.zeros((*matrix.shape, lenders, trees.outputs))
     leaves = np.where(skip, -1, trees.leaves(matrix, 1))
-    add_detours(trees.arrays, leaves, Detours.of(matrix, lenders, trees.outputs), changes)
+    add_permuted_paths(
+        trees.arrays, leaves, PermutedPaths.of(matrix, lenders, trees.outputs), changes
+    )
     for column, lender in np.ndindex(changes.shape[1:3]):
         lent = matrix.copy()
         lent[:, column] = np.roll(matrix[:, column], -1 - lender)

@@ -5,7 +5,8 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
 import melonwood as mw
-from melonwood.insight import mapping, subject, suspects
+from melonwood.insight import inspected as subject
+from melonwood.insight import mapping, suspects
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import rankdata
 
 from melonwood._kernels.cells import cells_of
-from melonwood.tree.ranking import rank_table
+from melonwood.tree.ranked_table import rank_table
 
 
 def keys_of(matrix):

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import melonwood as mw
-from melonwood.evaluation.final import assess, train
-from melonwood.evaluation.problem import pose
+from melonwood.evaluation.setup.task import pose
+from melonwood.evaluation.training import assess, train
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(1500, 2))

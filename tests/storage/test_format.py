@@ -18,7 +18,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
 import melonwood as mw
-from melonwood._estimator import TableEstimator
+from melonwood._model.estimator import TableEstimator
 from melonwood.storage import archive, classes
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from melonwood.tree.binary import grow_binary_tree
-from melonwood.tree.rules import GrowthRules
+from melonwood.tree.parameters import GrowthParameters
 
 RULES = {
     "entropy": False,
@@ -59,7 +59,7 @@ def branches(tree, node, cells):
     listed = slice(*tree.level_start[node : node + 2])
     known = dict(zip(tree.levels[listed], tree.level_branch[listed], strict=True))
     taken = [known.get(c, -1) for c in cells] if known else cells > tree.threshold[node]
-    return np.where(np.isnan(cells), tree.gap_branch[node], taken)
+    return np.where(np.isnan(cells), tree.missing_branch[node], taken)
 
 
 def make_case(seed, rows, classes, distinct, **rules):
@@ -69,7 +69,7 @@ def make_case(seed, rows, classes, distinct, **rules):
     X[rng.random(X.shape) < rng.choice([0, 0.2], size=3)] = np.nan
     y = rng.integers(classes, size=rows).astype(np.int32) if classes else rng.normal(size=rows)
     weights = rng.choice([1.0, 0.3, 4.0][: rng.integers(1, 4)], size=rows)
-    rules = GrowthRules(**RULES | {"max_features": 3} | rules)
+    rules = GrowthParameters(**RULES | {"max_features": 3} | rules)
     return SimpleNamespace(X=X, y=y, weights=weights, levels=levels, classes=classes, rules=rules)
 
 
@@ -118,7 +118,7 @@ def test_large_nodes_and_size_limits_match_scikit_learn(rows, limit):
     X = np.c_[rng.permutation(rows), rng.permutation(rows) // 9, rng.integers(5, size=rows)] / 1.0
     y = np.sin(X[:, 0] / rows * 9) + X[:, 1] / rows * X[:, 2] + rng.normal(size=rows) / 9
     theirs = DecisionTreeRegressor(**limit).fit(X, y)
-    rules = GrowthRules.of(theirs, *X.shape)
+    rules = GrowthParameters.of(theirs, *X.shape)
     tree = grow_binary_tree(X, np.zeros(3, np.int64), y, np.ones(rows), 0, rules, 0)
     np.testing.assert_allclose(np.sort(tree.value.ravel()), np.sort(theirs.tree_.value.ravel()))
 
@@ -127,6 +127,6 @@ def test_many_levels_of_many_classes_are_ordered_along_their_main_difference():
     rng = np.random.default_rng(0)
     X = rng.integers(40, size=(4000, 1)) / 1.0
     y = (2 * (X[:, 0] % 2) + rng.integers(2, size=4000)).astype(np.int32)
-    rules = GrowthRules(**RULES | {"max_features": 1, "max_depth": 1})
+    rules = GrowthParameters(**RULES | {"max_features": 1, "max_depth": 1})
     tree = grow_binary_tree(X, np.array([40]), y, np.ones(4000), 4, rules, 0)
     assert len(set(zip(tree.levels % 2, tree.level_branch, strict=True))) == 2

@@ -5,7 +5,7 @@ import pytest
 from saved_models import FOLDER, questions, training
 
 import melonwood as mw
-from melonwood._estimator import Model
+from melonwood._model.estimator import Model
 from melonwood.tree.structure import LEAF, MIXED
 
 MODELS = [
@@ -25,7 +25,7 @@ def leaf_value(tree, row, node=0):
     cell, listed = row[column], slice(*tree.level_start[node : node + 2])
     if column in (tree.level_keys or {}):
         cell = tree.level_keys[column][0 if np.isnan(cell) else 1 + int(cell)]
-    branch = tree.gap_branch[node]
+    branch = tree.missing_branch[node]
     if listed.stop > listed.start:
         branches = dict(zip(tree.levels[listed], tree.level_branch[listed], strict=True))
         branch = branches.get(cell, branch)

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from tree_support import REFERENCE, random_table, reference
 
 import melonwood as mw
-from melonwood._kernels.multiway_prune import Pessimism, extra_errors
+from melonwood._kernels.multiway.prune import Pessimism, extra_errors
 
 WEKA_TABLES = sorted(p.name for p in (REFERENCE / "weka").glob("*.json") if "errors" not in p.name)
 J48_OPTIONS = {
@@ -182,7 +182,7 @@ def test_an_identifier_with_gaps_is_not_copied_to_every_branch():
 def test_a_fit_that_outgrows_its_first_buffers_is_the_same(monkeypatch):
     X, y = random_table(1, rows=400, gaps=0.5)
     expected = mw.C45Classifier().fit(X, y).to_text()
-    monkeypatch.setattr("melonwood.tree.sapling._FIRST_ROOM", 1)
+    monkeypatch.setattr("melonwood.tree.multiway_grower._FIRST_ROOM", 1)
     assert mw.C45Classifier().fit(X, y).to_text() == expected
 
 

@@ -8,7 +8,7 @@ from tree_support import random_table
 
 import melonwood as mw
 
-INDICES = ["column", "gap_branch", "first_child", "child_count", "level_start", "level_branch"]
+INDICES = ["column", "missing_branch", "first_child", "child_count", "level_start", "level_branch"]
 
 
 @pytest.fixture(scope="module")

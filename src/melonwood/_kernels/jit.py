@@ -10,15 +10,18 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numpy.typing import NDArray
 
 from melonwood._kernels.cache import SafeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
 
 # Casts. An unsigned index spares the check for a negative one, but u64 mixed with a signed integer
 # becomes a float, so cast last.
@@ -33,7 +36,8 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }
 CHECKING_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
-_KERNEL_IMPORT = re.compile(rb"^from melonwood\._kernels\.(\w+) import", re.MULTILINE)
+_FOLDER = Path(__file__).parent
+_KERNEL_IMPORT = re.compile(rb"^from melonwood\._kernels\.([\w.]+) import", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -70,7 +74,7 @@ def _source_digest(path: Path) -> str:
     source = path.read_bytes()
     digest = hashlib.sha256(source)
     for name in _KERNEL_IMPORT.findall(source):
-        digest.update(_source_digest(path.with_name(f"{name.decode()}.py")).encode())
+        digest.update(_source_digest(_FOLDER / f"{name.decode().replace('.', '/')}.py").encode())
     return digest.hexdigest()[:12]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.leaves import finish_shares
+from melonwood._kernels.predict.leaves import complete_probabilities
 
 Numbers = NDArray[np.float64]
 
@@ -76,5 +76,5 @@ class Completion(Link):
 
     def apply(self, scores: Numbers) -> Numbers:
         probabilities = np.empty((len(scores), len(self.prior)))
-        finish_shares(scores, self.prior.copy(), probabilities)
+        complete_probabilities(scores, self.prior.copy(), probabilities)
         return probabilities

@@ -24,8 +24,8 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
+from melonwood._model.wrapper import MetaEstimator
 from melonwood._routing.structure import default_members, is_predictor, members, parts, unwrap
-from melonwood._wrapper import MetaEstimator
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.splits import count_rows, deal_folds
 

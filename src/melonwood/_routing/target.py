@@ -9,9 +9,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from melonwood._errors import InputError
-from melonwood._estimator import TableEstimator
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.wrapper import MetaEstimator
 from melonwood._routing.structure import members
-from melonwood._wrapper import MetaEstimator
 from melonwood.data.targets import encode_classes, for_each_class
 from melonwood.metrics import Costs
 

@@ -14,7 +14,7 @@ from melonwood.cli.scheduler import Scheduler, connected
 
 if TYPE_CHECKING:
     from melonwood.cli.models import Recipe
-    from melonwood.evaluation.comparison import Comparison
+    from melonwood.evaluation.conclusion.comparison import Comparison
 
 
 def fit(
@@ -91,9 +91,9 @@ def _fit_file(
     jobs: int | None,
 ) -> "tuple[Any, Comparison | None]":
     """The model fitted on the whole table, and its score if it has an honest one."""
-    from melonwood.evaluation.final import assess, train
-    from melonwood.evaluation.problem import pose
-    from melonwood.evaluation.scoring import choose_metric
+    from melonwood.evaluation.scoring.metrics import choose_metric
+    from melonwood.evaluation.setup.task import pose
+    from melonwood.evaluation.training import assess, train
 
     read, keywords = read_for_learning(path, roles, reading, positive, cost, keep)
     estimator = recipe.make(read.task)

@@ -26,12 +26,12 @@ from melonwood.cluster.growing import forget_probe, grow
 from melonwood.data.learnt import Digest, LearntRows, digest
 from melonwood.data.names import spelling
 from melonwood.data.schema import Schema
-from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
-from melonwood.evaluation.final import LEAST_COVERAGE, assess
-from melonwood.evaluation.models import prepared
-from melonwood.evaluation.problem import pose
-from melonwood.evaluation.scoring import choose_metric
+from melonwood.evaluation.scoring.metrics import choose_metric
+from melonwood.evaluation.setup.models import prepared
+from melonwood.evaluation.setup.task import pose
+from melonwood.evaluation.training import LEAST_COVERAGE, assess
 from melonwood.metrics import Costs
 
 _PREVIEW_ROWS, _PREVIEW_CELLS = 50_000, 5_000_000

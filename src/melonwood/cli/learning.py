@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from melonwood.cli.inputs import Problem
-    from melonwood.evaluation.comparison import Comparison
+    from melonwood.evaluation.conclusion.comparison import Comparison
 
 Keep = Annotated[
     list[str] | None,

@@ -59,8 +59,8 @@ def score(
     from melonwood.cli.costs import parse_costs
     from melonwood.cli.inputs import column, columns, pose, read_file
     from melonwood.data.atomic import check_output
-    from melonwood.evaluation.given import score_predictions
-    from melonwood.evaluation.outputs import predicts_a_quantity
+    from melonwood.evaluation.external.outputs import predicts_a_quantity
+    from melonwood.evaluation.external.score import score_predictions
 
     check_output(report, file)
     costs = parse_costs(cost, positive)

@@ -36,7 +36,7 @@ def similar(
     """
     from melonwood.cli.inputs import columns, read_file
     from melonwood.insight import proximity
-    from melonwood.insight.subject import forest_in
+    from melonwood.insight.inspected import forest_in
     from melonwood.storage import load
 
     loaded = load(model)

@@ -10,7 +10,7 @@ from distributed.system import MEMORY_LIMIT
 from melonwood._errors import InputError
 from melonwood._threads import thread_count
 from melonwood.cluster.survey import Survey
-from melonwood.tree.rules import count_of
+from melonwood.tree.parameters import count_of
 
 # Full trees grow with their rows, and the merged forest has to fit in one process.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500_000, 50_000_000

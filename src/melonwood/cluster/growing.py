@@ -27,7 +27,7 @@ from melonwood.data.targets import class_weights
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest
 from melonwood.ensemble.growing import Grown, Training, grow_here
-from melonwood.tree.rules import GrowthRules
+from melonwood.tree.parameters import GrowthParameters
 
 # Each sample is ranked anew, and may cost a pass over the table.
 _MOST_SAMPLES = 20
@@ -53,7 +53,7 @@ def grow(forest: Forest, parts: list[Delayed]) -> Outcome:
     random = check_random_state(forest.random_state)
     # A wrong setting should not cost a pass over the table.
     forest._resolve_autos(hard)
-    GrowthRules.of(forest, 1, 1)
+    GrowthParameters.of(forest, 1, 1)
     seeds = Bags.plan(forest.n_estimators, np.ones(1), None, None, True, random).seeds
 
     with track("Surveying the partitions", None):
@@ -98,7 +98,7 @@ class _Plan:
     """All that a worker needs to know."""
 
     sampler: Sampler
-    rules: GrowthRules
+    rules: GrowthParameters
     factors: NDArray[np.float64]  # For each class, from `class_weight`
     balance: bool
     draws: Any
@@ -115,7 +115,7 @@ class _Plan:
             codes,
             survey.class_weight,
         )
-        rules = GrowthRules.of(forest, sampler.rows, len(survey.schema.columns))
+        rules = GrowthParameters.of(forest, sampler.rows, len(survey.schema.columns))
         return cls(sampler, rules, factors, balance, draws, forest.bootstrap)
 
     def training(self, matrix: Any, target: NDArray[Any], weights: NDArray[Any]) -> Training:
@@ -227,7 +227,7 @@ def _adopt(forest: Forest, grown: Grown, plan: _Plan, probe: Rows, bags: Bags, h
     forest.schema_ = survey.schema
     if survey.classes is not None:
         totals = survey.class_weight * plan.factors
-        forest.classes_, forest.class_shares_ = survey.classes, totals / totals.sum()
+        forest.classes_, forest.class_prior_ = survey.classes, totals / totals.sum()
     target, classes = survey.target(probe)
     weights = probe.weights * plan.factors[classes]
     data = plan.training(survey.schema.encode(probe.X), target, weights)

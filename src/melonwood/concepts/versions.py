@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 from melonwood._result import Result
 from melonwood.data.names import spelling
 from melonwood.data.schema import Matrix, Schema

@@ -126,7 +126,7 @@ def levels_of(values: Sequence[Any]) -> tuple[Level, ...]:
     return tuple(sorted(_levels(values), key=lambda level: (isinstance(level, str), level)))
 
 
-def gaps_among(known: int, cells: int) -> Missing:
+def missing_among(known: int, cells: int) -> Missing:
     """`Column.missing` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
 
@@ -194,14 +194,14 @@ def _may_be_figures(values: list[str]) -> bool:
 
 
 def _measured(column: Column, encoded: NDArray[np.float64]) -> Learnt:
-    missing = gaps_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
+    missing = missing_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
     span = None if column.kind == "boolean" else ranges(encoded[:, None])[0]
     return replace(column, missing=missing, range=span, checked=missing != "all"), encoded
 
 
 def _category(name: str, cells: Cells, may_be_text: bool) -> Learnt:
     found = cells if isinstance(cells, Coded) else Coded.of(cells)
-    missing = gaps_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
+    missing = missing_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
     dtype = getattr(cells, "dtype", None)
     declared = dtype if isinstance(dtype, pd.CategoricalDtype) else None
     ordered = declared is not None and bool(declared.ordered)

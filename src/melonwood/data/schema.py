@@ -15,7 +15,7 @@ from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data.columns import FEW, Cells, Column
-from melonwood.data.learning import as_noted, coded_if_text, gaps_among, learn_columns, ranges
+from melonwood.data.learning import as_noted, coded_if_text, learn_columns, missing_among, ranges
 from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
@@ -108,7 +108,9 @@ class Schema:
         columns = (
             learnt[name][0]
             if name in learnt
-            else as_noted(name, "number", notation, gaps_among(count, len(table)), spans[position])
+            else as_noted(
+                name, "number", notation, missing_among(count, len(table)), spans[position]
+            )
             for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
         )
         schema = cls(tuple(columns), labels is not None, notation, is_numbered(table))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 
-from melonwood._estimator import TableEstimator, check_choice
-from melonwood._wrapper import among_classes, check_classes, class_shares
+from melonwood._model.estimator import TableEstimator, check_choice
+from melonwood._model.wrapper import among_classes, check_classes, class_shares
 from melonwood.data.targets import encode_classes, encode_numbers
 from melonwood.ensemble.bagging_base import Bagging, Numbers
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor

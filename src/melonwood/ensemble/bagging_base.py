@@ -12,26 +12,26 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
+from melonwood._batches import in_order
 from melonwood._errors import InputError, check_scalar
-from melonwood._estimator import TableEstimator, refuse_changes
-from melonwood._kernels.committee import Committee
-from melonwood._progress import printed_if, track
-from melonwood._routing import fit_model, for_target, require_weighable, takes_weights
-from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, watch
-from melonwood._waves import in_order
-from melonwood._wrapper import (
+from melonwood._kernels.predict.bagged import BaggedTrees
+from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._model.wrapper import (
     MetaEstimator,
     Wrapper,
     configured,
     take_as_given,
 )
+from melonwood._progress import printed_if, track
+from melonwood._routing import fit_model, for_target, require_weighable, takes_weights
+from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, watch
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
+from melonwood.ensemble.bagged_trees import BagGrower, is_cart, pack, total_answers
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.committee import Nursery, is_cart, pack, total_answers
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
-from melonwood.tree.rules import count_of
+from melonwood.tree.parameters import count_of
 
 Numbers = NDArray[np.float64]
 Positions = NDArray[np.int64]
@@ -39,7 +39,7 @@ Positions = NDArray[np.int64]
 # With fewer rows, a member's prediction is mostly Python, which threads only slow down.
 _ROWS_WORTH_THREADS = 5_000
 # Each model's packed members, and what they were packed from. Kept apart, they are never pickled.
-_committees: WeakKeyDictionary[Any, tuple[Any, Committee | None]] = WeakKeyDictionary()
+_committees: WeakKeyDictionary[Any, tuple[Any, BaggedTrees | None]] = WeakKeyDictionary()
 
 
 class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
@@ -111,8 +111,10 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
             template = configured(template, categorical_features=None)
         y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
         template, nursery = for_target(template, y), None
-        if Nursery.suits(template):
-            nursery = Nursery(template, self.schema_, tables[1], target, weights, classes, threads)
+        if BagGrower.suits(template):
+            nursery = BagGrower(
+                template, self.schema_, tables[1], target, weights, classes, threads
+            )
 
         def fit_one(number: int, stop: Flag) -> tuple[Any, Positions, Numbers | float]:
             (counts,) = self.bags_.counts(slice(number, number + 1))
@@ -200,7 +202,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     def _outputs(self) -> int:
         return len(getattr(self, "classes_", [0]))
 
-    def _committee(self) -> Committee | None:
+    def _committee(self) -> BaggedTrees | None:
         """The members packed for one walk, if they are CART trees."""
         if not (self.shares_encoding_ and all(map(is_cart, self.estimators_))):
             return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError, check_random_state, check_scalar
-from melonwood._kernels.bags import draw_bags
+from melonwood._kernels.forest.bags import draw_bags
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_groups
 

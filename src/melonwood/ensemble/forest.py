@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 from melonwood._model.links import Completion, Identity, Link
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
 from melonwood.ensemble.forest_base import Forest
@@ -80,7 +80,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
     """
 
     classes_: NDArray[Any]
-    class_shares_: NDArray[np.float64]
+    class_prior_: NDArray[np.float64]
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         data = Training.of(
             matrix, self.schema_, codes, weights * factors[codes], len(self.classes_)
         )
-        self.class_shares_ = data.class_shares
+        self.class_prior_ = data.class_shares
         self._fit_encoded(data, weights, groups, hard=self.voting == "hard", balance=per_bag)
         return self
 
@@ -173,13 +173,13 @@ class RandomForestClassifier(ClassifierMixin, Forest):
     @property
     def link(self) -> Link:
         """The step from `raw_score` to probabilities."""
-        return Completion(self.class_shares_)
+        return Completion(self.class_prior_)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
         (classes,) = self.classes_.shape
         fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
-        shares = self.class_shares_
+        shares = self.class_prior_
         if not (
             fits and shares.shape == (classes,) and np.all((shares >= 0) & (shares <= 1 + 1e-9))
         ):

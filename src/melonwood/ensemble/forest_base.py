@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._estimator import TableEstimator, check_choice, refuse_changes
+from melonwood._model.estimator import TableEstimator, check_choice, refuse_changes
 from melonwood._model.links import Link
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
@@ -18,12 +18,12 @@ from melonwood.ensemble import chance
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.growing import Grown, Training, grow_forest
+from melonwood.ensemble.oob_pass import walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
-from melonwood.ensemble.unseen import walk_unseen
 from melonwood.tree.ensemble import TreeEnsemble
-from melonwood.tree.rules import GrowthRules, number_in
+from melonwood.tree.parameters import GrowthParameters, number_in
 
 
 class Forest(OutOfBagMixin, TableEstimator):
@@ -67,7 +67,7 @@ class Forest(OutOfBagMixin, TableEstimator):
         balance: bool = False,
     ) -> None:
         threads = thread_count(self.n_jobs)
-        rules = GrowthRules.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
+        rules = GrowthParameters.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
         self._resolve_autos(hard)  # A wrong setting should cost no wait.
         bags = Bags.plan(
             self.n_estimators,
@@ -99,7 +99,7 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if score_out_of_bag:
-            unseen = walk_unseen(grown, data, bags, threads)
+            unseen = walk_out_of_bag(grown, data, bags, threads)
             votes = np.where(unseen.votes, unseen.votes, np.nan)[:, None]
             predictions = self.link.apply(unseen.totals / votes)
             metric = self.oob_score if callable(self.oob_score) else None

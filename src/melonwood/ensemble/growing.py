@@ -13,19 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._dask import active_client, spread_map
+from melonwood._kernels.binary.layout import GROWING, Growth, Work
+from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.cells import cells_of
-from melonwood._kernels.grow_forest import Drawing, ForestWork, grow_trees
-from melonwood._kernels.layout import ENTRY, GROWING, NODE, Limits, Packed, Records, Work
-from melonwood._kernels.level_keys import FOLDS, LevelWork
-from melonwood._kernels.tally import FIELDS, LEAST_ROOM
+from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
+from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
+from melonwood._kernels.jit import Records
+from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._progress import track
 from melonwood._threads import interruptible, outcome, run_stoppable, slices
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.growable import GrowableArray
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
-from melonwood.ensemble.pile import Pile
-from melonwood.tree.ranking import make_work, power_of_two, rank_table, reordered
-from melonwood.tree.rules import GrowthRules
+from melonwood.tree.parameters import GrowthParameters
+from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, reordered
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
@@ -79,7 +81,12 @@ class Grown:
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
         """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
-        nodes, entries, keys, weights = Pile(NODE), Pile(ENTRY), Pile(np.uint16), Pile(np.float32)
+        nodes, entries, keys, weights = (
+            GrowableArray(NODE),
+            GrowableArray(ENTRY),
+            GrowableArray(np.uint16),
+            GrowableArray(np.float32),
+        )
         node_counts: list[int] = []
         entry_counts: list[int] = []
         gains = []
@@ -120,7 +127,7 @@ class Grown:
 
 
 def grow_forest(
-    data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int
+    data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
 ) -> Grown:
     """A tree for each bag. With `balance`, each bag gives every class the same weight."""
     if active_client():
@@ -128,7 +135,9 @@ def grow_forest(
     return grow_here(data, rules, bags, balance, threads)
 
 
-def grow_here(data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int) -> Grown:
+def grow_here(
+    data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
+) -> Grown:
     """`grow_forest`, in this process."""
     grower = _Grower(data, rules, bags, balance, threads)
     batches = slices(len(bags.seeds), grower.batch_size, threads)
@@ -137,13 +146,13 @@ def grow_here(data: Training, rules: GrowthRules, bags: Bags, balance: bool, thr
         return Grown.join((outcome(waiting.popleft()) for _ in batches), len(bags.seeds))
 
 
-def _grow_on_cluster(data: Training, rules: GrowthRules, bags: Bags, balance: bool) -> Grown:
+def _grow_on_cluster(data: Training, rules: GrowthParameters, bags: Bags, balance: bool) -> Grown:
     """A tree depends on its seed alone, so it is the same wherever it grows."""
     runs = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1))
     return Grown.join(spread_map(_grow_trees, runs, (data, rules, bags, balance)), len(bags.seeds))
 
 
-def _grow_trees(trees: slice, job: tuple[Training, GrowthRules, Bags, bool]) -> Grown:
+def _grow_trees(trees: slice, job: tuple[Training, GrowthParameters, Bags, bool]) -> Grown:
     data, rules, bags, balance = job
     return grow_here(data, rules, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
 
@@ -161,7 +170,9 @@ class _Space(NamedTuple):
 class _Grower:
     """The ranked table, shared by the threads, and scratch space for each of them."""
 
-    def __init__(self, data: Training, rules: GrowthRules, bags: Bags, balance: bool, threads: int):
+    def __init__(
+        self, data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
+    ):
         self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
         self.limits = rules.limits(data.n_classes, self.table.target_unit)
@@ -199,7 +210,7 @@ class _Grower:
         return order[np.argsort(self.table.target[order].astype(np.uint16), kind="stable")]
 
     def _grow(
-        self, limits: Limits, drawing: Drawing, seeds: NDArray[np.int64], space: _Space
+        self, limits: Growth, drawing: Drawing, seeds: NDArray[np.int64], space: _Space
     ) -> Grown:
         work, scratch, nodes, entries, node_weight = space
         node_start, entry_start = np.zeros((2, len(seeds) + 1), np.int64)

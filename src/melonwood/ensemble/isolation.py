@@ -13,14 +13,14 @@ from sklearn.base import OutlierMixin
 
 from melonwood import limits
 from melonwood._errors import InputError, check_random_state, check_scalar
-from melonwood._estimator import TableEstimator, refuse_changes
-from melonwood._kernels.isolate_grow import Sampling
+from melonwood._kernels.isolation.grow import Sampling
+from melonwood._model.estimator import TableEstimator, refuse_changes
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.isolation_trees import IsolationTrees
 from melonwood.ensemble.rarity import Numbers, Rarity
-from melonwood.tree.rules import count_of
+from melonwood.tree.parameters import count_of
 
 # A thread scores this much at once: little enough for Ctrl-C, and to be read from memory once.
 _STEPS_AT_ONCE = 4_000_000

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
-from melonwood._kernels.isolate import CUT, add_paths, add_savings
-from melonwood._kernels.isolate_grow import SPAN, Sampling, Scratch, grow_isolation_trees
+from melonwood._kernels.isolation.grow import SPAN, Sampling, Scratch, grow_isolation_trees
+from melonwood._kernels.isolation.score import CUT, add_paths, add_savings
 from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix

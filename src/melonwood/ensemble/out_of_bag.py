@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 
 
 @dataclass(frozen=True, eq=False)

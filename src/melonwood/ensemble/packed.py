@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
-from melonwood._kernels.layout import ENTRY, NODE, Packed
-from melonwood._kernels.leaves import check_trees, write_leaves
-from melonwood._kernels.walk import SCRATCH_SHAPE, walk
+from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
+from melonwood._kernels.predict.leaves import check_trees, write_leaves
+from melonwood._kernels.predict.walk import SCRATCH_SHAPE, walk
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.tree.structure import LEAF, Tree
@@ -130,7 +130,7 @@ class PackedTrees:
         tree = Tree(
             column=(slot >> 1) - 1,
             threshold=nodes["value"].copy(),
-            gap_branch=slot & 1,
+            missing_branch=slot & 1,
             first_child=np.arange(count, dtype=np.int32) + jump,
             child_count=2 * np.sign(jump),
             level_start=np.zeros(count + 1, np.int64),

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._kernels.isolate import lower_to_rarity, widen_ranges
+from melonwood._kernels.isolation.score import lower_to_rarity, widen_ranges
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import starts_of

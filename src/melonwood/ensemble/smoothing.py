@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.layout import ENTRY
-from melonwood._kernels.smooth import smooth_leaves, try_strengths
+from melonwood._kernels.forest.smooth import smooth_leaves, try_strengths
+from melonwood._kernels.predict.layout import ENTRY
 from melonwood._threads import slices, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from melonwood._errors import InputError
-from melonwood._estimator import TableEstimator
+from melonwood._model.estimator import TableEstimator
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
 
 

@@ -14,12 +14,12 @@ from melonwood._errors import InputError, check_scalar
 from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
-from melonwood.evaluation.design import Split
-from melonwood.evaluation.folds import Job, entrant, run
 from melonwood.evaluation.leaks.copies import equal_rows
-from melonwood.evaluation.models import as_seed, seeds
-from melonwood.evaluation.predictions import Predictions
-from melonwood.evaluation.problem import Problem, pose
+from melonwood.evaluation.running.folds import Job, entrant, run
+from melonwood.evaluation.scoring.predictions import Predictions
+from melonwood.evaluation.setup.design import Split
+from melonwood.evaluation.setup.models import as_seed, seeds
+from melonwood.evaluation.setup.task import Problem, pose
 from melonwood.splits import Bootstrap
 
 _PARTS = ["loss", "bias", "variance", "noise", "net_variance", "net_noise"]

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from melonwood._estimator import TableEstimator, check_choice
+from melonwood._model.estimator import TableEstimator, check_choice
 from melonwood.data.schema import Matrix
 
 _SCALERS = {"zscore": StandardScaler, "minmax": MinMaxScaler}

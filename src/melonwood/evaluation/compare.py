@@ -11,14 +11,14 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.pipeline import Pipeline
 
 from melonwood._errors import InputError
-from melonwood.evaluation.comparison import Comparison
-from melonwood.evaluation.design import plan
-from melonwood.evaluation.inference import Evidence
-from melonwood.evaluation.judge import judge_models
-from melonwood.evaluation.models import as_seed
-from melonwood.evaluation.problem import pose
-from melonwood.evaluation.scoring import choose_metric
-from melonwood.evaluation.trials import try_models, try_references
+from melonwood.evaluation.conclusion.comparison import Comparison
+from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.conclusion.summary import summarize_models
+from melonwood.evaluation.running.trials import try_models, try_references
+from melonwood.evaluation.scoring.metrics import choose_metric
+from melonwood.evaluation.setup.design import plan
+from melonwood.evaluation.setup.models import as_seed
+from melonwood.evaluation.setup.task import pose
 from melonwood.metrics import Costs
 from melonwood.stats.significance import check_alpha
 
@@ -93,7 +93,7 @@ def compare(
         references = try_references(named, problem, design, chosen, seed)
         trials, failures = try_models(named, problem, design, chosen, seed, n_jobs)
         evidence = Evidence(problem, design, chosen, trials | references, alpha)
-        result = judge_models(named, evidence, failures)
+        result = summarize_models(named, evidence, failures)
     options = {
         "metric": metric,
         "cv": cv,

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from melonwood._errors import InputError, InputTypeError
+from melonwood._model.wrapper import Wrapper
 from melonwood._routing import fit_model, for_target, will_have
-from melonwood._wrapper import Wrapper
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.neighbours import BLOCK, Floats, nearest_neighbours
+from melonwood._kernels.smote.neighbours import BLOCK, Floats, nearest_neighbours
 from melonwood._threads import thread_map
 from melonwood.data.schema import Matrix
 

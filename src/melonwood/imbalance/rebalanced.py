@@ -12,20 +12,20 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._errors import InputError, InputTypeError, check_random_state, check_scalar
-from melonwood._estimator import TableEstimator
-from melonwood._progress import track
-from melonwood._routing import fit_model, for_target, require_weighable, unwrap
-from melonwood._wrapper import (
+from melonwood._model.calibration import Calibration, Numbers
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.wrapper import (
     Wrapper,
     check_classes,
     class_shares,
     configured,
     take_as_given,
 )
+from melonwood._progress import track
+from melonwood._routing import fit_model, for_target, require_weighable, unwrap
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
-from melonwood.imbalance.calibration import Calibration, Numbers
 from melonwood.imbalance.samplers import Rows
 from melonwood.imbalance.smote import SMOTE
 from melonwood.metrics import Costs

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from melonwood._errors import check_random_state
-from melonwood._estimator import TableEstimator
-from melonwood._wrapper import take_as_given
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.wrapper import take_as_given
 from melonwood.data.schema import Schema
 from melonwood.data.tables import Table, as_table
 from melonwood.data.targets import encode_classes

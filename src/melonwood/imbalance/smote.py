@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError, check_scalar
-from melonwood._kernels.blend import Numbers, blend
+from melonwood._kernels.smote.blend import Numbers, blend
 from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import Table, take_rows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError, check_scalar
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 from melonwood.data.names import locate
 
 

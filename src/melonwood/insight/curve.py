@@ -16,8 +16,8 @@ from melonwood.data.targets import encode_weights
 from melonwood.ensemble.bagging_base import Bagging
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.imbalance.rebalanced import Rebalanced
+from melonwood.insight.inspected import InspectedModel, Numbers, encode_truth
 from melonwood.insight.losses import losses_for
-from melonwood.insight.subject import Numbers, Subject, encode_truth
 
 _POINTS = 25  # At each of an even and a logarithmic spacing
 _WAVE_PAIRS = 1 << 22
@@ -62,7 +62,7 @@ def oob_curve(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     if isinstance(inner, Bagging):
         stages = _bagging_stages(inner, X)
     else:
-        subject = Subject.of(forest)
+        subject = InspectedModel.of(forest)
         inner, matrix = subject.forest, subject.encode(X)
         subject.is_out_of_bag(matrix, "out_of_bag")
         stages = _forest_stages(subject, matrix)
@@ -91,7 +91,7 @@ def _counts(members: int) -> list[int]:
     return np.unique(np.round(spacings).astype(int)).tolist()
 
 
-def _forest_stages(subject: Subject, matrix: Matrix) -> Iterator[Stage]:
+def _forest_stages(subject: InspectedModel, matrix: Matrix) -> Iterator[Stage]:
     trees, bags, rows = subject.forest.trees_, subject.bags, len(matrix)
     totals, votes = np.zeros((rows, trees.outputs)), np.zeros(rows, np.int64)
     for first, last in pairwise([0, *_counts(len(trees))]):

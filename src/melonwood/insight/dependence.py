@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
-from melonwood.insight.subject import Numbers, Subject
+from melonwood.insight.inspected import InspectedModel, Numbers
 
 _MOST_ROWS = 1_000
 _MOST_VALUES = 30
@@ -38,7 +38,7 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
         categories. It has each class's probability, or one column, `prediction`. Of more than 50
         categories the commonest are kept, and `attrs["left_out"]` counts the rest.
     """
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     matrix, schema = subject.encode(X), subject.forest.schema_
     if isinstance(column, int | np.integer) and 0 <= column < len(schema.names):
         position = int(column)
@@ -83,7 +83,7 @@ def _grid(column: Column, cells: Any) -> tuple[Numbers, int]:
 class _OnEncodedRows(RegressorMixin, BaseEstimator):
     """A model as scikit-learn can vary it: numbers in, and an output for each class."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: InspectedModel) -> None:
         self.subject = subject
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -14,8 +14,8 @@ from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence
 from melonwood.insight.importance import importance
+from melonwood.insight.inspected import InspectedModel, encode_truth
 from melonwood.insight.mapping import proximity_map
-from melonwood.insight.subject import Subject, encode_truth
 from melonwood.insight.suspects import suspect_labels
 from melonwood.metrics.labels import choose_positive
 
@@ -123,7 +123,7 @@ def explain_forest(
     with_map: bool = False,
 ) -> Explanation:
     """Explain `model` on the rows `X`, whose index holds their positions in a file."""
-    subject, notes = Subject.of(model), []
+    subject, notes = InspectedModel.of(model), []
     classes = None if subject.classes is None else subject.classes.tolist()
     found: dict[str, Any] = {"beats_chance": subject.forest.beats_chance_}
     if X is None:
@@ -165,7 +165,7 @@ def explain_forest(
 
 def guess_target(model: Any, table: pd.DataFrame, candidates: Sequence[str]) -> str | None:
     """The candidate column that the model predicts best, if any could be its target."""
-    subject = Subject.of(model)
+    subject = InspectedModel.of(model)
     sample = table.sample(min(len(table), _TRIAL_ROWS), random_state=0)
     predictions, errors = subject.forest._predict_average(sample), {}
     for name in candidates:
@@ -183,7 +183,7 @@ def guess_target(model: Any, table: pd.DataFrame, candidates: Sequence[str]) -> 
     return min(errors, key=errors.__getitem__, default=None)
 
 
-def _stored_importance(model: Any, subject: Subject, notes: list[str]) -> pd.DataFrame:
+def _stored_importance(model: Any, subject: InspectedModel, notes: list[str]) -> pd.DataFrame:
     if subject.calibrations:
         notes.append("The importances were measured on the resampled rows.")
     if subject.forest.out_of_bag_ is not None:
@@ -201,17 +201,17 @@ def _dependences(model: Any, X: pd.DataFrame, importances: pd.DataFrame) -> dict
     return {name: table for name, table in tables.items() if len(table) > 1}
 
 
-def _positive(subject: Subject) -> Any:
+def _positive(subject: InspectedModel) -> Any:
     if subject.classes is None or len(subject.classes) != 2:
         return None
     stated = subject.costs.positive if subject.costs else None
-    shares = subject.forest.class_shares_
+    shares = subject.forest.class_prior_
     for calibration in subject.calibrations:
         shares = calibration.apply(shares[None])[0]
     return choose_positive(subject.classes.tolist(), stated, shares)
 
 
-def _describe(subject: Subject, score: float | None) -> str:
+def _describe(subject: InspectedModel, score: float | None) -> str:
     forest, classes = subject.forest, subject.classes
     aim = "a number" if classes is None else listed(map(repr, classes.tolist()), "or")
     words = [

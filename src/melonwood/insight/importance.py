@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from melonwood._errors import InputError, check_random_state, check_scalar
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.forest_base import Forest
+from melonwood.insight.inspected import InspectedModel, Numbers, encode_truth
 from melonwood.insight.losses import losses_for
 from melonwood.insight.permutation import Shuffling
-from melonwood.insight.subject import Numbers, Subject, encode_truth
 
 
 def importance(
@@ -75,7 +75,7 @@ def importance(
         If the rows are neither out of bag nor held out.
     """
     check_choice("method", method, ["permutation", "gain", "impurity", "splits"])
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     if method != "permutation":
         measure, values = _stored(subject.forest, method)
         return _table(subject, values, np.nan, method=method, measure=measure)
@@ -140,7 +140,9 @@ def _mean_and_stderr(
     return mean, np.sqrt(np.einsum("rc,rc->c", rises, rises) * correction)
 
 
-def _table(subject: Subject, values: NDArray[Any], stderr: Any, **attrs: str) -> pd.DataFrame:
+def _table(
+    subject: InspectedModel, values: NDArray[Any], stderr: Any, **attrs: str
+) -> pd.DataFrame:
     index = pd.Index(subject.forest.schema_.names, name="column")
     table = pd.DataFrame({"importance": values, "stderr": stderr}, index)
     table = table.sort_values("importance", ascending=False, kind="stable")

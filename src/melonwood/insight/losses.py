@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood.evaluation.scoring import METRICS
-from melonwood.insight.subject import Numbers
+from melonwood.evaluation.scoring.metrics import METRICS
+from melonwood.insight.inspected import Numbers
 from melonwood.metrics import Costs
 
 

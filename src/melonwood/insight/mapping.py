@@ -9,8 +9,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood.data.targets import as_cells
+from melonwood.insight.inspected import InspectedModel, Numbers
 from melonwood.insight.proximity import membership
-from melonwood.insight.subject import Numbers, Subject
 
 # The layout is learnt from a sample of rows with this many leaves. Others are placed among them.
 _LANDMARK_LEAVES, _LEAST_LANDMARKS = 1 << 21, 2_000
@@ -40,7 +40,7 @@ def proximity_map(forest: Any, X: Any, y: Any = None) -> pd.DataFrame:
         Indexed by `row`, a position in `X`: `x` and `y`, which have no unit, and, if a target was
         given, `label`.
     """
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     matrix, trees = subject.encode(X), subject.forest.trees_
     if len(matrix) < 3:
         raise InputError(f"A map needs 3 rows or more, but X has {len(matrix)}.")

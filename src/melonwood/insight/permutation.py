@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.detours import MOST_LENDERS, MOST_ROWS, Detours, add_detours
+from melonwood._batches import in_order
+from melonwood._kernels.predict.permute import (
+    MOST_LENDERS,
+    MOST_ROWS,
+    PermutedPaths,
+    add_permuted_paths,
+)
 from melonwood._threads import slices
-from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
+from melonwood.insight.inspected import InspectedModel, Numbers
 from melonwood.insight.losses import Loss
-from melonwood.insight.subject import Numbers, Subject
 
 # A block has enough rows to repay bringing a tree into the cache, as far as its changes fit in
 # this many cells and its walks take well under a second.
@@ -27,9 +32,9 @@ class _Loans(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shuffling:
-    """The rows of a permutation test. `bags` is `Subject.packed_bags`, or None if held out."""
+    """The rows of a permutation test. `bags` is `packed_bags()`, or None if held out."""
 
-    subject: Subject
+    subject: InspectedModel
     matrix: Matrix
     truth: NDArray[Any]
     loss: Loss
@@ -72,7 +77,9 @@ class Shuffling:
         votes = len(trees) - seen.sum(axis=0)[:, None]
 
         changes = np.zeros((len(rows), columns, lenders, trees.outputs))
-        add_detours(trees.arrays, leaves, Detours.of(block, lenders, trees.outputs), changes)
+        add_permuted_paths(
+            trees.arrays, leaves, PermutedPaths.of(block, lenders, trees.outputs), changes
+        )
         changes += totals[:, None, None]
         each = columns * lenders
         answers = self.subject.answers(changes.reshape(-1, trees.outputs), votes.repeat(each, 0))

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from melonwood import limits
+from melonwood._batches import in_order
 from melonwood._errors import InputError, InputTypeError, check_scalar
-from melonwood._waves import in_order
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
-from melonwood.insight.subject import Numbers, Subject
+from melonwood.insight.inspected import InspectedModel, Numbers
 
 _BLOCK_PAIRS = 1 << 20  # Of rows that share a leaf
 
@@ -34,7 +34,7 @@ def proximity(forest: Any, X: Any) -> Numbers:
     ndarray of shape (rows, rows)
         Symmetric, with 1 on the diagonal.
     """
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     matrix, trees = subject.encode(X), subject.forest.trees_
     remedy = "Their matrix would be too large. Use similar, which needs none, or pass a sample."
     limits.require_within(len(matrix), limits.MAX_PROXIMITY_ROWS, "rows", remedy)
@@ -75,7 +75,7 @@ def similar(forest: Any, X: Any, rows: Any, k: int = 5) -> pd.DataFrame:
         in `X`) and `proximity`. Of rows that are equally alike, the earlier comes first.
     """
     check_scalar(k, "k", Integral, min_val=1)
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     matrix, trees = subject.encode(X), subject.forest.trees_
     if np.ndim(rows) == 2 or hasattr(rows, "columns"):
         asked = subject.encode(rows)

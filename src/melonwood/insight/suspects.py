@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from melonwood._progress import track
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
+from melonwood.insight.inspected import InspectedModel, Numbers, encode_truth
 from melonwood.insight.proximity import membership
-from melonwood.insight.subject import Numbers, Subject, encode_truth
 
 _WAVE_PAIRS = 1 << 21
 
@@ -39,7 +39,7 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
         `suggested_share`. Rows whose own class has the largest share are left out. For numbers:
         the `label`, the neighbours' mean as `suggested`, and the `difference`.
     """
-    subject = Subject.of(forest)
+    subject = InspectedModel.of(forest)
     matrix, classes = subject.encode(X), subject.classes
     truth, each = encode_truth(y, classes, len(matrix)), np.arange(len(matrix))
     out_of_bag = subject.is_out_of_bag(matrix, rows)
@@ -60,7 +60,9 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
     return pd.DataFrame(columns).rename_axis("row").take(order)
 
 
-def _among_neighbours(subject: Subject, matrix: Matrix, values: Any, out_of_bag: bool) -> Numbers:
+def _among_neighbours(
+    subject: InspectedModel, matrix: Matrix, values: Any, out_of_bag: bool
+) -> Numbers:
     """For each row, the mean over its leaves of the other rows' mean `values`. NaN if alone."""
     trees = subject.forest.trees_
     sums, own_weight, votes = np.zeros(values.shape), np.zeros(len(matrix)), np.zeros(len(matrix))

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from melonwood._errors import InputError, InputTypeError
-from melonwood.evaluation.comparison import Comparison
+from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.plot.style import (
     COLORS,
     GUIDE,

@@ -7,9 +7,9 @@ from typing import Any
 
 from melonwood import plot
 from melonwood._wording import counted, decimals_for, figure, listed
-from melonwood.evaluation.comparison import Comparison
-from melonwood.evaluation.cost_ranges import ratio_text
-from melonwood.evaluation.verdict import called
+from melonwood.evaluation.conclusion.comparison import Comparison
+from melonwood.evaluation.conclusion.cost_ranges import ratio_text
+from melonwood.evaluation.conclusion.verdict import called
 from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page, bare
 from melonwood.report.terms import MEANINGS, TITLES

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from melonwood._errors import InputError, check_scalar
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
 
 _FIVE_BY_TWO = {

@@ -21,7 +21,7 @@ CLASSES = {
     "baseline_classifier": "melonwood.evaluation.baseline:BaselineClassifier",
     "baseline_regressor": "melonwood.evaluation.baseline:BaselineRegressor",
     "c45_classifier": "melonwood.tree.multiway:C45Classifier",
-    "calibration": "melonwood.imbalance.calibration:Calibration",
+    "calibration": "melonwood._model.calibration:Calibration",
     "column": "melonwood.data.columns:Column",
     "cost_sensitive": "melonwood.evaluation.cost_sensitive:CostSensitive",
     "costs": "melonwood.metrics.costs:Costs",

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError, check_scalar
-from melonwood._estimator import TableEstimator, check_choice
+from melonwood._model.estimator import TableEstimator, check_choice
 from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._threads import thread_count
 from melonwood.data.atomic import atomic_write
@@ -26,7 +26,7 @@ from melonwood.tree.export.svg import MAX_LEAVES, Svg, draw
 from melonwood.tree.export.text import write_text
 from melonwood.tree.export.view import View
 from melonwood.tree.pruning import PruningCurve, WeakestLinks
-from melonwood.tree.routing import Passage, branch_counts
+from melonwood.tree.routing import LeafAssignment, branch_counts
 from melonwood.tree.structure import LEAF, Tree
 
 
@@ -41,7 +41,7 @@ class SingleTree(TableEstimator):
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of each row's leaf. Where a gap mixes branches, it takes the heaviest."""
-        return self._passage(self.encode(X)).leaves().astype(np.intp)
+        return self._assign_leaves(self.encode(X)).leaves().astype(np.intp)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix of rows by nodes, with 1 on the way to each row's leaf in `apply`."""
@@ -55,7 +55,7 @@ class SingleTree(TableEstimator):
 
     def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
         """Encoded rows by outputs: the class probabilities of each row's leaf, or its mean."""
-        return self._passage(matrix).blend(self.tree_.value)
+        return self._assign_leaves(matrix).blend(self.tree_.value)
 
     @property
     def link(self) -> Link:
@@ -137,7 +137,7 @@ class SingleTree(TableEstimator):
         matrix, target, weights = self._with_labels(self.encode(X), y, sample_weight)
         check_scalar(node, "node", (int, np.integer), min_val=0, max_val=len(self.tree_) - 1)
         under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
-        weights = weights * self._passage(matrix).blend(under.astype(np.float64))
+        weights = weights * self._assign_leaves(matrix).blend(under.astype(np.float64))
         here = weights > 0
         if not here.any():
             raise InputError(f"None of these rows reaches node {node}.")
@@ -241,8 +241,8 @@ class SingleTree(TableEstimator):
         )
         self.tree_ = links.subtree(chosen)
 
-    def _passage(self, matrix: Matrix, tree: Tree | None = None) -> Passage:
-        return Passage(tree or self.tree_, self.schema_.level_counts, matrix, self.n_jobs)
+    def _assign_leaves(self, matrix: Matrix, tree: Tree | None = None) -> LeafAssignment:
+        return LeafAssignment(tree or self.tree_, self.schema_.level_counts, matrix, self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.binary.exact import DIGIT_BITS, ExactWork
+from melonwood._kernels.binary.grow_tree import grow_tree, read_splits, sum_classes
+from melonwood._kernels.binary.layout import GROWING, Ranked, Work
+from melonwood._kernels.binary.subsets import MOST_DIRECT
+from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.cells import Cells, cells_of
-from melonwood._kernels.exact import DIGIT_BITS, ExactWork
-from melonwood._kernels.grow_tree import grow_tree, read_splits, sum_classes
-from melonwood._kernels.layout import GROWING, Ranked, Records, Work
-from melonwood._kernels.subsets import MOST_DIRECT
-from melonwood._kernels.tally import FIELDS, LEAST_ROOM
+from melonwood._kernels.jit import Records
 from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
 from melonwood.tree.levels import doubts
-from melonwood.tree.ranking import make_work, power_of_two, rank_table
-from melonwood.tree.rules import GrowthRules
+from melonwood.tree.parameters import GrowthParameters
+from melonwood.tree.ranked_table import make_work, power_of_two, rank_table
 from melonwood.tree.structure import LEAF, Tree
 
 # Cross-validation squares squared errors, so a target's fourth power must stay in range.
@@ -30,7 +31,7 @@ def grow_binary_tree(
     target: NDArray[Any],
     weights: NDArray[np.float64],
     n_classes: int,
-    rules: GrowthRules,
+    rules: GrowthParameters,
     seed: int,
     threads: int = 1,
     decimal: NDArray[np.bool_] | None = None,
@@ -53,7 +54,7 @@ def grow_ranked(
     decimal: NDArray[np.bool_],
     weight_unit: float,
     n_classes: int,
-    rules: GrowthRules,
+    rules: GrowthParameters,
     seed: int,
     stop: Flag,
 ) -> Tree:
@@ -66,7 +67,7 @@ def grow_ranked(
     if stop[0]:
         raise CancelledError
 
-    thresholds, gap_branch, levels = _read_splits(table, cells, decimal, work, nodes)
+    thresholds, missing_branch, levels = _read_splits(table, cells, decimal, work, nodes)
     if n_classes:
         value = np.zeros((len(nodes), n_classes))
         sum_classes(table, work.rows, nodes, value)
@@ -79,7 +80,7 @@ def grow_ranked(
     return Tree(
         column=np.where(is_split, nodes["column"], LEAF),
         threshold=thresholds,
-        gap_branch=gap_branch,
+        missing_branch=missing_branch,
         first_child=np.where(is_split, np.arange(len(nodes), dtype=np.int32) + nodes["jump"], 0),
         child_count=is_split * np.int32(2),
         level_start=np.searchsorted(levels[:, 0], np.arange(len(nodes) + 1)),
@@ -111,13 +112,13 @@ def _read_splits(
     table: Ranked, cells: Cells, decimal: NDArray[np.bool_], work: Work, nodes: Records
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]:
     """Thresholds, branches for gaps, and sorted rows of (node, level, branch)."""
-    thresholds, gap_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)
+    thresholds, missing_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)
     levels = np.empty((0, 3), np.int32)
     while True:  # The first round finds how many levels there are to list.
         listed_in = np.full(table.level_count.max() + 1, -1, np.int32)
         count = read_splits(
-            table, cells, work, nodes, decimal, listed_in, thresholds, gap_branch, levels
+            table, cells, work, nodes, decimal, listed_in, thresholds, missing_branch, levels
         )
         if count == len(levels):
-            return thresholds, gap_branch, levels[np.lexsort((levels[:, 1], levels[:, 0]))]
+            return thresholds, missing_branch, levels[np.lexsort((levels[:, 1], levels[:, 0]))]
         levels = np.empty((count, 3), np.int32)

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from melonwood._errors import InputError, check_random_state
-from melonwood._estimator import refuse_changes
+from melonwood._model.estimator import refuse_changes
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import Table, as_table
@@ -25,9 +25,9 @@ from melonwood.tree import sizing
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
+from melonwood.tree.parameters import GrowthParameters, number_in
 from melonwood.tree.pruning import WeakestLinks
 from melonwood.tree.routing import decimal_columns
-from melonwood.tree.rules import GrowthRules, number_in
 from melonwood.tree.sizing import Scores
 from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier, TreeRegressor
@@ -73,7 +73,7 @@ class Cart(SingleTree):
         table = as_table(X)
         weights = self._read_weights(sample_weight, len(table))
         matrix, target, weights, kept = self._read_training(table, y, weights)
-        rules = GrowthRules.of(self, *matrix.shape)
+        rules = GrowthParameters.of(self, *matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         tree = self._grow(matrix, target, weights, rules, seed)
         if self.ccp_alpha == "cv":
@@ -98,7 +98,7 @@ class Cart(SingleTree):
         matrix: Matrix,
         target: NDArray[Any],
         weights: NDArray[np.float64],
-        rules: GrowthRules,
+        rules: GrowthParameters,
         seed: int,
         columns: slice = slice(None),
         in_thread: bool = False,
@@ -117,7 +117,7 @@ class Cart(SingleTree):
         target: NDArray[Any],
         weights: NDArray[np.float64],
         folds: NDArray[np.int64],
-        rules: GrowthRules,
+        rules: GrowthParameters,
         seed: int,
     ) -> None:
         """Keep the best subtree of `tree` or, if it does better, of a tree of capped targets."""
@@ -156,7 +156,7 @@ class Cart(SingleTree):
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> pd.DataFrame:
-        rules = GrowthRules.of(self, len(matrix), 1)
+        rules = GrowthParameters.of(self, len(matrix), 1)
         least_share = rules.min_leaf_share * self.tree_.weight[0] / weights.sum()
         rules = dataclasses.replace(
             rules, max_depth=1, min_gain_share=0, min_leaf_share=least_share

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood._model.links import Link, Numbers
 from melonwood.data.schema import Matrix
-from melonwood.tree.routing import Passage
+from melonwood.tree.routing import LeafAssignment
 from melonwood.tree.structure import Tree
 
 
@@ -99,5 +99,5 @@ class TreeList:
     def totals(self, matrix: Matrix, n_jobs: int | None) -> Numbers:
         totals = np.zeros((len(matrix), self.outputs))
         for tree in self.trees:
-            totals += Passage(tree, self.level_counts, matrix, n_jobs).blend(tree.value)
+            totals += LeafAssignment(tree, self.level_counts, matrix, n_jobs).blend(tree.value)
         return totals

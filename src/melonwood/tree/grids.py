@@ -10,7 +10,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.grid import SHIFTS
+from melonwood._kernels.binary.grid import SHIFTS
 from melonwood._kernels.lanes import WIDTH
 
 # The share itself is added to its log-odds this many times, for the middle holds most splits.

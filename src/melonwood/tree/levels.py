@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from melonwood._kernels.layout import Ranked
+from melonwood._kernels.binary.layout import Ranked
 from melonwood.data.targets import in_rows
 
 MANY_LEVELS = 32

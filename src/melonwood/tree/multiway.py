@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError, check_scalar
-from melonwood._estimator import check_choice
-from melonwood._kernels.multiway_grow import GAIN_SLACK
-from melonwood._kernels.multiway_score import WEIGHT_TOLERANCE, Settings
+from melonwood._kernels.multiway.grow import GAIN_SLACK
+from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, Settings
+from melonwood._model.estimator import check_choice
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_weights, in_rows
 from melonwood.metrics.costs import Costs
 from melonwood.tree.levels import MANY_LEVELS
+from melonwood.tree.multiway_grower import MultiwayGrower
 from melonwood.tree.pruning import splits_that_help_at_once
 from melonwood.tree.routing import branch_counts
-from melonwood.tree.sapling import Sapling
 from melonwood.tree.tasks import TreeClassifier
 
 _ANY_DEPTH = 2**62
@@ -74,9 +74,9 @@ class MultiwayClassifier(TreeClassifier):
 
     def _sapling(
         self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], settings: Settings
-    ) -> Sapling:
+    ) -> MultiwayGrower:
         threads, costs = thread_count(self.n_jobs), self._cost_matrix
-        return Sapling(self.schema_, matrix, codes, weights, settings, threads, costs)
+        return MultiwayGrower(self.schema_, matrix, codes, weights, settings, threads, costs)
 
     def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
         return in_rows(encode_weights(sample_weight, rows))
@@ -98,7 +98,7 @@ class MultiwayClassifier(TreeClassifier):
     def _settings(self, total_weight: float, lightest: float) -> Settings:
         raise NotImplementedError
 
-    def _prune(self, sapling: Sapling) -> None:
+    def _prune(self, sapling: MultiwayGrower) -> None:
         pass
 
 
@@ -238,7 +238,7 @@ class C45Classifier(MultiwayClassifier):
             charged=self.schema_.level_counts > MANY_LEVELS,
         )
 
-    def _prune(self, sapling: Sapling) -> None:
+    def _prune(self, sapling: MultiwayGrower) -> None:
         if self.prune:
             sapling.prune(self.confidence, self.subtree_raising)
 

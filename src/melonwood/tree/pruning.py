@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._kernels.upward import LINK, cap_by_children, weakest_links
+from melonwood._kernels.predict.upward import LINK, cap_by_children, weakest_links
 from melonwood._result import Result
 from melonwood.tree.structure import LEAF, Tree
 

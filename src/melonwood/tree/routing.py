@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from melonwood._kernels.cells import cells_of
-from melonwood._kernels.route import Routes, descend, spread
+from melonwood._kernels.predict.route import Routes, descend, spread
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.structure import LEAF, Tree
@@ -32,7 +32,7 @@ def decimal_columns(schema: Schema) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
-class Passage:
+class LeafAssignment:
     """Some rows' passage through a tree. Most reach one leaf; a mixed row reaches several."""
 
     tree: Tree

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._kernels.route import LAST_BIT, STEP, Routes
-from melonwood._kernels.upward import add_to_parents
+from melonwood._kernels.predict.route import LAST_BIT, STEP, Routes
+from melonwood._kernels.predict.upward import add_to_parents
 
 LEAF = -1  # In place of a column
 MIXED = -1  # In place of a branch
 
 _TYPES = {
-    np.int32: ["column", "gap_branch", "first_child", "child_count", "levels", "level_branch"],
+    np.int32: ["column", "missing_branch", "first_child", "child_count", "levels", "level_branch"],
     np.int64: ["level_start"],
     np.float64: ["threshold", "weight", "value", "impurity"],
 }
@@ -30,7 +30,7 @@ class Tree:
     A split on a number sends `value <= threshold` down branch 0 and the rest down branch 1. A
     split on a category lists the levels that it knows in `levels[level_start[node] :
     level_start[node + 1]]`, in rising order, with their branches in `level_branch`. Gaps, and
-    levels that are not listed, take `gap_branch`, or all branches by weight if that is `MIXED`.
+    levels that are not listed, take `missing_branch`, or all branches by weight if that is `MIXED`.
 
     A multiway split has a leaf for each of its column's levels that no training row brought to
     it. One last child of weight 0, the empty branch, stands for all of them, so that a column's
@@ -42,7 +42,7 @@ class Tree:
 
     column: NDArray[np.int32]  # LEAF for a leaf
     threshold: NDArray[np.float64]
-    gap_branch: NDArray[np.int32]
+    missing_branch: NDArray[np.int32]
     first_child: NDArray[np.int32]
     child_count: NDArray[np.int32]
     level_start: NDArray[np.int64]  # One longer than the others.
@@ -104,7 +104,7 @@ class Tree:
     @cached_property
     def mixes(self) -> bool:
         """Whether a gap can send a row down several branches."""
-        return bool((self.gap_branch[self.splits] == MIXED).any())
+        return bool((self.missing_branch[self.splits] == MIXED).any())
 
     @cached_property
     def heaviest_branch(self) -> NDArray[np.int32]:
@@ -119,7 +119,7 @@ class Tree:
 
     @cached_property
     def routes(self) -> Routes:
-        return self._routes(self.gap_branch)
+        return self._routes(self.missing_branch)
 
     @cached_property
     def single_routes(self) -> Routes:
@@ -127,7 +127,7 @@ class Tree:
         if not self.mixes:
             return self.routes
         return self._routes(
-            np.where(self.gap_branch == MIXED, self.heaviest_branch, self.gap_branch)
+            np.where(self.missing_branch == MIXED, self.heaviest_branch, self.missing_branch)
         )
 
     @property
@@ -181,7 +181,7 @@ class Tree:
         return Tree(
             column=np.where(splits, self.column, LEAF)[kept],
             threshold=self.threshold[kept],
-            gap_branch=self.gap_branch[kept],
+            missing_branch=self.missing_branch[kept],
             first_child=first_child[kept].astype(np.int32),
             child_count=(self.child_count * splits)[kept],
             level_start=np.cumulative_sum(
@@ -196,14 +196,14 @@ class Tree:
             unit=self.unit,
         )
 
-    def _routes(self, gap_branch: NDArray[np.int32]) -> Routes:
+    def _routes(self, missing_branch: NDArray[np.int32]) -> Routes:
         steps, itself = np.empty(len(self), STEP), np.arange(len(self))
         is_leaf, listed = self.column == LEAF, self.listed_levels
         steps["threshold"] = np.where(is_leaf | (listed > 0), np.inf, self.threshold)
         steps["column"] = np.where(is_leaf, 0, self.column)
         steps["first_child"] = np.where(is_leaf, itself, self.first_child)
-        stays = is_leaf | (gap_branch == MIXED)
-        steps["gap_child"] = np.where(stays, itself, self.first_child + gap_branch)
+        stays = is_leaf | (missing_branch == MIXED)
+        steps["missing_child"] = np.where(stays, itself, self.first_child + missing_branch)
         steps["right_levels"], has_bits = self._level_bits()
         steps["level_count"] = np.where(has_bits, 0, listed)
         # Copies, since the read-only arrays of a memory-mapped model would compile again.
@@ -214,10 +214,10 @@ class Tree:
         """`STEP`'s `right_levels`, and the splits that they describe in full."""
         listed = self.listed_levels
         owner = np.repeat(np.arange(len(self)), listed)
-        fits = (listed > 0) & (self.child_count == 2) & (self.gap_branch != MIXED)
+        fits = (listed > 0) & (self.child_count == 2) & (self.missing_branch != MIXED)
         fits[owner[self.levels >= LAST_BIT]] = False
-        bits = np.where(fits & (self.gap_branch == 1), ~np.uint64(0), np.uint64(0))
-        apart = fits[owner] & (self.level_branch != self.gap_branch[owner])
+        bits = np.where(fits & (self.missing_branch == 1), ~np.uint64(0), np.uint64(0))
+        apart = fits[owner] & (self.level_branch != self.missing_branch[owner])
         np.bitwise_xor.at(bits, owner[apart], np.uint64(1) << self.levels[apart].astype(np.uint64))
         return bits, fits
 
@@ -241,7 +241,7 @@ class Tree:
         reached = np.zeros(len(self), np.bool_)
         reached[_ranges(first, counts)] = True
         _require(reached[1:].all(), "one parent for each node")
-        gap = self.gap_branch[self.splits]
+        gap = self.missing_branch[self.splits]
         _require(((gap >= MIXED) & (gap < counts)).all(), "a branch for gaps")
 
     def _check_levels(self) -> None:

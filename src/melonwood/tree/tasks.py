@@ -34,7 +34,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         """Each row's most probable class or, with `costs`, that of least expected cost."""
         if self.costs_ is not None:
             return self.costs_.decide(self.predict_proba(X), self.classes_)
-        passage = self._passage(self.encode(X))
+        passage = self._assign_leaves(self.encode(X))
         codes = self.tree_.winners.take(passage.stops)
         for rows, shares in passage.mixed():
             codes[rows] = self.tree_.winners_among(shares @ self.tree_.value)
@@ -95,7 +95,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
     def _errors(
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        counts = self._passage(matrix, tree).tally(weights, target, self.n_classes_)
+        counts = self._assign_leaves(matrix, tree).tally(weights, target, self.n_classes_)
         return self._losses(tree, counts)
 
     def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
@@ -149,7 +149,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
         # Measured from the root's mean, so that a large offset does not swallow the differences.
         means = tree.value[:, 0] / tree.unit
         target, means = target / tree.unit - means[0], means - means[0]
-        leaves = self._passage(matrix, tree).leaves()
+        leaves = self._assign_leaves(matrix, tree).leaves()
         count, total, squares = (
             tree.over_subtrees(np.bincount(leaves, weights * target**power, len(tree)))
             for power in range(3)

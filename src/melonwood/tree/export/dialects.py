@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from melonwood._estimator import check_choice
+from melonwood._model.estimator import check_choice
 
 
 @dataclass(frozen=True)

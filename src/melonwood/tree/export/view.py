@@ -143,8 +143,8 @@ class View:
             return []
         children, position = tree.children(node), int(tree.column[node])
         column, heaviest = self.schema.columns[position], tree.heaviest_branch[node]
-        mixed = tree.gap_branch[node] == MIXED
-        takes_gaps = children[heaviest if mixed else tree.gap_branch[node]]
+        mixed = tree.missing_branch[node] == MIXED
+        takes_gaps = children[heaviest if mixed else tree.missing_branch[node]]
         says_gaps = not mixed and (column.missing != "none" or takes_gaps != children[heaviest])
 
         def branch(child: int, **test: Any) -> Branch:

@@ -1,0 +1,1 @@
+"""The binary grower, which CART and the forests share."""

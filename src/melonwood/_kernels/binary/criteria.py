@@ -1,0 +1,58 @@
+"""Gini, entropy and squared error as one formula, for a single cut or for lanes of cuts.
+
+A set of rows has a *purity*, built from its weight and one `term` for each of its totals: the
+weight of each class, or the sum of the target. A split gains the purity of its two sides less the
+node's own, and that equals the fall in weight × impurity.
+"""
+
+import math
+
+from melonwood._kernels.binary.layout import Growth, Summary
+from melonwood._kernels.jit import inline
+from melonwood._kernels.lanes import Lanes, split_exponent, where
+
+_TINY = 1e-300
+_ROOT_2 = math.sqrt(2)
+_TWO_OVER_LN_2 = 2 / math.log(2)
+
+
+@inline
+def term(total: Lanes, entropy: bool) -> Lanes:
+    return _x_log2_x(total) if entropy else total * total
+
+
+@inline
+def purity(terms: Lanes, weight: Lanes, entropy: bool) -> Lanes:
+    return terms - _x_log2_x(weight) if entropy else terms / weight
+
+
+@inline
+def split_purity(
+    node: Summary, left_terms: Lanes, right_terms: Lanes, left: Lanes, right: Lanes, entropy: bool
+) -> Lanes:
+    """The purity of both sides of a cut, whose weights are `left` and `right`."""
+    left = where(left > node.least_weight, left, node.least_weight)
+    right = where(right > node.least_weight, right, node.least_weight)
+    return purity(left_terms, left, entropy) + purity(right_terms, right, entropy)
+
+
+@inline
+def is_allowed(limits: Growth, node: Summary, rows: Lanes, weight: Lanes) -> Lanes:
+    """Whether a split with this much on one side leaves enough on both."""
+    allowed = (rows >= limits.min_leaf_rows) & (rows <= node.size - limits.min_leaf_rows)
+    if node.min_leaf_weight > 0:
+        least = node.min_leaf_weight
+        allowed = allowed & (weight >= least) & (weight <= node.weight - least)
+    return allowed
+
+
+@inline
+def _x_log2_x(x: Lanes) -> Lanes:
+    """To about 1e-14. The library's logarithm would take the lanes one by one."""
+    mantissa, exponent = split_exponent(where(x > _TINY, x, _TINY))
+    # ln(m / √2) = 2 atanh(z), and |z| < 0.172, so the series is short.
+    z = (mantissa - _ROOT_2) / (mantissa + _ROOT_2)
+    s = z * z
+    tail = 1 / 9 + s * (1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17))))
+    series = 1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * tail)))
+    return x * (exponent + 0.5 + _TWO_OVER_LN_2 * z * series)

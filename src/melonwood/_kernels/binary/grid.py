@@ -1,0 +1,188 @@
+"""A forest's search for a cut: fifteen candidates at once, with no sorting and no histogram.
+
+Each row is compared with all the candidates in one instruction, and added to those that it falls
+left of. A node of up to fifteen rows tries every cut. A larger one tries a grid over its own range
+of keys, which is shifted at random and crowds toward both ends (see `tree/grids.py`). The column
+that wins has its cut refined on finer grids.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
+from melonwood._kernels.binary.layout import BEYOND, Growth, Summary, Work
+from melonwood._kernels.jit import i64, inline, u64
+from melonwood._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    convert,
+    full,
+    lane,
+    largest,
+    load,
+    multiply_add,
+    positions,
+    smallest,
+    split_exponent,
+    where,
+)
+from melonwood._kernels.random import below
+
+# The last lane takes every row. Totals that come from the same additions as the left sums leave
+# no rounding error behind when a cut has only a few rows on its right.
+_ALL = WIDTH - 1
+# A forest's sums are float32, for speed, over this many rows at a time.
+_BLOCK = 512
+SHIFTS = 32  # Of each grid
+# A cut near an end scores its gain, plus this many times what it gains beyond ...
+_END_FAVOUR = 2.0
+_END_CHANCE = 10.0  # ... this many times what a cut gains on noise.
+
+
+class Cut(NamedTuple):
+    score: float  # What cuts are compared by; -inf if there is no cut.
+    gain: float
+    key: int
+    # The candidates on either side, between which a better cut may lie.
+    previous: int
+    following: int
+    near_enough: float  # Neighbours this close, in keys, leave too little to refine.
+
+
+@inline
+def exact_cut(gain: float, key: int) -> Cut:
+    """The best of all cuts, which leaves nothing to refine."""
+    return Cut(gain, gain, i64(key), i64(key), i64(key), 0.0)
+
+
+@inline
+def tries_every_cut(size: int, low: int, high: int) -> bool:
+    return (size <= _ALL) | (high - low <= _ALL)
+
+
+@inline
+def best_grid_cut(
+    limits: Growth,
+    work: Work,
+    node: Summary,
+    low: int,
+    high: int,
+    refining: bool,
+    margin: float,
+    to_beat: float,
+) -> Cut:
+    """The best cut from `low` to `high`, if one is allowed and scores more than `to_beat`.
+
+    Of cuts within `margin` of the best, the lowest wins. When `refining`, the grid is even, and a
+    cut's score is its gain.
+    """
+    if node.size <= _ALL:
+        cuts = load(work.keys, 0)
+    elif high - low <= _ALL:
+        cuts = positions() + low
+    else:
+        power = 0 if refining else i64(split_exponent(np.float64(min(node.size, high - low)))[1])
+        grid = (power * SHIFTS + i64(below(work.random, SHIFTS))) * WIDTH
+        cuts = convert(load(work.grids, grid) * (high - low), np.int32) + low
+    cuts = where(positions() == _ALL, BEYOND, cuts)
+
+    if limits.by_class:
+        purities, left_weight = _score_classes(work, node, cuts, limits.entropy)
+    else:
+        left_weight, left = _left_sums(work, i64(0), node.size, cuts)
+        right, right_weight = _rest(left), _rest(left_weight)
+        purities = split_purity(node, left * left, right * right, left_weight, right_weight, False)
+    scores = purities
+    if not (refining | tries_every_cut(node.size, low, high)):
+        scores = purities + _end_bonus(node, purities, left_weight)
+    if largest(scores) - node.purity <= to_beat:
+        return exact_cut(-np.inf, 0)
+
+    # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
+    left_rows = where(cuts < high, full(np.int32(1)), node.size)
+    if limits.min_leaf_rows > 1:
+        left_rows = _left_rows(work, node.size, cuts)
+    scores = where(is_allowed(limits, node, left_rows, left_weight), scores, -np.inf)
+    best = largest(scores)
+    key = i64(smallest(where(scores >= best - margin, cuts, BEYOND)))
+    if tries_every_cut(node.size, low, high):
+        return exact_cut(best - node.purity, key)
+    gain = largest(where(cuts == key, purities, -np.inf)) - node.purity
+    previous = i64(largest(where(cuts < key, cuts, low)))
+    following = i64(smallest(where((cuts > key) & (cuts < high), cuts, high)))
+    # A cut that sets n rows apart is worth placing to within about √n rows, and no less than 4.
+    row = (high - low) / node.size
+    near_enough = math.sqrt(2 * (min(key - low, high - key) + 8 * row) * row)
+    return Cut(best - node.purity, gain, key, previous, following, near_enough)
+
+
+@inline
+def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
+    """What is added to the gain of a cut that sets few rows apart; it may be negative.
+
+    A real group is best split off early, before other splits scatter it and smoothing shrinks the
+    pieces. But on noise, such cuts would peel off a few rows at a time, which is slow.
+    """
+    # (1 - 2p)^16 for a share p: 0.7 at 1%, 0.2 at 5%, and next to nothing from 15% on.
+    nearness = left_weight * (2 / node.weight) - 1
+    for _ in range(4):
+        nearness = nearness * nearness
+    return nearness * _END_FAVOUR * (purities - (node.purity + _END_CHANCE * node.noise_gain))
+
+
+@inline
+def _score_classes(work: Work, node: Summary, cuts: Lanes, entropy: bool) -> tuple[Lanes, Lanes]:
+    left_weight = left_terms = right_terms = full(0.0)
+    start = i64(0)
+    for run in range(node.runs):
+        left, _ = _left_sums(work, start, work.run_end[run], cuts)
+        left_weight += left
+        left_terms += term(left, entropy)
+        right_terms += term(_rest(left), entropy)
+        start = work.run_end[run]
+    purities = split_purity(node, left_terms, right_terms, left_weight, _rest(left_weight), entropy)
+    return purities, left_weight
+
+
+@inline
+def _rest(left: Lanes) -> Lanes:
+    """The sums right of each cut."""
+    return lane(left, _ALL) - left
+
+
+@inline
+def _left_rows(work: Work, size: int, cuts: Lanes) -> Lanes:
+    rows = full(np.int32(size))
+    for i in range(size):
+        rows = rows - where(work.keys[i] > cuts, full(np.int32(1)), 0)
+    return rows
+
+
+@inline
+def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes]:
+    """The weight and the value of the rows from `start` to `end` left of each cut."""
+    weight, value = full(0.0), full(0.0)
+    zero = full(work.weights.dtype.type(0))
+    while True:
+        # Two sets of sums, so that an addition does not wait for the one before it.
+        even = odd = zero, zero
+        block_end = min(end, start + _BLOCK)
+        while start + 1 < block_end:
+            even, odd = _add_row(work, start, cuts, even), _add_row(work, start + 1, cuts, odd)
+            start += 2
+        if start < block_end:
+            even = _add_row(work, start, cuts, even)
+        weight += convert(even[0] + odd[0], np.float64)
+        value += convert(even[1] + odd[1], np.float64)
+        if block_end == end:
+            return weight, value
+
+
+@inline
+def _add_row(work: Work, i: int, cuts: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    # Multiplying by 1 or 0 is exact, and it costs nothing beside the addition.
+    left = where(work.keys[u64(i)] <= cuts, full(work.weights.dtype.type(1)), 0)
+    weight, value = work.weights[u64(i)], work.values[u64(i)]
+    return multiply_add(left, weight, sums[0]), multiply_add(left, value, sums[1])

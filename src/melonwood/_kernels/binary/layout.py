@@ -1,0 +1,103 @@
+"""The arrays that the binary grower reads and writes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISSING = 0  # The key of a gap. Values count from 1.
+BEYOND = 2**31 - 1  # Above every key.
+NO_COLUMN = -1
+MISSING_LEFT, MISSING_RIGHT, NO_MISSING = 0, 1, 2
+
+
+class Ranked(NamedTuple):
+    """The training rows, with each cell replaced by a small integer key."""
+
+    keys: NDArray[np.uint8]  # A number's dense rank, or a category's code; column by column.
+    column_bytes: int
+    key_shift: NDArray[np.uint8]  # A column's keys are 1 << key_shift bytes wide.
+    level_count: NDArray[np.int64]  # 0 unless the column is a category.
+    target: NDArray[np.float64]  # Class codes, or numbers in units of ...
+    target_unit: float  # ... a power of two, so that squares neither overflow nor vanish.
+    weight: NDArray[np.float64]  # Positive
+    source_row: NDArray[np.int64]  # Where each row stands in the user's table
+    # By target, as classes always are. Each class is then a run of rows in every node, and rows
+    # whose first and last agree are all alike.
+    is_sorted: bool
+
+
+class Growth(NamedTuple):
+    """How splits are scored, and when growth stops."""
+
+    by_class: bool  # Otherwise by squared error, which is also the Gini index of two classes.
+    entropy: bool
+    max_features: int
+    max_depth: int
+    max_leaves: int  # 0: no limit, and depth first. Otherwise best first.
+    min_split_rows: int
+    min_leaf_rows: int
+    min_leaf_share: float  # This and the next are fractions of the tree's weight.
+    min_gain_share: float
+
+
+class Work(NamedTuple):
+    """One thread's scratch space. Arrays that lanes read have room for sixteen more items."""
+
+    row_weight: NDArray[np.floating]  # By row: the weight in this tree.
+    rows: NDArray[np.int32]  # The tree's rows; each node owns a range.
+    spare_rows: NDArray[np.int32]
+    # The next four describe the current node, row by row.
+    node_rows: NDArray[np.int32]  # The last is repeated, with no weight, to fill the lanes.
+    keys: NDArray[np.int32]
+    weights: NDArray[np.floating]
+    values: NDArray[np.floating]  # Weight times centred target; by class, the number of the run.
+    run_end: NDArray[np.int64]  # For each class in the node.
+    run_weight: NDArray[np.float64]
+    scores: NDArray[np.float64]  # A number that stands for the class; see tally.py.
+    columns: NDArray[np.int32]  # Shuffled to draw the candidates.
+    frontier: NDArray[np.int32]  # The nodes that wait to be split.
+    key_slot: NDArray[np.int32]  # A forest's category columns have keys for each tree: ...
+    tree_keys: NDArray[np.uint16]  # ... tree_keys[key_slot[column], row]. Other slots are -1.
+    cross_fitted: NDArray[np.bool_]  # By slot: whether a level's rows differ in key, by fold.
+    class_scores: NDArray[np.float64]  # By slot and class: the `scores` that ordered the levels.
+    # By the node's size as a power of two (0 for an even grid), then by shift, then by lane:
+    grids: NDArray[np.float32]  # A cut's place in the range, from 0 to 1
+    random: NDArray[np.uint64]
+    stop: NDArray[np.bool_]
+
+
+class Summary(NamedTuple):
+    """What the split search knows of the current node."""
+
+    size: int  # Rows
+    runs: int  # Classes
+    weight: float
+    total: float  # The sum of `Work.values`, for squared error.
+    purity: float  # See criteria.py.
+    impurity: float  # The most that a split can gain.
+    noise_gain: float  # About what one cut gains on noise, for each class but one.
+    unit: float  # Of `Work.values` and the four above, as a share of the table's.
+    min_leaf_weight: float
+    least_weight: float  # A side of a cut counts as weighing at least this.
+
+
+# A node while its tree grows.
+GROWING = np.dtype(
+    [
+        ("weight", "f8"),
+        ("mean", "f8"),  # By class: the class of a pure node, and otherwise -1.
+        ("impurity", "f8"),  # Times the weight
+        ("gain", "f8"),
+        ("start", "i4"),  # The node's range of `Work.rows`
+        ("middle", "i4"),
+        ("end", "i4"),
+        ("depth", "i4"),
+        ("column", "i4"),
+        ("jump", "i4"),  # From here to the left child, which the right one follows. 0: a leaf.
+        ("below", "i4"),  # A row on each side of the cut, as near to it as any; or, for ...
+        ("above", "i4"),  # ... keys of the tree's own, the keys. BEYOND: only gaps lie above.
+        ("gaps", "i4"),
+    ],
+    align=True,
+)

@@ -1,0 +1,142 @@
+"""Summing up a node's rows, once for all the columns that it will try."""
+
+import numpy as np
+
+from melonwood._kernels.binary.criteria import purity, term
+from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
+from melonwood._kernels.jit import Record, i64, inline, u32, u64
+from melonwood._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    added,
+    convert,
+    full,
+    load,
+    positions,
+    split_exponent,
+    store,
+    take,
+    where,
+)
+
+# One wild target sets the table's unit, in which the other rows' deviations could vanish. A node
+# whose mean square is below this takes a unit of its own.
+_FAINT = 1e-24
+# A cut's right side is found by subtraction, which loses a share of the weight as small as this.
+_LEAST_SHARE_32, _LEAST_SHARE_64 = 1e-7, 1e-12
+
+
+@inline
+def summarize(
+    table: Ranked, limits: Growth, work: Work, node: Record, min_leaf_weight: float
+) -> Summary:
+    """Fill in the node's weight, mean and impurity, and the arrays that describe its rows."""
+    size = i64(node["end"] - node["start"])
+    weight = _list_rows(work, i64(node["start"]), size)
+    runs, total, unit = 0, 0.0, 1.0
+    if limits.by_class:
+        runs, terms = _find_runs(table, work, size), 0.0
+        for run in range(runs):
+            terms += term(work.run_weight[run], limits.entropy)
+        own_purity = purity(terms, weight, limits.entropy)
+        impurity = (0.0 if limits.entropy else weight) - own_purity
+        node["mean"] = -1
+    else:
+        # Centring on a row of the node keeps small differences between large targets.
+        centre = _target(table, work, size >> 1)
+        while True:
+            total, squares = _weigh_deviations(table, work, size, centre, 1 / unit)
+            if unit < 1 or squares > _FAINT * weight:
+                break
+            unit = _unit_of(table, work, size, centre)
+            if unit == 1:
+                break
+        own_purity = total * (total / weight)
+        impurity = squares - own_purity
+        node["mean"] = centre + total / weight * unit
+    node["weight"], node["impurity"] = weight, impurity * unit * unit
+    least_share = _LEAST_SHARE_32 if work.weights.itemsize == 4 else _LEAST_SHARE_64
+    return Summary(
+        size,
+        runs,
+        weight,
+        total,
+        own_purity,
+        impurity,
+        impurity / (size * max(runs - 1, 1)),
+        unit,
+        min_leaf_weight,
+        least_share * weight,
+    )
+
+
+@inline
+def _list_rows(work: Work, start: int, size: int) -> float:
+    """Fill `work.node_rows` and `work.weights`, and return the total weight."""
+    last, total = work.rows[u64(start + size - 1)], full(0.0)
+    for i in range(0, size, WIDTH):
+        store(work.node_rows, i, where(positions() < size - i, load(work.rows, start + i), last))
+    for i in range(0, size, WIDTH):
+        weights = where(positions() < size - i, take(work.row_weight, load(work.node_rows, i)), 0)
+        store(work.weights, i, weights)
+        total += convert(weights, np.float64)
+    return added(total)
+
+
+@inline
+def _find_runs(table: Ranked, work: Work, size: int) -> int:
+    """Note where each class ends, its weight, and each row's run. Returns how many there are."""
+    run, label, weight = 0, _target(table, work, i64(0)), 0.0
+    for start in range(0, size, WIDTH):
+        end = min(size, start + WIDTH)
+        if _target(table, work, end - 1) == label:
+            weight += added(_weights(work, start))
+            store(work.values, start, run)
+            work.run_end[u64(run)], work.run_weight[u64(run)] = end, weight
+            continue
+        for i in range(start, end):
+            run += _target(table, work, i) != label
+            label, work.values[u64(i)] = _target(table, work, i), run
+            weight += work.weights[u64(i)]
+            work.run_end[u64(run)], work.run_weight[u64(run)] = i + 1, weight
+    for later in range(run, 0, -1):
+        work.run_weight[u64(later)] -= work.run_weight[u64(later - 1)]
+    return run + 1
+
+
+@inline
+def _weigh_deviations(
+    table: Ranked, work: Work, size: int, centre: float, factor: float
+) -> tuple[float, float]:
+    """Fill `work.values`. Returns the weighted sums of the deviations and of their squares."""
+    total = squares = full(0.0)
+    for i in range(0, size, WIDTH):
+        first = _target(table, work, i)
+        if table.is_sorted and first == _target(table, work, i + WIDTH - 1):  # As with two classes
+            deviations = full((first - centre) * factor)
+        else:
+            deviations = (take(table.target, load(work.node_rows, i)) - centre) * factor
+        values = _weights(work, i) * deviations
+        store(work.values, i, convert(values, work.values.dtype.type))
+        total += values
+        squares += values * deviations
+    return added(total), added(squares)
+
+
+@inline
+def _unit_of(table: Ranked, work: Work, size: int, centre: float) -> float:
+    """A power of two near the greatest deviation, and at most 1. It is 1 if there is none."""
+    reach = 0.0
+    for i in range(size):
+        reach = max(reach, abs(_target(table, work, i) - centre))
+    return reach / split_exponent(reach)[0] if 1e-300 < reach < 1 else 1.0
+
+
+@inline
+def _target(table: Ranked, work: Work, i: int) -> float:
+    return table.target[u32(work.node_rows[u64(i)])]
+
+
+@inline
+def _weights(work: Work, start: int) -> Lanes:
+    return convert(load(work.weights, start), np.float64)

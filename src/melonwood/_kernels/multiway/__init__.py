@@ -1,0 +1,1 @@
+"""The grower of ID3 and C4.5."""

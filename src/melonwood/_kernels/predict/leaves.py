@@ -1,0 +1,83 @@
+"""What a forest's leaves hold: adding it up, and checking it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.jit import i64, inline, kernel, u64
+from melonwood._kernels.predict.layout import Packed
+
+_LARGEST = np.finfo(np.float64).max
+
+
+@inline
+def add_probabilities(forest: Packed, tree: int, leaf: int, shares: NDArray[np.float64]) -> None:
+    """Add the class shares of `leaf`, which counts from the forest's first node."""
+    value = i64(forest.nodes[leaf]["value"])
+    if value >= 0:
+        shares[u64(value)] += 1
+        return
+    place = u64(forest.entry_start[tree] - 1 - value)
+    while True:
+        entry = forest.entries[place]
+        shares[entry["label"]] += entry["share"]
+        if entry["last"]:
+            return
+        place += u64(1)
+
+
+@kernel
+def write_leaves(forest: Packed, values: NDArray[np.float64]) -> None:
+    """Write the first tree's leaves into `values`, which is nodes by outputs and all 0."""
+    for node in range(len(values)):
+        if forest.nodes[node]["jump"]:
+            continue
+        if values.shape[1] == 1:
+            values[node, 0] = forest.nodes[node]["value"]
+        else:
+            add_probabilities(forest, i64(0), node, values[node])
+
+
+@kernel
+def check_trees(forest: Packed, outputs: int) -> bool:
+    """Whether every walk ends, in a leaf whose value can be added, without leaving its tree."""
+    slots, sound = 2 * len(forest.level_start), True
+    for tree in range(len(forest.node_start) - 1):
+        end = forest.node_start[tree + 1]
+        entries = forest.entry_start[tree + 1] - forest.entry_start[tree]
+        if entries and not forest.entries[forest.entry_start[tree + 1] - 1]["last"]:
+            return False
+        low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
+        for index in range(forest.node_start[tree], end):
+            value, slot, jump = (
+                forest.nodes[index]["value"],
+                forest.nodes[index]["slot"],
+                forest.nodes[index]["jump"],
+            )
+            split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
+            leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
+            sound &= split | leaf
+    return sound
+
+
+@kernel
+def complete_probabilities(
+    means: NDArray[np.float64], overall: NDArray[np.float64], shares: NDArray[np.float64]
+) -> None:
+    """Turn the means of leaves into probabilities that add up to 1.
+
+    One output is the second of two classes. What smoothed leaves of many classes leave unlisted is
+    shared out as the classes are `overall`; a mere rounding error is divided away.
+    """
+    outputs = means.shape[1]
+    for row in range(len(means)):
+        if outputs == 1:
+            second = 0.0 if means[row, 0] < 0 else 1.0 if means[row, 0] > 1 else means[row, 0]
+            shares[row, -1], shares[row, 0] = second, 1 - second
+            continue
+        listed = 0.0
+        for label in range(outputs):
+            listed += means[row, label]
+        unlisted = 1 - listed if listed < 1 - 1e-6 else 0.0
+        factor = 1 / (listed + unlisted)
+        for label in range(outputs):
+            shares[row, label] = (means[row, label] + unlisted * overall[label]) * factor

@@ -1,0 +1,132 @@
+"""Sending rows down a single tree, binary or multiway."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+
+LAST_BIT = 63  # It stands for all higher levels too.
+
+# A leaf leads to itself, and so does a split for the rows that it would mix.
+STEP = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("right_levels", np.uint64),  # A bit for each level that takes the second of two branches
+        ("column", np.uint32),
+        ("first_child", np.uint32),
+        ("missing_child", np.uint32),
+        ("level_count", np.uint32),  # To search, where there is neither a threshold nor bits
+    ],
+    align=True,
+)
+
+
+class Routes(NamedTuple):
+    """A tree, with all that a step needs side by side in memory."""
+
+    steps: NDArray[Any]
+    level_start: NDArray[np.int64]
+    levels: NDArray[np.int32]
+    level_branch: NDArray[np.int32]
+    child_count: NDArray[np.int32]
+    share: NDArray[np.float64]  # Of the parent's weight.
+
+
+@inline
+def _next(
+    routes: Routes, level_counts: NDArray[np.int64], cells: Cells, row: int, node: int
+) -> int:
+    """The child of `node` that the row moves to, or else `node`."""
+    step = routes.steps[node]
+    value = cell(cells, row, i64(step.column))
+    if value != value:
+        return step.missing_child
+    if step.level_count == 0:
+        right = value > step.threshold
+        if len(routes.levels):  # Then at every node, as asking which kind it is would cost more.
+            bit = u64(i64(min(max(value, 0.0), float(LAST_BIT))))
+            right |= step.right_levels >> bit & u64(1) != 0
+        return u32(step.first_child + right)
+    at, span, level = routes.level_start[node], i64(step.level_count), i64(value)
+    while span > 1:
+        half = span >> 1
+        at += half * (routes.levels[u64(at + half)] <= level)
+        span -= half
+    if routes.levels[u64(at)] == level:
+        return u32(step.first_child + routes.level_branch[u64(at)])
+    last = u32(step.first_child + routes.child_count[node] - 1)
+    is_empty_branch = routes.share[last] == 0 and level < level_counts[step.column]
+    return last if is_empty_branch else step.missing_child
+
+
+@kernel
+def descend(
+    routes: Routes,
+    level_counts: NDArray[np.int64],
+    cells: Cells,
+    start: int,
+    stop: int,
+    moving: NDArray[np.uint32],
+    reached: NDArray[np.int32],
+) -> None:
+    """Move rows `start` to `stop` from the root to a leaf, or to a node that mixes its branches."""
+    # A block of rows advances together, so that one row's wait for memory overlaps the others'.
+    for first in range(start, stop, len(moving)):
+        count = min(len(moving), stop - first)
+        for i in range(count):
+            moving[i] = first + i
+            reached[first + i] = 0
+        while count:
+            kept = 0
+            for i in range(count):
+                row = moving[i]
+                node = u32(reached[row])
+                child = _next(routes, level_counts, cells, i64(row), node)
+                reached[row], moving[u64(kept)] = child, row
+                kept += child != node
+            count = kept
+
+
+@kernel
+def spread(
+    routes: Routes,
+    level_counts: NDArray[np.int64],
+    cells: Cells,
+    rows: NDArray[np.intp],
+    nodes: NDArray[np.int32],
+    shares: NDArray[np.float64],
+    ends: NDArray[np.int32],
+) -> int:
+    """List the leaves that each row reaches, and with what share, as a sparse matrix's rows.
+
+    Returns how many rows there was room for. The buffers' far end holds the nodes still to visit.
+    """
+    found = 0
+    for i in range(len(rows)):
+        ends[i] = found
+        if found + len(routes.steps) > len(nodes):
+            return i
+        waiting = len(nodes) - 1
+        nodes[waiting], shares[waiting] = 0, 1.0
+        while waiting < len(nodes):
+            node, share = u32(nodes[waiting]), shares[waiting]
+            waiting += 1
+            first_child = routes.steps[node].first_child
+            if first_child == node:
+                nodes[found], shares[found] = node, share
+                found += 1
+                continue
+            child = _next(routes, level_counts, cells, rows[i], node)
+            if child != node:
+                waiting -= 1
+                nodes[waiting] = child
+            else:
+                for child in range(first_child, first_child + routes.child_count[node]):
+                    if routes.share[child] > 0:
+                        waiting -= 1
+                        nodes[waiting], shares[waiting] = child, share * routes.share[child]
+    ends[len(rows)] = found
+    return len(rows)

@@ -1,0 +1,1 @@
+"""Neighbours, and new rows between them."""

@@ -1,0 +1,1 @@
+"""From scores to a verdict: tests, the choice, and its wording."""

@@ -1,0 +1,264 @@
+"""The result of `compare` and `evaluate`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from melonwood._result import Result, plain
+from melonwood._wording import counted, decimals_for, figure
+from melonwood.evaluation.conclusion.cost_ranges import in_words
+from melonwood.evaluation.running.trials import Trial, score
+from melonwood.evaluation.scoring.metrics import METRICS, usual_metrics
+from melonwood.evaluation.scoring.predictions import Predictions
+from melonwood.evaluation.setup.design import Design
+from melonwood.evaluation.setup.task import Problem
+from melonwood.metrics import Confusion, Costs, Ranking
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Result):
+    """Models scored on shared splits, and what that shows.
+
+    Attributes
+    ----------
+    verdict, headline : str
+        The findings in plain words, and their gist.
+    winner : str or None
+        The model that beats every other at the level `alpha`.
+    recommended : str or None
+        The model that the verdict says to use: the simplest of those that beat the baseline and
+        that no other beats. None if its interval allows it to be much worse than the leader.
+    summary : DataFrame
+        For each model, best first, and then each of `references`: the `mean` score on test rows,
+        its interval from `low` to `high`, and the score on training rows (`train`).
+    scores : DataFrame
+        Splits by models. If splits are too small to be scored alone, one row for them all.
+    pairs : DataFrame
+        For each pair of models `a` and `b`: the `difference` a − b, its interval from `low` to
+        `high`, and the `pvalue` after Holm's correction. NaN where no test is valid.
+    against_baseline : DataFrame
+        The same for each model and the best of `references`.
+    leads : DataFrame
+        Both as people read them: the `lead` is by how much `a` is better than `b`, whichever way
+        the metric runs. Of two models, `a` is the better.
+    references : list of str
+        The rows of `summary` that are trivial rules: the baseline, and flagging all rows or none.
+    failures : dict
+        Each model that is not ranked, and why.
+    notes : list of str
+        What was left out, assumed or warned of.
+    metric, metric_label : str
+    higher_is_better : bool
+    design : str
+        How the rows were split.
+    test : str or None
+        The significance test, or None where none is valid.
+    threshold : float or None
+        The probability above which the costs say to flag a row as `positive`.
+    cost_by_ratio : DataFrame or None
+        With two classes: the cost per row if a false alarm costs 1 and a miss each `ratio`.
+    cost_ranges : DataFrame or None
+        The cheapest `model` for the ratios from `low` to `high`, untested.
+    repeat : str
+        The call or the command that gives this result again.
+    """
+
+    headline: str
+    verdict: str
+    winner: str | None
+    recommended: str | None
+    summary: pd.DataFrame
+    scores: pd.DataFrame
+    pairs: pd.DataFrame
+    against_baseline: pd.DataFrame
+    leads: pd.DataFrame
+    references: list[str]
+    failures: dict[str, str]
+    notes: list[str]
+    task: str
+    metric: str
+    metric_label: str
+    higher_is_better: bool
+    alpha: float
+    design: str
+    test: str | None
+    rows: int
+    columns: int | None
+    left_out: list[str]
+    classes: list[Any] | None
+    positive: Any
+    costs: Costs | None
+    threshold: float | None
+    cost_by_ratio: pd.DataFrame | None
+    cost_ranges: pd.DataFrame | None
+    repeat: str = ""
+    _problem: Problem
+    _design: Design
+    _trials: dict[str, Trial]  # Of the models, best first.
+    _rules: dict[str, Trial]
+
+    @property
+    def score(self) -> float:
+        """The best model's mean score: for `evaluate`, that of the only one."""
+        return float(self.summary["mean"].iloc[0])
+
+    @property
+    def ranked(self) -> list[str]:
+        """The models that came through, best first."""
+        return list(self._trials)
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """The rows of `summary` by other usual metrics, untested."""
+        table = {
+            metric.name: score(
+                self._trials | self._rules, self._problem, self._design, metric
+            ).means
+            for metric in usual_metrics(self._problem)
+            if metric.name != self.metric
+        }
+        return pd.DataFrame(table, self.summary.index)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Every out-of-fold prediction.
+
+        The columns are `model`, `split`, `row` (a position in `X`), `truth`, `prediction`, and
+        `p_<class>` for each class.
+        """
+        tables = []
+        for name, trial in self._trials.items():
+            said, sizes = Predictions.pool(trial.tests), [len(test.rows) for test in trial.tests]
+            table = {"model": name, "split": np.repeat(range(len(sizes)), sizes), "row": said.rows}
+            table["truth"] = self._decoded(self._problem.truth[said.rows])
+            table["prediction"] = self._decoded(said.guess)
+            if said.probabilities is not None:
+                labels = (f"p_{label}" for label in self._problem.labels)
+                table |= zip(labels, said.probabilities.T, strict=True)
+            tables.append(pd.DataFrame(table))
+        return pd.concat(tables, ignore_index=True)
+
+    @cached_property
+    def confusions(self) -> dict[str, Confusion]:
+        """Each classifier's confusion matrix, from the first time that each row was tested."""
+        problem = self._problem
+        return {
+            name: Confusion(
+                self._decoded(problem.truth[said.rows]),
+                self._decoded(said.guess),
+                self.positive if self.positive in self._decoded(problem.truth[said.rows]) else None,
+                problem.weights_of(said.rows),
+            )
+            for name, said in self._first_tests.items()
+            if self.classes
+        }
+
+    @cached_property
+    def rankings(self) -> dict[str, Ranking]:
+        """Each model's curves for the positive class, from the first test of each row."""
+        problem, code = self._problem, self._problem.positive_code
+        return {
+            name: Ranking(
+                self._decoded(problem.truth[said.rows]),
+                said.ranks[:, code],
+                self.positive,
+                problem.weights_of(said.rows),
+            )
+            for name, said in self._first_tests.items()
+            if code is not None
+            and said.ranks is not None
+            and 0 < np.mean(problem.truth[said.rows] == code) < 1
+        }
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """For each `model`, in bins: the `predicted` and the `observed` share, and the `rows`.
+
+        The share is that of the positive class or, without one, of each row's likeliest class.
+        """
+        problem, tables = self._problem, []
+        for name, said in self._first_tests.items():
+            if (shares := said.probabilities) is not None:
+                codes = shares.argmax(axis=1) if self.positive is None else problem.positive_code
+                given = shares[np.arange(len(shares)), codes].clip(0, 1)
+                hits, weights = problem.truth[said.rows] == codes, problem.weights_of(said.rows)
+                tables.append(Ranking(hits, given, True, weights).calibration().assign(model=name))
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        table = table.rename(columns={"score": "predicted"})
+        return table.reindex(columns=["model", "predicted", "observed", "rows"])
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write a report: one page that opens offline, with the verdict and then the evidence."""
+        from melonwood.report import write_report
+
+        write_report(self, path)
+
+    @property
+    def heading(self) -> str:
+        """A sentence on what was measured, and how."""
+        words = f"Scored on {counted(self.rows, 'row')} by {self.design}"
+        words += f" ({self.test})" if self.test else ""
+        return words + (
+            "." if self.positive is None else f'. The positive class is "{self.positive}".'
+        )
+
+    @property
+    def cheapest(self) -> str:
+        """`cost_ranges` as a sentence, if costs were given."""
+        return "" if self.cost_ranges is None or not self.costs else in_words(self.cost_ranges)
+
+    def as_shown(self) -> "Comparison":
+        """With `summary` and `leads` as the verdict states them: squared errors by their roots."""
+        if self.metric != "mse":
+            return self
+        summary, leads = self.summary**0.5, self.leads.copy()
+        unit = (leads["a"].map(summary["mean"]) + leads["b"].map(summary["mean"])).replace(0, 1)
+        leads[["lead", "low", "high"]] = leads[["lead", "low", "high"]].div(unit, axis=0)
+        label = METRICS["rmse"].label
+        return replace(self, summary=summary, leads=leads, metric="rmse", metric_label=label)
+
+    def table(self) -> pd.DataFrame:
+        """`summary` and `measures` side by side, as text for people to read."""
+        if self.metric == "mse":
+            return self.as_shown().table()
+        places = decimals_for(self.score or self.summary["mean"].abs().max(), 3)
+        text = self.summary.map(figure, decimals=places)
+        table = pd.DataFrame({self.metric: text["mean"]})
+        if self.test:
+            table[f"{100 * (1 - self.alpha):g}% interval"] = text["low"] + " to " + text["high"]
+        if self.summary["train"].notna().any():
+            table["training"] = text["train"]
+        for name, values in self.measures.dropna(axis=1, how="all").items():
+            is_share = self.task == "classification" and name != "cost"
+            places = 3 if is_share or name == "r2" else decimals_for(values.abs().min() or 1, 3)
+            table[name] = values.map(lambda value, places=places: figure(value, places))
+        return table
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the predictions and their curves, as plain values that `json.dumps` accepts."""
+        return super().to_dict() | {"measures": plain(self.measures)}
+
+    def _repr_html_(self) -> str:
+        from melonwood.report import fragment
+
+        return fragment(self)
+
+    def __str__(self) -> str:
+        with pd.option_context("display.unicode.east_asian_width", True):
+            table = self.table().rename_axis(None).to_string()
+        notes = "\n".join(f"Note: {note}" for note in self.notes if note not in self.verdict)
+        return "\n\n".join(filter(None, [self.heading, table, self.cheapest, self.verdict, notes]))
+
+    @cached_property
+    def _first_tests(self) -> dict[str, Predictions]:
+        """Each row once, so that counts are counts of rows however often the splits repeat."""
+        pooled = {name: Predictions.pool(trial.tests) for name, trial in self._trials.items()}
+        first = np.unique(next(iter(pooled.values())).rows, return_index=True)[1]
+        return {name: said.take(first) for name, said in pooled.items()}
+
+    def _decoded(self, values: Any) -> Any:
+        return values if self._problem.classes is None else self._problem.classes[values]

@@ -1,0 +1,99 @@
+"""Why a comparison shows too little, or too much, and what to do about it."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from melonwood._wording import counted, listed
+from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.running.trials import FLAG_ALL
+from melonwood.evaluation.scoring.metrics import METRICS
+from melonwood.evaluation.scoring.predictions import Predictions
+
+_EXTREME_ROWS = 0.01  # Of a normal target, these hold 8% of the squared error.
+_SMALL_GAIN = 0.1  # Of the baseline's errors.
+_NEARLY_PERFECT = 0.99
+_FEWEST_ROWS = 30  # Among fewer, a perfect score may be luck.
+
+
+def remedy(evidence: Evidence, best: str, bar: str, lead: float, most: float) -> str:
+    """Why `best` is not shown to beat `bar`, given its `lead` and the `most` that this may be."""
+    metric, problem = evidence.metric, evidence.problem
+    if metric.name == "recall" and bar == FLAG_ALL:
+        return "Flagging every row has perfect recall, so compare by cost or by F1."
+    if tail := _long_tail(evidence):
+        return tail
+    small = _SMALL_GAIN * evidence.errors(bar)
+    if lead > small:
+        return shortage(evidence)
+    if text := problem.leaks.free_text:
+        return (
+            f"The free text in {listed(map(repr, text))} was not used: turn it into numbers with "
+            "a vectorizer, such as scikit-learn's TfidfVectorizer."
+        )
+    if auc := _proven_auc(evidence, best):
+        return (
+            f"Yet the columns tell something, as it ranks the rows better than chance (AUC "
+            f"{auc:.2f}): if a ranking will serve, compare by --metric auc."
+        )
+    if lead > 0 and most > small:
+        return shortage(evidence)
+    if most > small:
+        return f"The columns may tell nothing, or {evidence.scarcest} may be too few to show it."
+    return "Little or nothing was learnt from these columns: try others, or another kind of model."
+
+
+def shortage(evidence: Evidence) -> str:
+    """What keeps a test from confirming a large lead."""
+    if tail := _long_tail(evidence):
+        return tail
+    if evidence.scarcest.endswith("folds"):
+        return f"With {evidence.scarcest} the test is weak: use more, as with --cv 10."
+    return f"It would take more than {evidence.scarcest} to tell."
+
+
+def too_good(evidence: Evidence, best: str) -> str | None:
+    """A warning if `best` hardly ever errs: in any class, as a rare one is easily overlooked."""
+    problem, said = evidence.problem, Predictions.pool(evidence.trials[best].tests)
+    truth = problem.truth[said.rows]
+    if len(np.unique(said.rows)) < _FEWEST_ROWS or (truth == truth[0]).all():
+        return None
+    if problem.classes is None:
+        merit = METRICS["r2"](problem, said)
+    else:  # Costs may flag rows that the model knows to be unlikely.
+        guess = said.guess if said.probabilities is None else said.probabilities.argmax(axis=1)
+        merit = 1 - (np.bincount(truth, guess != truth) / np.bincount(truth).clip(1)).max()
+    if not merit >= _NEARLY_PERFECT:
+        return None
+    return (
+        "The best predictions are almost perfect, which often means a leak. Check that each "
+        "column is known before the outcome, and that the tested rows are new to the model."
+    )
+
+
+def _long_tail(evidence: Evidence) -> str | None:
+    """The cause and the cure, if a few rows decide a squared error."""
+    truth = evidence.problem.truth
+    if evidence.metric.name not in ("mse", "rmse", "r2") or (truth == truth[0]).all():
+        return None
+    squares = np.sort(np.square((truth - truth.mean()) / np.ptp(truth)))
+    extreme = math.ceil(_EXTREME_ROWS * len(truth))
+    share = squares[-extreme:].sum() / squares.sum()
+    if share < 0.4 or len(truth) < 20:
+        return None
+    logs = ", or predict its logarithm" if truth.min() > 0 else ""
+    return (
+        f"The target has a long tail, with {share:.0%} of its variance in "
+        f"{counted(extreme, 'row')}: compare by --metric mae{logs}."
+    )
+
+
+def _proven_auc(evidence: Evidence, name: str) -> float | None:
+    """The model's AUC, if it is shown to be above a guess's and is not what was compared."""
+    if evidence.metric.needs == "ranks" or evidence.trials[name].tests[0].ranks is None:
+        return None
+    by_auc = dataclasses.replace(
+        evidence, metric=METRICS["auc"], trials={name: evidence.trials[name]}
+    )
+    return by_auc.scores.means[name] if by_auc.interval(name)[0] > 0.5 else None

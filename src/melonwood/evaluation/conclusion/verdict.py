@@ -1,0 +1,241 @@
+"""What a comparison shows, in plain words."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from melonwood._wording import decimals_for, figure, listed
+from melonwood.evaluation.conclusion.choice import Choice, Lead
+from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
+from melonwood.evaluation.running.trials import RULE_WORDS
+from melonwood.evaluation.scoring.metrics import METRICS, label_for
+from melonwood.stats.significance import differences, p_text
+
+_MOST_SCORES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict(Choice):
+    """The choice and its grounds in words, which `str` gives."""
+
+    references: list[str]
+    fixed: list[str]  # The models whose decisions the costs do not set.
+
+    @property
+    def threshold(self) -> float | None:
+        costs = self.evidence.problem.costs
+        applies = costs and costs.matrix is None and len(self.fixed) < len(self.ranked)
+        return costs.threshold if costs and applies else None
+
+    @property
+    def failed(self) -> list[str]:
+        return [f"The model {n} is not ranked, as it {why}." for n, why in self.failures.items()]
+
+    @property
+    def headline(self) -> str:
+        best, *rest = self.ranked
+        if self._warnings:
+            return "Read the warning before relying on these scores"
+        if self.evidence.test is None:
+            return "Scores without a significance test"
+        if not self._useful:
+            subject = "No model is" if rest else f"{_opening(best, '')} is not"
+            return f"{subject} shown to beat the baseline"
+        if not rest:
+            return f"{_opening(best, '')} beats the baseline"
+        return "No clear winner" if self.recommended is None else f"Use {called(self.recommended)}"
+
+    def __str__(self) -> str:
+        findings = self._tested() if self.evidence.test else self._untested()
+        sentences = [self._rule(), self._scores(), *self.failed, *findings]
+        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
+
+    @cached_property
+    def _warnings(self) -> list[str]:
+        leak = self.evidence.problem.leaks.warning
+        named = [*filter(None, [leak]), *self.evidence.design.warnings]
+        return named or [*filter(None, [too_good(self.evidence, self.ranked[0])])]
+
+    def _rule(self) -> str:
+        problem = self.evidence.problem
+        if self.threshold is not None:
+            return (
+                f'Flag a row as "{problem.positive}" when its probability is above '
+                f"{self.threshold:.3g}."
+            )
+        if problem.costs and problem.costs.matrix is not None:
+            return "Give each row the class of least expected cost."
+        return ""
+
+    def _scores(self) -> str:
+        metric = METRICS["rmse"] if self._squared else self.evidence.metric
+        label = label_for(metric, self.evidence.problem)
+        if metric.name not in ("cost", "accuracy", "error"):
+            label += f" ({'higher' if metric.higher_is_better else 'lower'} is better)"
+        models = self.ranked
+        if len(models) > _MOST_SCORES:
+            models = [n for n in models if n in (*models[:2], self._rival, self.recommended)]
+            label += f" for {len(models)} of the {len(self.ranked)} models"
+        # The baseline is then one of the two rules, and would only repeat it.
+        rules = [name for name in self.references if name in RULE_WORDS]
+        scores = [
+            f"{RULE_WORDS.get(name, name)} {figure(self._means[name], self._decimals)}"
+            for name in dict.fromkeys([*models, self.bar, *rules])
+        ]
+        title = f"Mean {label}" if metric.scorer else label[0].upper() + label[1:]
+        return f"{title}: {', '.join(scores)}."
+
+    def _tested(self) -> list[str]:
+        best, *rest = self.ranked
+        if not self._useful:
+            lead = self._lead(best, self.bar)
+            cause = remedy(self.evidence, best, self.bar, lead.size, lead.most)
+            return [self._nothing_beats_the_bar(), cause]
+        if not rest:
+            return [f"{_opening(best)} beats {self._bar_name} {self._margin(best, self.bar)}."]
+        return [self._against_the_rival(), self._advice()]
+
+    def _against_the_rival(self) -> str:
+        """The one pair that the choice turns on. The models that fare alike are counted."""
+        best, rival = self.ranked[0], self._rival
+        beaten = self._beats(best, rival)
+        alike = [n for n in self.ranked[1:] if n != rival and self._beats(best, n) == beaten]
+        others = f"{len(alike)} other models" if alike[1:] else "".join(map(called, alike))
+        if beaten:
+            also = others and f", and also beats {others}"
+            return f"{_opening(best)} beats {called(rival)} {self._margin(best, rival)}{also}."
+        rivals = listed(filter(None, [called(rival), others]), "or")
+        return f"These data cannot separate {called(best)} from {rivals}: {self._gap(best, rival)}."
+
+    def _advice(self) -> str:
+        useful, sound, bar = self._useful, self._sound, self._bar_name
+        if not useful[1:]:
+            who = f"Only {called(useful[0])} is shown to beat {bar}"
+        elif useful == self.ranked:
+            who = f"{'All of them' if useful[2:] else 'Both'} beat {bar}"
+        else:
+            who = f"Of the {len(self.ranked)} models, {len(useful)} are shown to beat {bar}"
+        if choice := self.recommended:
+            use = f"{'Of those that ran, use' if self.failures else 'Use'} {called(choice)}"
+            if not useful[1:]:
+                return f"{who}. {use}."
+            harder = [n for n in sound if self.complexity[n] > self.complexity[choice]]
+            simpler = f"is simpler than {called(harder[0])} and " if harder else ""
+            return f"{use}, which {simpler}beats {bar}."
+        if self._simplest and self._may_be_far_worse(self._simplest):
+            cause = shortage(self.evidence)
+            risk = f"{called(self._simplest)} may be much worse than {called(self.ranked[0])}"
+            return f"{who}, yet {risk}; {cause[0].lower()}{cause[1:]}"
+        if not sound[1:]:
+            return f"{who}."
+        among = f"{'among' if sound[2:] else 'between'} {listed(map(called, sound), most=4)} "
+        among = "" if sound == self.ranked else among
+        return f"{who}, so choose {among}on other grounds, such as speed or ease of explaining."
+
+    def _nothing_beats_the_bar(self) -> str:
+        best, *rest = self.ranked
+        if self._beats(self.bar, best):
+            subject = f"even the best, {called(best)}," if rest else "it"
+            finding = f"{subject} is worse {self._margin(self.bar, best)}"
+        else:
+            finding = self._gap(best, self.bar)
+        return f"{self._no_better(clearly=self._lead(best, self.bar).size > 0)}: {finding}."
+
+    def _no_better(self, clearly: bool) -> str:
+        best, *rest = self.ranked
+        beat = "clearly beat" if clearly else "beat"
+        claim = f"No model {beat}s" if rest else f"{_opening(best)} does not {beat}"
+        rule = "the baseline of " if self.bar in RULE_WORDS else ""
+        return f"{claim} {rule}{self._bar_name}"
+
+    def _untested(self) -> list[str]:
+        best, *rest = self.ranked
+        behind = [name for name in [*rest[:1], self.bar] if self._lead(best, name).size > 0]
+        sentences = []
+        if behind:
+            margins = listed(self._ahead(best, name) for name in behind)
+            sentences.append(f"{_opening(best)} is {margins}.")
+        if rest and rest[0] not in behind:
+            sentences.append(f"These data cannot separate {called(best)} from {called(rest[0])}.")
+        if self.bar not in behind:
+            sentences.append(f"{self._no_better(clearly=False)}.")
+        if self.evidence.design.kind == "oob":
+            return sentences
+        outcome = "there is no p-value" + (" and no winner" if rest else "")
+        why = self.evidence.why_untested
+        return [*sentences, f"No significance test is valid here, as {why}, so {outcome}."]
+
+    def _ahead(self, a: str, b: str) -> str:
+        lead, by_split = self._shown(a, b), self.evidence.scores.by_split
+        words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
+        if self.evidence.design.kind != "time" or len(by_split[a]) < 2:
+            return words
+        gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
+        wins = np.count_nonzero(self.evidence.metric.lead(gaps, 0) > 0)
+        return f"{words} (better in {wins} of {len(gaps)} periods)"
+
+    def _gap(self, a: str, b: str) -> str:
+        """Where `a` stands against `b`, when the test cannot separate them."""
+        lead = self._lead(a, b)
+        if not lead.size and lead.pvalue == 1 and not lead.high > 0:
+            return f"{called(a)} ties with {self._name(b)} on every split (p = 1)"
+        side, margin = ("behind", (b, a)) if lead.size < 0 else ("ahead of", (a, b))
+        return f"{called(a)} is {side} {self._name(b)} {self._margin(*margin)}"
+
+    def _margin(self, a: str, b: str) -> str:
+        lead = self._shown(a, b)
+        size, low, high = (figure(value, self._decimals_of(lead)) for value in lead[:3])
+        level = 100 * (1 - self.evidence.alpha)
+        interval = "" if math.isnan(lead.low) else f"{level:g}% interval {low} to {high}, "
+        return f"by {size} ({interval}{p_text(lead.pvalue)})"
+
+    def _shown(self, a: str, b: str) -> Lead:
+        """A lead in the unit of `_means`, since a² − b² = (a − b)(a + b)."""
+        size, low, high, pvalue = self._lead(a, b)
+        unit = (self._means[a] + self._means[b] or 1) if self._squared else 1
+        return Lead(size / unit, low / unit, high / unit, pvalue)
+
+    @property
+    def _squared(self) -> bool:
+        return self.evidence.metric.name == "mse"
+
+    @cached_property
+    def _means(self) -> dict[str, float]:
+        """The scores as they are stated: a squared error by its root, in the target's unit."""
+        means = self.evidence.scores.means
+        return {name: math.sqrt(mean) for name, mean in means.items()} if self._squared else means
+
+    def _decimals_of(self, lead: Lead) -> int:
+        """As many as for the scores, and more where a figure would otherwise read as zero."""
+        needed = [-math.floor(math.log10(abs(value))) for value in lead[:3] if abs(value) > 0]
+        return min(max([self._decimals, *needed]), self._decimals + 3)
+
+    @cached_property
+    def _decimals(self) -> int:
+        means = self._means
+        places = decimals_for(means[self.ranked[0]] or means[self.bar], 3)
+        # Stated costs are rough, so two digits will do if they tell the models apart.
+        scores = {means[name] for name in [*self.ranked, self.bar]}
+        apart = len({round(score, places - 1) for score in scores}) == len(scores)
+        return places - (self.evidence.metric.name == "cost" and apart and places > 2)
+
+    @property
+    def _bar_name(self) -> str:
+        return RULE_WORDS.get(self.bar, f"the {self.bar}")
+
+    def _name(self, name: str) -> str:
+        return self._bar_name if name == self.bar else called(name)
+
+
+def called(name: str) -> str:
+    """A model's name within a sentence."""
+    return f"the {name}" if name in ("forest", "tree") else name
+
+
+def _opening(name: str, filler: str = "Here ") -> str:
+    """A model's name at the start of a sentence. Its own letters never change."""
+    if name != called(name):
+        return f"The {name}"
+    return name if name[:1].isupper() else f"{filler}{name}"

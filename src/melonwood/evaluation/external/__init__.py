@@ -1,0 +1,1 @@
+"""Judging predictions that another tool made."""

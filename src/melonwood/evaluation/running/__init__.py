@@ -1,0 +1,1 @@
+"""Fitting the models on each split, and scoring what they predict."""

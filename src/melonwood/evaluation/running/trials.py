@@ -1,0 +1,219 @@
+"""Putting models and trivial rules through a design, and scoring what they predict."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from melonwood._errors import InputError
+from melonwood._routing import takes_weights
+from melonwood._wording import listed
+from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
+from melonwood.evaluation.running.folds import Job, entrant, run
+from melonwood.evaluation.scoring.metrics import Metric
+from melonwood.evaluation.scoring.predictions import Predictions
+from melonwood.evaluation.scoring.scorers import may_mistake_the_class
+from melonwood.evaluation.setup.design import Design, Split
+from melonwood.evaluation.setup.models import seeds
+from melonwood.evaluation.setup.task import Problem
+
+BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
+RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
+
+# The training score is there to show overfitting, for which a sample is enough.
+_TRAINING_SPLITS, _TRAINING_ROWS = 10, 1_000
+_SHUFFLES = 20
+_FEWEST_FOR_R2 = 10  # It divides by the variance of the test rows, which among fewer may be near 0.
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One model's predictions."""
+
+    tests: list[Predictions]  # For each split.
+    training: list[Predictions]  # For samples of training rows; with the bootstrap, for all rows.
+
+
+def try_models(
+    models: dict[str, Any],
+    problem: Problem,
+    design: Design,
+    metric: Metric,
+    seed: int,
+    n_jobs: int | None,
+) -> tuple[dict[str, Trial], dict[str, str]]:
+    """The trial of each model that came through every split, and why each other one did not."""
+    tasks = _tasks(problem, design, seed)
+    views = {name: problem.seen_by(model) for name, model in models.items()}
+    entrants = {name: entrant(model, problem) for name, model in models.items()}
+    jobs = [
+        (views[name], Job(entrants[name], split, rows, split_seed, design.groups, metric.scorer))
+        for (split, rows), split_seed in zip(tasks, seeds(seed, len(tasks)), strict=True)
+        for name in models
+    ]
+    outcomes = run(jobs, n_jobs, "Cross-validating")
+    trials, failures = {}, {}
+    for position, name in enumerate(models):
+        own = outcomes[position :: len(models)]
+        if errors := [outcome for outcome in own if isinstance(outcome, str)]:
+            where = (
+                "every split" if len(errors) == len(own) else f"{len(errors)} of {len(own)} splits"
+            )
+            failures[name] = f"failed on {where}: {errors[0]}"
+            if any(repr(column) in errors[0] for column in problem.leaks.left_out):
+                failures[name] += (
+                    ". That column is left out as an identifier, unless given in keep="
+                )
+        else:
+            trials[name] = _trial(own, design)
+    return trials, failures
+
+
+def undelivered(models: dict[str, Any], problem: Problem, metric: Metric) -> Iterator[str]:
+    """A note on each thing that was given, but that a model or the scorer has no way to take."""
+    unweighted = [name for name, model in models.items() if not takes_weights(model)]
+    if problem.weights is not None and unweighted:
+        yield f"The weights count in every score, but {listed(unweighted)} cannot train with them."
+    if metric.scorer and may_mistake_the_class(metric.scorer, problem):
+        yield (
+            f"The scorer sees the classes as they are in y. For it to see {problem.positive!r} as "
+            "the positive class, give its function the parameter pos_label=1."
+        )
+
+
+def try_references(
+    models: Collection[str], problem: Problem, design: Design, metric: Metric, seed: int
+) -> dict[str, Trial]:
+    """The trials of the trivial rules that a model has to beat."""
+    rules = references(models, _try_baseline(problem, design, metric, seed), problem, metric)
+    if math.isnan(score(rules, problem, design, metric).means[next(iter(rules))]):
+        raise InputError(
+            f"The metric {metric.name!r} is undefined here: the test rows hold only one class or "
+            "value. Use another metric, or other splits."
+        )
+    return rules
+
+
+def references(
+    models: Collection[str], baseline: Trial, problem: Problem, metric: Metric
+) -> dict[str, Trial]:
+    """The baseline, and flagging all rows or none where those are rules to beat."""
+    rules = {f"trivial {BASELINE}" if BASELINE in models else BASELINE: baseline}
+    code, by_cost = problem.positive_code, metric.name == "cost" and problem.binary
+    if code is not None and (by_cost or metric.rewards_flagging):
+        rules[FLAG_ALL] = _always(code, baseline)
+    if code is not None and by_cost:
+        rules[FLAG_NONE] = _always(1 - code, baseline)
+    if taken := rules.keys() & set(models):
+        raise InputError(f"The name {taken.pop()!r} is that of a trivial rule. Choose another.")
+    return rules
+
+
+def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -> Trial:
+    model = BaselineRegressor(metric.name == "mae") if not problem.labels else BaselineClassifier()
+    blind = dataclasses.replace(problem, X=np.zeros((problem.rows, 1)))
+    tasks = _tasks(problem, design, seed)
+    if design.kind == "loo":
+        # Leaving a row out tilts the shares against it, which would make the baseline too easy.
+        tasks = [(_everything(problem), rows) for _, rows in tasks]
+    baseline = entrant(model, problem)
+    jobs = [(blind, Job(baseline, split, rows, seed)) for split, rows in tasks]
+    outcomes = run(jobs, 1, "Baseline")
+    if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
+        raise InputError(f"Nothing can be learnt from one of the training parts: {error}.")
+    if design.kind == "time":  # Here the shares follow a drift, which any model can do too.
+        return _trial(outcomes, design)
+    return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)
+
+
+def _unranked(said: Any) -> Predictions:
+    """With all rows tied: pooled, the splits' differing shares would give an AUC far below 0.5."""
+    if said.ranks is None:
+        return said
+    return dataclasses.replace(said, ranks=np.broadcast_to(0.0, said.ranks.shape))
+
+
+def _always(code: int, like: Trial) -> Trial:
+    """The trial of the rule that gives every row one class."""
+
+    def constant(pieces: list[Predictions]) -> list[Predictions]:
+        return [Predictions(piece.rows, np.full(len(piece.rows), code)) for piece in pieces]
+
+    return Trial(constant(like.tests), constant(like.training))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One metric for several trials."""
+
+    by_split: dict[str, list[float]]  # A single score each, if `pooled`.
+    means: dict[str, float]
+    pooled: bool  # Whether the splits had to be scored as one, since some alone have no score.
+
+
+def score(trials: dict[str, Trial], problem: Problem, design: Design, metric: Metric) -> Scores:
+    """Score each split, and estimate from that how each model will do on new rows."""
+    pooled = design.kind == "loo" and not metric.per_row
+    if metric.name == "r2" and len(design.splits) > 1:
+        pooled = min(len(split.test) for split in design.splits) < _FEWEST_FOR_R2
+    if not pooled:
+        by_split = {n: [metric(problem, said) for said in t.tests] for n, t in trials.items()}
+        unscored = np.isnan(list(by_split.values())).all(axis=0)
+        pooled = len(design.splits) > 1 and bool(unscored.any())
+    if pooled or design.kind == "loo":
+        means = {name: metric(problem, Predictions.pool(t.tests)) for name, t in trials.items()}
+        by_split = {name: [mean] for name, mean in means.items()} if pooled else by_split
+    else:
+        means = {name: float(np.mean(scores)) for name, scores in by_split.items()}
+    if design.kind == "bootstrap":
+        means = {n: _632_plus(means[n], t.training[0], problem, metric) for n, t in trials.items()}
+    return Scores(by_split, means, pooled)
+
+
+def training_score(trial: Trial, problem: Problem, metric: Metric) -> float:
+    scores = [metric(problem, said) for said in trial.training]
+    defined = [score for score in scores if not math.isnan(score)]
+    return float(np.mean(defined)) if defined else math.nan
+
+
+def _632_plus(held_out: float, on_all: Predictions, problem: Problem, metric: Metric) -> float:
+    """Efron and Tibshirani's blend of the training score and the held-out score."""
+    training = metric(problem, on_all)
+    # The no-information score: that of the same predictions, given to the wrong rows.
+    random = np.random.default_rng(0)
+    shuffled = (
+        dataclasses.replace(on_all, rows=random.permutation(on_all.rows), scored=None)
+        for _ in range(_SHUFFLES)
+    )
+    room = metric.lead(training, np.mean([metric(problem, said) for said in shuffled]))
+    overfit = min(metric.lead(training, held_out), room)
+    rate = overfit / room if overfit > 0 else 0
+    extra = overfit * 0.368 * 0.632 * rate / (1 - 0.368 * rate)
+    return float(
+        0.368 * training + 0.632 * held_out + (-extra if metric.higher_is_better else extra)
+    )
+
+
+def _tasks(problem: Problem, design: Design, seed: int) -> list[tuple[Split, list[Any]]]:
+    """For each fit, its split and the rows to predict: the test rows, then any training rows."""
+    tasks = [(split, [split.test]) for split in design.splits]
+    if design.kind == "bootstrap":
+        return [*tasks, (_everything(problem), [np.arange(problem.rows)])]
+    random = np.random.default_rng(seed)
+    for split, rows in tasks[:_TRAINING_SPLITS]:
+        size = min(split.train_size, _TRAINING_ROWS)
+        rows.append(np.sort(random.choice(split.train, size, replace=False)))
+    return tasks
+
+
+def _everything(problem: Problem) -> Split:
+    return Split(np.arange(problem.rows), np.arange(0), problem.rows)
+
+
+def _trial(outcomes: list[Any], design: Design) -> Trial:
+    tested, extra = outcomes[: len(design.splits)], outcomes[len(design.splits) :]
+    training = [said for outcome in tested for said in outcome[1:]]
+    return Trial([outcome[0] for outcome in tested], extra[0] if extra else training)

@@ -1,0 +1,1 @@
+"""Before any fit: the task, the models, and how the rows are split."""

@@ -1,0 +1,223 @@
+"""The rows to be split and all that is known about them, checked once."""
+
+import dataclasses
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, issparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.utils import _safe_indexing, indexable
+
+from melonwood import limits
+from melonwood._dask import is_lazy
+from melonwood._errors import InputError, InputTypeError
+from melonwood._wording import counted, listed
+from melonwood.data.learning import with_settled_labels
+from melonwood.data.tables import as_table, take_rows
+from melonwood.data.targets import (
+    as_cells,
+    encode_classes,
+    encode_groups,
+    encode_numbers,
+    encode_weights,
+    in_rows,
+    require_few_rows,
+)
+from melonwood.evaluation.leaks import Leaks, find_leaks
+from melonwood.evaluation.setup.models import refers_to_columns, task_of
+from melonwood.metrics import Costs
+from melonwood.metrics.labels import choose_positive
+from melonwood.splits import Rows, count_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`X` and `y` as models take them, and the rest as numbers."""
+
+    X: Any
+    y: pd.Series
+    truth: NDArray[Any]  # Each row's position in `classes`, or its number.
+    classes: NDArray[Any] | None  # None for regression.
+    positive: Any
+    costs: Costs | None
+    weights: NDArray[np.float64] | None
+    groups: NDArray[np.int32] | None
+    time: NDArray[np.intp] | None  # As ranks from 0.
+    leaks: Leaks
+
+    @property
+    def rows(self) -> int:
+        return len(self.truth)
+
+    @property
+    def binary(self) -> bool:
+        return self.classes is not None and len(self.classes) == 2
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return [] if self.classes is None else self.classes.tolist()
+
+    @cached_property
+    def positive_code(self) -> int | None:
+        return None if self.positive is None else self.labels.index(self.positive)
+
+    @cached_property
+    def strata(self) -> NDArray[Any]:
+        return np.zeros(self.rows, np.intp) if self.classes is None else self.truth
+
+    @cached_property
+    def groups_and_copies(self) -> NDArray[Any] | None:
+        """The sets of rows that no split may part, numbered from 0."""
+        groups, copies = self.groups, self.leaks.copies
+        if groups is None or copies is None:
+            return copies if groups is None else groups
+        first = np.unique(copies, return_index=True)[1]
+        size = int(groups.max()) + 1
+        links = coo_array((np.ones(self.rows), (groups, groups[first][copies])), (size, size))
+        count, joined = connected_components(links, directed=False)
+        # A row that most groups share is a common case and no copy: it must not chain them all.
+        return joined[groups] if count >= max(2, size / 2) else groups
+
+    @property
+    def notes(self) -> list[str]:
+        notes, counts = [], np.bincount(self.strata)
+        if lone := [repr(label) for label, n in zip(self.labels, counts, strict=False) if n == 1]:
+            subject = f"Classes {listed(lone)} each have" if lone[1:] else f"Class {lone[0]} has"
+            notes.append(f"{subject} only one row, which no model can both learn and be tested on.")
+        if self.leaks.left_out:
+            notes.append(
+                "If a column that is left out is a real feature, pass it to --keep (keep=)."
+            )
+        if self.groups is None:
+            notes += [
+                f"Column {name!r} looks like an identifier that rows share. If new rows will have "
+                "new values in it, give it as the groups, or the scores will flatter."
+                for name in self.leaks.shared
+            ]
+        return notes
+
+    def take(self, rows: Rows) -> Any:
+        plain = isinstance(self.X, pd.DataFrame | np.ndarray)
+        return take_rows(self.X, rows) if plain else _safe_indexing(self.X, rows)
+
+    def weights_of(self, rows: Rows) -> NDArray[np.float64] | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def seen_by(self, model: Any) -> "Problem":
+        """This problem without the identifiers."""
+        if not self.leaks.left_out:
+            return self
+        if not refers_to_columns(model):
+            table = self.X if hasattr(self.X, "shape") else as_table(self.X)
+            return dataclasses.replace(self, X=_safe_indexing(table, self.leaks.kept, axis=1))
+        # Dropping a column would shift the positions that the model's settings give.
+        # Free text stays, since such a model may hand it to a vectorizer.
+        table = pd.DataFrame(as_table(self.X), copy=True)
+        for position in self.leaks.identifiers:
+            is_number = table.dtypes.iloc[position].kind in "iuf"
+            table.isetitem(position, np.full(self.rows, 0 if is_number else ""))
+        X = table.to_numpy() if isinstance(self.X, np.ndarray) else table
+        return dataclasses.replace(self, X=X)
+
+
+def pose(
+    models: Iterable[Any],
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    costs: Costs | None = None,
+    positive: Any = None,
+    keep: Collection[str] = (),
+) -> Problem:
+    """Check the arguments of `compare`, and look for leaks."""
+    task = task_of(models)
+    if is_lazy(X):
+        raise InputTypeError(
+            "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
+        )
+    _require_within_limits(X)
+    keep = [keep] if isinstance(keep, str) else keep
+    (X,) = indexable(with_settled_labels(X, keep))
+    rows = count_rows(X)
+    if rows < 2:
+        raise InputError(
+            f"Testing a model needs at least 2 rows, but X has {counted(rows, 'row')}."
+        )
+    cells = as_cells(y, rows)
+    truth: NDArray[Any]
+    if task == "classification":
+        classes, truth = encode_classes(cells, rows)
+        positive, costs = _settle(classes.tolist(), truth, positive, costs)
+    elif costs is not None or positive is not None:
+        raise InputError("Costs and a positive class are for classification, not regression.")
+    else:
+        classes, truth = None, encode_numbers(cells, rows)
+    if (truth == truth[0]).all():
+        raise InputError(
+            f"y is {cells.tolist()[0]!r} in every row, so there is nothing to predict."
+        )
+    return Problem(
+        X,
+        cells,
+        truth,
+        classes,
+        positive,
+        costs,
+        None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
+        None if groups is None else encode_groups(groups, rows),
+        None if time is None else _time_ranks(time, rows),
+        find_leaks(X, truth, task, keep) if _is_table(X) else Leaks([]),
+    )
+
+
+def _require_within_limits(X: Any) -> None:
+    """From the shape alone, before anything is copied. Sparse input may be of any width."""
+    shape: Any = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
+    require_few_rows(shape[0])
+    if len(shape) == 2 and not issparse(X):
+        limits.require_within(shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
+
+
+def _settle(
+    labels: list[Any], truth: NDArray[Any], positive: Any, costs: Costs | None
+) -> tuple[Any, Costs | None]:
+    """The positive class and the costs, agreeing with each other and spelt as in `y`."""
+    if costs is not None and not isinstance(costs, Costs):
+        raise InputTypeError(
+            f"costs must be a melonwood.Costs, such as Costs(fn=5, fp=1): {costs!r}."
+        )
+    stated = [name for name in (positive, costs and costs.positive) if name is not None]
+    counts = np.bincount(truth)
+    chosen = [choose_positive(labels, name, counts) for name in stated or [None]]
+    if chosen[0] != chosen[-1]:
+        raise InputError(f"positive is {chosen[0]!r}, but the costs are for {chosen[-1]!r}.")
+    if costs is not None:
+        costs = dataclasses.replace(costs, positive=chosen[0]) if costs.matrix is None else costs
+        costs = costs.for_target(labels)
+    return chosen[0], costs
+
+
+def _time_ranks(time: Any, rows: int) -> NDArray[np.intp]:
+    cells = as_cells(time, rows, "time")
+    if isinstance(cells.iloc[0], str) and not getattr(cells.dtype, "ordered", False):
+        try:
+            cells = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True)
+        except ValueError:
+            raise InputError(
+                f"time holds text such as {cells.iloc[0]!r}, whose order is unclear. "
+                "Pass dates or numbers."
+            ) from None
+    return cells.factorize(sort=True)[0]
+
+
+def _is_table(X: Any) -> bool:
+    """Whether `X` has columns to inspect. Documents, images and sparse input pass unchecked."""
+    return not issparse(X) and len(X.shape if hasattr(X, "shape") else (0, *np.shape(X[0]))) == 2

@@ -1,0 +1,105 @@
+"""scikit-learn's size controls, read from an estimator and checked."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from melonwood._errors import InputError, check_scalar
+from melonwood._kernels.binary.layout import Growth
+from melonwood._model.estimator import check_choice
+
+_UNLIMITED = 2**31 - 1
+# For classes and for numbers. In each, the last two are the same.
+_CRITERIA = {True: ["gini", "entropy", "log_loss"], False: ["squared_error", "friedman_mse"]}
+
+
+@dataclass(frozen=True)
+class GrowthParameters:
+    """How a binary tree scores its splits and when it stops, with fractions turned into counts."""
+
+    entropy: bool
+    max_features: int
+    max_depth: int
+    max_leaves: int | None
+    min_split_rows: int
+    min_leaf_rows: int
+    min_leaf_share: float
+    min_gain_share: float
+
+    @classmethod
+    def of(cls, estimator: Any, rows: int, columns: int) -> "GrowthParameters":
+        """The rules that `estimator`'s parameters give for a table of this size."""
+        check_choice("criterion", estimator.criterion, _CRITERIA[is_classifier(estimator)])
+        min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
+        min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
+        return cls(
+            entropy=estimator.criterion in ("entropy", "log_loss"),
+            max_features=_max_features(estimator.max_features, columns),
+            max_depth=_optional("max_depth", estimator.max_depth, least=1) or _UNLIMITED,
+            max_leaves=_optional("max_leaf_nodes", estimator.max_leaf_nodes, least=2),
+            min_split_rows=max(min_split_rows, 2 * min_leaf_rows),
+            min_leaf_rows=min_leaf_rows,
+            min_leaf_share=number_in(
+                "min_weight_fraction_leaf", estimator.min_weight_fraction_leaf, 0.5
+            ),
+            min_gain_share=number_in("min_impurity_decrease", estimator.min_impurity_decrease),
+        )
+
+    def limits(self, n_classes: int, target_unit: float) -> Growth:
+        """These rules in the grower's terms. `n_classes` is 0 for regression."""
+        by_class = n_classes > 2 or self.entropy
+        return Growth(
+            by_class=by_class,
+            entropy=self.entropy,
+            max_features=self.max_features,
+            max_depth=self.max_depth,
+            max_leaves=self.max_leaves or 0,
+            min_split_rows=self.min_split_rows,
+            min_leaf_rows=self.min_leaf_rows,
+            min_leaf_share=self.min_leaf_share,
+            min_gain_share=self.min_gain_share
+            / self.impurity_unit(n_classes)
+            / target_unit
+            / target_unit,
+        )
+
+    def impurity_unit(self, n_classes: int) -> float:
+        """Two classes are grown as regression on 0 and 1, whose variance is half the Gini index."""
+        return 2.0 if 0 < n_classes <= 2 and not self.entropy else 1.0
+
+
+def count_of(name: str, value: Any, total: int, least: int, rounded: Any = math.ceil) -> int:
+    """A parameter that is a count or, as a float, a fraction of `total`."""
+    if isinstance(value, Integral):
+        return min(int(check_scalar(value, name, Integral, min_val=least)), _UNLIMITED // 2)
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} must be a whole number or a fraction in (0, 1], not {value!r}.")
+    return max(least, rounded(value * total))
+
+
+def number_in(name: str, value: Any, most: float = math.inf) -> float:
+    """A parameter from 0 to `most`."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= most or math.isinf(value):
+        bounds = "of 0 or more" if math.isinf(most) else f"from 0 to {most}"
+        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
+    return float(value)
+
+
+def _optional(name: str, value: Any, least: int) -> int | None:
+    if value is None:
+        return None
+    return min(int(check_scalar(value, name, Integral, min_val=least)), _UNLIMITED)
+
+
+def _max_features(value: Any, columns: int) -> int:
+    if value is None:
+        return columns
+    if isinstance(value, str):
+        root = math.sqrt(columns)
+        named = {"auto": min(2 * root, (columns + 1) / 2), "sqrt": root, "log2": math.log2(columns)}
+        check_choice("max_features", value, named)
+        return max(1, int(named[value]))
+    return min(columns, count_of("max_features", value, columns, least=1, rounded=int))
