@@ -15,11 +15,11 @@ from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.evaluation.leaks.copies import equal_rows
-from melonwood.evaluation.running.folds import Job, entrant, run
+from melonwood.evaluation.running.folds import Job, candidate, run
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Split
 from melonwood.evaluation.setup.models import as_seed, seeds
-from melonwood.evaluation.setup.task import Problem, pose
+from melonwood.evaluation.setup.task import Task, build_task
 from melonwood.splits import Bootstrap
 
 _PARTS = ["loss", "bias", "variance", "noise", "net_variance", "net_noise"]
@@ -119,16 +119,16 @@ def bias_variance(
     values = [] if param_range is None else list(param_range)
     if (param_name is None) != (not values):
         raise InputError("param_name and param_range go together: give a parameter and its values.")
-    problem, seed = pose([model], X, y, groups=groups, keep=keep), as_seed(random_state)
-    ideal = None if truth is None else _ideal(truth(X) if callable(truth) else truth, problem)
+    task, seed = build_task([model], X, y, groups=groups, keep=keep), as_seed(random_state)
+    ideal = None if truth is None else _ideal(truth(X) if callable(truth) else truth, task)
     variants = [clone(model).set_params(**{str(param_name): value}) for value in values] or [model]
-    units = problem.groups_and_copies
-    noise = None if ideal is not None or problem.labels else _noise_among_repeats(problem, model)
-    draws = Bootstrap(rounds, seed).split(problem.truth, None, units)
-    splits = [Split(train, test, problem.rows) for train, test in draws]
+    units = task.groups_and_copies
+    noise = None if ideal is not None or task.labels else _noise_among_repeats(task, model)
+    draws = Bootstrap(rounds, seed).split(task.truth, None, units)
+    splits = [Split(train, test, task.rows) for train, test in draws]
     table = pd.DataFrame(
         [
-            _part(problem, _predict(variant, problem, splits, seed, n_jobs), ideal, noise)
+            _part(task, _predict(variant, task, splits, seed, n_jobs), ideal, noise)
             for variant in variants
         ],
         columns=_PARTS,
@@ -136,7 +136,7 @@ def bias_variance(
     )
     least = int(table["loss"].argmin())
     figures: Any = {name: None if v != v else v for name, v in table.iloc[least].to_dict().items()}
-    notes = problem.leaks.notes + problem.notes
+    notes = task.leaks.notes + task.notes
     if noise is not None:
         notes.append("The noise is estimated from rows that have the same X.")
     elif ideal is None:
@@ -145,7 +145,7 @@ def bias_variance(
         )
     return BiasVariance(
         **figures,
-        kind="0-1" if problem.labels else "squared",
+        kind="0-1" if task.labels else "squared",
         parameter=param_name,
         best=values[least] if values else None,
         curve=table.set_axis(_index(values, param_name)) if values else None,
@@ -154,10 +154,10 @@ def bias_variance(
 
 
 def _predict(
-    model: Any, problem: Problem, splits: list[Split], seed: int, n_jobs: int | None
+    model: Any, task: Task, splits: list[Split], seed: int, n_jobs: int | None
 ) -> Predictions:
-    view, groups = problem.seen_by(model), problem.groups_and_copies
-    ready = entrant(model, problem)
+    view, groups = task.seen_by(model), task.groups_and_copies
+    ready = candidate(model, task)
     jobs = [
         (view, Job(ready, split, [split.test], split_seed, groups))
         for split, split_seed in zip(splits, seeds(seed, len(splits)), strict=True)
@@ -166,58 +166,58 @@ def _predict(
     for outcome in run(jobs, n_jobs, "Refitting"):
         if isinstance(outcome, str):
             raise InputError(f"{type(model).__name__} failed on a bootstrap draw: {outcome}.")
-        pieces.append(Predictions(outcome[0].rows, outcome[0].guess))
+        pieces.append(Predictions(outcome[0].rows, outcome[0].y_pred))
     return Predictions.pool(pieces)
 
 
 def _part(
-    problem: Problem, said: Predictions, ideal: NDArray[Any] | None, noise: float | None
+    task: Task, predictions: Predictions, ideal: NDArray[Any] | None, noise: float | None
 ) -> list[float | None]:
     """The figures in `_PARTS`. Each row counts once, however often it was tested."""
-    tests = np.bincount(said.rows, minlength=problem.rows)
-    observed, guess = problem.truth[said.rows], said.guess
+    tests = np.bincount(predictions.rows, minlength=task.rows)
+    observed, y_pred = task.truth[predictions.rows], predictions.y_pred
 
     def loss(a: NDArray[Any], b: NDArray[Any]) -> float:
-        each = a != b if problem.labels else np.square(a - b)
-        return float(np.average(each, weights=1 / tests[said.rows]))
+        each = a != b if task.labels else np.square(a - b)
+        return float(np.average(each, weights=1 / tests[predictions.rows]))
 
-    if problem.labels:
-        votes = np.zeros((problem.rows, len(problem.labels)), np.int32)
-        np.add.at(votes, (said.rows, guess), 1)
-        typical = votes.argmax(axis=1)[said.rows]
+    if task.labels:
+        votes = np.zeros((task.rows, len(task.labels)), np.int32)
+        np.add.at(votes, (predictions.rows, y_pred), 1)
+        typical = votes.argmax(axis=1)[predictions.rows]
     else:
-        typical = np.bincount(said.rows, guess)[said.rows] / tests[said.rows]
-    target = observed if ideal is None else ideal[said.rows]
-    total, bias, variance = loss(guess, observed), loss(typical, target), loss(guess, typical)
+        typical = np.bincount(predictions.rows, y_pred)[predictions.rows] / tests[predictions.rows]
+    target = observed if ideal is None else ideal[predictions.rows]
+    total, bias, variance = loss(y_pred, observed), loss(typical, target), loss(y_pred, typical)
     if ideal is not None:
         noise = loss(target, observed)
     elif noise is not None:
         noise = min(noise, bias)
         bias -= noise
-    if not problem.labels:
+    if not task.labels:
         return [total, bias, variance, noise, variance, noise]
-    net_noise = None if ideal is None else total - loss(guess, target)
-    return [total, bias, variance, noise, loss(guess, target) - bias, net_noise]
+    net_noise = None if ideal is None else total - loss(y_pred, target)
+    return [total, bias, variance, noise, loss(y_pred, target) - bias, net_noise]
 
 
-def _ideal(truth: Any, problem: Problem) -> NDArray[Any]:
-    if not problem.labels:
-        return encode_numbers(truth, problem.rows, "truth")
-    codes, labels = as_cells(truth, problem.rows, "truth").factorize()
-    return np.array(locate(labels.tolist(), problem.labels, "class"))[codes]
+def _ideal(truth: Any, task: Task) -> NDArray[Any]:
+    if not task.labels:
+        return encode_numbers(truth, task.rows, "truth")
+    codes, labels = as_cells(truth, task.rows, "truth").factorize()
+    return np.array(locate(labels.tolist(), task.labels, "class"))[codes]
 
 
-def _noise_among_repeats(problem: Problem, model: Any) -> float | None:
+def _noise_among_repeats(task: Task, model: Any) -> float | None:
     """The variance of `y` among rows with the same `X`, if most rows have such a twin."""
-    if not problem.leaks.kept:
+    if not task.leaks.kept:
         return None
-    same = equal_rows(problem.seen_by(model).X)
+    same = equal_rows(task.seen_by(model).X)
     sizes = np.bincount(same)
-    strays = problem.truth - (np.bincount(same, problem.truth) / sizes)[same]
+    strays = task.truth - (np.bincount(same, task.truth) / sizes)[same]
     # Twins that agree in y as well are copies, not new measurements.
-    if (sizes[same] > 1).mean() < 0.5 or strays.var() <= 1e-12 * problem.truth.var():
+    if (sizes[same] > 1).mean() < 0.5 or strays.var() <= 1e-12 * task.truth.var():
         return None
-    return float(strays @ strays / (problem.rows - len(sizes)))
+    return float(strays @ strays / (task.rows - len(sizes)))
 
 
 def _index(values: list[Any], name: str | None) -> pd.Index:

@@ -12,13 +12,13 @@ from sklearn.pipeline import Pipeline
 
 from melonwood._errors import InputError
 from melonwood.evaluation.conclusion.comparison import Comparison
-from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
-from melonwood.evaluation.running.trials import try_models, try_references
+from melonwood.evaluation.running.trials import try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.design import plan
 from melonwood.evaluation.setup.models import as_seed
-from melonwood.evaluation.setup.task import pose
+from melonwood.evaluation.setup.task import build_task
 from melonwood.metrics import Costs
 from melonwood.stats.significance import check_alpha
 
@@ -86,14 +86,14 @@ def compare(
     check_alpha(alpha)
     named, seed = _named(models), as_seed(random_state)
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
-    problem = pose(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
-    chosen = choose_metric(metric, problem, named)
-    design = plan(problem, cv, seed)
+    task = build_task(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
+    chosen = choose_metric(metric, task, named)
+    design = plan(task, cv, seed)
     with _warnings_as_notes() as warned:
-        references = try_references(named, problem, design, chosen, seed)
-        trials, failures = try_models(named, problem, design, chosen, seed, n_jobs)
-        evidence = Evidence(problem, design, chosen, trials | references, alpha)
-        result = summarize_models(named, evidence, failures)
+        references = try_baselines(named, task, design, chosen, seed)
+        trials, failures = try_models(named, task, design, chosen, seed, n_jobs)
+        experiment = Experiment(task, design, chosen, trials | references, alpha)
+        result = summarize_models(named, experiment, failures)
     options = {
         "metric": metric,
         "cv": cv,
@@ -147,11 +147,11 @@ def _name_of(model: Any) -> str:
 
 @contextmanager
 def _warnings_as_notes() -> Iterator[list[str]]:
-    """Gather the models' warnings, so that each is said once and not on every split."""
+    """Gather the models' warnings, so that each is given once and not on every split."""
     notes: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield notes
-    said = (w.message for w in caught if not issubclass(w.category, UndefinedMetricWarning))
-    lines = {str(message).strip().partition("\n")[0].rstrip(":") for message in said}
+    predictions = (w.message for w in caught if not issubclass(w.category, UndefinedMetricWarning))
+    lines = {str(message).strip().partition("\n")[0].rstrip(":") for message in predictions}
     notes += [f"A model warned: {line}" for line in sorted(lines)[:_MOST_WARNINGS]]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.conclusion.inference import Experiment
 
 # Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
 _AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
@@ -32,7 +32,7 @@ class Lead(NamedTuple):
 class Choice:
     """What follows from the tests of the pairs."""
 
-    evidence: Evidence
+    experiment: Experiment
     ranked: list[str]  # The models that came through, best first.
     bar: str  # The best of the references.
     pairs: pd.DataFrame  # Among the models, and of each with the bar.
@@ -88,12 +88,12 @@ class Choice:
         best = self.ranked[0]
         if name == best or not (lead := self._lead(best, name)).size:
             return False
-        errors, gain = self.evidence.errors(best), self._lead(best, self.bar).size
+        errors, gain = self.experiment.errors(best), self._lead(best, self.bar).size
         return lead.most > min(_AFFORDABLE_ERRORS * errors, _AFFORDABLE_LEAD * gain)
 
     def _beats(self, a: str, b: str) -> bool:
         lead = self._lead(a, b)
-        return lead.size > 0 and lead.pvalue < self.evidence.alpha
+        return lead.size > 0 and lead.pvalue < self.experiment.alpha
 
     def _lead(self, a: str, b: str) -> Lead:
         return self._leads[a, b]
@@ -103,7 +103,7 @@ class Choice:
         leads = {}
         for a, b, gap, low, high, pvalue in self.pairs.itertuples(index=False):
             above, below = (
-                ((a, b), (b, a)) if self.evidence.metric.higher_is_better else ((b, a), (a, b))
+                ((a, b), (b, a)) if self.experiment.metric.higher_is_better else ((b, a), (a, b))
             )
             leads[above], leads[below] = (
                 Lead(gap, low, high, pvalue),

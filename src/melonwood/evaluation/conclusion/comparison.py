@@ -15,7 +15,7 @@ from melonwood.evaluation.running.trials import Trial, score
 from melonwood.evaluation.scoring.metrics import METRICS, usual_metrics
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.metrics import Confusion, Costs, Ranking
 
 
@@ -96,7 +96,7 @@ class Comparison(Result):
     cost_by_ratio: pd.DataFrame | None
     cost_ranges: pd.DataFrame | None
     repeat: str = ""
-    _problem: Problem
+    _task: Task
     _design: Design
     _trials: dict[str, Trial]  # Of the models, best first.
     _rules: dict[str, Trial]
@@ -115,10 +115,8 @@ class Comparison(Result):
     def measures(self) -> pd.DataFrame:
         """The rows of `summary` by other usual metrics, untested."""
         table = {
-            metric.name: score(
-                self._trials | self._rules, self._problem, self._design, metric
-            ).means
-            for metric in usual_metrics(self._problem)
+            metric.name: score(self._trials | self._rules, self._task, self._design, metric).means
+            for metric in usual_metrics(self._task)
             if metric.name != self.metric
         }
         return pd.DataFrame(table, self.summary.index)
@@ -132,46 +130,55 @@ class Comparison(Result):
         """
         tables = []
         for name, trial in self._trials.items():
-            said, sizes = Predictions.pool(trial.tests), [len(test.rows) for test in trial.tests]
-            table = {"model": name, "split": np.repeat(range(len(sizes)), sizes), "row": said.rows}
-            table["truth"] = self._decoded(self._problem.truth[said.rows])
-            table["prediction"] = self._decoded(said.guess)
-            if said.probabilities is not None:
-                labels = (f"p_{label}" for label in self._problem.labels)
-                table |= zip(labels, said.probabilities.T, strict=True)
+            predictions, sizes = (
+                Predictions.pool(trial.tests),
+                [len(test.rows) for test in trial.tests],
+            )
+            table = {
+                "model": name,
+                "split": np.repeat(range(len(sizes)), sizes),
+                "row": predictions.rows,
+            }
+            table["truth"] = self._decoded(self._task.truth[predictions.rows])
+            table["prediction"] = self._decoded(predictions.y_pred)
+            if predictions.probabilities is not None:
+                labels = (f"p_{label}" for label in self._task.labels)
+                table |= zip(labels, predictions.probabilities.T, strict=True)
             tables.append(pd.DataFrame(table))
         return pd.concat(tables, ignore_index=True)
 
     @cached_property
     def confusions(self) -> dict[str, Confusion]:
         """Each classifier's confusion matrix, from the first time that each row was tested."""
-        problem = self._problem
+        task = self._task
         return {
             name: Confusion(
-                self._decoded(problem.truth[said.rows]),
-                self._decoded(said.guess),
-                self.positive if self.positive in self._decoded(problem.truth[said.rows]) else None,
-                problem.weights_of(said.rows),
+                self._decoded(task.truth[predictions.rows]),
+                self._decoded(predictions.y_pred),
+                self.positive
+                if self.positive in self._decoded(task.truth[predictions.rows])
+                else None,
+                task.weights_of(predictions.rows),
             )
-            for name, said in self._first_tests.items()
+            for name, predictions in self._first_tests.items()
             if self.classes
         }
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         """Each model's curves for the positive class, from the first test of each row."""
-        problem, code = self._problem, self._problem.positive_code
+        task, code = self._task, self._task.positive_code
         return {
             name: Ranking(
-                self._decoded(problem.truth[said.rows]),
-                said.ranks[:, code],
+                self._decoded(task.truth[predictions.rows]),
+                predictions.y_score[:, code],
                 self.positive,
-                problem.weights_of(said.rows),
+                task.weights_of(predictions.rows),
             )
-            for name, said in self._first_tests.items()
+            for name, predictions in self._first_tests.items()
             if code is not None
-            and said.ranks is not None
-            and 0 < np.mean(problem.truth[said.rows] == code) < 1
+            and predictions.y_score is not None
+            and 0 < np.mean(task.truth[predictions.rows] == code) < 1
         }
 
     @cached_property
@@ -180,12 +187,15 @@ class Comparison(Result):
 
         The share is that of the positive class or, without one, of each row's likeliest class.
         """
-        problem, tables = self._problem, []
-        for name, said in self._first_tests.items():
-            if (shares := said.probabilities) is not None:
-                codes = shares.argmax(axis=1) if self.positive is None else problem.positive_code
+        task, tables = self._task, []
+        for name, predictions in self._first_tests.items():
+            if (shares := predictions.probabilities) is not None:
+                codes = shares.argmax(axis=1) if self.positive is None else task.positive_code
                 given = shares[np.arange(len(shares)), codes].clip(0, 1)
-                hits, weights = problem.truth[said.rows] == codes, problem.weights_of(said.rows)
+                hits, weights = (
+                    task.truth[predictions.rows] == codes,
+                    task.weights_of(predictions.rows),
+                )
                 tables.append(Ranking(hits, given, True, weights).calibration().assign(model=name))
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         table = table.rename(columns={"score": "predicted"})
@@ -258,7 +268,7 @@ class Comparison(Result):
         """Each row once, so that counts are counts of rows however often the splits repeat."""
         pooled = {name: Predictions.pool(trial.tests) for name, trial in self._trials.items()}
         first = np.unique(next(iter(pooled.values())).rows, return_index=True)[1]
-        return {name: said.take(first) for name, said in pooled.items()}
+        return {name: predictions.take(first) for name, predictions in pooled.items()}
 
     def _decoded(self, values: Any) -> Any:
-        return values if self._problem.classes is None else self._problem.classes[values]
+        return values if self._task.classes is None else self._task.classes[values]

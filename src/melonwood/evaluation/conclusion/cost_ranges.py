@@ -8,7 +8,7 @@ import pandas as pd
 from melonwood.evaluation.conclusion.verdict import called
 from melonwood.evaluation.running.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
 from melonwood.evaluation.scoring.predictions import Predictions
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 
 # Round ratios from 1:100 to 100:1. A finer grid would show little but noise.
 _STEPS = np.array([1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100])
@@ -16,23 +16,23 @@ _RATIOS = np.union1d(1 / _STEPS, _STEPS)
 _MOST_RANGES = 5
 
 
-def cost_by_ratio(problem: Problem, said: dict[str, Predictions], fixed: list[str]) -> pd.DataFrame:
+def cost_by_ratio(task: Task, by_model: dict[str, Predictions], fixed: list[str]) -> pd.DataFrame:
     """The cost per row when a false alarm costs 1 and a miss costs each ratio.
 
     A model's threshold follows from the ratio alone, so nothing is tuned on the test rows. The
     `fixed` models keep the decisions that they made.
     """
-    costs, code = problem.costs, problem.positive_code
+    costs, code = task.costs, task.positive_code
     stated = [costs.fn / costs.fp] if costs and costs.matrix is None and costs.fn * costs.fp else []
     ratios = np.union1d(_RATIOS, stated)
-    rows = next(iter(said.values())).rows
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-    is_positive = problem.truth[rows] == code
+    rows = next(iter(by_model.values())).rows
+    weights = np.ones(len(rows)) if task.weights is None else task.weights[rows]
+    is_positive = task.truth[rows] == code
     positives, negatives = (weights * side / weights.sum() for side in (is_positive, ~is_positive))
     table = {FLAG_ALL: np.full(len(ratios), negatives.sum()), FLAG_NONE: ratios * positives.sum()}
-    for name, predictions in said.items():
+    for name, predictions in by_model.items():
         if name in fixed or predictions.probabilities is None:
-            shares = (predictions.guess == code).astype(float)
+            shares = (predictions.y_pred == code).astype(float)
         else:
             shares = predictions.probabilities[:, code]
         # A row is flagged from the first ratio whose threshold is below its probability.

@@ -14,7 +14,7 @@ from melonwood import stats
 from melonwood.evaluation.running.trials import Scores, Trial, score
 from melonwood.evaluation.scoring.metrics import Metric, ranking
 from melonwood.evaluation.setup.design import Design
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.metrics import Ranking
 from melonwood.stats.rows import compare_rankings
 from melonwood.stats.significance import differences
@@ -33,10 +33,10 @@ _WHY_UNTESTED = {
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Experiment:
     """The scores of one comparison, and what may be inferred from them."""
 
-    problem: Problem
+    task: Task
     design: Design
     metric: Metric
     trials: dict[str, Trial]
@@ -44,7 +44,7 @@ class Evidence:
 
     @cached_property
     def scores(self) -> Scores:
-        return score(self.trials, self.problem, self.design, self.metric)
+        return score(self.trials, self.task, self.design, self.metric)
 
     @cached_property
     def test(self) -> str | None:
@@ -52,21 +52,17 @@ class Evidence:
         if self.scores.pooled or self.design.kind in _WHY_UNTESTED:
             return None
         if self.design.kind != "holdout":
-            if self.problem.rows < _FEWEST_ROWS:
+            if self.task.rows < _FEWEST_ROWS:
                 return None
             return _FIVE_BY_TWO if self.design.kind == "5x2" and self._df == 9 else _CORRECTED
         rows = self.design.splits[0].test
         if len(self.design.splits) > 1 or not self._units.any():
             return None
         independent = self._units.max() + 1 == len(rows)
-        if (
-            self.metric.name in ("accuracy", "error")
-            and independent
-            and self.problem.weights is None
-        ):
+        if self.metric.name in ("accuracy", "error") and independent and self.task.weights is None:
             return _MCNEMAR
-        if self.metric.name == "auc" and independent and self.problem.positive is not None:
-            positives = np.count_nonzero(self.problem.truth[rows] == self.problem.positive_code)
+        if self.metric.name == "auc" and independent and self.task.positive is not None:
+            positives = np.count_nonzero(self.task.truth[rows] == self.task.positive_code)
             return _DELONG if 2 <= positives <= len(rows) - 2 else None
         return _ROWS if self.metric.per_row else None
 
@@ -74,8 +70,8 @@ class Evidence:
     def why_untested(self) -> str:
         if self.design.kind in _WHY_UNTESTED:
             return _WHY_UNTESTED[self.design.kind]
-        if self.design.kind != "holdout" and self.problem.rows < _FEWEST_ROWS:
-            return f"splits of only {self.problem.rows} rows repeat each other"
+        if self.design.kind != "holdout" and self.task.rows < _FEWEST_ROWS:
+            return f"splits of only {self.task.rows} rows repeat each other"
         if self.scores.pooled:
             return "some test parts are too small or too one-sided to be scored alone"
         return "a single hold-out gives no measure of this score's chance variation"
@@ -83,7 +79,7 @@ class Evidence:
     @property
     def scarcest(self) -> str:
         """What limits the test most, such as "3 folds" or "6 groups"."""
-        if self.design.kind == "holdout" and self.problem.groups is None:
+        if self.design.kind == "holdout" and self.task.groups is None:
             return f"{len(self.design.splits[0].test):,} test rows"
         splits, (count, units) = len(self.design.splits), self._fewest_units
         few_folds = 1 < splits < min(count, _FEWEST_ROWS)
@@ -140,8 +136,8 @@ class Evidence:
             return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
         # McNemar's difference is in accuracy, which is that in error with the sides exchanged.
         sides = (a, b) if self.metric.higher_is_better else (b, a)
-        first, second = (self.trials[name].tests[0].guess for name in sides)
-        truth = self.problem.truth[self.design.splits[0].test]
+        first, second = (self.trials[name].tests[0].y_pred for name in sides)
+        truth = self.task.truth[self.design.splits[0].test]
         return stats.mcnemar_test(truth, first, second, alpha=alpha)
 
     def _corrected(self, a: NDArray[Any], b: NDArray[Any], alpha: float) -> stats.Significance:
@@ -155,15 +151,15 @@ class Evidence:
     @cached_property
     def _fewest_units(self) -> tuple[int, str]:
         """How many rows or groups there are, or hold the rarer side, and words for them."""
-        problem, groups = self.problem, self.design.groups
-        units = np.arange(problem.rows) if groups is None else groups
+        task, groups = self.task, self.design.groups
+        units = np.arange(task.rows) if groups is None else groups
         words = "rows" if groups is None else "distinct rows"
-        words = words if problem.groups is None else "groups"
-        sides = {words: np.ones(problem.rows, bool)}
-        if problem.positive is not None:
-            positive = problem.truth == problem.positive_code
-            sides[f'{words} with "{problem.positive}"'] = positive
-            sides[f'{words} with a class other than "{problem.positive}"'] = ~positive
+        words = words if task.groups is None else "groups"
+        sides = {words: np.ones(task.rows, bool)}
+        if task.positive is not None:
+            positive = task.truth == task.positive_code
+            sides[f'{words} with "{task.positive}"'] = positive
+            sides[f'{words} with a class other than "{task.positive}"'] = ~positive
         counts = {w: int(np.count_nonzero(np.bincount(units[side]))) for w, side in sides.items()}
         words = min(counts, key=counts.__getitem__)
         return counts[words], words
@@ -177,17 +173,22 @@ class Evidence:
     def _unit_scores(self, name: str) -> NDArray[Any]:
         """An independent value for each unit, with the mean and the variance of the score."""
         assert self.metric.per_row
-        said, mean = self.trials[name].tests[0], self.scores.means[name]
-        weights = self.problem.weights_of(said.rows)
-        weights = np.ones(len(said.rows)) if weights is None else weights
-        pulls = np.bincount(self._units, weights * (self.metric.per_row(self.problem, said) - mean))
+        predictions, mean = self.trials[name].tests[0], self.scores.means[name]
+        weights = self.task.weights_of(predictions.rows)
+        weights = np.ones(len(predictions.rows)) if weights is None else weights
+        pulls = np.bincount(
+            self._units, weights * (self.metric.per_row(self.task, predictions) - mean)
+        )
         return mean + pulls * len(pulls) / weights.sum()
 
     @cached_property
     def _rankings(self) -> dict[str, Ranking]:
         """Kept, since each holds the work that DeLong's test needs for every pair."""
-        code = self.problem.positive_code or 0
+        code = self.task.positive_code or 0
         ranked = {
-            name: t.tests[0] for name, t in self.trials.items() if t.tests[0].ranks is not None
+            name: t.tests[0] for name, t in self.trials.items() if t.tests[0].y_score is not None
         }
-        return {name: ranking(self.problem, said, code) for name, said in ranked.items()}
+        return {name: ranking(self.task, predictions, code) for name, predictions in ranked.items()}
+
+
+Evidence = Experiment

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from melonwood._wording import counted, listed
-from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.running.trials import FLAG_ALL
 from melonwood.evaluation.scoring.metrics import METRICS
 from melonwood.evaluation.scoring.predictions import Predictions
@@ -17,53 +17,57 @@ _NEARLY_PERFECT = 0.99
 _FEWEST_ROWS = 30  # Among fewer, a perfect score may be luck.
 
 
-def remedy(evidence: Evidence, best: str, bar: str, lead: float, most: float) -> str:
+def remedy(experiment: Experiment, best: str, bar: str, lead: float, most: float) -> str:
     """Why `best` is not shown to beat `bar`, given its `lead` and the `most` that this may be."""
-    metric, problem = evidence.metric, evidence.problem
+    metric, task = experiment.metric, experiment.task
     if metric.name == "recall" and bar == FLAG_ALL:
         return "Flagging every row has perfect recall, so compare by cost or by F1."
-    if tail := _long_tail(evidence):
+    if tail := _long_tail(experiment):
         return tail
-    small = _SMALL_GAIN * evidence.errors(bar)
+    small = _SMALL_GAIN * experiment.errors(bar)
     if lead > small:
-        return shortage(evidence)
-    if text := problem.leaks.free_text:
+        return shortage(experiment)
+    if text := task.leaks.free_text:
         return (
             f"The free text in {listed(map(repr, text))} was not used: turn it into numbers with "
             "a vectorizer, such as scikit-learn's TfidfVectorizer."
         )
-    if auc := _proven_auc(evidence, best):
+    if auc := _proven_auc(experiment, best):
         return (
             f"Yet the columns tell something, as it ranks the rows better than chance (AUC "
             f"{auc:.2f}): if a ranking will serve, compare by --metric auc."
         )
     if lead > 0 and most > small:
-        return shortage(evidence)
+        return shortage(experiment)
     if most > small:
-        return f"The columns may tell nothing, or {evidence.scarcest} may be too few to show it."
+        return f"The columns may tell nothing, or {experiment.scarcest} may be too few to show it."
     return "Little or nothing was learnt from these columns: try others, or another kind of model."
 
 
-def shortage(evidence: Evidence) -> str:
+def shortage(experiment: Experiment) -> str:
     """What keeps a test from confirming a large lead."""
-    if tail := _long_tail(evidence):
+    if tail := _long_tail(experiment):
         return tail
-    if evidence.scarcest.endswith("folds"):
-        return f"With {evidence.scarcest} the test is weak: use more, as with --cv 10."
-    return f"It would take more than {evidence.scarcest} to tell."
+    if experiment.scarcest.endswith("folds"):
+        return f"With {experiment.scarcest} the test is weak: use more, as with --cv 10."
+    return f"It would take more than {experiment.scarcest} to tell."
 
 
-def too_good(evidence: Evidence, best: str) -> str | None:
+def too_good(experiment: Experiment, best: str) -> str | None:
     """A warning if `best` hardly ever errs: in any class, as a rare one is easily overlooked."""
-    problem, said = evidence.problem, Predictions.pool(evidence.trials[best].tests)
-    truth = problem.truth[said.rows]
-    if len(np.unique(said.rows)) < _FEWEST_ROWS or (truth == truth[0]).all():
+    task, predictions = experiment.task, Predictions.pool(experiment.trials[best].tests)
+    truth = task.truth[predictions.rows]
+    if len(np.unique(predictions.rows)) < _FEWEST_ROWS or (truth == truth[0]).all():
         return None
-    if problem.classes is None:
-        merit = METRICS["r2"](problem, said)
+    if task.classes is None:
+        merit = METRICS["r2"](task, predictions)
     else:  # Costs may flag rows that the model knows to be unlikely.
-        guess = said.guess if said.probabilities is None else said.probabilities.argmax(axis=1)
-        merit = 1 - (np.bincount(truth, guess != truth) / np.bincount(truth).clip(1)).max()
+        y_pred = (
+            predictions.y_pred
+            if predictions.probabilities is None
+            else predictions.probabilities.argmax(axis=1)
+        )
+        merit = 1 - (np.bincount(truth, y_pred != truth) / np.bincount(truth).clip(1)).max()
     if not merit >= _NEARLY_PERFECT:
         return None
     return (
@@ -72,10 +76,10 @@ def too_good(evidence: Evidence, best: str) -> str | None:
     )
 
 
-def _long_tail(evidence: Evidence) -> str | None:
+def _long_tail(experiment: Experiment) -> str | None:
     """The cause and the cure, if a few rows decide a squared error."""
-    truth = evidence.problem.truth
-    if evidence.metric.name not in ("mse", "rmse", "r2") or (truth == truth[0]).all():
+    truth = experiment.task.truth
+    if experiment.metric.name not in ("mse", "rmse", "r2") or (truth == truth[0]).all():
         return None
     squares = np.sort(np.square((truth - truth.mean()) / np.ptp(truth)))
     extreme = math.ceil(_EXTREME_ROWS * len(truth))
@@ -89,11 +93,11 @@ def _long_tail(evidence: Evidence) -> str | None:
     )
 
 
-def _proven_auc(evidence: Evidence, name: str) -> float | None:
-    """The model's AUC, if it is shown to be above a guess's and is not what was compared."""
-    if evidence.metric.needs == "ranks" or evidence.trials[name].tests[0].ranks is None:
+def _proven_auc(experiment: Experiment, name: str) -> float | None:
+    """The model's AUC, if it is shown to be above chance and is not what was compared."""
+    if experiment.metric.needs == "y_score" or experiment.trials[name].tests[0].y_score is None:
         return None
     by_auc = dataclasses.replace(
-        evidence, metric=METRICS["auc"], trials={name: evidence.trials[name]}
+        experiment, metric=METRICS["auc"], trials={name: experiment.trials[name]}
     )
     return by_auc.scores.means[name] if by_auc.interval(name)[0] > 0.5 else None

@@ -25,7 +25,7 @@ class Verdict(Choice):
 
     @property
     def threshold(self) -> float | None:
-        costs = self.evidence.problem.costs
+        costs = self.experiment.task.costs
         applies = costs and costs.matrix is None and len(self.fixed) < len(self.ranked)
         return costs.threshold if costs and applies else None
 
@@ -38,7 +38,7 @@ class Verdict(Choice):
         best, *rest = self.ranked
         if self._warnings:
             return "Read the warning before relying on these scores"
-        if self.evidence.test is None:
+        if self.experiment.test is None:
             return "Scores without a significance test"
         if not self._useful:
             subject = "No model is" if rest else f"{_opening(best, '')} is not"
@@ -48,30 +48,30 @@ class Verdict(Choice):
         return "No clear winner" if self.recommended is None else f"Use {called(self.recommended)}"
 
     def __str__(self) -> str:
-        findings = self._tested() if self.evidence.test else self._untested()
+        findings = self._tested() if self.experiment.test else self._untested()
         sentences = [self._rule(), self._scores(), *self.failed, *findings]
         return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
 
     @cached_property
     def _warnings(self) -> list[str]:
-        leak = self.evidence.problem.leaks.warning
-        named = [*filter(None, [leak]), *self.evidence.design.warnings]
-        return named or [*filter(None, [too_good(self.evidence, self.ranked[0])])]
+        leak = self.experiment.task.leaks.warning
+        named = [*filter(None, [leak]), *self.experiment.design.warnings]
+        return named or [*filter(None, [too_good(self.experiment, self.ranked[0])])]
 
     def _rule(self) -> str:
-        problem = self.evidence.problem
+        task = self.experiment.task
         if self.threshold is not None:
             return (
-                f'Flag a row as "{problem.positive}" when its probability is above '
+                f'Flag a row as "{task.positive}" when its probability is above '
                 f"{self.threshold:.3g}."
             )
-        if problem.costs and problem.costs.matrix is not None:
+        if task.costs and task.costs.matrix is not None:
             return "Give each row the class of least expected cost."
         return ""
 
     def _scores(self) -> str:
-        metric = METRICS["rmse"] if self._squared else self.evidence.metric
-        label = label_for(metric, self.evidence.problem)
+        metric = METRICS["rmse"] if self._squared else self.experiment.metric
+        label = label_for(metric, self.experiment.task)
         if metric.name not in ("cost", "accuracy", "error"):
             label += f" ({'higher' if metric.higher_is_better else 'lower'} is better)"
         models = self.ranked
@@ -91,7 +91,7 @@ class Verdict(Choice):
         best, *rest = self.ranked
         if not self._useful:
             lead = self._lead(best, self.bar)
-            cause = remedy(self.evidence, best, self.bar, lead.size, lead.most)
+            cause = remedy(self.experiment, best, self.bar, lead.size, lead.most)
             return [self._nothing_beats_the_bar(), cause]
         if not rest:
             return [f"{_opening(best)} beats {self._bar_name} {self._margin(best, self.bar)}."]
@@ -125,7 +125,7 @@ class Verdict(Choice):
             simpler = f"is simpler than {called(harder[0])} and " if harder else ""
             return f"{use}, which {simpler}beats {bar}."
         if self._simplest and self._may_be_far_worse(self._simplest):
-            cause = shortage(self.evidence)
+            cause = shortage(self.experiment)
             risk = f"{called(self._simplest)} may be much worse than {called(self.ranked[0])}"
             return f"{who}, yet {risk}; {cause[0].lower()}{cause[1:]}"
         if not sound[1:]:
@@ -161,19 +161,19 @@ class Verdict(Choice):
             sentences.append(f"These data cannot separate {called(best)} from {called(rest[0])}.")
         if self.bar not in behind:
             sentences.append(f"{self._no_better(clearly=False)}.")
-        if self.evidence.design.kind == "oob":
+        if self.experiment.design.kind == "oob":
             return sentences
         outcome = "there is no p-value" + (" and no winner" if rest else "")
-        why = self.evidence.why_untested
+        why = self.experiment.why_untested
         return [*sentences, f"No significance test is valid here, as {why}, so {outcome}."]
 
     def _ahead(self, a: str, b: str) -> str:
-        lead, by_split = self._shown(a, b), self.evidence.scores.by_split
+        lead, by_split = self._shown(a, b), self.experiment.scores.by_split
         words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
-        if self.evidence.design.kind != "time" or len(by_split[a]) < 2:
+        if self.experiment.design.kind != "time" or len(by_split[a]) < 2:
             return words
         gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
-        wins = np.count_nonzero(self.evidence.metric.lead(gaps, 0) > 0)
+        wins = np.count_nonzero(self.experiment.metric.lead(gaps, 0) > 0)
         return f"{words} (better in {wins} of {len(gaps)} periods)"
 
     def _gap(self, a: str, b: str) -> str:
@@ -187,7 +187,7 @@ class Verdict(Choice):
     def _margin(self, a: str, b: str) -> str:
         lead = self._shown(a, b)
         size, low, high = (figure(value, self._decimals_of(lead)) for value in lead[:3])
-        level = 100 * (1 - self.evidence.alpha)
+        level = 100 * (1 - self.experiment.alpha)
         interval = "" if math.isnan(lead.low) else f"{level:g}% interval {low} to {high}, "
         return f"by {size} ({interval}{p_text(lead.pvalue)})"
 
@@ -199,12 +199,12 @@ class Verdict(Choice):
 
     @property
     def _squared(self) -> bool:
-        return self.evidence.metric.name == "mse"
+        return self.experiment.metric.name == "mse"
 
     @cached_property
     def _means(self) -> dict[str, float]:
         """The scores as they are stated: a squared error by its root, in the target's unit."""
-        means = self.evidence.scores.means
+        means = self.experiment.scores.means
         return {name: math.sqrt(mean) for name, mean in means.items()} if self._squared else means
 
     def _decimals_of(self, lead: Lead) -> int:
@@ -219,7 +219,7 @@ class Verdict(Choice):
         # Stated costs are rough, so two digits will do if they tell the models apart.
         scores = {means[name] for name in [*self.ranked, self.bar]}
         apart = len({round(score, places - 1) for score in scores}) == len(scores)
-        return places - (self.evidence.metric.name == "cost" and apart and places > 2)
+        return places - (self.experiment.metric.name == "cost" and apart and places > 2)
 
     @property
     def _bar_name(self) -> str:

@@ -26,7 +26,7 @@ from melonwood.evaluation.scoring.predictions import Predictions, finite, read_o
 from melonwood.evaluation.scoring.scorers import Scorer, scored_live
 from melonwood.evaluation.setup.design import Split
 from melonwood.evaluation.setup.models import prepared
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.splits import Rows
 from melonwood.tree.tasks import TreeClassifier
 
@@ -36,24 +36,24 @@ _native_pools = functools.cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
-    """A model that is ready for any part of a problem's rows."""
+class Candidate:
+    """A model that is ready for any part of a task's rows."""
 
     model: Any
-    by_costs: bool  # Whether the problem's costs make its decisions.
+    by_costs: bool  # Whether the task's costs make its decisions.
     weighted: bool  # Whether it trains with the weights. If not, a note says so.
 
 
-def entrant(model: Any, problem: Problem) -> Entrant:
-    costs = problem.costs if decides_by_costs(model) else None
-    return Entrant(for_target(model, problem.y, costs), costs is not None, takes_weights(model))
+def candidate(model: Any, task: Task) -> Candidate:
+    costs = task.costs if decides_by_costs(model) else None
+    return Candidate(for_target(model, task.y, costs), costs is not None, takes_weights(model))
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     """One fit, and the sets of rows to predict afterwards."""
 
-    entrant: Entrant
+    candidate: Candidate
     split: Split
     predict: list[Rows]
     seed: int
@@ -62,7 +62,7 @@ class Job:
 
 
 def run(
-    jobs: list[tuple[Problem, Job]], n_jobs: int | None, label: str
+    jobs: list[tuple[Task, Job]], n_jobs: int | None, label: str
 ) -> list[list[Predictions] | str]:
     """Each job's predictions, or why it failed.
 
@@ -71,13 +71,13 @@ def run(
     """
     cores = thread_count(n_jobs)
     workers = min(cores, len(jobs))
-    sent = {problem: shared(problem) for problem in {problem for problem, _ in jobs}}
+    sent = {task: shared(task) for task in {task for task, _ in jobs}}
     # scikit-learn's settings hold for one thread alone.
     attempt = joblib.delayed(functools.partial(_attempt, get_config()))
     outcomes = []
     # Sums in BLAS and OpenMP depend on the thread count, and results must not depend on n_jobs.
     with track(label, len(jobs)) as advance, _native_pools().limit(limits=1), stop_flag() as stop:
-        calls = (attempt(sent[problem], job, cores // workers, stop) for problem, job in jobs)
+        calls = (attempt(sent[task], job, cores // workers, stop) for task, job in jobs)
         for outcome in joblib.Parallel(workers, prefer="threads", return_as="generator")(calls):
             outcomes.append(outcome)
             advance(1)
@@ -94,7 +94,7 @@ def decides_by_costs(model: Any) -> bool:
 
 
 def _attempt(
-    config: dict[str, Any], problem: Problem, job: Job, threads: int, stop: Flag
+    config: dict[str, Any], task: Task, job: Job, threads: int, stop: Flag
 ) -> list[Predictions] | str:
     try:
         # OpenMP's limit holds for the thread that sets it.
@@ -104,41 +104,43 @@ def _attempt(
             config_context(**config),
             _native_pools().limit(limits=1, user_api="openmp"),
         ):
-            model = _fit(problem, job, threads)
-            return [_predict(model, problem, rows, job) for rows in job.predict]
+            model = _fit(task, job, threads)
+            return [_predict(model, task, rows, job) for rows in job.predict]
     except Exception as error:
-        ours = all(isinstance(p, TableEstimator | MetaEstimator) for p in parts(job.entrant.model))
+        ours = all(
+            isinstance(p, TableEstimator | MetaEstimator) for p in parts(job.candidate.model)
+        )
         if ours and not isinstance(error, InputError | MemoryError):
             raise  # A bug must not pass for a model that does not suit the table.
         message = " ".join(str(error).strip().partition("\n")[0].split())
         return f"{message or type(error).__name__:.300}".rstrip(".")
 
 
-def _fit(problem: Problem, job: Job, threads: int) -> Any:
-    model, train = prepared(job.entrant.model, job.seed, threads), job.split.train
+def _fit(task: Task, job: Job, threads: int) -> Any:
+    model, train = prepared(job.candidate.model, job.seed, threads), job.split.train
     if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
         model.oob_score = False
-    weights = problem.weights_of(train) if job.entrant.weighted else None
+    weights = task.weights_of(train) if job.candidate.weighted else None
     groups = None if job.groups is None else job.groups[train]
     if groups is None and np.bincount(train).max() > 1:
         groups = train  # A bootstrap's repeats must not be parted by the model's own folds.
-    return fit_model(model, problem.take(train), problem.y.iloc[train], weights, groups)
+    return fit_model(model, task.take(train), task.y.iloc[train], weights, groups)
 
 
-def _predict(model: Any, problem: Problem, rows: Rows, job: Job) -> Predictions:
-    X, by_costs = problem.take(rows), job.entrant.by_costs
-    if problem.classes is None:
+def _predict(model: Any, task: Task, rows: Rows, job: Job) -> Predictions:
+    X, by_costs = task.take(rows), job.candidate.by_costs
+    if task.classes is None:
         predictions = Predictions(rows, finite(model.predict(X)).reshape(len(rows)))
     else:
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-        implied = by_costs if problem.costs else _predicts_likeliest(model, probabilities)
+        implied = by_costs if task.costs else _predicts_likeliest(model, probabilities)
         labels = None if implied else model.predict(X)
         needs_margins = probabilities is None and hasattr(model, "decision_function")
         margins = model.decision_function(X) if needs_margins else None
-        predictions = read_output(problem, rows, model.classes_, labels, probabilities, margins)
+        predictions = read_output(task, rows, model.classes_, labels, probabilities, margins)
     if job.scorer is None:
         return predictions
-    scored = scored_live(job.scorer, model, X, problem, predictions, by_costs)
+    scored = scored_live(job.scorer, model, X, task, predictions, by_costs)
     return dataclasses.replace(predictions, scored=scored)
 
 

@@ -12,13 +12,13 @@ from melonwood._errors import InputError
 from melonwood._routing import takes_weights
 from melonwood._wording import listed
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
-from melonwood.evaluation.running.folds import Job, entrant, run
+from melonwood.evaluation.running.folds import Job, candidate, run
 from melonwood.evaluation.scoring.metrics import Metric
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.scoring.scorers import may_mistake_the_class
 from melonwood.evaluation.setup.design import Design, Split
 from melonwood.evaluation.setup.models import seeds
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 
 BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
 RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
@@ -39,18 +39,18 @@ class Trial:
 
 def try_models(
     models: dict[str, Any],
-    problem: Problem,
+    task: Task,
     design: Design,
     metric: Metric,
     seed: int,
     n_jobs: int | None,
 ) -> tuple[dict[str, Trial], dict[str, str]]:
     """The trial of each model that came through every split, and why each other one did not."""
-    tasks = _tasks(problem, design, seed)
-    views = {name: problem.seen_by(model) for name, model in models.items()}
-    entrants = {name: entrant(model, problem) for name, model in models.items()}
+    tasks = _tasks(task, design, seed)
+    views = {name: task.seen_by(model) for name, model in models.items()}
+    candidates = {name: candidate(model, task) for name, model in models.items()}
     jobs = [
-        (views[name], Job(entrants[name], split, rows, split_seed, design.groups, metric.scorer))
+        (views[name], Job(candidates[name], split, rows, split_seed, design.groups, metric.scorer))
         for (split, rows), split_seed in zip(tasks, seeds(seed, len(tasks)), strict=True)
         for name in models
     ]
@@ -63,7 +63,7 @@ def try_models(
                 "every split" if len(errors) == len(own) else f"{len(errors)} of {len(own)} splits"
             )
             failures[name] = f"failed on {where}: {errors[0]}"
-            if any(repr(column) in errors[0] for column in problem.leaks.left_out):
+            if any(repr(column) in errors[0] for column in task.leaks.left_out):
                 failures[name] += (
                     ". That column is left out as an identifier, unless given in keep="
                 )
@@ -72,24 +72,24 @@ def try_models(
     return trials, failures
 
 
-def undelivered(models: dict[str, Any], problem: Problem, metric: Metric) -> Iterator[str]:
+def undelivered(models: dict[str, Any], task: Task, metric: Metric) -> Iterator[str]:
     """A note on each thing that was given, but that a model or the scorer has no way to take."""
     unweighted = [name for name, model in models.items() if not takes_weights(model)]
-    if problem.weights is not None and unweighted:
+    if task.weights is not None and unweighted:
         yield f"The weights count in every score, but {listed(unweighted)} cannot train with them."
-    if metric.scorer and may_mistake_the_class(metric.scorer, problem):
+    if metric.scorer and may_mistake_the_class(metric.scorer, task):
         yield (
-            f"The scorer sees the classes as they are in y. For it to see {problem.positive!r} as "
+            f"The scorer sees the classes as they are in y. For it to see {task.positive!r} as "
             "the positive class, give its function the parameter pos_label=1."
         )
 
 
-def try_references(
-    models: Collection[str], problem: Problem, design: Design, metric: Metric, seed: int
+def try_baselines(
+    models: Collection[str], task: Task, design: Design, metric: Metric, seed: int
 ) -> dict[str, Trial]:
     """The trials of the trivial rules that a model has to beat."""
-    rules = references(models, _try_baseline(problem, design, metric, seed), problem, metric)
-    if math.isnan(score(rules, problem, design, metric).means[next(iter(rules))]):
+    rules = baselines(models, _try_baseline(task, design, metric, seed), task, metric)
+    if math.isnan(score(rules, task, design, metric).means[next(iter(rules))]):
         raise InputError(
             f"The metric {metric.name!r} is undefined here: the test rows hold only one class or "
             "value. Use another metric, or other splits."
@@ -97,12 +97,12 @@ def try_references(
     return rules
 
 
-def references(
-    models: Collection[str], baseline: Trial, problem: Problem, metric: Metric
+def baselines(
+    models: Collection[str], baseline: Trial, task: Task, metric: Metric
 ) -> dict[str, Trial]:
     """The baseline, and flagging all rows or none where those are rules to beat."""
     rules = {f"trivial {BASELINE}" if BASELINE in models else BASELINE: baseline}
-    code, by_cost = problem.positive_code, metric.name == "cost" and problem.binary
+    code, by_cost = task.positive_code, metric.name == "cost" and task.binary
     if code is not None and (by_cost or metric.rewards_flagging):
         rules[FLAG_ALL] = _always(code, baseline)
     if code is not None and by_cost:
@@ -112,14 +112,14 @@ def references(
     return rules
 
 
-def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -> Trial:
-    model = BaselineRegressor(metric.name == "mae") if not problem.labels else BaselineClassifier()
-    blind = dataclasses.replace(problem, X=np.zeros((problem.rows, 1)))
-    tasks = _tasks(problem, design, seed)
+def _try_baseline(task: Task, design: Design, metric: Metric, seed: int) -> Trial:
+    model = BaselineRegressor(metric.name == "mae") if not task.labels else BaselineClassifier()
+    blind = dataclasses.replace(task, X=np.zeros((task.rows, 1)))
+    tasks = _tasks(task, design, seed)
     if design.kind == "loo":
         # Leaving a row out tilts the shares against it, which would make the baseline too easy.
-        tasks = [(_everything(problem), rows) for _, rows in tasks]
-    baseline = entrant(model, problem)
+        tasks = [(_everything(task), rows) for _, rows in tasks]
+    baseline = candidate(model, task)
     jobs = [(blind, Job(baseline, split, rows, seed)) for split, rows in tasks]
     outcomes = run(jobs, 1, "Baseline")
     if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
@@ -129,11 +129,11 @@ def _try_baseline(problem: Problem, design: Design, metric: Metric, seed: int) -
     return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)
 
 
-def _unranked(said: Any) -> Predictions:
+def _unranked(predictions: Any) -> Predictions:
     """With all rows tied: pooled, the splits' differing shares would give an AUC far below 0.5."""
-    if said.ranks is None:
-        return said
-    return dataclasses.replace(said, ranks=np.broadcast_to(0.0, said.ranks.shape))
+    if predictions.y_score is None:
+        return predictions
+    return dataclasses.replace(predictions, y_score=np.broadcast_to(0.0, predictions.y_score.shape))
 
 
 def _always(code: int, like: Trial) -> Trial:
@@ -154,41 +154,43 @@ class Scores:
     pooled: bool  # Whether the splits had to be scored as one, since some alone have no score.
 
 
-def score(trials: dict[str, Trial], problem: Problem, design: Design, metric: Metric) -> Scores:
+def score(trials: dict[str, Trial], task: Task, design: Design, metric: Metric) -> Scores:
     """Score each split, and estimate from that how each model will do on new rows."""
     pooled = design.kind == "loo" and not metric.per_row
     if metric.name == "r2" and len(design.splits) > 1:
         pooled = min(len(split.test) for split in design.splits) < _FEWEST_FOR_R2
     if not pooled:
-        by_split = {n: [metric(problem, said) for said in t.tests] for n, t in trials.items()}
+        by_split = {
+            n: [metric(task, predictions) for predictions in t.tests] for n, t in trials.items()
+        }
         unscored = np.isnan(list(by_split.values())).all(axis=0)
         pooled = len(design.splits) > 1 and bool(unscored.any())
     if pooled or design.kind == "loo":
-        means = {name: metric(problem, Predictions.pool(t.tests)) for name, t in trials.items()}
+        means = {name: metric(task, Predictions.pool(t.tests)) for name, t in trials.items()}
         by_split = {name: [mean] for name, mean in means.items()} if pooled else by_split
     else:
         means = {name: float(np.mean(scores)) for name, scores in by_split.items()}
     if design.kind == "bootstrap":
-        means = {n: _632_plus(means[n], t.training[0], problem, metric) for n, t in trials.items()}
+        means = {n: _632_plus(means[n], t.training[0], task, metric) for n, t in trials.items()}
     return Scores(by_split, means, pooled)
 
 
-def training_score(trial: Trial, problem: Problem, metric: Metric) -> float:
-    scores = [metric(problem, said) for said in trial.training]
+def training_score(trial: Trial, task: Task, metric: Metric) -> float:
+    scores = [metric(task, predictions) for predictions in trial.training]
     defined = [score for score in scores if not math.isnan(score)]
     return float(np.mean(defined)) if defined else math.nan
 
 
-def _632_plus(held_out: float, on_all: Predictions, problem: Problem, metric: Metric) -> float:
+def _632_plus(held_out: float, on_all: Predictions, task: Task, metric: Metric) -> float:
     """Efron and Tibshirani's blend of the training score and the held-out score."""
-    training = metric(problem, on_all)
+    training = metric(task, on_all)
     # The no-information score: that of the same predictions, given to the wrong rows.
     random = np.random.default_rng(0)
     shuffled = (
         dataclasses.replace(on_all, rows=random.permutation(on_all.rows), scored=None)
         for _ in range(_SHUFFLES)
     )
-    room = metric.lead(training, np.mean([metric(problem, said) for said in shuffled]))
+    room = metric.lead(training, np.mean([metric(task, predictions) for predictions in shuffled]))
     overfit = min(metric.lead(training, held_out), room)
     rate = overfit / room if overfit > 0 else 0
     extra = overfit * 0.368 * 0.632 * rate / (1 - 0.368 * rate)
@@ -197,11 +199,11 @@ def _632_plus(held_out: float, on_all: Predictions, problem: Problem, metric: Me
     )
 
 
-def _tasks(problem: Problem, design: Design, seed: int) -> list[tuple[Split, list[Any]]]:
+def _tasks(task: Task, design: Design, seed: int) -> list[tuple[Split, list[Any]]]:
     """For each fit, its split and the rows to predict: the test rows, then any training rows."""
     tasks = [(split, [split.test]) for split in design.splits]
     if design.kind == "bootstrap":
-        return [*tasks, (_everything(problem), [np.arange(problem.rows)])]
+        return [*tasks, (_everything(task), [np.arange(task.rows)])]
     random = np.random.default_rng(seed)
     for split, rows in tasks[:_TRAINING_SPLITS]:
         size = min(split.train_size, _TRAINING_ROWS)
@@ -209,11 +211,14 @@ def _tasks(problem: Problem, design: Design, seed: int) -> list[tuple[Split, lis
     return tasks
 
 
-def _everything(problem: Problem) -> Split:
-    return Split(np.arange(problem.rows), np.arange(0), problem.rows)
+def _everything(task: Task) -> Split:
+    return Split(np.arange(task.rows), np.arange(0), task.rows)
 
 
 def _trial(outcomes: list[Any], design: Design) -> Trial:
     tested, extra = outcomes[: len(design.splits)], outcomes[len(design.splits) :]
-    training = [said for outcome in tested for said in outcome[1:]]
+    training = [predictions for outcome in tested for predictions in outcome[1:]]
     return Trial([outcome[0] for outcome in tested], extra[0] if extra else training)
+
+
+references, try_references = baselines, try_baselines

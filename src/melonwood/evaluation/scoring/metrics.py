@@ -22,10 +22,10 @@ from melonwood.evaluation.scoring.scorers import (
     replayed,
     takes_decisions,
 )
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.metrics import Confusion, Ranking
 
-Needs = Literal["classes", "probabilities", "ranks", "numbers", "scorer"]
+Needs = Literal["classes", "probabilities", "y_score", "numbers", "scorer"]
 # Each row's score, from what is predicted, the truth, and any matrix of costs.
 OfRows = Callable[[Any, NDArray[Any], Any], NDArray[Any]]
 
@@ -40,12 +40,12 @@ class Metric:
     needs: Needs
     bounds: tuple[float, float] = (0, 1)
     of_rows: OfRows | None = None
-    overall: Callable[[Problem, Predictions], float] | None = None
+    overall: Callable[[Task, Predictions], float] | None = None
     scorer: Scorer | None = None
     of_positive: bool = False  # Whether it is about the positive class, where there is one.
 
     @property
-    def per_row(self) -> Callable[[Problem, Predictions], NDArray[Any]] | None:
+    def per_row(self) -> Callable[[Task, Predictions], NDArray[Any]] | None:
         """The function that scores each row, if the metric is a mean over rows."""
         return self._score_rows if self.of_rows else None
 
@@ -55,43 +55,53 @@ class Metric:
         decides = takes_decisions(self.scorer) if self.scorer else self.needs == "classes"
         return self.of_positive and decides
 
-    def __call__(self, problem: Problem, said: Predictions) -> float:
+    def __call__(self, task: Task, predictions: Predictions) -> float:
         """The score, or NaN where these rows or this kind of prediction leave it undefined."""
-        weights = problem.weights_of(said.rows)
-        if (weights is not None and not weights.any()) or getattr(said, self.needs, 0) is None:
+        weights = task.weights_of(predictions.rows)
+        if (weights is not None and not weights.any()) or getattr(
+            predictions, self.needs, 0
+        ) is None:
             return math.nan
         if self.per_row:
-            return float(np.average(self.per_row(problem, said), weights=weights))
+            return float(np.average(self.per_row(task, predictions), weights=weights))
         if self.scorer:
-            return replayed(self.scorer, problem, said) if said.scored is None else said.scored
-        truth = problem.truth[said.rows if weights is None else said.rows[weights > 0]]
-        if problem.positive is not None and self.of_positive:
-            truth = truth == problem.positive_code
+            return (
+                replayed(self.scorer, task, predictions)
+                if predictions.scored is None
+                else predictions.scored
+            )
+        truth = task.truth[predictions.rows if weights is None else predictions.rows[weights > 0]]
+        if task.positive is not None and self.of_positive:
+            truth = truth == task.positive_code
         return (
-            self.overall(problem, said) if self.overall and (truth != truth[0]).any() else math.nan
+            self.overall(task, predictions)
+            if self.overall and (truth != truth[0]).any()
+            else math.nan
         )
 
     def lead(self, a: Any, b: Any) -> Any:
         """How much better the score `a` is than `b`."""
         return a - b if self.higher_is_better else b - a
 
-    def _score_rows(self, problem: Problem, said: Predictions) -> NDArray[Any]:
+    def _score_rows(self, task: Task, predictions: Predictions) -> NDArray[Any]:
         assert self.of_rows
-        predicted = said.probabilities if self.needs == "probabilities" else said.guess
-        prices = problem.costs and problem.costs.matrix_for(problem.labels)
-        return self.of_rows(predicted, problem.truth[said.rows], prices)
+        predicted = (
+            predictions.probabilities if self.needs == "probabilities" else predictions.y_pred
+        )
+        prices = task.costs and task.costs.matrix_for(task.labels)
+        return self.of_rows(predicted, task.truth[predictions.rows], prices)
 
 
-def _right(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return guess == truth
+def _right(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return y_pred == truth
 
 
-def _wrong(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return guess != truth
+def _wrong(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return y_pred != truth
 
 
-def _cost(guess: NDArray[Any], truth: NDArray[Any], prices: NDArray[Any]) -> NDArray[Any]:
-    return prices[truth, guess]
+def _cost(y_pred: NDArray[Any], truth: NDArray[Any], prices: NDArray[Any]) -> NDArray[Any]:
+    return prices[truth, y_pred]
 
 
 def _brier(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
@@ -106,51 +116,53 @@ def _log_loss(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArr
     return -np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps))
 
 
-def _squared(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return np.square(guess - truth)
+def _squared(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return np.square(y_pred - truth)
 
 
-def _absolute(guess: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return np.abs(guess - truth)
+def _absolute(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+    return np.abs(y_pred - truth)
 
 
-def _rmse(problem: Problem, said: Predictions) -> float:
-    return math.sqrt(METRICS["mse"](problem, said))
+def _rmse(task: Task, predictions: Predictions) -> float:
+    return math.sqrt(METRICS["mse"](task, predictions))
 
 
-def _r2(problem: Problem, said: Predictions) -> float:
-    weights = problem.weights_of(said.rows)
-    return float(r2_score(problem.truth[said.rows], said.guess, sample_weight=weights))
+def _r2(task: Task, predictions: Predictions) -> float:
+    weights = task.weights_of(predictions.rows)
+    return float(r2_score(task.truth[predictions.rows], predictions.y_pred, sample_weight=weights))
 
 
-def _confusion(problem: Problem, said: Predictions) -> Confusion:
-    weights = problem.weights_of(said.rows)
-    return Confusion(problem.truth[said.rows], said.guess, problem.positive_code, weights)
+def _confusion(task: Task, predictions: Predictions) -> Confusion:
+    weights = task.weights_of(predictions.rows)
+    return Confusion(task.truth[predictions.rows], predictions.y_pred, task.positive_code, weights)
 
 
-def _rate(name: str, problem: Problem, said: Predictions) -> float:
+def _rate(name: str, task: Task, predictions: Predictions) -> float:
     """The positive class's rate, or the mean over classes. Flagging nothing has precision 0."""
-    if problem.positive is not None and problem.positive_code not in said.guess:
+    if task.positive is not None and task.positive_code not in predictions.y_pred:
         return 0.0
-    return getattr(_confusion(problem, said), f"macro_{name}" if problem.positive is None else name)
+    return getattr(
+        _confusion(task, predictions), f"macro_{name}" if task.positive is None else name
+    )
 
 
-def _balanced_accuracy(problem: Problem, said: Predictions) -> float:
-    weights, truth = problem.weights_of(said.rows), problem.truth[said.rows]
-    return float(Confusion(truth, said.guess, None, weights).per_class["recall"].mean())
+def _balanced_accuracy(task: Task, predictions: Predictions) -> float:
+    weights, truth = task.weights_of(predictions.rows), task.truth[predictions.rows]
+    return float(Confusion(truth, predictions.y_pred, None, weights).per_class["recall"].mean())
 
 
-def ranking(problem: Problem, said: Predictions, code: int) -> Ranking:
+def ranking(task: Task, predictions: Predictions, code: int) -> Ranking:
     """How well the predictions put one class above the rest."""
-    scores, weights = np.asarray(said.ranks)[:, code], problem.weights_of(said.rows)
-    return Ranking(problem.truth[said.rows] == code, scores, True, weights)
+    scores, weights = np.asarray(predictions.y_score)[:, code], task.weights_of(predictions.rows)
+    return Ranking(task.truth[predictions.rows] == code, scores, True, weights)
 
 
-def _ranked(name: str, problem: Problem, said: Predictions) -> float:
+def _ranked(name: str, task: Task, predictions: Predictions) -> float:
     """The positive class's measure, or the mean over the classes that are present."""
-    present = np.bincount(problem.truth[said.rows], problem.weights_of(said.rows))
-    codes: Any = np.flatnonzero(present) if problem.positive is None else [problem.positive_code]
-    return float(np.mean([getattr(ranking(problem, said, code), name) for code in codes]))
+    present = np.bincount(task.truth[predictions.rows], task.weights_of(predictions.rows))
+    codes: Any = np.flatnonzero(present) if task.positive is None else [task.positive_code]
+    return float(np.mean([getattr(ranking(task, predictions, code), name) for code in codes]))
 
 
 _UNBOUNDED = (0, math.inf)
@@ -179,7 +191,7 @@ METRICS = {
                 name,
                 label,
                 True,
-                "ranks",
+                "y_score",
                 overall=functools.partial(_ranked, name),
                 of_positive=True,
             )
@@ -194,30 +206,30 @@ METRICS = {
     ]
 }
 _SYNONYMS = {"roc_auc": "auc", "error_rate": "error", "logloss": "log_loss"}
-_METHODS = {"probabilities": ["predict_proba"], "ranks": ["predict_proba", "decision_function"]}
+_METHODS = {"probabilities": ["predict_proba"], "y_score": ["predict_proba", "decision_function"]}
 
 
-def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metric:
+def choose_metric(metric: Any, task: Task, models: dict[str, Any]) -> Metric:
     """The metric that was asked for, or the default, once every model is known to support it."""
     if metric is None:
         calibrated = all(will_have(model, "predict_proba") for model in models.values())
-        by_classes = "cost" if problem.costs else "brier" if calibrated else "accuracy"
-        metric = "mse" if problem.classes is None else by_classes
+        by_classes = "cost" if task.costs else "brier" if calibrated else "accuracy"
+        metric = "mse" if task.classes is None else by_classes
     if callable(metric):
-        return _from_scorer(_name_of(metric), metric, problem)
+        return _from_scorer(_name_of(metric), metric, task)
     name = str(metric).strip().lower().replace("-", "_")
     name = _SYNONYMS.get(name, name)
     if name not in METRICS and name in get_scorer_names():
-        return _from_scorer(name, get_scorer(name), problem)
-    fitting = [n for n, m in METRICS.items() if (m.needs == "numbers") == (problem.classes is None)]
+        return _from_scorer(name, get_scorer(name), task)
+    fitting = [n for n, m in METRICS.items() if (m.needs == "numbers") == (task.classes is None)]
     if name not in fitting:
         close = difflib.get_close_matches(name, fitting, n=1) if name not in METRICS else []
-        task = "regression" if problem.classes is None else "classification"
+        task = "regression" if task.classes is None else "classification"
         raise InputError(
             f"There is no metric {metric!r} for {task}. "
             + (f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(fitting)}.")
         )
-    if name == "cost" and not problem.costs:
+    if name == "cost" and not task.costs:
         raise InputError('The metric "cost" needs costs, such as fn=5 and fp=1.')
     methods = _METHODS.get(METRICS[name].needs, ["predict"])
     for model_name, model in models.items():
@@ -229,21 +241,21 @@ def choose_metric(metric: Any, problem: Problem, models: dict[str, Any]) -> Metr
     return METRICS[name]
 
 
-def label_for(metric: Metric, problem: Problem) -> str:
+def label_for(metric: Metric, task: Task) -> str:
     """The metric's name in a sentence, with the class that it is about."""
     if not metric.of_positive:
         return metric.label
-    if problem.positive is None:
+    if task.positive is None:
         return f"{metric.label} averaged over the classes"
-    return f'{metric.label} for "{problem.positive}"'
+    return f'{metric.label} for "{task.positive}"'
 
 
-def usual_metrics(problem: Problem) -> list[Metric]:
+def usual_metrics(task: Task) -> list[Metric]:
     """What is shown beside the metric of the verdict."""
-    if problem.classes is None:
+    if task.classes is None:
         return [METRICS[name] for name in ("rmse", "mae", "r2")]
-    names = ["accuracy", "auc", "precision", "recall"] if problem.binary else ["accuracy"]
-    return [METRICS[name] for name in ["cost"] * bool(problem.costs) + names + ["f1", "brier"]]
+    names = ["accuracy", "auc", "precision", "recall"] if task.binary else ["accuracy"]
+    return [METRICS[name] for name in ["cost"] * bool(task.costs) + names + ["f1", "brier"]]
 
 
 def _name_of(scorer: Scorer) -> str:
@@ -252,9 +264,9 @@ def _name_of(scorer: Scorer) -> str:
     return found[1] if found and found[1] not in METRICS else "score"
 
 
-def _from_scorer(name: str, scorer: Scorer, problem: Problem) -> Metric:
+def _from_scorer(name: str, scorer: Scorer, task: Task) -> Metric:
     """By scikit-learn's rule, a higher score is always better."""
     if next(iter(inspect.signature(scorer).parameters), "") in ("y", "y1", "y_true", "labels_true"):
         raise InputTypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
-    bounds, of_positive = (-math.inf, math.inf), is_of_positive_class(scorer, problem)
+    bounds, of_positive = (-math.inf, math.inf), is_of_positive_class(scorer, task)
     return Metric(name, name, True, "scorer", bounds, scorer=scorer, of_positive=of_positive)

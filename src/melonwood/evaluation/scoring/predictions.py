@@ -1,4 +1,4 @@
-"""What a model says about some rows, in the terms of the problem."""
+"""What a model says about some rows, in the terms of the task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.splits import Rows
 
 
@@ -18,13 +18,15 @@ class Predictions:
     """What a model says about some rows."""
 
     rows: Rows
-    guess: NDArray[Any]  # A position in the problem's classes, or a number.
+    y_pred: NDArray[Any]  # A position in the task's classes, or a number.
     probabilities: NDArray[np.float64] | None = None  # Rows by classes.
-    ranks: NDArray[np.float64] | None = None  # The probabilities, or else the decision function.
+    y_score: NDArray[np.float64] | None = None  # The probabilities, or else the decision function.
     scored: float | None = None  # By the caller's scorer, while the fitted model was at hand.
 
+    ranks = property(lambda self: self.y_score)
+
     def take(self, positions: Rows) -> "Predictions":
-        arrays: Any = (self.rows, self.guess, self.probabilities, self.ranks)
+        arrays: Any = (self.rows, self.y_pred, self.probabilities, self.y_score)
         taken: Any = (None if array is None else array[positions] for array in arrays)
         return Predictions(*taken)
 
@@ -35,32 +37,32 @@ class Predictions:
             return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
         probabilities = joined("probabilities")
-        ranks = probabilities if pieces[0].ranks is pieces[0].probabilities else joined("ranks")
-        return Predictions(joined("rows"), joined("guess"), probabilities, ranks)
+        y_score = (
+            probabilities if pieces[0].y_score is pieces[0].probabilities else joined("y_score")
+        )
+        return Predictions(joined("rows"), joined("y_pred"), probabilities, y_score)
 
 
 def read_output(
-    problem: Problem, rows: Rows, classes: Any, labels: Any, probabilities: Any, margins: Any = None
+    task: Task, rows: Rows, classes: Any, labels: Any, probabilities: Any, margins: Any = None
 ) -> Predictions:
-    """A classifier's output in the problem's terms. Without `labels`, probabilities decide."""
-    known = pd.Index(problem.classes)
+    """A classifier's output in the task's terms. Without `labels`, probabilities decide."""
+    known = pd.Index(task.classes)
     columns = known.get_indexer(classes)
     shares: Any = None
-    ranks = None
+    y_score = None
     if probabilities is not None:
-        ranks = shares = _spread(probabilities, columns, len(known), 0)
+        y_score = shares = _spread(probabilities, columns, len(known), 0)
     elif margins is not None:
         margins = np.c_[-margins, margins] if np.ndim(margins) == 1 else margins
         if margins.shape[1] == len(columns):  # One-against-one margins are no ranking of classes.
-            ranks = _spread(margins, columns, len(known), -np.inf)
+            y_score = _spread(margins, columns, len(known), -np.inf)
     if labels is None:
-        labels = (
-            problem.costs.decide(shares, known) if problem.costs else known[np.argmax(shares, 1)]
-        )
-    guess = known.get_indexer(np.ravel(labels))
-    if guess.min() < 0:
-        raise InputError(f"it predicts {np.ravel(labels)[guess.argmin()]}, which is no class of y")
-    return Predictions(rows, guess, shares, ranks)
+        labels = task.costs.decide(shares, known) if task.costs else known[np.argmax(shares, 1)]
+    y_pred = known.get_indexer(np.ravel(labels))
+    if y_pred.min() < 0:
+        raise InputError(f"it predicts {np.ravel(labels)[y_pred.argmin()]}, which is no class of y")
+    return Predictions(rows, y_pred, shares, y_score)
 
 
 def _spread(values: Any, columns: NDArray[Any], width: int, absent: float) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, chec
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import counted
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.task import Task
 from melonwood.splits import Bootstrap, Rows, deal_folds
 
 Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
@@ -65,32 +65,32 @@ class Design:
         return ratio + (self.repeats - 1) / len(self.splits)
 
 
-def plan(problem: Problem, cv: Any, seed: int) -> Design:
+def plan(task: Task, cv: Any, seed: int) -> Design:
     """The design that `cv` asks for: None, a count of folds, a name, a splitter or its splits."""
     if cv is not None and not isinstance(cv, str | numbers.Integral):
-        return _follow(problem, cv, seed)
+        return _follow(task, cv, seed)
     name = "kfold" if cv is None else str(cv).strip().lower()
-    if problem.time is not None:
-        return _in_time_order(problem, problem.time, name)
-    groups = problem.groups_and_copies
-    units = np.arange(problem.rows) if groups is None else groups
-    kind, pairs, description = _named(problem, name, units, seed)
-    if problem.groups is not None:
+    if task.time is not None:
+        return _in_time_order(task, task.time, name)
+    groups = task.groups_and_copies
+    units = np.arange(task.rows) if groups is None else groups
+    kind, pairs, description = _named(task, name, units, seed)
+    if task.groups is not None:
         description += f", keeping each of {counted(units.max() + 1, 'group')} whole"
-    splits = _collect(pairs, problem.rows)
+    splits = _collect(pairs, task.rows)
     tests = sum(len(split.test) for split in splits)
-    repeats = tests // problem.rows if kind in ("folds", "5x2") else 1
+    repeats = tests // task.rows if kind in ("folds", "5x2") else 1
     return Design(kind, splits, description, groups, repeats=repeats)
 
 
 def _named(
-    problem: Problem, name: str, units: NDArray[Any], seed: int
+    task: Task, name: str, units: NDArray[Any], seed: int
 ) -> tuple[Kind, Iterable[tuple[Rows, Rows]], str]:
     count = int(units.max()) + 1
-    what = "row" if problem.groups is None else "group"
+    what = "row" if task.groups is None else "group"
     if count < 2:
         raise InputError(f"Testing a model needs at least 2 {what}s, but there is only one.")
-    stratified = "" if problem.classes is None else "stratified "
+    stratified = "" if task.classes is None else "stratified "
     if name == "loo":
         _require_few(count)
         masks = (units == unit for unit in range(count))
@@ -100,27 +100,27 @@ def _named(
         draws = Bootstrap(random_state=seed)
         return "bootstrap", draws.split(units, None, units), _bootstrap_words(draws.n_splits)
     if name == "holdout":
-        first = islice(_folds(problem, units, 1, min(_HOLDOUT_PARTS, count), seed), 1)
+        first = islice(_folds(task, units, 1, min(_HOLDOUT_PARTS, count), seed), 1)
         return "holdout", first, f"one {stratified}hold-out of a third of the {what}s"
-    repeats, folds = _default_size(problem, count) if name == "kfold" else _parse_size(name)
+    repeats, folds = _default_size(task, count) if name == "kfold" else _parse_size(name)
     if not 2 <= folds <= count:
         raise InputError(f"cv needs from 2 folds to one for each {what} ({count:,}), not {folds}.")
-    if folds == problem.rows:
-        return _named(problem, "loo", units, seed)
+    if folds == task.rows:
+        return _named(task, "loo", units, seed)
     if folds == count:  # A second round of one group at a time would only repeat the first.
         repeats = 1
     words = f"{stratified}{folds}-fold cross-validation"
     words += f", repeated {repeats} times" if repeats > 1 else ""
     kind: Kind = "5x2" if (repeats, folds) == (5, 2) else "folds"
-    return kind, _folds(problem, units, repeats, folds, seed), words
+    return kind, _folds(task, units, repeats, folds, seed), words
 
 
-def _default_size(problem: Problem, units: int) -> tuple[int, int]:
+def _default_size(task: Task, units: int) -> tuple[int, int]:
     """Repeats and folds. Small tables need repeats to be steady, and can afford them."""
-    fits = 30 if problem.rows < 5_000 else 10 if problem.rows < 100_000 else 5
+    fits = 30 if task.rows < 5_000 else 10 if task.rows < 100_000 else 5
     # Each test part should hold a row of the rarer of two classes, and never one row alone.
-    rarer = np.bincount(problem.strata).min() if problem.binary else units
-    folds = max(2, min(10, fits, units, problem.rows // 2, rarer if rarer > 1 else units))
+    rarer = np.bincount(task.strata).min() if task.binary else units
+    folds = max(2, min(10, fits, units, task.rows // 2, rarer if rarer > 1 else units))
     return min(10, fits // folds), int(folds)
 
 
@@ -135,20 +135,20 @@ def _parse_size(name: str) -> tuple[int, int]:
 
 
 def _folds(
-    problem: Problem, units: NDArray[Any], repeats: int, folds: int, seed: int
+    task: Task, units: NDArray[Any], repeats: int, folds: int, seed: int
 ) -> Iterator[tuple[Rows, Rows]]:
-    if units.max() + 1 < problem.rows or np.bincount(problem.strata).max() < folds:
+    if units.max() + 1 < task.rows or np.bincount(task.strata).max() < folds:
         random = np.random.RandomState(seed)
         for _ in range(repeats):
-            yield from deal_folds(units, problem.strata, folds, random)
+            yield from deal_folds(units, task.strata, folds, random)
     else:  # The folds that a scikit-learn script with this seed would use.
-        splitter = RepeatedKFold if problem.classes is None else RepeatedStratifiedKFold
+        splitter = RepeatedKFold if task.classes is None else RepeatedStratifiedKFold
         yield from splitter(n_splits=folds, n_repeats=repeats, random_state=seed).split(
-            units, problem.strata
+            units, task.strata
         )
 
 
-def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Design:
+def _in_time_order(task: Task, time: NDArray[np.intp], name: str) -> Design:
     """Cut time into periods of about as many rows, and test each on all that came before."""
     if name not in ("kfold", "holdout") and not (name.isdecimal() and int(name) > 0):
         raise InputError(
@@ -160,15 +160,15 @@ def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Desig
     parts = (
         _HOLDOUT_PARTS if name == "holdout" else 1 + (_PERIODS if name == "kfold" else int(name))
     )
-    parts = min(parts, problem.rows)
-    starts = np.unique(np.sort(time)[np.arange(1, parts) * problem.rows // parts].clip(1))
+    parts = min(parts, task.rows)
+    starts = np.unique(np.sort(time)[np.arange(1, parts) * task.rows // parts].clip(1))
     period = np.searchsorted(starts[-1:] if name == "holdout" else starts, time, side="right")
     order = np.argsort(time, kind="stable")
     pairs = []
     for tested in range(1, period.max() + 1):
         train, test = order[period[order] < tested], order[period[order] == tested]
-        if problem.groups is not None:
-            train = train[~np.isin(problem.groups[train], problem.groups[test])]
+        if task.groups is not None:
+            train = train[~np.isin(task.groups[train], task.groups[test])]
             if not len(train):
                 raise InputError(
                     "No earlier rows are left once the tested groups are set aside. Give the time "
@@ -176,44 +176,44 @@ def _in_time_order(problem: Problem, time: NDArray[np.intp], name: str) -> Desig
                 )
         pairs.append((train, test))
     words = f"time order, testing on {counted(len(pairs), 'period')} after the training rows"
-    splits = _collect(pairs, problem.rows)
+    splits = _collect(pairs, task.rows)
     warning = "The later periods hold copies of earlier rows, so the scores may flatter."
-    return Design("time", splits, words, problem.groups, [warning] * _parts_copies(splits, problem))
+    return Design("time", splits, words, task.groups, [warning] * _parts_copies(splits, task))
 
 
-def _follow(problem: Problem, cv: Any, seed: int) -> Design:
+def _follow(task: Task, cv: Any, seed: int) -> Design:
     """Use the caller's splits as they are, and tell from their shape what design they are."""
     splitter = check_cv(cv)
     if getattr(splitter, "random_state", seed) is None:
         splitter = copy.copy(splitter)
         splitter.random_state = seed
-    splits = _collect(_pairs_of(splitter, problem, by_time=hasattr(cv, "split")), problem.rows)
-    kind = _kind_of(splits, problem)
+    splits = _collect(_pairs_of(splitter, task, by_time=hasattr(cv, "split")), task.rows)
+    kind = _kind_of(splits, task)
     name = " ".join(repr(cv).split()) if hasattr(cv, "split") else "the given splits"
     words = _bootstrap_words(len(splits)) if kind == "bootstrap" else f"{name:.200}"
     for split in splits:
-        _audit(split, problem)
+        _audit(split, task)
     warning = (
         "The given splits test on copies of training rows, so the scores flatter. "
         "Leave cv out, or give it as a number or a name, to keep copies together."
     )
-    warned = [warning] * _parts_copies(splits, problem)
-    return Design(kind, splits, words, problem.groups, warned, repeats=5 if kind == "5x2" else 1)
+    warned = [warning] * _parts_copies(splits, task)
+    return Design(kind, splits, words, task.groups, warned, repeats=5 if kind == "5x2" else 1)
 
 
-def _pairs_of(splitter: Any, problem: Problem, by_time: bool) -> Iterator[tuple[Rows, Rows]]:
+def _pairs_of(splitter: Any, task: Task, by_time: bool) -> Iterator[tuple[Rows, Rows]]:
     """The splitter's splits. With `by_time` it sees the rows in time order, as it expects."""
-    order, X = np.arange(problem.rows), problem.X
-    if by_time and problem.time is not None:
-        order = np.argsort(problem.time, kind="stable")
-        X = problem.take(order)
-    groups = None if problem.groups is None else problem.groups[order]
-    for train, test in splitter.split(X, problem.y.iloc[order], groups):
+    order, X = np.arange(task.rows), task.X
+    if by_time and task.time is not None:
+        order = np.argsort(task.time, kind="stable")
+        X = task.take(order)
+    groups = None if task.groups is None else task.groups[order]
+    for train, test in splitter.split(X, task.y.iloc[order], groups):
         yield order[train], order[test]
 
 
-def _kind_of(splits: list[Split], problem: Problem) -> Kind:
-    if problem.time is not None:
+def _kind_of(splits: list[Split], task: Task) -> Kind:
+    if task.time is not None:
         return "time"
     if any(np.bincount(split.train).max() > 1 for split in splits):
         return "bootstrap"
@@ -230,25 +230,25 @@ def _kind_of(splits: list[Split], problem: Problem) -> Kind:
     return "5x2" if len(splits) == 10 and all(swapped) else "folds"
 
 
-def _audit(split: Split, problem: Problem) -> None:
-    """Refuse a split that breaks what the caller said about the rows."""
+def _audit(split: Split, task: Task) -> None:
+    """Refuse a split that breaks what the caller predictions about the rows."""
     train, test = split.train, split.test
     if np.isin(test, train).any():
         raise InputError("cv tests on rows that it also trains on.")
-    if problem.groups is not None and np.isin(problem.groups[test], problem.groups[train]).any():
+    if task.groups is not None and np.isin(task.groups[test], task.groups[train]).any():
         raise InputError(
             "cv puts rows of one group in both the training and the test part. Leave cv out, or "
             "use a splitter that knows groups, such as GroupKFold."
         )
-    if problem.time is not None and problem.time[train].max() > problem.time[test].min():
+    if task.time is not None and task.time[train].max() > task.time[test].min():
         raise InputError(
             "cv trains on rows that are later than those it tests. Leave cv out, or use "
             "TimeSeriesSplit."
         )
 
 
-def _parts_copies(splits: list[Split], problem: Problem) -> bool:
-    copies = problem.leaks.copies
+def _parts_copies(splits: list[Split], task: Task) -> bool:
+    copies = task.leaks.copies
     return copies is not None and any(
         np.isin(copies[split.test], copies[split.train]).mean() > _FEW_COPIES for split in splits
     )

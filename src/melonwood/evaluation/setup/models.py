@@ -17,7 +17,7 @@ from melonwood.tree.base import SingleTree
 _COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
 
 
-def task_of(models: Iterable[Any]) -> str:
+def task_type(models: Iterable[Any]) -> str:
     """Whether the models are for "classification" or "regression"."""
     kinds = set()
     for model in models:

@@ -29,14 +29,14 @@ from melonwood.data.targets import (
     require_few_rows,
 )
 from melonwood.evaluation.leaks import Leaks, find_leaks
-from melonwood.evaluation.setup.models import refers_to_columns, task_of
+from melonwood.evaluation.setup.models import refers_to_columns, task_type
 from melonwood.metrics import Costs
 from melonwood.metrics.labels import choose_positive
 from melonwood.splits import Rows, count_rows
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Task:
     """`X` and `y` as models take them, and the rest as numbers."""
 
     X: Any
@@ -108,8 +108,8 @@ class Problem:
     def weights_of(self, rows: Rows) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights[rows]
 
-    def seen_by(self, model: Any) -> "Problem":
-        """This problem without the identifiers."""
+    def seen_by(self, model: Any) -> "Task":
+        """This task without the identifiers."""
         if not self.leaks.left_out:
             return self
         if not refers_to_columns(model):
@@ -125,7 +125,7 @@ class Problem:
         return dataclasses.replace(self, X=X)
 
 
-def pose(
+def build_task(
     models: Iterable[Any],
     X: Any,
     y: Any,
@@ -136,9 +136,9 @@ def pose(
     costs: Costs | None = None,
     positive: Any = None,
     keep: Collection[str] = (),
-) -> Problem:
+) -> Task:
     """Check the arguments of `compare`, and look for leaks."""
-    task = task_of(models)
+    kind = task_type(models)
     if is_lazy(X):
         raise InputTypeError(
             "X is a lazy table. Pass X.compute(), or X.sample(frac=0.01).compute()."
@@ -153,7 +153,7 @@ def pose(
         )
     cells = as_cells(y, rows)
     truth: NDArray[Any]
-    if task == "classification":
+    if kind == "classification":
         classes, truth = encode_classes(cells, rows)
         positive, costs = _settle(classes.tolist(), truth, positive, costs)
     elif costs is not None or positive is not None:
@@ -164,7 +164,7 @@ def pose(
         raise InputError(
             f"y is {cells.tolist()[0]!r} in every row, so there is nothing to predict."
         )
-    return Problem(
+    return Task(
         X,
         cells,
         truth,
@@ -174,7 +174,7 @@ def pose(
         None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
         None if groups is None else encode_groups(groups, rows),
         None if time is None else _time_ranks(time, rows),
-        find_leaks(X, truth, task, keep) if _is_table(X) else Leaks([]),
+        find_leaks(X, truth, kind, keep) if _is_table(X) else Leaks([]),
     )
 
 
@@ -221,3 +221,6 @@ def _time_ranks(time: Any, rows: int) -> NDArray[np.intp]:
 def _is_table(X: Any) -> bool:
     """Whether `X` has columns to inspect. Documents, images and sparse input pass unchecked."""
     return not issparse(X) and len(X.shape if hasattr(X, "shape") else (0, *np.shape(X[0]))) == 2
+
+
+Problem, pose = Task, build_task
