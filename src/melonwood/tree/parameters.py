@@ -1,19 +1,42 @@
 """scikit-learn's size controls, read from an estimator and checked."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError, check_scalar
 from melonwood._kernels.binary.layout import Growth
 from melonwood._model.estimator import check_choice
+from melonwood._model.parameters import Count, Fraction, NonNegative, Range, parameters
 
 _UNLIMITED = 2**31 - 1
 # For classes and for numbers. In each, the last two are the same.
 _CRITERIA = {True: ["gini", "entropy", "log_loss"], False: ["squared_error", "friedman_mse"]}
+
+ClassCriterion = Literal["gini", "entropy", "log_loss"]
+NumberCriterion = Literal["squared_error", "friedman_mse"]
+MaxFeatures = Count | Fraction | Literal["auto", "sqrt", "log2"] | None
+
+
+@parameters
+class BinaryTreeParameters:
+    """The parameters that CART and the forests share, apart from `criterion`."""
+
+    _: KW_ONLY
+    max_depth: Count | None = None
+    min_samples_split: Annotated[int, Range(2)] | Fraction = 2
+    min_samples_leaf: Count | Fraction = 1
+    min_weight_fraction_leaf: Annotated[float, Range(0, 0.5)] = 0.0
+    max_features: MaxFeatures = None
+    max_leaf_nodes: Annotated[int, Range(2)] | None = None
+    min_impurity_decrease: NonNegative = 0.0
+    monotonic_cst: None = None
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
 
 
 @dataclass(frozen=True)
