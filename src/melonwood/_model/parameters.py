@@ -56,6 +56,7 @@ class Range:
 
 
 Count = Annotated[int, Range(1)]
+TwoOrMore = Annotated[int, Range(2)]
 Whole = Annotated[int, Range(0)]
 NonNegative = Annotated[float, Range(0)]
 Positive = Annotated[float, Range(0, above=True)]

@@ -1,7 +1,6 @@
 """What every single tree can do once it is grown."""
 
 import copy
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,23 +13,18 @@ from melonwood._errors import InputError, check_scalar
 from melonwood._model.estimator import TableEstimator, check_choice
 from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._threads import thread_count
-from melonwood.data.atomic import atomic_write
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import encode_weights
 from melonwood.tree import pruning
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
-from melonwood.tree.export.rulebook import Rulebook, write_rules
-from melonwood.tree.export.sql import write_sql
-from melonwood.tree.export.svg import MAX_LEAVES, Svg, draw
-from melonwood.tree.export.text import write_text
-from melonwood.tree.export.view import View
+from melonwood.tree.export.methods import TreeExports
 from melonwood.tree.pruning import PruningCurve, WeakestLinks
 from melonwood.tree.routing import LeafAssignment, branch_counts
 from melonwood.tree.structure import LEAF, Tree
 
 
-class SingleTree(TableEstimator):
+class SingleTree(TreeExports, TableEstimator):
     """The base of ID3, C4.5 and CART: pruning on held-out rows, exports and the working."""
 
     tree_: Tree
@@ -145,77 +139,14 @@ class SingleTree(TableEstimator):
         scores["chosen"] = np.arange(len(scores)) == self.tree_.column[node]
         return scores.set_axis(pd.Index(self.schema_.names, name="column"))
 
-    def to_text(self, max_depth: int | None = None, *, node_numbers: bool = False) -> str:
-        """The tree as an outline, with each leaf's prediction, weight and confidence.
-
-        Parameters
-        ----------
-        max_depth : int, optional
-            Sum up whatever lies deeper.
-        node_numbers : bool, default=False
-            Show the numbers that `apply` and `split_scores` use.
-        """
-        return write_text(self.view(), _checked_depth(max_depth), node_numbers)
-
-    def to_rules(self, *, merge: bool = True) -> Rulebook:
-        """Rules with their support and confidence. Each row meets exactly one.
-
-        Parameters
-        ----------
-        merge : bool, default=True
-            Give one rule for a subtree whose leaves all predict the same. Otherwise there is one
-            for each leaf.
-        """
-        return write_rules(self.view(), merge)
-
-    def to_sql(self, *, probability_of: Any = None, dialect: str | None = None) -> str:
-        """An SQL `CASE` expression that gives the prediction. Equal branches are merged.
-
-        Parameters
-        ----------
-        probability_of : class label, optional
-            Give this class's probability instead.
-        dialect : {"sqlite", "postgres", "duckdb", "mysql", "tsql"}, optional
-            By default, one text for the first three.
-        """
-        return write_sql(self.view(), probability_of, dialect)
-
-    def to_svg(
-        self,
-        path: str | Path | None = None,
-        *,
-        max_depth: int | None = None,
-        max_leaves: int = MAX_LEAVES,
-    ) -> Svg:
-        """A picture of the tree, as the text of an SVG file. A notebook shows it as a picture.
-
-        Parameters
-        ----------
-        path : str or Path, optional
-            Also write it to this file.
-        max_depth : int, optional
-        max_leaves : int, default=40
-            A larger tree is cut short: its heaviest splits are drawn, and the rest summed up.
-        """
-        check_scalar(max_leaves, "max_leaves", (int, np.integer), min_val=2)
-        picture = draw(self.view(), _checked_depth(max_depth), max_leaves)
-        if path is not None:
-            with atomic_write(path) as file:
-                file.write(picture.encode())
-        return picture
-
-    def view(self) -> View:
-        """The tree in its table's terms, from which every export is written."""
-        raise NotImplementedError
-
     def _learn_rows(
-        self, X: Any, target: NDArray[Any], weights: NDArray[np.float64]
+        self, X: Any, y: Any, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
         """Start a fit. Rows of weight 0 go first, so that not even their categories are learnt."""
         if not weights.all():
             kept = np.flatnonzero(weights)
             X, target, weights = take_rows(as_table(X), kept), target[kept], weights[kept]
-        matrix = self._learn_table(X, self.categorical_features)
+        matrix = self._learn_table(X, self.categorical_features, y)
         self.pruning_ = None
         return matrix, target, weights
 
@@ -250,6 +181,8 @@ class SingleTree(TableEstimator):
     def _check_loaded(self) -> None:
         tree, columns = self.tree_, self.schema_.columns
         thread_count(self.n_jobs)
+        if tree.level_keys is not None:
+            raise InputError("a single tree lists its categories, and has no keys for them")
         if tree.column.max() >= len(columns):
             raise InputError("the tree splits on a column that the schema lacks")
         known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
@@ -279,9 +212,3 @@ class SingleTree(TableEstimator):
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> pd.DataFrame:
         raise NotImplementedError
-
-
-def _checked_depth(max_depth: int | None) -> float:
-    if max_depth is None:
-        return np.inf
-    return check_scalar(max_depth, "max_depth", (int, np.integer), min_val=0)

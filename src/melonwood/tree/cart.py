@@ -259,7 +259,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
         classes, codes = encode_classes(y, len(table))
         weights = self._weigh_classes(classes, codes, weights)
-        rows = self._learn_rows(table, codes, weights)
+        rows = self._learn_rows(table, y, codes, weights)
         self._learn_classes(classes, y)
         return *rows, weights > 0
 
@@ -319,7 +319,7 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
     def _read_training(
         self, table: Table, y: Any, weights: NDArray[np.float64]
     ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
-        return *self._learn_rows(table, encode_numbers(y, len(table)), weights), weights > 0
+        return *self._learn_rows(table, y, encode_numbers(y, len(table)), weights), weights > 0
 
 
 def _describe_stump(view: View) -> dict[str, Any]:

@@ -60,7 +60,7 @@ class MultiwayClassifier(TreeClassifier):
         table = as_table(X)
         classes, tie_order, codes = _declared_classes(y, len(table))
         weights = self._read_weights(sample_weight, len(table))
-        matrix, codes, weights = self._learn_rows(table, codes, weights)
+        matrix, codes, weights = self._learn_rows(table, y, codes, weights)
         self._learn_classes(classes, y)
         settings = self._settings(weights.sum(), weights.min())
         sapling = self._sapling(matrix, codes, weights, settings)

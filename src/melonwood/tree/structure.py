@@ -178,7 +178,8 @@ class Tree:
         kept[0] = True
         listed = np.repeat(splits, self.listed_levels)
         first_child = (np.cumsum(kept) - 1)[np.where(splits, self.first_child, 0)]
-        return Tree(
+        return replace(
+            self,
             column=np.where(splits, self.column, LEAF)[kept],
             threshold=self.threshold[kept],
             missing_branch=self.missing_branch[kept],
@@ -192,8 +193,6 @@ class Tree:
             weight=self.weight[kept],
             value=self.value[kept],
             impurity=self.impurity[kept],
-            tie_order=self.tie_order,
-            unit=self.unit,
         )
 
     def _routes(self, missing_branch: NDArray[np.int32]) -> Routes:
@@ -255,6 +254,9 @@ class Tree:
         _require(rising.all() and (self.levels >= 0).all(), "levels in rising order")
         within = (self.level_branch >= 0) & (self.level_branch < self.child_count[owner])
         _require(within.all(), "a branch for each level")
+        for column, keys in (self.level_keys or {}).items():
+            formed = column >= 0 and keys.dtype == np.uint16 and keys.ndim == 1 and len(keys) > 0
+            _require(formed and not len(self.levels), "well-formed level_keys, in place of levels")
 
 
 def _ranges(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:

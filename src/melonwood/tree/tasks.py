@@ -13,11 +13,9 @@ from melonwood.data.schema import Matrix
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.metrics.costs import Costs
 from melonwood.tree.base import SingleTree
-from melonwood.tree.export.view import View, figure_text
+from melonwood.tree.export.view import BY_COST, View, figure_text
 from melonwood.tree.sizing import capped
 from melonwood.tree.structure import Tree
-
-BY_COST = "Each leaf gives the class of least expected cost, not the most common one."
 
 
 class TreeClassifier(ClassifierMixin, SingleTree):

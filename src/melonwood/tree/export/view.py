@@ -16,6 +16,7 @@ from melonwood.tree.structure import LEAF, MIXED, Tree
 # Past this many, the levels of an empty branch are shown together as "not in {the others}".
 _MOST_EMPTY_LEAVES = 50
 
+BY_COST = "Each leaf gives the class of least expected cost, not the most common one."
 MIXING_NOTE = (
     "At a gap or an unseen category the model mixes all branches by their training weight. "
     "This export follows one branch, so it can differ from the model on such rows, and only those."
@@ -58,6 +59,32 @@ class View:
     winners: NDArray[np.int64] | None = None  # Each node's class, as a position in `classes`.
     remarks: tuple[str, ...] = ()  # On how to read the figures.
     joined: NDArray[np.bool_] | None = None  # The splits that are shown as leaves.
+
+    def deciding(
+        self, probabilities: NDArray[np.float64], decisions: NDArray[Any], *remarks: str
+    ) -> "View":
+        """The same splits, with the probabilities and the decisions of a model that wraps them.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_nodes, n_classes)
+            In the order of `classes`. The present ones are `tree.value`.
+        decisions : ndarray of shape (n_nodes,)
+            The class that each node predicts.
+        *remarks : str
+            On how to read the figures. They are added to the present ones.
+
+        Returns
+        -------
+        View
+        """
+        assert self.classes is not None
+        return replace(
+            self,
+            tree=replace(self.tree, value=np.asarray(probabilities, np.float64)),
+            winners=np.searchsorted(self.classes, decisions),
+            remarks=tuple(dict.fromkeys(self.remarks + remarks)),
+        )
 
     def merged(self, results: list[Any]) -> "View":
         """This view, with a leaf in place of each subtree whose leaves all have the same result."""
