@@ -1,11 +1,13 @@
 """Every tree model's common form predicts what the model does, walked here the slow way."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from saved_models import FOLDER, questions, training
 
 import melonwood as mw
 from melonwood._model.estimator import Model
+from melonwood.tree.ensemble import TreeList
 from melonwood.tree.structure import LEAF, MIXED
 
 MODELS = [
@@ -15,6 +17,9 @@ MODELS = [
     (mw.RandomForestClassifier(4, random_state=0), "good"),
     (mw.RandomForestClassifier(4, max_depth=3, smoothing=2, random_state=0), "grade"),
     (mw.RandomForestRegressor(4, random_state=0), "amount"),
+    (mw.BaggingRegressor(None, 3, max_features=3, random_state=0), "amount"),
+    (mw.BaggingClassifier(mw.C45Classifier(), 3, max_features=3, random_state=0), "grade"),
+    (mw.BaggingClassifier(mw.DecisionTreeClassifier(max_depth=2), 3, voting="hard"), "grade"),
 ]
 
 
@@ -63,3 +68,58 @@ def test_a_forest_in_format_1_must_be_refitted_for_its_node_weights():
     forest = mw.load(FOLDER / "format_1" / "forest.melon")
     with pytest.raises(mw.InputError, match="Refit"):
         list(forest.as_trees())
+
+
+def test_a_list_of_trees_honours_their_level_keys():
+    X, targets = training()
+    forest = mw.RandomForestRegressor(3, random_state=0).fit(X, targets["amount"])
+    trees, matrix = tuple(forest.as_trees()), forest.encode(questions())
+    assert trees[0].level_keys
+    totals = TreeList(trees, forest.schema_.level_counts).totals(matrix, 1)
+    np.testing.assert_allclose(totals / 3, forest.raw_score(matrix), equal_nan=False)
+
+
+def test_a_bagged_tree_has_the_classes_that_its_bag_missed():
+    X, y = np.arange(12.0)[:, None], np.array(["a"] + ["b"] * 5 + ["c"] * 6)
+    member = mw.DecisionTreeClassifier(class_weight="balanced")
+    model = mw.BaggingClassifier(member, 8, random_state=0).fit(X, y)
+    assert min(len(member.classes_) for member in model.estimators_) == 2
+    each = [model.member_score(number, X) for number in range(8)]
+    assert model.as_trees().raw_score(X) == pytest.approx(np.mean(each, axis=0))
+
+
+@pytest.mark.parametrize("member", [mw.RandomForestClassifier(2), mw.C45Classifier()], ids=str)
+def test_bagging_that_is_no_sum_of_trees_says_so(member):
+    X, targets = training()
+    model = mw.BaggingClassifier(member, 2, voting="hard", random_state=0).fit(X, targets["good"])
+    with pytest.raises(mw.InputError, match="not a sum of trees"):
+        model.as_trees()
+    votes = [one.predict(questions())[:, None] == model.classes_ for one in model.estimators_]
+    assert model.predict_proba(questions()) == pytest.approx(np.mean(votes, axis=0))
+
+
+def test_isolation_trees_give_the_mean_path_length():
+    X = training()[0]
+    X = X.assign(wild=np.resize([0, 1, np.inf, 2, -np.inf, np.nan, 3], len(X)))
+    forest = mw.IsolationForest(n_estimators=6, max_samples=40, random_state=0).fit(X)
+    ensemble, matrix = forest.as_trees(), forest.encode(X)
+    expected = forest.trees_.paths(matrix, slice(0, len(X)))
+    walked = np.mean([[leaf_value(tree, row)[0] for row in matrix] for tree in ensemble], axis=0)
+    assert walked == pytest.approx(expected)
+    assert ensemble.link.apply(ensemble.raw_score(matrix)) == pytest.approx(expected)
+    for tree in ensemble:
+        assert tree.weight[0] == 40
+        assert (tree.over_children(tree.weight) == tree.weight)[tree.splits].all()
+
+
+@pytest.mark.parametrize("kind", [mw.RandomForestRegressor, mw.BaggingRegressor])
+def test_out_of_bag_scores_skip_the_trees_that_saw_a_row(kind):
+    X, targets = training()
+    model = kind(n_estimators=20, random_state=0).fit(X, pd.Series(targets["amount"], name="paid"))
+    matrix, outside = model.encode(X)[::-1], model.bags_.counts(slice(None)) == 0
+    leaves = np.array([[leaf_value(tree, row)[0] for row in matrix] for tree in model.as_trees()])
+    expected = (leaves * outside).sum(axis=0) / outside.sum(axis=0)
+    assert model.oob_raw_score(matrix)[:, 0] == pytest.approx(expected)
+    assert model.target_name_ == "paid"
+    with pytest.raises(mw.InputError, match="training rows"):
+        model.oob_raw_score(matrix[1:])

@@ -1,6 +1,7 @@
 """Bagging: any estimator, fitted on many random samples of the rows, and averaged."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,7 +13,10 @@ from melonwood._model.estimator import TableEstimator, check_choice
 from melonwood._model.wrapper import among_classes, check_classes, class_shares
 from melonwood.data.targets import encode_classes, encode_numbers
 from melonwood.ensemble.bagging_base import Bagging, Numbers
+from melonwood.ensemble.members import votes
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from melonwood.tree.ensemble import with_leaf_values
+from melonwood.tree.structure import Tree
 
 
 class BaggingClassifier(ClassifierMixin, Bagging):
@@ -92,36 +96,41 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
         check_choice("voting", self.voting, ["soft", "hard"])
-        tables = self._learn_columns(X)
+        tables = self._learn_columns(X, y)
         self.classes_, codes = encode_classes(y, len(tables[0]))
         self._fit_members(tables, codes, sample_weight, groups)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes, or the first of several."""
-        best = self._average(X).argmax(axis=1)
+        best = self.raw_score(self.encode(X)).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Numbers:
         """Rows by classes: the mean probabilities or, with hard voting, the shares of the votes."""
-        return self._average(X)
+        return self.raw_score(self.encode(X))
 
     def predict_log_proba(self, X: Any) -> Numbers:
         """The natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return np.log(self._average(X))
+            return np.log(self.raw_score(self.encode(X)))
 
     def _template(self) -> Any:
         return DecisionTreeClassifier() if self.estimator is None else self.estimator
 
-    def _answer(self, member: Any, X: Any) -> Numbers:
-        return class_shares(member, X, self.classes_, hard=self.voting == "hard")
+    def _ask(self, member: Any, X: Any) -> Numbers:
+        hard = self.voting == "hard"
+        if not self.shares_encoding_:
+            return class_shares(member, X, self.classes_, hard=hard)
+        own = member.link.apply(member.raw_score(X))
+        return among_classes(votes(member, own) if hard else own, member.classes_, self.classes_)
 
-    def _node_answers(self, member: Any) -> Numbers:
-        shares = member.tree_.value
+    def _tree_of(self, member: Any) -> Tree:
+        tree = member.tree_
         if self.voting == "hard":
-            shares = member.view().winners[:, None] == np.arange(member.n_classes_)
-        return among_classes(shares.astype(np.float64, copy=False), member.classes_, self.classes_)
+            tree = with_leaf_values(tree, votes(member, tree.value))
+        value = among_classes(tree.value, member.classes_, self.classes_)
+        return tree if value is tree.value else replace(tree, value=value, tie_order=None)
 
     def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
         # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
@@ -173,16 +182,18 @@ class BaggingRegressor(RegressorMixin, Bagging):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
-        tables = self._learn_columns(X)
+        tables = self._learn_columns(X, y)
         self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups)
         return self
 
     def predict(self, X: Any) -> Numbers:
         """The mean of the members' predictions."""
-        return self._average(X).ravel()
+        return self.raw_score(self.encode(X)).ravel()
 
     def _template(self) -> Any:
         return DecisionTreeRegressor() if self.estimator is None else self.estimator
 
-    def _answer(self, member: Any, X: Any) -> Numbers:
+    def _ask(self, member: Any, X: Any) -> Numbers:
+        if self.shares_encoding_:
+            return member.raw_score(X)
         return np.asarray(member.predict(X), np.float64).reshape(-1, 1)

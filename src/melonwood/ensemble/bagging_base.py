@@ -5,17 +5,17 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._batches import in_order
 from melonwood._errors import InputError, check_scalar
-from melonwood._kernels.predict.bagged import BaggedTrees
 from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._model.wrapper import (
     MetaEstimator,
     Wrapper,
@@ -28,18 +28,20 @@ from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_c
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
-from melonwood.ensemble.bagged_trees import BagGrower, is_cart, pack, total_answers
+from melonwood.ensemble.bagged_trees import BagGrower
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
+from melonwood.ensemble.fingerprint import Fingerprint
+from melonwood.ensemble.out_of_bag import OutOfBagMixin
+from melonwood.tree.base import SingleTree
+from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.parameters import count_of
+from melonwood.tree.structure import Tree
 
 Numbers = NDArray[np.float64]
 Positions = NDArray[np.int64]
 
 # With fewer rows, a member's prediction is mostly Python, which threads only slow down.
 _ROWS_WORTH_THREADS = 5_000
-# Each model's packed members, and what they were packed from. Kept apart, they are never pickled.
-_committees: WeakKeyDictionary[Any, tuple[Any, BaggedTrees | None]] = WeakKeyDictionary()
 
 
 class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
@@ -48,7 +50,8 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     estimators_: list[Any]
     estimators_features_: Positions
     bags_: Bags
-    shares_encoding_: bool  # Whether the members are ours, and encode as this schema does.
+    shares_encoding_: bool  # Whether the members take rows as this schema encodes them
+    fingerprint_: Fingerprint | None = None  # Of those rows
 
     @property
     def estimators_samples_(self) -> list[Positions]:
@@ -56,29 +59,92 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         rows = np.arange(self.bags_.rows)
         return [np.repeat(rows, counts) for counts in self.bags_.counts(slice(None))]
 
+    def encode(self, X: Any) -> Any:
+        """`X` as `raw_score` takes it.
+
+        That is a matrix of numbers if the members are melonwood's trees or forests. Any others
+        read the table themselves, so it is only put in the training order of columns.
+        """
+        self._require_fitted()
+        if self.shares_encoding_:
+            return super().encode(X)
+        table, positions = as_table(X), np.arange(self.n_features_in_)
+        selected = self.schema_.select(table, type(self).__name__)
+        if selected is not table:
+            positions = table.columns.get_indexer(selected.columns)  # type: ignore[union-attr]
+        return members.take_columns(X, positions)
+
+    def raw_score(self, matrix: Any) -> Numbers:
+        """The members' mean scores for encoded rows, of shape (n_rows, n_outputs)."""
+        count = len(self.estimators_)
+        if (trees := self._trees()) is not None:
+            totals = trees.totals(matrix, self.n_jobs)
+            return np.divide(totals, count, out=totals)
+        totals = np.zeros((len(matrix), self._outputs))
+        in_order(
+            "Predicting",
+            lambda number: self.member_score(number, matrix),
+            range(count),
+            thread_count(self.n_jobs) if len(matrix) >= _ROWS_WORTH_THREADS else 1,
+            lambda _, scores: np.add(totals, scores, out=totals),
+        )
+        return totals / count
+
+    def member_score(self, number: int, matrix: Any, rows: Positions | None = None) -> Numbers:
+        """One member's part in `raw_score`, for all the encoded rows or for those at `rows`."""
+        if rows is not None:
+            if not len(rows):  # Many estimators refuse an empty table.
+                return np.empty((0, self._outputs))
+            matrix = take_as_given(matrix, rows)
+        columns = self.estimators_features_[number]
+        if len(columns) < matrix.shape[1]:
+            matrix = members.take_columns(matrix, columns)
+        return self._ask(self.estimators_[number], matrix)
+
+    @property
+    def link(self) -> Link:
+        """The step from `raw_score` to probabilities or predictions, which changes nothing."""
+        return Probabilities() if is_classifier(self) else Identity()
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether `as_trees` can describe this ensemble."""
+        return self._trees() is not None
+
+    def as_trees(self) -> TreeEnsemble:
+        """The ensemble in the form that all tree models share, if its members are single trees."""
+        if (trees := self._trees()) is None:
+            raise InputError(
+                f"This bagging of {type(self._template()).__name__} is not a sum of trees. That "
+                "needs melonwood's single trees as members and, for ID3 or C4.5, soft voting."
+            )
+        return TreeEnsemble(trees, self.link)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_cache": {}}
 
     def _template(self) -> Any:
         """The estimator to copy for each bag."""
         raise NotImplementedError
 
-    def _answer(self, member: Any, X: Any) -> Numbers:
-        """One member's contribution: rows by classes, or by 1."""
+    def _ask(self, member: Any, X: Any) -> Numbers:
+        """One member's scores for its own columns: rows by classes, or by 1."""
         raise NotImplementedError
 
-    def _node_answers(self, member: Any) -> Numbers:
-        """The `_answer` of a CART member for a row in each of its nodes."""
-        return member.tree_.value
+    def _tree_of(self, member: Any) -> Tree:
+        """A member's tree, with what `_ask` would give at each leaf."""
+        return member.tree_
 
     def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
         """`member`, or a stand-in if a bag with these targets is beyond it."""
         return member
 
-    def _learn_columns(self, X: Any) -> tuple[Any, Any]:
+    def _learn_columns(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Start a fit, and return the table as members learn it and as they predict it."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self._cache: dict[str, Any] = {}  # Made now, since predicting may not set attributes.
         refuse_changes(self, bootstrap_features=False, warm_start=False)
         template = reader = self._template()
         self._check_kind(template)
@@ -87,10 +153,11 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         table = as_table(X)
         require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
-            self.schema_, self.shares_encoding_ = members.names_only(table), False
+            self._learn_table(members.names_only(table), y=y)
+            self.shares_encoding_ = False
             return (members.take_columns(X, np.arange(table.shape[1])),) * 2
-        matrix = self._learn_table(table, getattr(reader, "categorical_features", None))
-        self.shares_encoding_ = reader is template and not isinstance(reader, Bagging)
+        matrix = self._learn_table(table, getattr(reader, "categorical_features", None), y)
+        self.shares_encoding_ = members.takes_encoded_rows(template)
         table = members.with_declared_levels(table, self.schema_, matrix)
         return table, matrix if self.shares_encoding_ else table
 
@@ -110,38 +177,31 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
         y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
-        template, nursery = for_target(template, y), None
+        template, grower = for_target(template, y), None
         if BagGrower.suits(template):
-            nursery = BagGrower(
-                template, self.schema_, tables[1], target, weights, classes, threads
-            )
+            grower = BagGrower(template, self.schema_, tables[1], target, weights, classes, threads)
 
-        def fit_one(number: int, stop: Flag) -> tuple[Any, Positions, Numbers | float]:
+        def fit_one(number: int, stop: Flag) -> Any:
             (counts,) = self.bags_.counts(slice(number, number + 1))
             columns, seed = self.estimators_features_[number], int(self.bags_.seeds[number] >> 32)
-            if nursery:
-                member = nursery.grow(weights * counts, columns, seed, stop)
-            else:
-                member = configured(template, random_state=seed)
-                member = self._fit_member(member, tables[0], columns, counts, y, weights, groups)
-            unseen = np.flatnonzero((counts == 0) & scoring)
-            return member, unseen, self._answer_for(member, columns, tables[1], unseen)
+            if grower:
+                return grower.grow(weights * counts, columns, seed, stop)
+            member = configured(template, random_state=seed)
+            return self._fit_member(member, tables[0], columns, counts, y, weights, groups)
 
-        fitted, totals, votes = [], np.zeros((len(y), self._outputs)), np.zeros((len(y), 1))
-        run = _on_threads if nursery else _through_joblib
+        run, fitted = _on_threads if grower else _through_joblib, []
         with (
             printed_if(self.verbose),
             track("Bagging", self.n_estimators) as advance,
             closing(run(fit_one, self.n_estimators, threads)) as outcomes,
         ):
-            for member, unseen, answers in outcomes:
+            for member in outcomes:
                 fitted.append(member)
-                totals[unseen] += answers
-                votes[unseen] += 1
                 advance(1)
         self.estimators_, self.out_of_bag_ = fitted, None
+        self.fingerprint_ = Fingerprint.of(tables[1]) if self.shares_encoding_ else None
         if scoring:
-            self._keep_out_of_bag(totals / np.where(votes, votes, np.nan), target, weights)
+            self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
 
     def _fit_member(
         self,
@@ -176,67 +236,44 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         randoms = map(np.random.default_rng, self.bags_.seeds)
         return np.sort([random.permutation(total)[:count] for random in randoms])
 
-    def _keep_out_of_bag(self, answers: Numbers, target: NDArray[Any], weights: Numbers) -> None:
-        metric = self.oob_score if callable(self.oob_score) else None
-        classes = getattr(self, "classes_", None)
-        answers = answers.ravel() if classes is None else answers
-        self.out_of_bag_ = OutOfBag.of(answers, target, weights, classes, metric)
+    def _add_out_of_bag(self, matrix: Any, totals: Numbers, votes: Positions) -> None:
+        def ask(number: int) -> tuple[Positions, Numbers]:
+            rows = np.flatnonzero(self.bags_.counts(slice(number, number + 1))[0] == 0)
+            return rows, self.member_score(number, matrix, rows)
 
-    def _average(self, X: Any) -> Numbers:
-        """The mean of the members' answers, added in order so that threads change no bit."""
-        X = self._prepare(X)
-        if (committee := self._committee()) is not None:
-            totals = total_answers(committee, X, self._outputs, self.n_jobs)
-            return np.divide(totals, len(self.estimators_), out=totals)
-        totals = np.zeros((len(X), self._outputs))
-        in_order(
-            "Predicting",
-            lambda pair: self._answer_for(*pair, X),
-            list(zip(self.estimators_, self.estimators_features_, strict=True)),
-            thread_count(self.n_jobs) if len(X) >= _ROWS_WORTH_THREADS else 1,
-            lambda _, answers: np.add(totals, answers, out=totals),
-        )
-        return totals / len(self.estimators_)
+        def add(_: int, asked: tuple[Positions, Numbers]) -> None:
+            totals[asked[0]] += asked[1]
+            votes[asked[0]] += 1
+
+        numbers = range(len(self.estimators_))
+        in_order("Scoring out of bag", ask, numbers, thread_count(self.n_jobs), add)
 
     @property
     def _outputs(self) -> int:
         return len(getattr(self, "classes_", [0]))
 
-    def _committee(self) -> BaggedTrees | None:
-        """The members packed for one walk, if they are CART trees."""
-        if not (self.shares_encoding_ and all(map(is_cart, self.estimators_))):
+    def _trees(self) -> TreeList | None:
+        """The members as trees of the whole table's columns and classes, where they are that."""
+        self._require_fitted()
+        if not (self.shares_encoding_ and isinstance(self.estimators_[0], SingleTree)):
             return None
-        trees = [member.tree_ for member in self.estimators_]
-        sources = (getattr(self, "voting", None), trees)
-        if self not in _committees or _committees[self][0] != sources:
-            answers, levels = map(self._node_answers, self.estimators_), self.schema_.level_counts
-            _committees[self] = sources, pack(trees, answers, self.estimators_features_, levels)
-        return _committees[self][1]
+        voting, own = getattr(self, "voting", None), [member.tree_ for member in self.estimators_]
+        if voting == "hard" and any(tree.mixes for tree in own):
+            return None  # A row that is spread over several leaves still casts one vote.
+        cache = vars(self).setdefault("_cache", {})
+        if cache.get("source") != (voting, own):
+            trees = list(map(self._tree_of, self.estimators_))
+            if self.estimators_features_.shape[1] < self.n_features_in_:
+                trees = list(map(members.on_columns, trees, self.estimators_features_))
+            trees_now = TreeList(tuple(trees), self.schema_.level_counts)
+            cache.update(trees=trees_now, source=(voting, own))
+        return cache["trees"]
 
     def _prepare(self, X: Any) -> Any:
-        """`X` as `_answer_for` takes it."""
-        self._require_fitted()
-        return self.encode(X) if self.shares_encoding_ else self._in_training_order(X)
+        return self.encode(X)
 
-    def _answer_for(
-        self, member: Any, columns: Positions, X: Any, rows: Positions | None = None
-    ) -> Numbers | float:
-        """A member's answers for a prepared table or some `rows`; 0 for none, which many refuse."""
-        if rows is not None:
-            if not len(rows):
-                return 0.0
-            X = take_as_given(X, rows)
-        reader = members.reading_encoded(member) if self.shares_encoding_ else member
-        return self._answer(
-            reader, X if len(columns) == X.shape[1] else members.take_columns(X, columns)
-        )
-
-    def _in_training_order(self, X: Any) -> Any:
-        table, positions = as_table(X), np.arange(self.n_features_in_)
-        selected = self.schema_.select(table, type(self).__name__)
-        if selected is not table:
-            positions = table.columns.get_indexer(selected.columns)  # type: ignore[union-attr]
-        return members.take_columns(X, positions)
+    def _answer_for(self, member: Any, columns: Positions, X: Any, rows: Positions) -> Numbers:
+        return self.member_score(self.estimators_.index(member), X, rows)
 
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)

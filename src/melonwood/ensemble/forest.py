@@ -147,7 +147,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
             matrix, self.schema_, codes, weights * factors[codes], len(self.classes_)
         )
         self.class_prior_ = data.class_shares
-        self._fit_encoded(data, weights, groups, hard=self.voting == "hard", balance=per_bag)
+        self._fit_encoded(data, weights, groups, balance=per_bag)
         return self
 
     @property

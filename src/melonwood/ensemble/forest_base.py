@@ -18,7 +18,7 @@ from melonwood.ensemble import chance
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.growing import Grown, Training, grow_forest
-from melonwood.ensemble.oob_pass import walk_out_of_bag
+from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
@@ -59,16 +59,11 @@ class Forest(OutOfBagMixin, TableEstimator):
         return hasattr(self, "trees_")
 
     def _fit_encoded(
-        self,
-        data: Training,
-        sample_weight: NDArray[np.float64],
-        groups: Any,
-        hard: bool = False,
-        balance: bool = False,
+        self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
         threads = thread_count(self.n_jobs)
         rules = GrowthParameters.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
-        self._resolve_autos(hard)  # A wrong setting should cost no wait.
+        self.check_parameters()  # A wrong setting should cost no wait.
         bags = Bags.plan(
             self.n_estimators,
             data.weights,
@@ -79,18 +74,14 @@ class Forest(OutOfBagMixin, TableEstimator):
         )
         with printed_if(self.verbose):
             grown = grow_forest(data, rules, bags, balance, threads)
-            self._finish(grown, data, bags, sample_weight, hard)
+            self.adopt_trees(grown, data, bags, sample_weight)
 
-    def _finish(
-        self,
-        grown: Grown,
-        data: Training,
-        bags: Bags,
-        sample_weight: NDArray[np.float64],
-        hard: bool,
+    def adopt_trees(
+        self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
     ) -> None:
-        """Smooth the trees, and judge them and the columns on the rows that they did not see."""
+        """End a fit: smooth the trees, and score them and the columns out of bag."""
         threads = thread_count(self.n_jobs)
+        hard = getattr(self, "voting", None) == "hard"
         strength, score_out_of_bag = self._resolve_autos(hard)
         self.smoothing_ = (
             choose_strength(grown, data, bags, threads) if strength is None else strength
@@ -99,18 +90,33 @@ class Forest(OutOfBagMixin, TableEstimator):
         self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if score_out_of_bag:
-            unseen = walk_out_of_bag(grown, data, bags, threads)
-            votes = np.where(unseen.votes, unseen.votes, np.nan)[:, None]
-            predictions = self.link.apply(unseen.totals / votes)
-            metric = self.oob_score if callable(self.oob_score) else None
-            classes = getattr(self, "classes_", None)
-            self.out_of_bag_ = OutOfBag.of(predictions, data.target, sample_weight, classes, metric)
+            totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
+            predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
+            self._keep_out_of_bag(predictions, data.target, sample_weight)
             # Shares of gains that are all chance would make some column look like a finding.
             trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
             used = self.impurity_importances_ > 0
-            self.feature_importances_ = chance.tempered(_shares(unseen.gains), used, trust)
+            self.feature_importances_ = chance.tempered(_shares(gains), used, trust)
             self.beats_chance_ = trust == 1
         self.trees_, self.bags_, self.fingerprint_ = grown.trees, bags, Fingerprint.of(data.matrix)
+
+    @property
+    def _outputs(self) -> int:
+        return self.trees_.outputs
+
+    def _add_out_of_bag(
+        self, matrix: Matrix, totals: NDArray[np.float64], votes: NDArray[np.int64]
+    ) -> None:
+        assert self.bags_ is not None
+        for trees, in_bag in batches_out_of_bag(self.bags_, votes, thread_count(self.n_jobs)):
+            self.trees_[trees].walk(matrix, self.n_jobs, skip=in_bag, totals=totals)
+
+    def _finish(self, *arguments: Any) -> None:
+        self.adopt_trees(*arguments[:4])
+
+    def check_parameters(self) -> None:
+        """Refuse a wrong parameter, before any work is done."""
+        self._resolve_autos(False)
 
     def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
         """The smoothing strength (None: to be chosen), and whether to score out of bag."""

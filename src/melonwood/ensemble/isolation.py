@@ -15,11 +15,13 @@ from melonwood import limits
 from melonwood._errors import InputError, check_random_state, check_scalar
 from melonwood._kernels.isolation.grow import Sampling
 from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._model.links import Identity
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.isolation_trees import IsolationTrees
 from melonwood.ensemble.rarity import Numbers, Rarity
+from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.parameters import count_of
 
 # A thread scores this much at once: little enough for Ctrl-C, and to be read from memory once.
@@ -148,6 +150,16 @@ class IsolationForest(OutlierMixin, TableEstimator):
     def predict(self, X: Any) -> NDArray[np.int64]:
         """-1 for an outlier and 1 for any other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def as_trees(self) -> TreeEnsemble:
+        """The trees in the form that all tree models share. They give a row's mean path length.
+
+        `anomaly_score` is 2 to the power of minus that length over the usual one. It also shortens
+        the path of a row with a rare cell, which is no part of the trees.
+        """
+        self._require_fitted()
+        trees = self.trees_.unpacked(self.max_samples_)
+        return TreeEnsemble(TreeList(trees, self.schema_.level_counts), Identity())
 
     def _line(self, matrix: Matrix, seed: int) -> float:
         """The score above which a row is an outlier: Tukey's fence on the training rows' scores."""

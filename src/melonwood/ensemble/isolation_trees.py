@@ -1,7 +1,7 @@
 """The trees of an isolation forest, packed into one array."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,9 @@ from melonwood._kernels.isolation.score import CUT, add_paths, add_savings
 from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.packed import copy_records
+from melonwood.ensemble.packed import copy_records, starts_of
+from melonwood.tree.ensemble import with_leaf_values
+from melonwood.tree.structure import LEAF, Tree
 
 # The rows in the samples that a thread takes at once: few enough for Ctrl-C.
 _SAMPLED_AT_ONCE = 100_000
@@ -32,7 +34,7 @@ def expected_paths(most: int) -> NDArray[np.float64]:
 
 @dataclass(frozen=True, eq=False)
 class IsolationTrees:
-    """All nodes, tree after tree, as `_kernels.isolate.CUT` describes them."""
+    """All nodes, tree after tree, as `_kernels.isolation.score.CUT` describes them."""
 
     cuts: NDArray[np.void]
     roots: NDArray[np.uint32]
@@ -101,6 +103,11 @@ class IsolationTrees:
         """By how much each column's cuts make each row's path shorter than `usual_path`."""
         return self._average(add_savings, matrix, rows, matrix.shape[1:])
 
+    def unpacked(self, sampled: int) -> tuple[Tree, ...]:
+        """The trees in the common form, given the number of rows that each was grown on."""
+        expected, parts = expected_paths(sampled), np.split(self.cuts, self.roots[1:])
+        return tuple(map(_as_tree, parts, self.roots, [expected] * len(parts)))
+
     def _average(
         self, add: Callable[..., None], matrix: Matrix, rows: slice, shape: tuple[int, ...]
     ) -> NDArray[np.float64]:
@@ -110,6 +117,33 @@ class IsolationTrees:
         add(matrix, rows.start, cuts, self.roots, self.depth, np.empty(block, np.uint32), totals)
         totals /= len(self.roots)
         return totals
+
+
+def _as_tree(cuts: NDArray[np.void], root: int, expected: NDArray[np.float64]) -> Tree:
+    # Cells within a cut take its second child, but those under a threshold take the first.
+    order, lower = np.arange(len(cuts)), cuts["child"][cuts["low"] == -np.inf] - root
+    order[lower], order[lower + 1] = lower + 1, lower
+    cuts = cuts[order]
+    low, high = cuts["low"], cuts["high"]
+    is_split, is_level = low <= high, (low == high) & np.isfinite(low)
+    with np.errstate(over="ignore"):
+        threshold = np.where(low == -np.inf, high, np.nextafter(low, -np.inf))
+    tree = Tree(
+        column=np.where(is_split, cuts["column"].astype(np.int32), LEAF),
+        threshold=threshold,
+        missing_branch=(low == -np.inf).astype(np.int32),
+        first_child=(cuts["child"] - root).astype(np.int32),
+        child_count=is_split * np.int32(2),
+        level_start=starts_of(is_level),
+        levels=low[is_level].astype(np.int32),
+        level_branch=np.ones(is_level.sum(), np.int32),
+        weight=np.ones(len(cuts)),
+        value=np.zeros((len(cuts), 1)),
+        impurity=np.full(len(cuts), np.nan),
+    )
+    # A node's path is its depth plus the expected path for its rows, which gives their number.
+    rows = np.interp(cuts["path"] - tree.depth, expected[1:], np.arange(1, len(expected))).round()
+    return with_leaf_values(replace(tree, weight=rows), cuts["path"][:, None])
 
 
 def _make_scratch(rows: int, columns: int, sampled: int) -> Scratch:

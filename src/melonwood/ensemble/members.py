@@ -1,6 +1,5 @@
-"""How the members of a bagging ensemble get their share of a table."""
+"""How the members of a bagging ensemble get their part of a table, and how they vote."""
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -9,8 +8,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from melonwood._model.links import Numbers
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import Table, as_table
+from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from melonwood.tree.multiway import C45Classifier, ID3Classifier
+from melonwood.tree.structure import LEAF, Tree
+
+_TREES_AND_FORESTS = (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    C45Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 
 def take_columns(X: Any, positions: NDArray[np.int64]) -> Any:
@@ -25,10 +38,10 @@ def take_columns(X: Any, positions: NDArray[np.int64]) -> Any:
     return frame[:, positions.tolist()].to_native()
 
 
-def names_only(table: Table) -> Schema:
-    """A schema that matches columns and knows nothing of cells, which others may read their way."""
+def names_only(table: Table) -> pd.DataFrame:
+    """The table's columns without their cells, which other libraries read in their own way."""
     blank = np.zeros((min(1, len(table)), table.shape[1]))
-    return Schema.learn(pd.DataFrame(blank, columns=getattr(table, "columns", None)))
+    return pd.DataFrame(blank, columns=getattr(table, "columns", None))
 
 
 def narrowed(schema: Schema, positions: NDArray[np.int64]) -> Schema:
@@ -36,6 +49,12 @@ def narrowed(schema: Schema, positions: NDArray[np.int64]) -> Schema:
     if len(positions) == len(schema.columns):
         return schema
     return dataclasses.replace(schema, columns=tuple(schema.columns[p] for p in positions))
+
+
+def on_columns(tree: Tree, positions: NDArray[np.int64]) -> Tree:
+    """A tree that was grown on just those columns, as a tree of the whole table."""
+    column = np.where(tree.column == LEAF, LEAF, positions[tree.column])
+    return dataclasses.replace(tree, column=column.astype(np.int32))
 
 
 def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:
@@ -51,23 +70,17 @@ def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:
     return frame
 
 
-def reading_encoded(member: Any) -> Any:
-    """A twin of one of our models that takes encoded rows, so that one encoding serves them all."""
-    twin = copy.copy(member)
-    twin.schema_ = _AlreadyEncoded(member.schema_)
-    return twin
+def takes_encoded_rows(member: Any) -> bool:
+    """Whether `raw_score` and `link` settle its predictions. A subclass may have its own way."""
+    return type(member) in _TREES_AND_FORESTS
 
 
-class _AlreadyEncoded:
-    """Stands in for a schema, except that it leaves rows as they are."""
-
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._schema, name)
-
-    def encode(self, X: Matrix, *_: Any) -> Matrix:
-        matrix = X.view()
-        matrix.setflags(write=False)
-        return matrix
+def votes(member: Any, probabilities: Numbers) -> Numbers:
+    """Rows by the member's classes: 1 for the class that it predicts from its `probabilities`."""
+    if getattr(member, "costs_", None) is not None:
+        predicted = member.costs_.decide(probabilities, member.classes_)
+    elif hasattr(member, "tree_"):
+        predicted = member.classes_[member.tree_.winners_among(probabilities)]
+    else:
+        predicted = member.classes_[probabilities.argmax(axis=1)]
+    return (predicted[:, None] == member.classes_).astype(np.float64)

@@ -1,6 +1,6 @@
 """A forest's one pass over the rows that each tree did not see."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,30 +11,35 @@ from melonwood._threads import slices, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 
-# Trees go in waves of about this many pairs of tree and row, which bounds the memory.
-_WAVE_PAIRS = 1 << 20
-_LEAST_WAVE = 8
+# Trees go in batches of about this many pairs of tree and row, which bounds the memory.
+_BATCH_PAIRS = 1 << 20
+_LEAST_BATCH = 8
 
 
-class Unseen(NamedTuple):
-    totals: NDArray[np.float64]  # Rows by outputs: the sum of the leaves
-    votes: NDArray[np.int64]  # The number of trees in each sum
-    gains: NDArray[np.float64]  # By column; see `add_oob_gains`
+def batches_out_of_bag(
+    bags: Bags, votes: NDArray[np.int64], threads: int
+) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+    """Runs of trees, with the rows that each tree saw. Those that it did not see gain a vote."""
+    for trees in slices(len(bags.seeds), max(_LEAST_BATCH, _BATCH_PAIRS // bags.rows)):
+        in_bag = bags.counts(trees, threads) > 0
+        votes += len(in_bag) - in_bag.sum(axis=0, dtype=np.int32)
+        yield trees, in_bag
 
 
-def walk_out_of_bag(grown: Grown, data: Training, bags: Bags, threads: int) -> Unseen:
+def walk_out_of_bag(
+    grown: Grown, data: Training, bags: Bags, threads: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]:
+    """Each row's sum of leaves and their number, and each column's gain; see `add_oob_gains`."""
     trees, (rows, columns) = grown.trees, data.matrix.shape
-    totals, votes = np.zeros((rows, trees.outputs)), np.full(rows, len(trees))
+    totals, votes = np.zeros((rows, trees.outputs)), np.zeros(rows, np.int64)
     gains = np.zeros((len(trees), columns))
     with track("Scoring out of bag", len(trees)) as advance:
-        for wave in slices(len(trees), max(_LEAST_WAVE, _WAVE_PAIRS // rows)):
-            in_bag = bags.counts(wave, threads) > 0
+        for batch, in_bag in batches_out_of_bag(bags, votes, threads):
             leaves = np.full(in_bag.shape, -1, np.int32)
-            trees[wave].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
-            votes -= in_bag.sum(axis=0, dtype=np.int32)
-            _add_gains(grown[wave], leaves, data, gains[wave], threads)
+            trees[batch].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
+            _add_gains(grown[batch], leaves, data, gains[batch], threads)
             advance(len(leaves))
-    return Unseen(totals, votes, gains.sum(axis=0))
+    return totals, votes, gains.sum(axis=0)
 
 
 def _add_gains(

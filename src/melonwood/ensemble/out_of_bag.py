@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._model.estimator import check_choice
+from melonwood.ensemble.bags import Bags
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,23 +36,19 @@ class OutOfBag:
         """
         covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
-        truth, weights = target[scored], weights[scored]
-        guess = (predictions if classes is None else predictions.argmax(axis=1))[scored]
+        truth, predicted, by_class = target[scored], predictions[scored], np.empty(0)
+        if classes is not None:
+            predicted = predicted.argmax(axis=1)
+            by_class = np.bincount(target, covered) / np.bincount(target)
         if not scored.any():
             score = np.nan
         elif metric:
-            score = (
-                metric(truth, guess)
-                if classes is None
-                else metric(classes.take(truth), classes.take(guess.astype(int)))
-            )
+            pair = (truth, predicted) if classes is None else (classes[truth], classes[predicted])
+            score = metric(*pair)
         elif classes is None:
-            score = _r_squared(truth, guess, weights)
+            score = _r_squared(truth, predicted, weights[scored])
         else:
-            score = np.average(truth == guess, weights=weights)
-        by_class = (
-            np.empty(0) if classes is None else np.bincount(target, covered) / np.bincount(target)
-        )
+            score = np.average(truth == predicted, weights=weights[scored])
         return cls(predictions, float(score), float(covered.mean()), by_class)
 
 
@@ -71,6 +68,7 @@ class OutOfBagMixin:
     """scikit-learn's names for an estimator's out-of-bag results."""
 
     out_of_bag_: OutOfBag | None
+    bags_: Bags | None
     # The estimator's parameters:
     bootstrap: bool
     max_samples: float | None
@@ -100,6 +98,47 @@ class OutOfBagMixin:
     def oob_prediction_(self) -> NDArray[np.float64]:
         """A regressor's prediction for each training row; NaN if it was in every bag."""
         return self._out_of_bag(dimensions=1).predictions
+
+    def oob_raw_score(self, matrix: Any) -> NDArray[np.float64]:
+        """`raw_score` of the training rows, each from the members that did not see it.
+
+        Parameters
+        ----------
+        matrix : array of shape (n_training_rows, n_columns)
+            From `encode`. Rows count by their position, so cells may be changed or shuffled.
+
+        Returns
+        -------
+        ndarray of shape (n_training_rows, n_outputs)
+            NaN for a row that was in every bag.
+        """
+        if self.bags_ is None:
+            raise InputError("A forest fitted on partitions does not know its trees' rows.")
+        if len(matrix) != self.bags_.rows:
+            raise InputError(
+                f"Only the {self.bags_.rows:,} training rows can be out of bag, but there are "
+                f"{len(matrix):,} here."
+            )
+        totals, votes = np.zeros((len(matrix), self._outputs)), np.zeros(len(matrix), np.int64)
+        self._add_out_of_bag(matrix, totals, votes)
+        return totals / np.where(votes, votes, np.nan)[:, None]
+
+    @property
+    def _outputs(self) -> int:
+        raise NotImplementedError
+
+    def _add_out_of_bag(
+        self, matrix: Any, totals: NDArray[np.float64], votes: NDArray[np.int64]
+    ) -> None:
+        """Add each member's scores, and 1, for the rows that it did not see."""
+        raise NotImplementedError
+
+    def _keep_out_of_bag(
+        self, predictions: NDArray[np.float64], target: NDArray[Any], weights: NDArray[np.float64]
+    ) -> None:
+        metric = self.oob_score if callable(self.oob_score) else None
+        classes = getattr(self, "classes_", None)
+        self.out_of_bag_ = OutOfBag.of(predictions, target, weights, classes, metric)
 
     def _scores_out_of_bag(self) -> bool:
         check_choice("bootstrap", self.bootstrap, [True, False])

@@ -1,16 +1,24 @@
 """The one form in which every tree model shows itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 
+from melonwood._kernels.cells import cells_of
+from melonwood._kernels.predict.route import WALKERS, LeafValues, Routes, add_leaves
 from melonwood._model.links import Link, Numbers
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.tree.routing import LeafAssignment
-from melonwood.tree.structure import Tree
+from melonwood.tree.structure import LEAF, Tree
+
+_BLOCK_CELLS = 1 << 16
+_WALKERS_WORTH_THREADS = 20_000
 
 
 class Trees(Protocol):
@@ -31,7 +39,7 @@ class Trees(Protocol):
 class TreeEnsemble:
     """A tree model as `link(base + scale * sum of the trees' leaves)`.
 
-    Get one from `as_trees()` of a fitted tree, forest or ensemble of bagged trees. Iterating gives
+    Get one from `as_trees()` of a fitted tree or of any ensemble of trees. Iterating gives
     each tree as a `Tree`, with the training weight and the value of every node.
 
     Attributes
@@ -81,7 +89,7 @@ class TreeEnsemble:
 
 @dataclass(frozen=True, eq=False)
 class TreeList:
-    """Trees that each stay in their own arrays."""
+    """Trees that each stay in their own arrays, and are joined for speed when first walked."""
 
     trees: tuple[Tree, ...]
     level_counts: NDArray[np.int64]
@@ -97,7 +105,46 @@ class TreeList:
         return iter(self.trees)
 
     def totals(self, matrix: Matrix, n_jobs: int | None) -> Numbers:
-        totals = np.zeros((len(matrix), self.outputs))
-        for tree in self.trees:
-            totals += LeafAssignment(tree, self.level_counts, matrix, n_jobs).blend(tree.value)
+        (rows, columns), levels = matrix.shape, self.level_counts
+        totals = np.zeros((rows, self.outputs))
+        if (joined := self._joined) is None:
+            for tree in self.trees:
+                totals += LeafAssignment(tree, levels, matrix, n_jobs).blend(tree.value)
+            return totals
+        cells = cells_of(matrix)
+
+        def add(part: slice) -> None:
+            scratch = np.empty((2, WALKERS), np.uint32), np.empty(WALKERS, np.int32)
+            add_leaves(*joined, levels, cells, part.start, *scratch, totals[part])
+
+        threads = thread_count(n_jobs) if rows * len(self) >= _WALKERS_WORTH_THREADS else 1
+        thread_map(add, slices(rows, max(64, _BLOCK_CELLS // columns), threads), threads)
         return totals
+
+    @cached_property
+    def _joined(self) -> tuple[Routes, NDArray[np.int64], LeafValues] | None:
+        """The routes end to end, the roots and the leaves; None if each tree is walked alone."""
+        if len(self) == 1 or any(tree.mixes or tree.level_keys for tree in self):
+            return None
+        parts, roots, nodes, levels = [], [], 0, 0
+        for tree in self:
+            routes, steps = tree.routes, tree.routes.steps.copy()
+            steps["first_child"] += nodes
+            steps["missing_child"] += nodes
+            parts.append(routes._replace(steps=steps, level_start=routes.level_start[:-1] + levels))
+            roots.append(nodes)
+            nodes, levels = nodes + len(tree), levels + len(tree.levels)
+        # Naming the dtype keeps the records aligned, which joining them would undo.
+        arrays = (np.concatenate(same, dtype=same[0].dtype) for same in zip(*parts, strict=True))
+        leaves = vstack([csr_array(tree.value * (tree.column == LEAF)[:, None]) for tree in self])
+        start, output = leaves.indptr.astype(np.uint32), leaves.indices.astype(np.uint32)
+        return Routes(*arrays), np.array(roots), LeafValues(start, output, leaves.data)
+
+
+def with_leaf_values(tree: Tree, values: Numbers) -> Tree:
+    """`tree` with these `values` at its leaves, and their weighted mean at each split."""
+    weights = np.where(tree.column == LEAF, tree.weight, 0)[:, None]
+    values, splits = values.astype(np.float64), tree.splits
+    sums, totals = tree.over_subtrees(weights * values), tree.over_subtrees(weights)
+    values[splits] = sums[splits] / totals[splits]
+    return replace(tree, value=values, tie_order=None)

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from melonwood._kernels.cells import cells_of
-from melonwood._kernels.predict.route import Routes, descend, spread
+from melonwood._kernels.cells import Cells, cells_of
+from melonwood._kernels.predict.route import WALKERS, Routes, descend, spread
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.structure import LEAF, Tree
 
-_BLOCK_ROWS = 128
 _ROWS_WORTH_THREADS = 30_000
 _ROWS_PER_TASK = 100_000
 _SHARES_PER_BATCH = 1 << 19
@@ -33,7 +32,7 @@ def decimal_columns(schema: Schema) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class LeafAssignment:
-    """Some rows' passage through a tree. Most reach one leaf; a mixed row reaches several."""
+    """The leaves that some rows reach in a tree. Most reach one; a mixed row reaches several."""
 
     tree: Tree
     level_counts: NDArray[np.int64]
@@ -67,7 +66,7 @@ class LeafAssignment:
         if not self.tree.mixes:
             return
         rows = np.flatnonzero(self.tree.column[self.stops] != LEAF)
-        cells = cells_of(self.matrix)
+        cells = self._cells
         room = len(self.tree) + min(_SHARES_PER_BATCH, len(rows) * len(self.tree))
         while len(rows):
             nodes, shares = np.empty(room, np.int32), np.empty(room)
@@ -85,12 +84,20 @@ class LeafAssignment:
         """Each row's leaf or, for a mixed row, the node at which it is first divided."""
         return self._descend(self.tree.routes)
 
+    @property
+    def _cells(self) -> Cells:
+        """The rows as the tree's splits read them."""
+        matrix = self.matrix.copy() if self.tree.level_keys else self.matrix
+        for column, keys in (self.tree.level_keys or {}).items():
+            matrix[:, column] = keys[np.nan_to_num(matrix[:, column] + 1).astype(np.intp)]
+        return cells_of(matrix)
+
     def _descend(self, routes: Routes) -> NDArray[np.int32]:
-        cells, reached = cells_of(self.matrix), np.empty(len(self.matrix), np.int32)
+        cells, reached = self._cells, np.empty(len(self.matrix), np.int32)
 
         def work(rows: slice) -> None:
-            moving = np.empty(_BLOCK_ROWS, np.uint32)
-            descend(routes, self.level_counts, cells, rows.start, rows.stop, moving, reached)
+            walkers = np.empty((2, WALKERS), np.uint32)
+            descend(routes, self.level_counts, cells, rows.start, walkers, reached[rows])
 
         if len(reached) < _ROWS_WORTH_THREADS:
             work(slice(0, len(reached)))

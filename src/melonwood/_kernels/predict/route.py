@@ -1,4 +1,7 @@
-"""Sending rows down a single tree, binary or multiway."""
+"""Sending rows down trees, binary or multiway, whose splits each list their own categories.
+
+A forest's walk is faster, but it needs one order of the levels for a whole tree.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +12,8 @@ from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 
 LAST_BIT = 63  # It stands for all higher levels too.
+WALKERS = 256
+_STEPS_PER_ROUND = 3
 
 # A leaf leads to itself, and so does a split for the rows that it would mix.
 STEP = np.dtype(
@@ -25,7 +30,7 @@ STEP = np.dtype(
 
 
 class Routes(NamedTuple):
-    """A tree, with all that a step needs side by side in memory."""
+    """A tree, or several end to end, with all that a step needs side by side in memory."""
 
     steps: NDArray[Any]
     level_start: NDArray[np.int64]
@@ -33,6 +38,14 @@ class Routes(NamedTuple):
     level_branch: NDArray[np.int32]
     child_count: NDArray[np.int32]
     share: NDArray[np.float64]  # Of the parent's weight.
+
+
+class LeafValues(NamedTuple):
+    """A sparse matrix of nodes by outputs, in compressed rows."""
+
+    start: NDArray[np.uint32]
+    output: NDArray[np.uint32]
+    amount: NDArray[np.float64]
 
 
 @inline
@@ -62,32 +75,74 @@ def _next(
     return last if is_empty_branch else step.missing_child
 
 
+@inline
+def _descend(
+    routes: Routes,
+    level_counts: NDArray[np.int64],
+    cells: Cells,
+    root: int,
+    first: int,
+    walkers: NDArray[np.uint32],
+    reached: NDArray[np.int32],
+) -> None:
+    """Rows step together, so that one row's wait for memory overlaps the others'."""
+    rows, at, count = walkers[0], walkers[1], len(reached)
+    for i in range(count):
+        rows[i], at[i] = i, root
+    while count:
+        for _ in range(_STEPS_PER_ROUND - 1):
+            for i in range(count):
+                at[i] = _next(routes, level_counts, cells, first + i64(rows[i]), at[i])
+        kept = 0
+        for i in range(count):
+            row, node = rows[i], at[i]
+            child = _next(routes, level_counts, cells, first + i64(row), node)
+            reached[row], rows[u64(kept)], at[u64(kept)] = child, row, child
+            kept += (child != node) & (routes.steps[child].first_child != child)
+        count = kept
+
+
 @kernel
 def descend(
     routes: Routes,
     level_counts: NDArray[np.int64],
     cells: Cells,
-    start: int,
-    stop: int,
-    moving: NDArray[np.uint32],
+    first: int,
+    walkers: NDArray[np.uint32],
     reached: NDArray[np.int32],
 ) -> None:
-    """Move rows `start` to `stop` from the root to a leaf, or to a node that mixes its branches."""
-    # A block of rows advances together, so that one row's wait for memory overlaps the others'.
-    for first in range(start, stop, len(moving)):
-        count = min(len(moving), stop - first)
-        for i in range(count):
-            moving[i] = first + i
-            reached[first + i] = 0
-        while count:
-            kept = 0
-            for i in range(count):
-                row = moving[i]
-                node = u32(reached[row])
-                child = _next(routes, level_counts, cells, i64(row), node)
-                reached[row], moving[u64(kept)] = child, row
-                kept += child != node
-            count = kept
+    """Move the rows from `first` on to a leaf, or to a node that mixes its branches.
+
+    `walkers` is scratch space, 2 by `WALKERS`.
+    """
+    for begin in range(0, len(reached), WALKERS):
+        block = reached[begin : begin + WALKERS]
+        _descend(routes, level_counts, cells, i64(0), first + begin, walkers, block)
+
+
+@kernel
+def add_leaves(
+    routes: Routes,
+    roots: NDArray[np.int64],
+    values: LeafValues,
+    level_counts: NDArray[np.int64],
+    cells: Cells,
+    first: int,
+    walkers: NDArray[np.uint32],
+    reached: NDArray[np.int32],
+    totals: NDArray[np.float64],
+) -> None:
+    """Add each tree's leaf, in order, to the `totals` of the rows from `first` on.
+
+    No split may mix its branches. `reached` is scratch space for `WALKERS` nodes.
+    """
+    for root in roots:
+        for begin in range(0, len(totals), WALKERS):
+            leaves = reached[: len(totals) - begin]
+            _descend(routes, level_counts, cells, root, first + begin, walkers, leaves)
+            for i in range(len(leaves)):
+                for entry in range(values.start[u32(leaves[i])], values.start[u32(leaves[i] + 1)]):
+                    totals[u64(begin + i), values.output[entry]] += values.amount[entry]
 
 
 @kernel
