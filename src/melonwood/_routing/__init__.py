@@ -5,12 +5,13 @@ part of the rows.
 """
 
 from melonwood._routing.fitting import fit_model, require_weighable, takes_weights
-from melonwood._routing.structure import parts, unwrap, will_have
+from melonwood._routing.structure import learner_of, parts, unwrap, will_have
 from melonwood._routing.target import for_target
 
 __all__ = [
     "fit_model",
     "for_target",
+    "learner_of",
     "parts",
     "require_weighable",
     "takes_weights",

@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from melonwood._model.wrapper import Wrapper
+
 
 def parts(model: Any) -> list[Any]:
     """`model` and every estimator inside it, transformers and samplers too."""
@@ -24,9 +26,19 @@ def members(model: Any) -> list[Any]:
 
 
 def unwrap(model: Any) -> list[Any]:
-    """`model`, its only member, that one's only member, and so on."""
-    inside = members(model)
+    """`model`, its only member, that one's only member, and so on.
+
+    The member of a fitted `Wrapper` is its fitted copy.
+    """
+    if isinstance(model, Wrapper):
+        return [model, *unwrap(vars(model).get("estimator_", model.estimator))]
+    inside = members(model) if isinstance(model, BaseEstimator) else []
     return [model, *unwrap(inside[0])] if len(inside) == 1 else [model]
+
+
+def learner_of(model: Any) -> Any:
+    """The model that reads the table: `model`, or what `CostSensitive` and `Rebalanced` wrap."""
+    return next(layer for layer in unwrap(model) if not isinstance(layer, Wrapper))
 
 
 def will_have(model: Any, method: str) -> bool:
