@@ -35,6 +35,8 @@ class Model(Protocol):
 class TableEstimator(BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and gaps."""
 
+    interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
+
     schema_: Schema
     target_name_: str | None = None
     learnt_rows_: LearntRows | None = None  # Set for a model that the command trains

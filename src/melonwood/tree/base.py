@@ -27,6 +27,8 @@ from melonwood.tree.structure import LEAF, Tree
 class SingleTree(TreeExports, TableEstimator):
     """The base of ID3, C4.5 and CART: pruning on held-out rows, exports and the working."""
 
+    interpretable = True
+
     tree_: Tree
     pruning_: PruningCurve | None
 
