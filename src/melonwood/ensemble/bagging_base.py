@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from melonwood._batches import in_order
 from melonwood._errors import InputError, check_scalar
 from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._model.wrapper import (
     MetaEstimator,
@@ -30,7 +31,6 @@ from melonwood.data.targets import encode_groups, encode_weights, in_rows, requi
 from melonwood.ensemble import members
 from melonwood.ensemble.bagged_trees import BagGrower
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
 from melonwood.tree.base import SingleTree
 from melonwood.tree.ensemble import TreeEnsemble, TreeList

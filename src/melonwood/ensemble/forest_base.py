@@ -10,13 +10,13 @@ from sklearn.base import is_classifier
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator, check_choice, refuse_changes
+from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.ensemble import chance
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.fingerprint import Fingerprint
 from melonwood.ensemble.growing import Grown, Training, grow_forest
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin

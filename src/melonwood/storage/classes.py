@@ -27,7 +27,7 @@ CLASSES = {
     "costs": "melonwood.metrics.costs:Costs",
     "decision_tree_classifier": "melonwood.tree.cart:DecisionTreeClassifier",
     "decision_tree_regressor": "melonwood.tree.cart:DecisionTreeRegressor",
-    "fingerprint": "melonwood.ensemble.fingerprint:Fingerprint",
+    "fingerprint": "melonwood._model.fingerprint:Fingerprint",
     "id3_classifier": "melonwood.tree.multiway:ID3Classifier",
     "isolation_forest": "melonwood.ensemble.isolation:IsolationForest",
     "isolation_trees": "melonwood.ensemble.isolation_trees:IsolationTrees",
