@@ -15,6 +15,7 @@ from melonwood.data.targets import encode_classes, encode_numbers, encode_weight
 class BaselineClassifier(ClassifierMixin, TableEstimator):
     """Gives every row the class shares of the training rows."""
 
+    interpretable = True
     classes_: NDArray[Any]
     shares_: NDArray[np.float64]
 
@@ -48,6 +49,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
 class BaselineRegressor(RegressorMixin, TableEstimator):
     """Gives every row the mean of the training rows or, to suit absolute errors, their median."""
 
+    interpretable = True
     value_: float
 
     def __init__(self, median: bool = False) -> None:
@@ -56,10 +58,7 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = len(self._learn_table(X))
         target, weights = encode_numbers(y, rows), encode_weights(sample_weight, rows)
-        if self.median:
-            self.value_ = float(np.quantile(target, 0.5, weights=weights, method="inverted_cdf"))
-        else:
-            self.value_ = float(np.average(target, weights=weights))
+        self.value_ = centre(target, weights, self.median)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -73,3 +72,10 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
     def _check_loaded(self) -> None:
         if not np.isfinite(self.value_):
             raise InputError("the value must be finite")
+
+
+def centre(target: NDArray[Any], weights: NDArray[Any] | None, median: bool) -> float:
+    """The weighted mean or median."""
+    if median:
+        return float(np.quantile(target, 0.5, weights=weights, method="inverted_cdf"))
+    return float(np.average(target, weights=weights))

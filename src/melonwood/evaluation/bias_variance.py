@@ -15,10 +15,10 @@ from melonwood._result import Result
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.evaluation.leaks.copies import equal_rows
-from melonwood.evaluation.running.folds import Job, candidate, run
+from melonwood.evaluation.running.folds import run
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Split
-from melonwood.evaluation.setup.models import as_seed, seeds
+from melonwood.evaluation.setup.models import as_seed
 from melonwood.evaluation.setup.task import Task, build_task
 from melonwood.splits import Bootstrap
 
@@ -64,14 +64,20 @@ class BiasVariance(Result):
     curve: pd.DataFrame | None
     notes: list[str]
 
+    @property
+    def terms(self) -> dict[str, str]:
+        """The attributes that hold the loss and then its parts, and the name of each in words."""
+        squared = self.kind == "squared"
+        loss, bias, net = (
+            ("mean squared error", "bias²", "") if squared else ("error rate", "bias", "net ")
+        )
+        terms = {"loss": loss, "bias": bias, "net_variance": f"{net}variance"}
+        unknown = self.noise is None
+        return terms | ({"bias": f"{bias} and noise"} if unknown else {"net_noise": f"{net}noise"})
+
     def __str__(self) -> str:
-        loss, bias, net = ("Mean squared error", "bias²", "")
-        if self.kind == "0-1":
-            loss, bias, net = ("Error rate", "bias", "net ")
-        terms = [f"{bias}{' and noise' if self.noise is None else ''} {self.bias:.4g}"]
-        terms.append(f"{net}variance {self.net_variance:.4g}")
-        terms += [] if self.net_noise is None else [f"{net}noise {self.net_noise:.4g}"]
-        lines = [f"{loss} {self.loss:.4g}: {' + '.join(terms)}.", *self.notes]
+        loss, *parts = (f"{words} {getattr(self, name):.4g}" for name, words in self.terms.items())
+        lines = [f"{loss.capitalize()}: {' + '.join(parts)}.", *self.notes]
         if self.curve is not None:
             table = self.curve[_PARTS[:4]].dropna(axis=1).to_string(float_format="{:.4g}".format)
             lines[:0] = [table, "", f"The loss is least at {self.parameter}={self.best!r}."]
@@ -156,14 +162,8 @@ def bias_variance(
 def _predict(
     model: Any, task: Task, splits: list[Split], seed: int, n_jobs: int | None
 ) -> Predictions:
-    view, groups = task.seen_by(model), task.groups_and_copies
-    ready = candidate(model, task)
-    jobs = [
-        (view, Job(ready, split, [split.test], split_seed, groups))
-        for split, split_seed in zip(splits, seeds(seed, len(splits)), strict=True)
-    ]
-    pieces = []
-    for outcome in run(jobs, n_jobs, "Refitting"):
+    fits, pieces = [(split, [split.test]) for split in splits], []
+    for outcome in run([model], task, fits, task.groups_and_copies, seed, n_jobs)[0]:
         if isinstance(outcome, str):
             raise InputError(f"{type(model).__name__} failed on a bootstrap draw: {outcome}.")
         pieces.append(Predictions(outcome[0].rows, outcome[0].y_pred))

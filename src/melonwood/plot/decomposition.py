@@ -18,15 +18,7 @@ def bias_variance(result: BiasVariance, ax: Axes | None = None) -> Axes:
         From `melonwood.bias_variance`.
     ax : Axes, optional
     """
-    squared = result.kind == "squared"
-    loss, bias, net = (
-        ("mean squared error", "bias²", "") if squared else ("error rate", "bias", "net ")
-    )
-    parts = {"loss": loss, "bias": bias, "net_variance": f"{net}variance"}
-    if result.noise is None:
-        parts["bias"] += " and noise"
-    else:
-        parts["net_noise"] = f"{net}noise"
+    parts = result.terms
     colors = [INK, *COLORS][: len(parts)]
 
     if result.curve is None:

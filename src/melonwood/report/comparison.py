@@ -10,12 +10,18 @@ from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.cost_ranges import ratio_text
 from melonwood.evaluation.conclusion.verdict import called
+from melonwood.evaluation.scoring.metrics import METRICS
 from melonwood.report.blocks import Block, Code, Facts, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page, bare
-from melonwood.report.terms import MEANINGS, TITLES
 from melonwood.stats.significance import p_figure
 
 _MOST_CLASSES = 30
+_MEANINGS = {
+    "training": "The first column's measure, on rows that the model had learnt from.",
+    "baseline": "Ignores every column, and gives all rows the same prediction.",
+    "flag all": "Gives every row the positive class.",
+    "flag none": "Gives no row the positive class.",
+}
 
 
 def write_report(
@@ -76,13 +82,15 @@ def _score_table(result: Comparison, caption: str) -> Table:
 
 
 def _meanings(result: Comparison) -> Table:
-    names = [name for name in [*result.table(), *result.references] if name in MEANINGS]
-    rows = [(_title(name), MEANINGS[name]) for name in names]
+    meanings = _MEANINGS | {name: metric.meaning for name, metric in METRICS.items()}
+    rows = [
+        (_title(n), meanings[n]) for n in [*result.table(), *result.references] if n in meanings
+    ]
     return Table(["Term", "Meaning"], rows, words=[1], folded="What the terms mean")
 
 
 def _title(name: str) -> str:
-    return TITLES.get(name, name.replace("_", " ").capitalize())
+    return (name in METRICS and METRICS[name].title) or name.replace("_", " ").capitalize()
 
 
 def _lead_table(result: Comparison) -> Table:

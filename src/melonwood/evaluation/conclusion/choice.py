@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from melonwood.evaluation.conclusion.inference import Experiment
+from melonwood.evaluation.conclusion.remedies import too_good
 
 # Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
 _AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
@@ -47,9 +48,20 @@ class Choice:
 
     @cached_property
     def recommended(self) -> str | None:
-        """The simplest model that beats the baseline and that no other beats, if that is clear."""
-        simplest = self._simplest
-        return None if simplest is None or self._may_be_far_worse(simplest) else simplest
+        """The leader, or a simpler model that is shown to be about as good."""
+        if self.warnings or not self._useful:
+            return None
+        close = (name for name in self._simpler if not self._may_be_far_worse(name))
+        return next(close, self._leader)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """The reasons to suspect a leak."""
+        named = [
+            *filter(None, [self.experiment.task.leaks.warning]),
+            *self.experiment.design.warnings,
+        ]
+        return named or [*filter(None, [too_good(self.experiment, self.ranked[0])])]
 
     @property
     def leads(self) -> pd.DataFrame:
@@ -63,14 +75,18 @@ class Choice:
         """The model to weigh against the leader: the simplest that will do, or the closest."""
         best, *rest = self.ranked
         close = (name for name in rest if not self._beats(best, name))
-        return self._simplest if self._simplest in rest else next(close, rest[0])
+        return next(n for n in [self.recommended, *self._simpler, *close, *rest] if n and n != best)
+
+    @property
+    def _leader(self) -> str:
+        """The best sound model. Failing that the best of all, as it then beats a useful one."""
+        return (self._sound or self.ranked)[0]
 
     @cached_property
-    def _simplest(self) -> str | None:
-        """The simplest of the sound models, unless several are all as simple."""
-        if self._sound[1:] and len({self.complexity[name] for name in self._sound}) == 1:
-            return None
-        return min(self._sound, key=self.complexity.__getitem__, default=None)
+    def _simpler(self) -> list[str]:
+        """The sound models that are simpler than the leader, the simplest first."""
+        simpler = (n for n in self._sound if self.complexity[n] < self.complexity[self._leader])
+        return sorted(simpler, key=self.complexity.__getitem__)
 
     @cached_property
     def _useful(self) -> list[str]:
@@ -85,28 +101,20 @@ class Choice:
 
     def _may_be_far_worse(self, name: str) -> bool:
         """Whether the interval leaves room for the leader to be far better than `name`."""
-        best = self.ranked[0]
-        if name == best or not (lead := self._lead(best, name)).size:
-            return False
-        errors, gain = self.experiment.errors(best), self._lead(best, self.bar).size
-        return lead.most > min(_AFFORDABLE_ERRORS * errors, _AFFORDABLE_LEAD * gain)
+        best = self._leader
+        lead, gain = self._leads[best, name], self._leads[best, self.bar].size
+        affordable = min(_AFFORDABLE_ERRORS * self.experiment.errors(best), _AFFORDABLE_LEAD * gain)
+        return bool(lead.size) and lead.most > affordable
 
     def _beats(self, a: str, b: str) -> bool:
-        lead = self._lead(a, b)
+        lead = self._leads[a, b]
         return lead.size > 0 and lead.pvalue < self.experiment.alpha
-
-    def _lead(self, a: str, b: str) -> Lead:
-        return self._leads[a, b]
 
     @cached_property
     def _leads(self) -> dict[tuple[str, str], Lead]:
         leads = {}
-        for a, b, gap, low, high, pvalue in self.pairs.itertuples(index=False):
-            above, below = (
-                ((a, b), (b, a)) if self.experiment.metric.higher_is_better else ((b, a), (a, b))
-            )
-            leads[above], leads[below] = (
-                Lead(gap, low, high, pvalue),
-                Lead(-gap, -high, -low, pvalue),
-            )
+        for a, b, difference, low, high, pvalue in self.pairs.itertuples(index=False):
+            pair = (a, b) if self.experiment.metric.higher_is_better else (b, a)
+            leads[pair] = Lead(difference, low, high, pvalue)
+            leads[pair[::-1]] = Lead(-difference, -high, -low, pvalue)
         return leads

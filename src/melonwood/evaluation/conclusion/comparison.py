@@ -30,8 +30,8 @@ class Comparison(Result):
     winner : str or None
         The model that beats every other at the level `alpha`.
     recommended : str or None
-        The model that the verdict says to use: the simplest of those that beat the baseline and
-        that no other beats. None if its interval allows it to be much worse than the leader.
+        The model to use: the leader, or a simpler one that is shown to be about as good. None only
+        if no model is shown to beat the baseline, or if the verdict warns of a leak.
     summary : DataFrame
         For each model, best first, and then each of `references`: the `mean` score on test rows,
         its interval from `low` to `high`, and the score on training rows (`train`).
@@ -98,8 +98,7 @@ class Comparison(Result):
     repeat: str = ""
     _task: Task
     _design: Design
-    _trials: dict[str, Trial]  # Of the models, best first.
-    _rules: dict[str, Trial]
+    _trials: dict[str, Trial]  # In the order of `summary`.
 
     @property
     def score(self) -> float:
@@ -109,13 +108,13 @@ class Comparison(Result):
     @property
     def ranked(self) -> list[str]:
         """The models that came through, best first."""
-        return list(self._trials)
+        return [name for name in self._trials if name not in self.references]
 
     @cached_property
     def measures(self) -> pd.DataFrame:
         """The rows of `summary` by other usual metrics, untested."""
         table = {
-            metric.name: score(self._trials | self._rules, self._task, self._design, metric).means
+            metric.name: score(self._trials, self._task, self._design, metric).means
             for metric in usual_metrics(self._task)
             if metric.name != self.metric
         }
@@ -129,16 +128,11 @@ class Comparison(Result):
         `p_<class>` for each class.
         """
         tables = []
-        for name, trial in self._trials.items():
-            predictions, sizes = (
-                Predictions.pool(trial.tests),
-                [len(test.rows) for test in trial.tests],
-            )
-            table = {
-                "model": name,
-                "split": np.repeat(range(len(sizes)), sizes),
-                "row": predictions.rows,
-            }
+        for name in self.ranked:
+            tests = self._trials[name].tests
+            predictions = Predictions.pool(tests)
+            splits = np.repeat(range(len(tests)), [len(test.rows) for test in tests])
+            table = {"model": name, "split": splits, "row": predictions.rows}
             table["truth"] = self._decoded(self._task.truth[predictions.rows])
             table["prediction"] = self._decoded(predictions.y_pred)
             if predictions.probabilities is not None:
@@ -150,35 +144,26 @@ class Comparison(Result):
     @cached_property
     def confusions(self) -> dict[str, Confusion]:
         """Each classifier's confusion matrix, from the first time that each row was tested."""
-        task = self._task
+        truth, weights = self._first_truth
+        positive = self.positive if self.positive in truth else None
         return {
-            name: Confusion(
-                self._decoded(task.truth[predictions.rows]),
-                self._decoded(predictions.y_pred),
-                self.positive
-                if self.positive in self._decoded(task.truth[predictions.rows])
-                else None,
-                task.weights_of(predictions.rows),
-            )
-            for name, predictions in self._first_tests.items()
+            name: Confusion(truth, self._decoded(tested.y_pred), positive, weights)
+            for name, tested in self._first_tests.items()
             if self.classes
         }
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         """Each model's curves for the positive class, from the first test of each row."""
-        task, code = self._task, self._task.positive_code
+        truth, weights = self._first_truth
+        if self.positive is None or not 0 < np.mean(truth == self.positive) < 1:
+            return {}
         return {
             name: Ranking(
-                self._decoded(task.truth[predictions.rows]),
-                predictions.y_score[:, code],
-                self.positive,
-                task.weights_of(predictions.rows),
+                truth, tested.y_score[:, self._task.positive_code], self.positive, weights
             )
-            for name, predictions in self._first_tests.items()
-            if code is not None
-            and predictions.y_score is not None
-            and 0 < np.mean(task.truth[predictions.rows] == code) < 1
+            for name, tested in self._first_tests.items()
+            if tested.y_score is not None
         }
 
     @cached_property
@@ -188,15 +173,12 @@ class Comparison(Result):
         The share is that of the positive class or, without one, of each row's likeliest class.
         """
         task, tables = self._task, []
-        for name, predictions in self._first_tests.items():
-            if (shares := predictions.probabilities) is not None:
-                codes = shares.argmax(axis=1) if self.positive is None else task.positive_code
-                given = shares[np.arange(len(shares)), codes].clip(0, 1)
-                hits, weights = (
-                    task.truth[predictions.rows] == codes,
-                    task.weights_of(predictions.rows),
-                )
-                tables.append(Ranking(hits, given, True, weights).calibration().assign(model=name))
+        for name, tested in self._first_tests.items():
+            if (probabilities := tested.probabilities) is not None:
+                codes = probabilities.argmax(1) if self.positive is None else task.positive_code
+                chosen = probabilities[np.arange(len(probabilities)), codes].clip(0, 1)
+                hits, weights = task.truth[tested.rows] == codes, task.weights_of(tested.rows)
+                tables.append(Ranking(hits, chosen, True, weights).calibration().assign(model=name))
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         table = table.rename(columns={"score": "predicted"})
         return table.reindex(columns=["model", "predicted", "observed", "rows"])
@@ -243,9 +225,9 @@ class Comparison(Result):
         if self.summary["train"].notna().any():
             table["training"] = text["train"]
         for name, values in self.measures.dropna(axis=1, how="all").items():
-            is_share = self.task == "classification" and name != "cost"
-            places = 3 if is_share or name == "r2" else decimals_for(values.abs().min() or 1, 3)
-            table[name] = values.map(lambda value, places=places: figure(value, places))
+            is_bounded = np.isfinite(METRICS[str(name)].bounds[1])
+            places = 3 if is_bounded else decimals_for(values.abs().min() or 1, 3)
+            table[name] = [figure(value, places) for value in values]
         return table
 
     def to_dict(self) -> dict[str, Any]:
@@ -266,9 +248,15 @@ class Comparison(Result):
     @cached_property
     def _first_tests(self) -> dict[str, Predictions]:
         """Each row once, so that counts are counts of rows however often the splits repeat."""
-        pooled = {name: Predictions.pool(trial.tests) for name, trial in self._trials.items()}
+        pooled = {name: Predictions.pool(self._trials[name].tests) for name in self.ranked}
         first = np.unique(next(iter(pooled.values())).rows, return_index=True)[1]
         return {name: predictions.take(first) for name, predictions in pooled.items()}
+
+    @property
+    def _first_truth(self) -> tuple[Any, Any]:
+        """The target and the weights of the rows in `_first_tests`."""
+        rows = self._first_tests[self.ranked[0]].rows
+        return self._decoded(self._task.truth[rows]), self._task.weights_of(rows)
 
     def _decoded(self, values: Any) -> Any:
         return values if self._task.classes is None else self._task.classes[values]

@@ -32,11 +32,11 @@ def cost_by_ratio(task: Task, by_model: dict[str, Predictions], fixed: list[str]
     table = {FLAG_ALL: np.full(len(ratios), negatives.sum()), FLAG_NONE: ratios * positives.sum()}
     for name, predictions in by_model.items():
         if name in fixed or predictions.probabilities is None:
-            shares = (predictions.y_pred == code).astype(float)
+            probabilities = (predictions.y_pred == code).astype(float)
         else:
-            shares = predictions.probabilities[:, code]
+            probabilities = predictions.probabilities[:, code]
         # A row is flagged from the first ratio whose threshold is below its probability.
-        first = np.searchsorted(-1 / (1 + ratios), -shares, side="right")
+        first = np.searchsorted(-1 / (1 + ratios), -probabilities, side="right")
         alarms = np.bincount(first, negatives, len(ratios) + 1).cumsum()[:-1]
         misses = np.bincount(first, positives, len(ratios) + 1)[::-1].cumsum()[::-1][1:]
         table[name] = ratios * misses + alarms

@@ -1,10 +1,10 @@
 """Intervals and p-values, by the test that the design allows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,6 @@ from melonwood.metrics import Ranking
 from melonwood.stats.rows import compare_rankings
 from melonwood.stats.significance import differences
 
-PAIR_COLUMNS = ["a", "b", "difference", "low", "high", "pvalue"]
-
-_CORRECTED, _FIVE_BY_TWO = "corrected paired t test", "5×2cv F test"
-_MCNEMAR, _DELONG, _ROWS = "McNemar's exact test", "DeLong's test", "paired t test on the test rows"
 _FEWEST_ROWS = 10
 _WHY_UNTESTED = {
     "loo": "the training parts of leave-one-out are nearly all alike",
@@ -30,6 +26,14 @@ _WHY_UNTESTED = {
     "oob": "out-of-bag rows share their trees",
     "time": "periods in time order are not independent",
 }
+
+
+class Test(NamedTuple):
+    """A significance test, by its name in a sentence."""
+
+    name: str
+    pair: Callable[[str, str, float], stats.Significance]  # Of two models, at a level.
+    interval: Callable[[str], tuple[float, float]]  # Of one model's score.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,34 +51,35 @@ class Experiment:
         return score(self.trials, self.task, self.design, self.metric)
 
     @cached_property
-    def test(self) -> str | None:
-        """The name of the test that is valid here, if any is."""
-        if self.scores.pooled or self.design.kind in _WHY_UNTESTED:
-            return None
-        if self.design.kind != "holdout":
-            if self.task.rows < _FEWEST_ROWS:
-                return None
-            return _FIVE_BY_TWO if self.design.kind == "5x2" and self._df == 9 else _CORRECTED
-        rows = self.design.splits[0].test
-        if len(self.design.splits) > 1 or not self._units.any():
-            return None
-        independent = self._units.max() + 1 == len(rows)
-        if self.metric.name in ("accuracy", "error") and independent and self.task.weights is None:
-            return _MCNEMAR
-        if self.metric.name == "auc" and independent and self.task.positive is not None:
-            positives = np.count_nonzero(self.task.truth[rows] == self.task.positive_code)
-            return _DELONG if 2 <= positives <= len(rows) - 2 else None
-        return _ROWS if self.metric.per_row else None
-
-    @property
-    def why_untested(self) -> str:
-        if self.design.kind in _WHY_UNTESTED:
-            return _WHY_UNTESTED[self.design.kind]
-        if self.design.kind != "holdout" and self.task.rows < _FEWEST_ROWS:
+    def method(self) -> Test | str:
+        """The test that is valid here, or why none is. A new design gets its test in this place."""
+        kind, metric = self.design.kind, self.metric
+        if kind in _WHY_UNTESTED:
+            return _WHY_UNTESTED[kind]
+        if kind != "holdout" and self.task.rows < _FEWEST_ROWS:
             return f"splits of only {self.task.rows} rows repeat each other"
         if self.scores.pooled:
             return "some test parts are too small or too one-sided to be scored alone"
+        if kind == "5x2" and self._df == 9:
+            return Test("5×2cv F test", self._five_by_two, self._split_interval)
+        if kind != "holdout":
+            return Test("corrected paired t test", self._corrected_t, self._split_interval)
+        if len(self.design.splits) == 1 and self._units.any():
+            truth = self.task.truth[self.design.splits[0].test]
+            independent = self._units.max() + 1 == len(truth)
+            positives = np.count_nonzero(truth == self.task.positive_code)
+            if metric.name in ("accuracy", "error") and independent and self.task.weights is None:
+                return Test("McNemar's exact test", self._mcnemar, self._row_interval)
+            if metric.name == "auc" and independent and 2 <= positives <= len(truth) - 2:
+                return Test("DeLong's test", self._delong, self._auc_interval)
+            if metric.of_rows:
+                return Test("paired t test on the test rows", self._row_t, self._row_interval)
         return "a single hold-out gives no measure of this score's chance variation"
+
+    @property
+    def test(self) -> str | None:
+        """The name of the test that is valid here, if any is."""
+        return None if isinstance(self.method, str) else self.method.name
 
     @property
     def scarcest(self) -> str:
@@ -89,59 +94,68 @@ class Experiment:
         """How far a model's score is from a perfect one, which is 1 or 0."""
         score = self.scores.means[name]
         # scikit-learn's scorers give a loss as a negative number.
-        up_to_one = self.metric.name == "r2" or 0 <= score <= 1
+        up_to_one = self.metric.bounds[1] == 1 or 0 <= score <= 1
         return 1 - score if self.metric.higher_is_better and up_to_one else abs(score)
 
     def interval(self, name: str) -> tuple[float, float]:
         """The interval of one model's score."""
-        if self.test is None or math.isnan(self.scores.means[name]):
+        if isinstance(self.method, str) or math.isnan(self.scores.means[name]):
             return math.nan, math.nan
-        if self.test == _DELONG:
-            return self._rankings[name].auc_interval(max(0.5, 1 - self.alpha))
-        if self.design.kind == "holdout":
-            values = self._unit_scores(name)
-            found = stats.paired_t_test(values, 0 * values, 0, self.alpha)
-        else:
-            values = np.array(self.scores.by_split[name])
-            found = self._corrected(values, 0 * values, self.alpha)
-        return max(found.low, self.metric.bounds[0]), min(found.high, self.metric.bounds[1])
+        low, high = self.method.interval(name)
+        return max(low, self.metric.bounds[0]), min(high, self.metric.bounds[1])
 
     def pairs(self, names: Iterable[tuple[str, str]]) -> pd.DataFrame:
         """Test these pairs, corrected together by Holm's method."""
         pairs, means = list(names), self.scores.means
-        table = pd.DataFrame(pairs, columns=PAIR_COLUMNS[:2], dtype="str")
+        table = pd.DataFrame(pairs, columns=["a", "b"], dtype="str")
         table["difference"] = np.array([differences(means[a], means[b]) for a, b in pairs], float)
-        if self.test is None or not pairs:
+        if isinstance(self.method, str) or not pairs:
             return table.assign(low=math.nan, high=math.nan, pvalue=math.nan)
-        raw = np.array([self._test(a, b, self.alpha).pvalue for a, b in pairs])
+        raw = np.array([self.method.pair(a, b, self.alpha).pvalue for a, b in pairs])
         corrected = stats.holm(raw)
         # Each interval is taken at the level that Holm's method applied to its pair, so that it
         # excludes zero just when the corrected p-value is significant.
         steps = raw.argsort().argsort().clip(max=np.count_nonzero(corrected < self.alpha))
         levels = self.alpha / (len(pairs) - steps)
-        found = [self._test(a, b, level) for (a, b), level in zip(pairs, levels, strict=True)]
+        found = [self.method.pair(a, b, level) for (a, b), level in zip(pairs, levels, strict=True)]
         return table.assign(
             low=[f.low for f in found], high=[f.high for f in found], pvalue=corrected
         )
 
-    def _test(self, a: str, b: str, alpha: float) -> stats.Significance:
-        first, second = (np.array(self.scores.by_split[name]) for name in (a, b))
-        if self.test == _CORRECTED:
-            return self._corrected(first, second, alpha)
-        if self.test == _FIVE_BY_TWO:
-            return stats.five_by_two_test(first.reshape(5, 2), second.reshape(5, 2), alpha=alpha)
-        if self.test == _DELONG:
-            return compare_rankings(self._rankings[a], self._rankings[b], alpha)
-        if self.test == _ROWS:
-            return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
-        # McNemar's difference is in accuracy, which is that in error with the sides exchanged.
+    def _corrected_t(self, a: str, b: str, alpha: float) -> stats.Significance:
+        first, second = self.scores.by_split[a], self.scores.by_split[b]
+        return stats.paired_t_test(first, second, self.design.overlap, alpha, df=self._df)
+
+    def _five_by_two(self, a: str, b: str, alpha: float) -> stats.Significance:
+        first, second = (np.reshape(self.scores.by_split[name], (5, 2)) for name in (a, b))
+        return stats.five_by_two_test(first, second, alpha=alpha)
+
+    def _row_t(self, a: str, b: str, alpha: float) -> stats.Significance:
+        return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
+
+    def _delong(self, a: str, b: str, alpha: float) -> stats.Significance:
+        return compare_rankings(self._rankings[a], self._rankings[b], alpha)
+
+    def _mcnemar(self, a: str, b: str, alpha: float) -> stats.Significance:
+        # Its difference is in accuracy, which is that in error with the sides exchanged.
         sides = (a, b) if self.metric.higher_is_better else (b, a)
         first, second = (self.trials[name].tests[0].y_pred for name in sides)
         truth = self.task.truth[self.design.splits[0].test]
         return stats.mcnemar_test(truth, first, second, alpha=alpha)
 
-    def _corrected(self, a: NDArray[Any], b: NDArray[Any], alpha: float) -> stats.Significance:
-        return stats.paired_t_test(a, b, self.design.overlap, alpha, df=self._df)
+    def _split_interval(self, name: str) -> tuple[float, float]:
+        values = np.array(self.scores.by_split[name])
+        found = stats.paired_t_test(
+            values, 0 * values, self.design.overlap, self.alpha, df=self._df
+        )
+        return found.low, found.high
+
+    def _row_interval(self, name: str) -> tuple[float, float]:
+        found = stats.t_test(self._unit_scores(name), 0, self.alpha)
+        return found.low, found.high
+
+    def _auc_interval(self, name: str) -> tuple[float, float]:
+        return self._rankings[name].auc_interval(max(0.5, 1 - self.alpha))
 
     @cached_property
     def _df(self) -> int:
@@ -172,7 +186,6 @@ class Experiment:
 
     def _unit_scores(self, name: str) -> NDArray[Any]:
         """An independent value for each unit, with the mean and the variance of the score."""
-        assert self.metric.per_row
         predictions, mean = self.trials[name].tests[0], self.scores.means[name]
         weights = self.task.weights_of(predictions.rows)
         weights = np.ones(len(predictions.rows)) if weights is None else weights
@@ -185,10 +198,10 @@ class Experiment:
     def _rankings(self) -> dict[str, Ranking]:
         """Kept, since each holds the work that DeLong's test needs for every pair."""
         code = self.task.positive_code or 0
-        ranked = {
-            name: t.tests[0] for name, t in self.trials.items() if t.tests[0].y_score is not None
+        tests = {name: trial.tests[0] for name, trial in self.trials.items()}
+        return {
+            n: ranking(self.task, one, code) for n, one in tests.items() if one.y_score is not None
         }
-        return {name: ranking(self.task, predictions, code) for name, predictions in ranked.items()}
 
 
 Evidence = Experiment

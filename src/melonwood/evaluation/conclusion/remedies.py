@@ -79,7 +79,7 @@ def too_good(experiment: Experiment, best: str) -> str | None:
 def _long_tail(experiment: Experiment) -> str | None:
     """The cause and the cure, if a few rows decide a squared error."""
     truth = experiment.task.truth
-    if experiment.metric.name not in ("mse", "rmse", "r2") or (truth == truth[0]).all():
+    if not experiment.metric.squares_errors or (truth == truth[0]).all():
         return None
     squares = np.sort(np.square((truth - truth.mean()) / np.ptp(truth)))
     extreme = math.ceil(_EXTREME_ROWS * len(truth))

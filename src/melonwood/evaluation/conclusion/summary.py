@@ -86,7 +86,7 @@ def summarize(
         references=references,
         failures=failures,
         notes=list(_notes(verdict)),
-        task="classification" if task.labels else "regression",
+        task=task.kind,
         metric=metric.name,
         metric_label=label_for(metric, task),
         higher_is_better=metric.higher_is_better,
@@ -104,8 +104,7 @@ def summarize(
         cost_ranges=None if by_ratio is None else cheapest_ranges(by_ratio),
         _task=dataclasses.replace(task, X=None),
         _design=experiment.design,
-        _trials={name: trials[name] for name in ranked},
-        _rules={name: trials[name] for name in references},
+        _trials={name: trials[name] for name in ranked + references},
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.conclusion.choice import Choice, Lead
-from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
+from melonwood.evaluation.conclusion.remedies import remedy, shortage
 from melonwood.evaluation.running.trials import RULE_WORDS
 from melonwood.evaluation.scoring.metrics import METRICS, label_for
 from melonwood.stats.significance import differences, p_text
@@ -36,7 +36,7 @@ class Verdict(Choice):
     @property
     def headline(self) -> str:
         best, *rest = self.ranked
-        if self._warnings:
+        if self.warnings:
             return "Read the warning before relying on these scores"
         if self.experiment.test is None:
             return "Scores without a significance test"
@@ -45,18 +45,14 @@ class Verdict(Choice):
             return f"{subject} shown to beat the baseline"
         if not rest:
             return f"{_opening(best, '')} beats the baseline"
-        return "No clear winner" if self.recommended is None else f"Use {called(self.recommended)}"
+        choice = self.recommended or best
+        by_default = self._sound[1:] and choice == self._leader and not self._harder(choice)
+        return f"{'No clear winner: use' if by_default else 'Use'} {called(choice)}"
 
     def __str__(self) -> str:
         findings = self._tested() if self.experiment.test else self._untested()
         sentences = [self._rule(), self._scores(), *self.failed, *findings]
-        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
-
-    @cached_property
-    def _warnings(self) -> list[str]:
-        leak = self.experiment.task.leaks.warning
-        named = [*filter(None, [leak]), *self.experiment.design.warnings]
-        return named or [*filter(None, [too_good(self.experiment, self.ranked[0])])]
+        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self.warnings]))
 
     def _rule(self) -> str:
         task = self.experiment.task
@@ -90,7 +86,7 @@ class Verdict(Choice):
     def _tested(self) -> list[str]:
         best, *rest = self.ranked
         if not self._useful:
-            lead = self._lead(best, self.bar)
+            lead = self._leads[best, self.bar]
             cause = remedy(self.experiment, best, self.bar, lead.size, lead.most)
             return [self._nothing_beats_the_bar(), cause]
         if not rest:
@@ -107,7 +103,7 @@ class Verdict(Choice):
             also = others and f", and also beats {others}"
             return f"{_opening(best)} beats {called(rival)} {self._margin(best, rival)}{also}."
         rivals = listed(filter(None, [called(rival), others]), "or")
-        return f"These data cannot separate {called(best)} from {rivals}: {self._gap(best, rival)}."
+        return f"These data cannot separate {called(best)} from {rivals}: {self._standing(best, rival)}."
 
     def _advice(self) -> str:
         useful, sound, bar = self._useful, self._sound, self._bar_name
@@ -117,22 +113,23 @@ class Verdict(Choice):
             who = f"{'All of them' if useful[2:] else 'Both'} beat {bar}"
         else:
             who = f"Of the {len(self.ranked)} models, {len(useful)} are shown to beat {bar}"
-        if choice := self.recommended:
-            use = f"{'Of those that ran, use' if self.failures else 'Use'} {called(choice)}"
-            if not useful[1:]:
-                return f"{who}. {use}."
-            harder = [n for n in sound if self.complexity[n] > self.complexity[choice]]
-            simpler = f"is simpler than {called(harder[0])} and " if harder else ""
-            return f"{use}, which {simpler}beats {bar}."
-        if self._simplest and self._may_be_far_worse(self._simplest):
-            cause = shortage(self.experiment)
-            risk = f"{called(self._simplest)} may be much worse than {called(self.ranked[0])}"
-            return f"{who}, yet {risk}; {cause[0].lower()}{cause[1:]}"
-        if not sound[1:]:
+        if not (choice := self.recommended):
             return f"{who}."
-        among = f"{'among' if sound[2:] else 'between'} {listed(map(called, sound), most=4)} "
-        among = "" if sound == self.ranked else among
-        return f"{who}, so choose {among}on other grounds, such as speed or ease of explaining."
+        use = f"{'Of those that ran, use' if self.failures else 'Use'} {called(choice)}"
+        if not useful[1:] or not sound:
+            return f"{who}. {use}."
+        if harder := self._harder(choice):
+            return f"{use}, which is simpler than {called(harder[0])} and beats {bar}."
+        if choice == self._leader and self._simpler:
+            risk = f"{called(self._simpler[0])} is simpler but may be much worse"
+            return f"{who}. {use}, as {risk}. {shortage(self.experiment)}"
+        if others := [called(name) for name in sound if name != choice]:
+            rivals = listed(others, "or", most=3)
+            return f"{who}. {use}, unless speed or ease of explaining favours {rivals}."
+        return f"{use}, which beats {bar}."
+
+    def _harder(self, name: str) -> list[str]:
+        return [other for other in self._sound if self.complexity[other] > self.complexity[name]]
 
     def _nothing_beats_the_bar(self) -> str:
         best, *rest = self.ranked
@@ -140,8 +137,8 @@ class Verdict(Choice):
             subject = f"even the best, {called(best)}," if rest else "it"
             finding = f"{subject} is worse {self._margin(self.bar, best)}"
         else:
-            finding = self._gap(best, self.bar)
-        return f"{self._no_better(clearly=self._lead(best, self.bar).size > 0)}: {finding}."
+            finding = self._standing(best, self.bar)
+        return f"{self._no_better(clearly=self._leads[best, self.bar].size > 0)}: {finding}."
 
     def _no_better(self, clearly: bool) -> str:
         best, *rest = self.ranked
@@ -152,7 +149,7 @@ class Verdict(Choice):
 
     def _untested(self) -> list[str]:
         best, *rest = self.ranked
-        behind = [name for name in [*rest[:1], self.bar] if self._lead(best, name).size > 0]
+        behind = [name for name in [*rest[:1], self.bar] if self._leads[best, name].size > 0]
         sentences = []
         if behind:
             margins = listed(self._ahead(best, name) for name in behind)
@@ -164,7 +161,7 @@ class Verdict(Choice):
         if self.experiment.design.kind == "oob":
             return sentences
         outcome = "there is no p-value" + (" and no winner" if rest else "")
-        why = self.experiment.why_untested
+        why = self.experiment.method
         return [*sentences, f"No significance test is valid here, as {why}, so {outcome}."]
 
     def _ahead(self, a: str, b: str) -> str:
@@ -172,13 +169,13 @@ class Verdict(Choice):
         words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
         if self.experiment.design.kind != "time" or len(by_split[a]) < 2:
             return words
-        gaps = differences(np.array(by_split[a]), np.array(by_split[b]))
-        wins = np.count_nonzero(self.experiment.metric.lead(gaps, 0) > 0)
-        return f"{words} (better in {wins} of {len(gaps)} periods)"
+        by_period = differences(np.array(by_split[a]), np.array(by_split[b]))
+        wins = np.count_nonzero(self.experiment.metric.lead(by_period, 0) > 0)
+        return f"{words} (better in {wins} of {len(by_period)} periods)"
 
-    def _gap(self, a: str, b: str) -> str:
+    def _standing(self, a: str, b: str) -> str:
         """Where `a` stands against `b`, when the test cannot separate them."""
-        lead = self._lead(a, b)
+        lead = self._leads[a, b]
         if not lead.size and lead.pvalue == 1 and not lead.high > 0:
             return f"{called(a)} ties with {self._name(b)} on every split (p = 1)"
         side, margin = ("behind", (b, a)) if lead.size < 0 else ("ahead of", (a, b))
@@ -193,7 +190,7 @@ class Verdict(Choice):
 
     def _shown(self, a: str, b: str) -> Lead:
         """A lead in the unit of `_means`, since a² − b² = (a − b)(a + b)."""
-        size, low, high, pvalue = self._lead(a, b)
+        size, low, high, pvalue = self._leads[a, b]
         unit = (self._means[a] + self._means[b] or 1) if self._squared else 1
         return Lead(size / unit, low / unit, high / unit, pvalue)
 

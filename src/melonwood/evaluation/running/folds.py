@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 import joblib
@@ -25,7 +24,7 @@ from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.scoring.predictions import Predictions, finite, read_output
 from melonwood.evaluation.scoring.scorers import Scorer, scored_live
 from melonwood.evaluation.setup.design import Split
-from melonwood.evaluation.setup.models import prepared
+from melonwood.evaluation.setup.models import prepared, seeds
 from melonwood.evaluation.setup.task import Task
 from melonwood.splits import Rows
 from melonwood.tree.tasks import TreeClassifier
@@ -35,53 +34,77 @@ _OWN_THRESHOLD = (CostSensitive, FixedThresholdClassifier, TunedThresholdClassif
 _native_pools = functools.cache(ThreadpoolController)
 
 
-@dataclass(frozen=True, eq=False)
+Fit = tuple[Split, list[Rows]]  # A split, and the sets of rows to predict after training on it.
+Outcome = list[Predictions] | str  # The predictions for each set, or why the fit failed.
+
+
 class Candidate:
     """A model that is ready for any part of a task's rows."""
 
-    model: Any
-    by_costs: bool  # Whether the task's costs make its decisions.
-    weighted: bool  # Whether it trains with the weights. If not, a note says so.
+    def __init__(self, model: Any, task: Task, groups: Any, scorer: Scorer | None) -> None:
+        self.by_costs = task.costs is not None and decides_by_costs(model)
+        self.model = for_target(model, task.y, task.costs if self.by_costs else None)
+        self.weighted = takes_weights(model)  # If not, a note says so.
+        self.groups, self.scorer = groups, scorer
 
+    def fit(self, task: Task, train: Rows, seed: int, threads: int) -> Any:
+        model = prepared(self.model, seed, threads)
+        if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
+            model.oob_score = False
+        weights = task.weights_of(train) if self.weighted else None
+        groups = None if self.groups is None else self.groups[train]
+        if groups is None and np.bincount(train).max() > 1:
+            groups = train  # A bootstrap's repeats must not be parted by the model's own folds.
+        return fit_model(model, task.take(train), task.y.iloc[train], weights, groups)
 
-def candidate(model: Any, task: Task) -> Candidate:
-    costs = task.costs if decides_by_costs(model) else None
-    return Candidate(for_target(model, task.y, costs), costs is not None, takes_weights(model))
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """One fit, and the sets of rows to predict afterwards."""
-
-    candidate: Candidate
-    split: Split
-    predict: list[Rows]
-    seed: int
-    groups: NDArray[Any] | None = None
-    scorer: Scorer | None = None
+    def predict(self, model: Any, task: Task, rows: Rows) -> Predictions:
+        X = task.take(rows)
+        if task.classes is None:
+            predictions = Predictions(rows, finite(model.predict(X)).reshape(len(rows)))
+        else:
+            probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+            implied = self.by_costs if task.costs else _predicts_likeliest(model, probabilities)
+            labels = None if implied else model.predict(X)
+            needs_margins = probabilities is None and hasattr(model, "decision_function")
+            margins = model.decision_function(X) if needs_margins else None
+            predictions = read_output(task, rows, model.classes_, labels, probabilities, margins)
+        if self.scorer is None:
+            return predictions
+        scored = scored_live(self.scorer, model, X, task, predictions, self.by_costs)
+        return dataclasses.replace(predictions, scored=scored)
 
 
 def run(
-    jobs: list[tuple[Task, Job]], n_jobs: int | None, label: str
-) -> list[list[Predictions] | str]:
-    """Each job's predictions, or why it failed.
+    models: list[Any],
+    task: Task,
+    fits: list[Fit],
+    groups: NDArray[Any] | None,
+    seed: int,
+    n_jobs: int | None,
+    scorer: Scorer | None = None,
+) -> list[list[Outcome]]:
+    """For each model, the outcome of each fit.
 
     Threads do the work unless a joblib backend says otherwise: our kernels and most of
     scikit-learn's release the GIL, and threads need neither starting nor a copy of the table.
     """
+    share = functools.cache(shared)
+    ready = [(share(task.seen_by(m)), Candidate(m, task, groups, scorer)) for m in models]
+    seeded = zip(fits, seeds(seed, len(fits)), strict=True)
+    jobs = [(*pair, fit, fit_seed) for fit, fit_seed in seeded for pair in ready]
     cores = thread_count(n_jobs)
     workers = min(cores, len(jobs))
-    sent = {task: shared(task) for task in {task for task, _ in jobs}}
     # scikit-learn's settings hold for one thread alone.
-    attempt = joblib.delayed(functools.partial(_attempt, get_config()))
+    attempt = joblib.delayed(functools.partial(_attempt, get_config(), cores // workers))
     outcomes = []
     # Sums in BLAS and OpenMP depend on the thread count, and results must not depend on n_jobs.
-    with track(label, len(jobs)) as advance, _native_pools().limit(limits=1), stop_flag() as stop:
-        calls = (attempt(sent[task], job, cores // workers, stop) for task, job in jobs)
+    one_thread = _native_pools().limit(limits=1)
+    with one_thread, track("Cross-validating", len(jobs)) as advance, stop_flag() as stop:
+        calls = (attempt(*job, stop) for job in jobs)
         for outcome in joblib.Parallel(workers, prefer="threads", return_as="generator")(calls):
             outcomes.append(outcome)
             advance(1)
-    return outcomes
+    return [outcomes[position :: len(models)] for position in range(len(models))]
 
 
 def decides_by_costs(model: Any) -> bool:
@@ -94,8 +117,9 @@ def decides_by_costs(model: Any) -> bool:
 
 
 def _attempt(
-    config: dict[str, Any], task: Task, job: Job, threads: int, stop: Flag
-) -> list[Predictions] | str:
+    config: Any, threads: int, task: Task, candidate: Candidate, fit: Fit, seed: int, stop: Flag
+) -> Outcome:
+    split, row_sets = fit
     try:
         # OpenMP's limit holds for the thread that sets it.
         with (
@@ -104,44 +128,14 @@ def _attempt(
             config_context(**config),
             _native_pools().limit(limits=1, user_api="openmp"),
         ):
-            model = _fit(task, job, threads)
-            return [_predict(model, task, rows, job) for rows in job.predict]
+            model = candidate.fit(task, split.train, seed, threads)
+            return [candidate.predict(model, task, rows) for rows in row_sets]
     except Exception as error:
-        ours = all(
-            isinstance(p, TableEstimator | MetaEstimator) for p in parts(job.candidate.model)
-        )
+        ours = all(isinstance(p, TableEstimator | MetaEstimator) for p in parts(candidate.model))
         if ours and not isinstance(error, InputError | MemoryError):
             raise  # A bug must not pass for a model that does not suit the table.
         message = " ".join(str(error).strip().partition("\n")[0].split())
         return f"{message or type(error).__name__:.300}".rstrip(".")
-
-
-def _fit(task: Task, job: Job, threads: int) -> Any:
-    model, train = prepared(job.candidate.model, job.seed, threads), job.split.train
-    if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
-        model.oob_score = False
-    weights = task.weights_of(train) if job.candidate.weighted else None
-    groups = None if job.groups is None else job.groups[train]
-    if groups is None and np.bincount(train).max() > 1:
-        groups = train  # A bootstrap's repeats must not be parted by the model's own folds.
-    return fit_model(model, task.take(train), task.y.iloc[train], weights, groups)
-
-
-def _predict(model: Any, task: Task, rows: Rows, job: Job) -> Predictions:
-    X, by_costs = task.take(rows), job.candidate.by_costs
-    if task.classes is None:
-        predictions = Predictions(rows, finite(model.predict(X)).reshape(len(rows)))
-    else:
-        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-        implied = by_costs if task.costs else _predicts_likeliest(model, probabilities)
-        labels = None if implied else model.predict(X)
-        needs_margins = probabilities is None and hasattr(model, "decision_function")
-        margins = model.decision_function(X) if needs_margins else None
-        predictions = read_output(task, rows, model.classes_, labels, probabilities, margins)
-    if job.scorer is None:
-        return predictions
-    scored = scored_live(job.scorer, model, X, task, predictions, by_costs)
-    return dataclasses.replace(predictions, scored=scored)
 
 
 def _predicts_likeliest(model: Any, probabilities: Any) -> bool:

@@ -11,14 +11,14 @@ import numpy as np
 from melonwood._errors import InputError
 from melonwood._routing import takes_weights
 from melonwood._wording import listed
-from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
-from melonwood.evaluation.running.folds import Job, candidate, run
+from melonwood.evaluation.baseline import centre
+from melonwood.evaluation.running.folds import Fit, run
 from melonwood.evaluation.scoring.metrics import Metric
-from melonwood.evaluation.scoring.predictions import Predictions
+from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.scoring.scorers import may_mistake_the_class
 from melonwood.evaluation.setup.design import Design, Split
-from melonwood.evaluation.setup.models import seeds
 from melonwood.evaluation.setup.task import Task
+from melonwood.splits import Rows
 
 BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
 RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
@@ -26,7 +26,6 @@ RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
 # The training score is there to show overfitting, for which a sample is enough.
 _TRAINING_SPLITS, _TRAINING_ROWS = 10, 1_000
 _SHUFFLES = 20
-_FEWEST_FOR_R2 = 10  # It divides by the variance of the test rows, which among fewer may be near 0.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +45,10 @@ def try_models(
     n_jobs: int | None,
 ) -> tuple[dict[str, Trial], dict[str, str]]:
     """The trial of each model that came through every split, and why each other one did not."""
-    tasks = _tasks(task, design, seed)
-    views = {name: task.seen_by(model) for name, model in models.items()}
-    candidates = {name: candidate(model, task) for name, model in models.items()}
-    jobs = [
-        (views[name], Job(candidates[name], split, rows, split_seed, design.groups, metric.scorer))
-        for (split, rows), split_seed in zip(tasks, seeds(seed, len(tasks)), strict=True)
-        for name in models
-    ]
-    outcomes = run(jobs, n_jobs, "Cross-validating")
+    fits = _fits(task, design, seed)
+    outcomes = run([*models.values()], task, fits, design.groups, seed, n_jobs, metric.scorer)
     trials, failures = {}, {}
-    for position, name in enumerate(models):
-        own = outcomes[position :: len(models)]
+    for name, own in zip(models, outcomes, strict=True):
         if errors := [outcome for outcome in own if isinstance(outcome, str)]:
             where = (
                 "every split" if len(errors) == len(own) else f"{len(errors)} of {len(own)} splits"
@@ -112,25 +103,31 @@ def baselines(
     return rules
 
 
+def predict_baseline(task: Task, metric: Metric, train: Rows, rows: Rows) -> Predictions:
+    """What the best constant for the rows in `train` predicts for `rows`."""
+    truth, weights = task.truth[train], task.weights_of(train)
+    if weights is not None and not weights.any():
+        raise InputError("Nothing can be learnt from one of the training parts: its weights are 0.")
+    if task.labels:
+        totals = np.bincount(truth, weights, len(task.labels))
+        priors = np.tile(totals / totals.sum(), (len(rows), 1))
+        return read_output(task, rows, task.classes, None, priors)
+    return Predictions(rows, np.full(len(rows), centre(truth, weights, metric.median_baseline)))
+
+
 def _try_baseline(task: Task, design: Design, metric: Metric, seed: int) -> Trial:
-    model = BaselineRegressor(metric.name == "mae") if not task.labels else BaselineClassifier()
-    blind = dataclasses.replace(task, X=np.zeros((task.rows, 1)))
-    tasks = _tasks(task, design, seed)
-    if design.kind == "loo":
-        # Leaving a row out tilts the shares against it, which would make the baseline too easy.
-        tasks = [(_everything(task), rows) for _, rows in tasks]
-    baseline = candidate(model, task)
-    jobs = [(blind, Job(baseline, split, rows, seed)) for split, rows in tasks]
-    outcomes = run(jobs, 1, "Baseline")
-    if error := next((outcome for outcome in outcomes if isinstance(outcome, str)), None):
-        raise InputError(f"Nothing can be learnt from one of the training parts: {error}.")
-    if design.kind == "time":  # Here the shares follow a drift, which any model can do too.
-        return _trial(outcomes, design)
-    return _trial([list(map(_unranked, outcome)) for outcome in outcomes], design)
+    outcomes = []
+    for split, row_sets in _fits(task, design, seed):
+        # Leaving a row out tilts the priors against it, which would make the baseline too easy.
+        train = np.arange(task.rows) if design.kind == "loo" else split.train
+        outcome = [predict_baseline(task, metric, train, rows) for rows in row_sets]
+        # Over time the priors follow a drift, which any model can do too.
+        outcomes.append(outcome if design.kind == "time" else [*map(_unranked, outcome)])
+    return _trial(outcomes, design)
 
 
-def _unranked(predictions: Any) -> Predictions:
-    """With all rows tied: pooled, the splits' differing shares would give an AUC far below 0.5."""
+def _unranked(predictions: Predictions) -> Predictions:
+    """With all rows tied: pooled, the splits' differing priors would give an AUC far below 0.5."""
     if predictions.y_score is None:
         return predictions
     return dataclasses.replace(predictions, y_score=np.broadcast_to(0.0, predictions.y_score.shape))
@@ -156,9 +153,9 @@ class Scores:
 
 def score(trials: dict[str, Trial], task: Task, design: Design, metric: Metric) -> Scores:
     """Score each split, and estimate from that how each model will do on new rows."""
-    pooled = design.kind == "loo" and not metric.per_row
-    if metric.name == "r2" and len(design.splits) > 1:
-        pooled = min(len(split.test) for split in design.splits) < _FEWEST_FOR_R2
+    smallest = min(len(split.test) for split in design.splits)
+    pooled = design.kind == "loo" and not metric.of_rows
+    pooled |= len(design.splits) > 1 and smallest < metric.fewest_rows
     if not pooled:
         by_split = {
             n: [metric(task, predictions) for predictions in t.tests] for n, t in trials.items()
@@ -199,20 +196,17 @@ def _632_plus(held_out: float, on_all: Predictions, task: Task, metric: Metric) 
     )
 
 
-def _tasks(task: Task, design: Design, seed: int) -> list[tuple[Split, list[Any]]]:
-    """For each fit, its split and the rows to predict: the test rows, then any training rows."""
-    tasks = [(split, [split.test]) for split in design.splits]
+def _fits(task: Task, design: Design, seed: int) -> list[Fit]:
+    """Each split, and the rows to predict: the test rows, then any training rows."""
+    fits = [(split, [split.test]) for split in design.splits]
     if design.kind == "bootstrap":
-        return [*tasks, (_everything(task), [np.arange(task.rows)])]
+        everything = np.arange(task.rows)
+        return [*fits, (Split(everything, everything[:0], task.rows), [everything])]
     random = np.random.default_rng(seed)
-    for split, rows in tasks[:_TRAINING_SPLITS]:
+    for split, row_sets in fits[:_TRAINING_SPLITS]:
         size = min(split.train_size, _TRAINING_ROWS)
-        rows.append(np.sort(random.choice(split.train, size, replace=False)))
-    return tasks
-
-
-def _everything(task: Task) -> Split:
-    return Split(np.arange(task.rows), np.arange(0), task.rows)
+        row_sets.append(np.sort(random.choice(split.train, size, replace=False)))
+    return fits
 
 
 def _trial(outcomes: list[Any], design: Design) -> Trial:

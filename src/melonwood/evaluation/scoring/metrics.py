@@ -1,7 +1,10 @@
-"""The measures that models are judged by, each of which knows its direction and its needs."""
+"""The registry of metrics.
+
+A metric is one function under `@register`. `compare`, `score`, their tables and reports and, if it
+is a mean over rows, `importance` all find it here.
+"""
 
 import difflib
-import functools
 import inspect
 import math
 import re
@@ -25,29 +28,32 @@ from melonwood.evaluation.scoring.scorers import (
 from melonwood.evaluation.setup.task import Task
 from melonwood.metrics import Confusion, Ranking
 
+Array = NDArray[Any]
 Needs = Literal["classes", "probabilities", "y_score", "numbers", "scorer"]
-# Each row's score, from what is predicted, the truth, and any matrix of costs.
-OfRows = Callable[[Any, NDArray[Any], Any], NDArray[Any]]
+_METHODS = {"probabilities": ["predict_proba"], "y_score": ["predict_proba", "decision_function"]}
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A mean over rows (`of_rows`), or else a function of all of them (`overall`)."""
+    """A mean over rows (`of_rows`), a function of all of them (`overall`), or a `scorer`."""
 
     name: str
-    label: str
-    higher_is_better: bool
+    label: str  # Within a sentence.
     needs: Needs
-    bounds: tuple[float, float] = (0, 1)
-    of_rows: OfRows | None = None
+    higher_is_better: bool = False
+    bounds: tuple[float, float] = (0, math.inf)
+    # Each row's score, from what is predicted, the truth, and any matrix of costs.
+    of_rows: Callable[[Array, Array, Any], Array] | None = None
     overall: Callable[[Task, Predictions], float] | None = None
     scorer: Scorer | None = None
+    meaning: str = ""  # For a reader who has not met it.
+    title: str = ""  # Over a column, if the name will not do.
+    alias: str = ""
+    shown: Literal["always", "binary", "never"] = "never"  # Beside the verdict's metric.
     of_positive: bool = False  # Whether it is about the positive class, where there is one.
-
-    @property
-    def per_row(self) -> Callable[[Task, Predictions], NDArray[Any]] | None:
-        """The function that scores each row, if the metric is a mean over rows."""
-        return self._score_rows if self.of_rows else None
+    squares_errors: bool = False
+    median_baseline: bool = False  # Whether the best constant is the median, not the mean.
+    fewest_rows: int = 1  # Smaller test parts are pooled.
 
     @property
     def rewards_flagging(self) -> bool:
@@ -62,7 +68,7 @@ class Metric:
             predictions, self.needs, 0
         ) is None:
             return math.nan
-        if self.per_row:
+        if self.of_rows:
             return float(np.average(self.per_row(task, predictions), weights=weights))
         if self.scorer:
             return (
@@ -83,73 +89,143 @@ class Metric:
         """How much better the score `a` is than `b`."""
         return a - b if self.higher_is_better else b - a
 
-    def _score_rows(self, task: Task, predictions: Predictions) -> NDArray[Any]:
+    def per_row(self, task: Task, predictions: Predictions) -> Array:
+        """Each row's score, for a metric that is a mean over rows."""
         assert self.of_rows
-        predicted = (
-            predictions.probabilities if self.needs == "probabilities" else predictions.y_pred
-        )
+        values: Any = getattr(predictions, self.needs, predictions.y_pred)
         prices = task.costs and task.costs.matrix_for(task.labels)
-        return self.of_rows(predicted, task.truth[predictions.rows], prices)
+        return self.of_rows(values, task.truth[predictions.rows], prices)
 
 
-def _right(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return y_pred == truth
+METRICS: dict[str, Metric] = {}
+_SHARE: dict[str, Any] = {"higher_is_better": True, "bounds": (0, 1)}
 
 
-def _wrong(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return y_pred != truth
+def register(label: str, needs: Needs, *, per_row: bool = False, **traits: Any) -> Any:
+    """Make a metric of a function, by its name. Reports give its docstring as the meaning.
+
+    With `per_row` the function is the `of_rows` of `Metric`, and otherwise its `overall`.
+    """
+
+    def add(function: Callable[..., Any]) -> None:
+        name, meaning = function.__name__, inspect.getdoc(function) or ""
+        traits["of_rows" if per_row else "overall"] = function
+        METRICS[name] = Metric(name, label, needs, meaning=meaning, **traits)
+
+    return add
 
 
-def _cost(y_pred: NDArray[Any], truth: NDArray[Any], prices: NDArray[Any]) -> NDArray[Any]:
+@register("cost per row", "classes", per_row=True, shown="always")
+def cost(y_pred: Array, truth: Array, prices: Array) -> Array:
+    """What the mistakes cost, on average over all rows."""
     return prices[truth, y_pred]
 
 
-def _brier(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+@register("accuracy", "classes", per_row=True, shown="always", **_SHARE)
+def accuracy(y_pred: Array, truth: Array, _: Any) -> Array:
+    """The share of rows that are given the right class."""
+    return y_pred == truth
+
+
+@register("error rate", "classes", per_row=True, bounds=(0, 1), alias="error_rate")
+def error(y_pred: Array, truth: Array, _: Any) -> Array:
+    """The share of rows that are given a wrong class."""
+    return y_pred != truth
+
+
+@register("balanced accuracy", "classes", **_SHARE)
+def balanced_accuracy(task: Task, predictions: Predictions) -> float:
+    """The accuracy if all classes were equally common."""
+    return float(_confusion(task, predictions, None).per_class["recall"].mean())
+
+
+@register(
+    "AUC", "y_score", title="AUC", alias="roc_auc", of_positive=True, shown="binary", **_SHARE
+)
+def auc(task: Task, predictions: Predictions) -> float:
+    """How often a row of the class is ranked above one outside it. Guessing gets 0.5."""
+    return _ranked("auc", task, predictions)
+
+
+@register("average precision", "y_score", of_positive=True, **_SHARE)
+def average_precision(task: Task, predictions: Predictions) -> float:
+    """The precision, averaged over every level of recall. 1 is perfect."""
+    return _ranked("average_precision", task, predictions)
+
+
+@register("precision", "classes", of_positive=True, shown="binary", **_SHARE)
+def precision(task: Task, predictions: Predictions) -> float:
+    """Of the rows that are given a class, the share that truly have it."""
+    return _rate("precision", task, predictions)
+
+
+@register("recall", "classes", of_positive=True, shown="binary", **_SHARE)
+def recall(task: Task, predictions: Predictions) -> float:
+    """Of the rows that truly have a class, the share that are given it."""
+    return _rate("recall", task, predictions)
+
+
+@register("F1", "classes", of_positive=True, shown="always", **_SHARE)
+def f1(task: Task, predictions: Predictions) -> float:
+    """A mean of precision and recall, which is high only if both are. 1 is perfect."""
+    return _rate("f1", task, predictions)
+
+
+@register("Brier score", "probabilities", per_row=True, bounds=(0, 2), shown="always")
+def brier(probabilities: Array, truth: Array, _: Any) -> Array:
+    """The squared error of the predicted probabilities. 0 is perfect."""
     if probabilities.shape[1] == 2:  # As in scikit-learn, two classes count once.
         return np.square(probabilities[:, 1] - truth)
-    given = probabilities[np.arange(len(truth)), truth]
-    others = np.einsum("rc,rc->r", probabilities, probabilities) - np.square(given)
-    return others + np.square(1 - given)
+    of_truth = probabilities[np.arange(len(truth)), truth]
+    others = np.einsum("rc,rc->r", probabilities, probabilities) - np.square(of_truth)
+    return others + np.square(1 - of_truth)
 
 
-def _log_loss(probabilities: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+@register("log loss", "probabilities", per_row=True, alias="logloss")
+def log_loss(probabilities: Array, truth: Array, _: Any) -> Array:
+    """An error of the predicted probabilities that punishes false certainty hardest."""
     return -np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps))
 
 
-def _squared(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
+@register("mean squared error", "numbers", per_row=True, title="MSE", squares_errors=True)
+def mse(y_pred: Array, truth: Array, _: Any) -> Array:
+    """The mean of the squared errors, in which large errors count most."""
     return np.square(y_pred - truth)
 
 
-def _absolute(y_pred: NDArray[Any], truth: NDArray[Any], _: Any) -> NDArray[Any]:
-    return np.abs(y_pred - truth)
-
-
-def _rmse(task: Task, predictions: Predictions) -> float:
+@register("root mean squared error", "numbers", title="RMSE", squares_errors=True, shown="always")
+def rmse(task: Task, predictions: Predictions) -> float:
+    """The root of the mean squared error, in the unit of what is predicted."""
     return math.sqrt(METRICS["mse"](task, predictions))
 
 
-def _r2(task: Task, predictions: Predictions) -> float:
-    weights = task.weights_of(predictions.rows)
-    return float(r2_score(task.truth[predictions.rows], predictions.y_pred, sample_weight=weights))
+@register(
+    "mean absolute error",
+    "numbers",
+    per_row=True,
+    title="MAE",
+    median_baseline=True,
+    shown="always",
+)
+def mae(y_pred: Array, truth: Array, _: Any) -> Array:
+    """The mean size of an error, in the unit of what is predicted."""
+    return np.abs(y_pred - truth)
 
 
-def _confusion(task: Task, predictions: Predictions) -> Confusion:
-    weights = task.weights_of(predictions.rows)
-    return Confusion(task.truth[predictions.rows], predictions.y_pred, task.positive_code, weights)
-
-
-def _rate(name: str, task: Task, predictions: Predictions) -> float:
-    """The positive class's rate, or the mean over classes. Flagging nothing has precision 0."""
-    if task.positive is not None and task.positive_code not in predictions.y_pred:
-        return 0.0
-    return getattr(
-        _confusion(task, predictions), f"macro_{name}" if task.positive is None else name
-    )
-
-
-def _balanced_accuracy(task: Task, predictions: Predictions) -> float:
-    weights, truth = task.weights_of(predictions.rows), task.truth[predictions.rows]
-    return float(Confusion(truth, predictions.y_pred, None, weights).per_class["recall"].mean())
+@register(
+    "R²",
+    "numbers",
+    higher_is_better=True,
+    bounds=(-math.inf, 1),
+    title="R²",
+    squares_errors=True,
+    shown="always",
+    fewest_rows=10,  # It divides by the test rows' variance, which among fewer may be near 0.
+)
+def r2(task: Task, predictions: Predictions) -> float:
+    """The share of the variation that is explained. Predicting the mean gets about 0."""
+    truth, weights = task.truth[predictions.rows], task.weights_of(predictions.rows)
+    return float(r2_score(truth, predictions.y_pred, sample_weight=weights))
 
 
 def ranking(task: Task, predictions: Predictions, code: int) -> Ranking:
@@ -165,80 +241,73 @@ def _ranked(name: str, task: Task, predictions: Predictions) -> float:
     return float(np.mean([getattr(ranking(task, predictions, code), name) for code in codes]))
 
 
-_UNBOUNDED = (0, math.inf)
-METRICS = {
-    metric.name: metric
-    for metric in [
-        Metric("cost", "cost per row", False, "classes", _UNBOUNDED, _cost),
-        Metric("accuracy", "accuracy", True, "classes", of_rows=_right),
-        Metric("error", "error rate", False, "classes", of_rows=_wrong),
-        Metric(
-            "balanced_accuracy", "balanced accuracy", True, "classes", overall=_balanced_accuracy
-        ),
-        *(
-            Metric(
-                name,
-                label,
-                True,
-                "classes",
-                overall=functools.partial(_rate, name),
-                of_positive=True,
-            )
-            for name, label in [("precision", "precision"), ("recall", "recall"), ("f1", "F1")]
-        ),
-        *(
-            Metric(
-                name,
-                label,
-                True,
-                "y_score",
-                overall=functools.partial(_ranked, name),
-                of_positive=True,
-            )
-            for name, label in [("auc", "AUC"), ("average_precision", "average precision")]
-        ),
-        Metric("brier", "Brier score", False, "probabilities", (0, 2), _brier),
-        Metric("log_loss", "log loss", False, "probabilities", _UNBOUNDED, _log_loss),
-        Metric("mse", "mean squared error", False, "numbers", _UNBOUNDED, _squared),
-        Metric("rmse", "root mean squared error", False, "numbers", _UNBOUNDED, overall=_rmse),
-        Metric("mae", "mean absolute error", False, "numbers", _UNBOUNDED, _absolute),
-        Metric("r2", "R²", True, "numbers", (-math.inf, 1), overall=_r2),
-    ]
-}
-_SYNONYMS = {"roc_auc": "auc", "error_rate": "error", "logloss": "log_loss"}
-_METHODS = {"probabilities": ["predict_proba"], "y_score": ["predict_proba", "decision_function"]}
+def _confusion(task: Task, predictions: Predictions, code: int | None) -> Confusion:
+    rows = predictions.rows
+    return Confusion(task.truth[rows], predictions.y_pred, code, task.weights_of(rows))
+
+
+def _rate(name: str, task: Task, predictions: Predictions) -> float:
+    """The positive class's rate, or the mean over classes. Flagging nothing has precision 0."""
+    code = task.positive_code
+    if code is not None and code not in predictions.y_pred:
+        return 0.0
+    return getattr(_confusion(task, predictions, code), f"macro_{name}" if code is None else name)
+
+
+def metrics_for(classification: bool, costs: bool) -> dict[str, Metric]:
+    """The metrics that suit a task, by name. The default comes first."""
+    default = "mse" if not classification else "cost" if costs else "brier"
+    return {default: METRICS[default]} | {
+        name: metric
+        for name, metric in METRICS.items()
+        if (metric.needs != "numbers") == classification and name != "cost"
+    }
+
+
+def row_metrics(classification: bool, costs: bool) -> dict[str, Metric]:
+    """Those of `metrics_for` that are means over rows."""
+    return {name: m for name, m in metrics_for(classification, costs).items() if m.of_rows}
+
+
+def usual_metrics(task: Task) -> list[Metric]:
+    """What is shown beside the metric of the verdict."""
+    suitable = metrics_for(bool(task.labels), bool(task.costs))
+    shown = ("always", "binary") if task.binary else ("always",)
+    return [m for m in METRICS.values() if m.name in suitable and m.shown in shown]
 
 
 def choose_metric(metric: Any, task: Task, models: dict[str, Any]) -> Metric:
     """The metric that was asked for, or the default, once every model is known to support it."""
+    suitable = metrics_for(bool(task.labels), bool(task.costs))
     if metric is None:
-        calibrated = all(will_have(model, "predict_proba") for model in models.values())
-        by_classes = "cost" if task.costs else "brier" if calibrated else "accuracy"
-        metric = "mse" if task.classes is None else by_classes
+        default = next(iter(suitable.values()))
+        return METRICS["accuracy"] if _lack(default, models) else default
     if callable(metric):
         return _from_scorer(_name_of(metric), metric, task)
     name = str(metric).strip().lower().replace("-", "_")
-    name = _SYNONYMS.get(name, name)
+    name = next((m.name for m in METRICS.values() if name and m.alias == name), name)
     if name not in METRICS and name in get_scorer_names():
         return _from_scorer(name, get_scorer(name), task)
-    fitting = [n for n, m in METRICS.items() if (m.needs == "numbers") == (task.classes is None)]
-    if name not in fitting:
-        close = difflib.get_close_matches(name, fitting, n=1) if name not in METRICS else []
-        task = "regression" if task.classes is None else "classification"
-        raise InputError(
-            f"There is no metric {metric!r} for {task}. "
-            + (f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(fitting)}.")
-        )
-    if name == "cost" and not task.costs:
+    if name == "cost" and task.labels and not task.costs:
         raise InputError('The metric "cost" needs costs, such as fn=5 and fp=1.')
-    methods = _METHODS.get(METRICS[name].needs, ["predict"])
-    for model_name, model in models.items():
+    if name not in suitable:
+        close = difflib.get_close_matches(name, suitable, n=1) if name not in METRICS else []
+        raise InputError(
+            f"There is no metric {metric!r} for {task.kind}. "
+            + (f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(suitable)}.")
+        )
+    if lack := _lack(suitable[name], models):
+        raise InputError(f'The metric {name!r} {lack}. Use another metric, such as "accuracy".')
+    return suitable[name]
+
+
+def _lack(metric: Metric, models: dict[str, Any]) -> str | None:
+    """What the metric needs and a model does not give, if anything."""
+    methods = _METHODS.get(metric.needs, ["predict"])
+    for name, model in models.items():
         if not any(will_have(model, method) for method in methods):
-            raise InputError(
-                f"The metric {name!r} needs {' or '.join(methods)}, which the model "
-                f'{model_name!r} lacks. Use another metric, such as "accuracy".'
-            )
-    return METRICS[name]
+            return f"needs {' or '.join(methods)}, which the model {name!r} lacks"
+    return None
 
 
 def label_for(metric: Metric, task: Task) -> str:
@@ -248,14 +317,6 @@ def label_for(metric: Metric, task: Task) -> str:
     if task.positive is None:
         return f"{metric.label} averaged over the classes"
     return f'{metric.label} for "{task.positive}"'
-
-
-def usual_metrics(task: Task) -> list[Metric]:
-    """What is shown beside the metric of the verdict."""
-    if task.classes is None:
-        return [METRICS[name] for name in ("rmse", "mae", "r2")]
-    names = ["accuracy", "auc", "precision", "recall"] if task.binary else ["accuracy"]
-    return [METRICS[name] for name in ["cost"] * bool(task.costs) + names + ["f1", "brier"]]
 
 
 def _name_of(scorer: Scorer) -> str:
@@ -269,4 +330,4 @@ def _from_scorer(name: str, scorer: Scorer, task: Task) -> Metric:
     if next(iter(inspect.signature(scorer).parameters), "") in ("y", "y1", "y_true", "labels_true"):
         raise InputTypeError(f"{name} takes predictions, not a model. Pass make_scorer({name}).")
     bounds, of_positive = (-math.inf, math.inf), is_of_positive_class(scorer, task)
-    return Metric(name, name, True, "scorer", bounds, scorer=scorer, of_positive=of_positive)
+    return Metric(name, name, "scorer", True, bounds, scorer=scorer, of_positive=of_positive)

@@ -11,8 +11,6 @@ from sklearn.utils import get_tags
 from melonwood._errors import InputError, InputTypeError, check_random_state
 from melonwood._model.estimator import TableEstimator
 from melonwood._routing import parts, unwrap
-from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
-from melonwood.tree.base import SingleTree
 
 _COLUMN_SETTINGS = ("categorical_features", "monotonic_cst", "transformers")
 
@@ -70,19 +68,23 @@ def refers_to_columns(model: Any) -> bool:
 
 
 def complexity(model: Any) -> tuple[bool, bool]:
-    """A rough order of simplicity: one tree or one line comes first, and resampling last."""
-    layers = unwrap(model)
-    ensemble = any(hasattr(one, "n_estimators") or hasattr(one, "estimators") for one in layers)
-    resamples = any(hasattr(part, "fit_resample") for part in parts(model))
-    return ensemble or not _is_readable(layers[-1]), resamples
+    """An order of simplicity: interpretable models come first, and resampling last.
+
+    The outermost layer that is known to be `interpretable`, or not to be, speaks for the model.
+    """
+    tags = (_interpretable(layer) for layer in unwrap(model))
+    interpretable = next((tag for tag in tags if tag is not None), False)
+    return not interpretable, any(hasattr(part, "fit_resample") for part in parts(model))
 
 
-def _is_readable(model: Any) -> bool:
-    """Whether it is one tree, one line or one constant."""
-    if isinstance(model, TableEstimator):
-        return isinstance(model, SingleTree | BaselineClassifier | BaselineRegressor)
-    from sklearn import dummy, linear_model, tree  # Slow to import, and needless for our models.
+def _interpretable(model: Any) -> bool | None:
+    """The tag that a model declares. scikit-learn's declare none, so their classes stand for it."""
+    if hasattr(model, "interpretable"):
+        return bool(model.interpretable)
+    from sklearn import dummy, ensemble, linear_model, tree  # Slow, and needless for our models.
 
+    if isinstance(model, ensemble.BaseEnsemble):
+        return False
     lines = (kind for kind in vars(linear_model).values() if isinstance(kind, type))
     constants = (dummy.DummyClassifier, dummy.DummyRegressor)
-    return isinstance(model, (tree.BaseDecisionTree, *constants, *lines))
+    return isinstance(model, (tree.BaseDecisionTree, *constants, *lines)) or None

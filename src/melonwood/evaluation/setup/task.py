@@ -55,6 +55,10 @@ class Task:
         return len(self.truth)
 
     @property
+    def kind(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @property
     def binary(self) -> bool:
         return self.classes is not None and len(self.classes) == 2
 
