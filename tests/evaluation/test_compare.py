@@ -120,6 +120,28 @@ def test_pairs_are_corrected_together_and_intervals_agree(signal):
     assert ((pairs.pvalue < 0.05) == (pairs.low * pairs.high > 0)).all()
 
 
+def textbook_pvalue(result):
+    """The p-value of "bayes" against "tree", by the formula of the test that the result names."""
+    by_split = (result.scores["bayes"] - result.scores["tree"]).to_numpy()
+    a, b = (result.predictions[result.predictions.model == name] for name in TWO)
+    bad = (a.truth == "bad").to_numpy()
+    if result.test == "5×2cv F test":
+        variances = by_split.reshape(5, 2).var(axis=1, ddof=1)
+        return stats.f.sf(np.square(by_split).sum() / (2 * variances.sum()), 10, 5)
+    if result.test == "corrected paired t test":
+        error = np.sqrt(by_split.var(ddof=1) * (1 / 5 + 1 / 9))
+        return 2 * stats.t.sf(abs(by_split.mean()) / error, 4)
+    if result.test == "McNemar's exact test":
+        right_a, right_b = ((one.prediction == one.truth).to_numpy() for one in (a, b))
+        return stats.binomtest((right_a > right_b).sum(), (right_a != right_b).sum()).pvalue
+    p_a, p_b = a.p_bad.to_numpy(), b.p_bad.to_numpy()
+    if result.test == "DeLong's test":
+        lead = (np.sign(p_a[bad, None] - p_a[~bad]) - np.sign(p_b[bad, None] - p_b[~bad])) / 2
+        error = np.hypot(stats.sem(lead.mean(axis=0)), stats.sem(lead.mean(axis=1)))
+        return 2 * stats.norm.sf(abs(lead.mean()) / error)
+    return stats.ttest_rel((p_a - bad) ** 2, (p_b - bad) ** 2).pvalue
+
+
 @pytest.mark.parametrize(
     ("cv", "metric", "test"),
     [
@@ -139,7 +161,13 @@ def test_the_test_fits_the_design(signal, cv, metric, test):
     pair = result.pairs.iloc[0]
     assert result.test == test
     assert np.isnan(pair.pvalue) == (test is None) == ("no p-value" in result.verdict)
-    assert not pair.low > pair.difference and not pair.high < pair.difference  # noqa: PT018
+    assert pair.difference == pytest.approx(result.summary["mean"].loc[[*TWO]] @ [1, -1])
+    if test:
+        assert pair.pvalue == pytest.approx(textbook_pvalue(result), rel=1e-6, abs=0)
+    if test in (None, "5×2cv F test"):
+        assert np.isnan([pair.low, pair.high]).all()
+    else:
+        assert pair.low < pair.difference < pair.high
     assert test or result.winner is None
     twins = mw.compare({"a": TREE, "b": TREE}, *signal, cv=cv, metric=metric)
     assert twins.pairs.difference[0] == 0

@@ -24,6 +24,10 @@ class OwnLine(LogisticRegression):
     pass
 
 
+class Scorecard(SVC):
+    interpretable = True
+
+
 class Contrary(mw.DecisionTreeClassifier):
     def predict(self, X):
         return self.classes_[self.predict_proba(X).argmin(axis=1)]
@@ -38,6 +42,7 @@ class Faulty(mw.DecisionTreeClassifier):
     ("model", "simple"),
     [
         (OwnTree(), True),
+        (Scorecard(), True),
         (GridSearchCV(make_pipeline(OwnLine()), {}), True),
         (mw.RandomForestClassifier(), False),
         (mw.BaggingClassifier(OwnTree()), False),

@@ -57,16 +57,44 @@ def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
     }
     result = mw.compare(models, X, y, cv=3)
     assert result.summary["mean"]["line"] > 2 * result.score
-    assert (result.winner, result.recommended) == (None, None)
-    assert "yet line may be much worse than curve; with 3 folds the test is weak" in result.verdict
+    assert (result.winner, result.recommended) == (None, "curve")
+    assert "Use curve, as line is simpler but may be much worse. With 3 folds" in result.verdict
 
 
 def test_twins_are_not_called_equal(signal):
-    assert shape(mw.compare({"a": LINE, "b": clone(LINE)}, *signal)) == (
+    result = mw.compare({"a": LINE, "b": clone(LINE)}, *signal)
+    assert (result.winner, result.recommended) == (None, "a")
+    assert result.headline == "No clear winner: use a"
+    assert shape(result) == (
         "Brier score (lower is better): a #, b #, baseline #. These data cannot separate a from b: "
-        "a ties with b on every split (p = 1). Both beat the baseline, so choose on other grounds, "
-        "such as speed or ease of explaining."
+        "a ties with b on every split (p = 1). Both beat the baseline. Use a, unless speed or "
+        "ease of explaining favours b."
     )
+
+
+def test_no_model_is_advised_when_a_leak_is_suspected(signal):
+    X, y = signal
+    result = mw.compare({"line": LINE, "tree": TREE}, np.c_[X, y == "bad"], y, cv=5)
+    assert result.against_baseline.pvalue.lt(0.05).all()
+    assert result.recommended is None
+    assert "Use " not in result.verdict
+
+
+def test_wild_targets_are_counted_and_spoil_r2_as_they_do_the_rmse():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 1))
+    y = 10 + 3 * X[:, 0] + random.normal(size=1000)
+    y[:2] = 1000
+    result = mw.evaluate(LinearRegression(), X, y, cv=10)
+    rmse, r2 = result.measures.loc["LinearRegression", ["rmse", "r2"]]
+    assert r2 == pytest.approx(1 - rmse**2 / y.var())
+    assert "of its variance in 2 rows" in result.verdict
+
+
+def test_a_smooth_series_is_sent_to_time_order():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=200)})
+    result = mw.evaluate(mw.DecisionTreeRegressor(), X, np.sin(np.arange(200) / 20), cv=2)
+    assert "give the date to --time" in result.verdict
 
 
 def test_rounding_is_no_difference(line):

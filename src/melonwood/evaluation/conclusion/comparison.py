@@ -113,10 +113,11 @@ class Comparison(Result):
     @cached_property
     def measures(self) -> pd.DataFrame:
         """The rows of `summary` by other usual metrics, untested."""
+        # Squared errors are pooled, or a wild row would spoil the RMSE and hardly touch R².
         table = {
-            metric.name: score(self._trials, self._task, self._design, metric).means
-            for metric in usual_metrics(self._task)
-            if metric.name != self.metric
+            m.name: score(self._trials, self._task, self._design, m, m.squares_errors).means
+            for m in usual_metrics(self._task)
+            if m.name != self.metric
         }
         return pd.DataFrame(table, self.summary.index)
 

@@ -83,12 +83,15 @@ class Experiment:
 
     @property
     def scarcest(self) -> str:
-        """What limits the test most, such as "3 folds" or "6 groups"."""
+        """What limits the test most, such as "39 rows" or "6 groups"."""
         if self.design.kind == "holdout" and self.task.groups is None:
             return f"{len(self.design.splits[0].test):,} test rows"
-        splits, (count, units) = len(self.design.splits), self._fewest_units
-        few_folds = 1 < splits < min(count, _FEWEST_ROWS)
-        return f"{splits} folds" if few_folds else f"{count:,} {units}"
+        return "{:,} {}".format(*self._fewest_units)
+
+    @property
+    def few_folds(self) -> bool:
+        """Whether more folds would make the test stronger."""
+        return 1 < len(self.design.splits) < min(self._fewest_units[0], _FEWEST_ROWS)
 
     def errors(self, name: str) -> float:
         """How far a model's score is from a perfect one, which is 1 or 0."""

@@ -37,8 +37,6 @@ def remedy(experiment: Experiment, best: str, bar: str, lead: float, most: float
             f"Yet the columns tell something, as it ranks the rows better than chance (AUC "
             f"{auc:.2f}): if a ranking will serve, compare by --metric auc."
         )
-    if lead > 0 and most > small:
-        return shortage(experiment)
     if most > small:
         return f"The columns may tell nothing, or {experiment.scarcest} may be too few to show it."
     return "Little or nothing was learnt from these columns: try others, or another kind of model."
@@ -48,8 +46,8 @@ def shortage(experiment: Experiment) -> str:
     """What keeps a test from confirming a large lead."""
     if tail := _long_tail(experiment):
         return tail
-    if experiment.scarcest.endswith("folds"):
-        return f"With {experiment.scarcest} the test is weak: use more, as with --cv 10."
+    if experiment.few_folds:
+        return f"With {len(experiment.design.splits)} folds the test is weak: use more, as with --cv 10."
     return f"It would take more than {experiment.scarcest} to tell."
 
 
@@ -82,13 +80,13 @@ def _long_tail(experiment: Experiment) -> str | None:
     if not experiment.metric.squares_errors or (truth == truth[0]).all():
         return None
     squares = np.sort(np.square((truth - truth.mean()) / np.ptp(truth)))
-    extreme = math.ceil(_EXTREME_ROWS * len(truth))
-    share = squares[-extreme:].sum() / squares.sum()
-    if share < 0.4 or len(truth) < 20:
+    held = squares[::-1][: math.ceil(_EXTREME_ROWS * len(truth))].cumsum() / squares.sum()
+    if held[-1] < 0.4 or len(truth) < 20:
         return None
+    extreme = int(held.searchsorted(0.9 * held[-1])) + 1  # If they are few, they may be typos.
     logs = ", or predict its logarithm" if truth.min() > 0 else ""
     return (
-        f"The target has a long tail, with {share:.0%} of its variance in "
+        f"The target has a long tail, with {held[extreme - 1]:.0%} of its variance in "
         f"{counted(extreme, 'row')}: compare by --metric mae{logs}."
     )
 

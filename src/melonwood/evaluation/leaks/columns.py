@@ -13,7 +13,7 @@ FEWEST_ROWS = 8  # With fewer, any column may happen to look like a counter.
 
 @dataclass(frozen=True)
 class Column:
-    codes: NDArray[np.intp]  # For each row: 0 for a gap, and otherwise 1 + its place in `values`.
+    codes: NDArray[np.intp]  # For each row: 0 if missing, and otherwise 1 + its place in `values`.
     values: pd.Index
     counts: NDArray[np.intp]  # Of each code.
 

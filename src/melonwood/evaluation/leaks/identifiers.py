@@ -47,7 +47,7 @@ def why_identifier(name: str, column: Column) -> str | None:
             return (
                 FREE_TEXT
                 if has_words
-                else "it is text that differs in each row, like an identifier"
+                else "it is text that differs in nearly every row, like an identifier"
             )
     elif not (unique and _are_whole(values)) or (not named and _are_round(values)):
         return None

@@ -50,7 +50,11 @@ def find_giveaways(
         names = [table.columns[at] for at in left if signs[at] == sign]
         subject = "Each of the columns" if names[1:] else "Column"
         sentence = f"{subject} {listed(map(repr, names))} {sign}."
-        if sign == alone and _may_be_groups(sampled.loc[:, names]):
+        if sign == alone and any(dtype.kind == "M" for dtype in sampled[names].dtypes):
+            sentence += (
+                " If the rows are a series in time, that is why: give the date to --time (time=)."
+            )
+        elif sign == alone and _may_be_groups(sampled.loc[:, names]):
             sentence += (
                 " A code that rows share, such as a patient's, belongs in --group (groups=)."
             )

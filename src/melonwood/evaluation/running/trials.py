@@ -151,10 +151,12 @@ class Scores:
     pooled: bool  # Whether the splits had to be scored as one, since some alone have no score.
 
 
-def score(trials: dict[str, Trial], task: Task, design: Design, metric: Metric) -> Scores:
+def score(
+    trials: dict[str, Trial], task: Task, design: Design, metric: Metric, pooled: bool = False
+) -> Scores:
     """Score each split, and estimate from that how each model will do on new rows."""
     smallest = min(len(split.test) for split in design.splits)
-    pooled = design.kind == "loo" and not metric.of_rows
+    pooled |= design.kind == "loo" and not metric.of_rows
     pooled |= len(design.splits) > 1 and smallest < metric.fewest_rows
     if not pooled:
         by_split = {
