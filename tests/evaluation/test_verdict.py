@@ -58,7 +58,7 @@ def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
     result = mw.compare(models, X, y, cv=3)
     assert result.summary["mean"]["line"] > 2 * result.score
     assert (result.winner, result.recommended) == (None, "curve")
-    assert "Use curve, as line is simpler but may be much worse. With 3 folds" in result.verdict
+    assert "line is simpler but may be much worse. With 3 folds the test is weak" in result.verdict
 
 
 def test_twins_are_not_called_equal(signal):
@@ -67,8 +67,8 @@ def test_twins_are_not_called_equal(signal):
     assert result.headline == "No clear winner: use a"
     assert shape(result) == (
         "Brier score (lower is better): a #, b #, baseline #. These data cannot separate a from b: "
-        "a ties with b on every split (p = 1). Both beat the baseline. Use a, unless speed or "
-        "ease of explaining favours b."
+        "a ties with b on every split (p = 1). Use a, which beats the baseline, unless "
+        "speed or ease of explaining favours b."
     )
 
 
@@ -88,13 +88,20 @@ def test_wild_targets_are_counted_and_spoil_r2_as_they_do_the_rmse():
     result = mw.evaluate(LinearRegression(), X, y, cv=10)
     rmse, r2 = result.measures.loc["LinearRegression", ["rmse", "r2"]]
     assert r2 == pytest.approx(1 - rmse**2 / y.var())
-    assert "of its variance in 2 rows" in result.verdict
+    assert "of its variance in 2 rows" in mw.evaluate(DecisionTreeRegressor(), X, y, cv=3).verdict
 
 
 def test_a_smooth_series_is_sent_to_time_order():
     X = pd.DataFrame({"day": pd.date_range("2020", periods=200)})
     result = mw.evaluate(mw.DecisionTreeRegressor(), X, np.sin(np.arange(200) / 20), cv=2)
     assert "give the date to --time" in result.verdict
+
+
+def test_folds_keep_the_text_that_the_whole_table_keeps(signal):
+    X, y = signal
+    table = pd.DataFrame({"x": X[:, 0], "surname": [f"n{row % 240}q" for row in range(300)]})
+    result = mw.evaluate(mw.DecisionTreeClassifier(max_depth=2), table, y, cv=2)
+    assert not [note for note in result.notes if "left out" in note]
 
 
 def test_rounding_is_no_difference(line):

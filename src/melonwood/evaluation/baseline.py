@@ -13,7 +13,7 @@ from melonwood.data.targets import encode_classes, encode_numbers, encode_weight
 
 
 class BaselineClassifier(ClassifierMixin, TableEstimator):
-    """Gives every row the class shares of the training rows."""
+    """Gives every row the class priors of the training rows."""
 
     interpretable = True
     classes_: NDArray[Any]

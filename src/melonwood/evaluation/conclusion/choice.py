@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from melonwood.evaluation.conclusion.inference import Experiment
-from melonwood.evaluation.conclusion.remedies import too_good
 
 # Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
 _AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
@@ -49,19 +48,10 @@ class Choice:
     @cached_property
     def recommended(self) -> str | None:
         """The leader, or a simpler model that is shown to be about as good."""
-        if self.warnings or not self._useful:
+        if self._leak_signs or not self._useful:
             return None
         close = (name for name in self._simpler if not self._may_be_far_worse(name))
         return next(close, self._leader)
-
-    @cached_property
-    def warnings(self) -> list[str]:
-        """The reasons to suspect a leak."""
-        named = [
-            *filter(None, [self.experiment.task.leaks.warning]),
-            *self.experiment.design.warnings,
-        ]
-        return named or [*filter(None, [too_good(self.experiment, self.ranked[0])])]
 
     @property
     def leads(self) -> pd.DataFrame:
@@ -76,6 +66,13 @@ class Choice:
         best, *rest = self.ranked
         close = (name for name in rest if not self._beats(best, name))
         return next(n for n in [self.recommended, *self._simpler, *close, *rest] if n and n != best)
+
+    @property
+    def _leak_signs(self) -> list[str]:
+        return [
+            *filter(None, [self.experiment.task.leaks.warning]),
+            *self.experiment.design.warnings,
+        ]
 
     @property
     def _leader(self) -> str:

@@ -31,7 +31,7 @@ class Comparison(Result):
         The model that beats every other at the level `alpha`.
     recommended : str or None
         The model to use: the leader, or a simpler one that is shown to be about as good. None only
-        if no model is shown to beat the baseline, or if the verdict warns of a leak.
+        if no model is shown to beat the baseline, or if a column or a split is a suspected leak.
     summary : DataFrame
         For each model, best first, and then each of `references`: the `mean` score on test rows,
         its interval from `low` to `high`, and the score on training rows (`train`).

@@ -47,7 +47,8 @@ def shortage(experiment: Experiment) -> str:
     if tail := _long_tail(experiment):
         return tail
     if experiment.few_folds:
-        return f"With {len(experiment.design.splits)} folds the test is weak: use more, as with --cv 10."
+        folds = len(experiment.design.splits)
+        return f"With {folds} folds the test is weak: use more, as with --cv 10."
     return f"It would take more than {experiment.scarcest} to tell."
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.conclusion.choice import Choice, Lead
-from melonwood.evaluation.conclusion.remedies import remedy, shortage
+from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
 from melonwood.evaluation.running.trials import RULE_WORDS
 from melonwood.evaluation.scoring.metrics import METRICS, label_for
 from melonwood.stats.significance import differences, p_text
@@ -36,7 +36,7 @@ class Verdict(Choice):
     @property
     def headline(self) -> str:
         best, *rest = self.ranked
-        if self.warnings:
+        if self._warnings:
             return "Read the warning before relying on these scores"
         if self.experiment.test is None:
             return "Scores without a significance test"
@@ -52,7 +52,11 @@ class Verdict(Choice):
     def __str__(self) -> str:
         findings = self._tested() if self.experiment.test else self._untested()
         sentences = [self._rule(), self._scores(), *self.failed, *findings]
-        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self.warnings]))
+        return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
+
+    @cached_property
+    def _warnings(self) -> list[str]:
+        return self._leak_signs or [*filter(None, [too_good(self.experiment, self.ranked[0])])]
 
     def _rule(self) -> str:
         task = self.experiment.task
@@ -103,7 +107,8 @@ class Verdict(Choice):
             also = others and f", and also beats {others}"
             return f"{_opening(best)} beats {called(rival)} {self._margin(best, rival)}{also}."
         rivals = listed(filter(None, [called(rival), others]), "or")
-        return f"These data cannot separate {called(best)} from {rivals}: {self._standing(best, rival)}."
+        standing = self._standing(best, rival)
+        return f"These data cannot separate {called(best)} from {rivals}: {standing}."
 
     def _advice(self) -> str:
         useful, sound, bar = self._useful, self._sound, self._bar_name
@@ -122,10 +127,10 @@ class Verdict(Choice):
             return f"{use}, which is simpler than {called(harder[0])} and beats {bar}."
         if choice == self._leader and self._simpler:
             risk = f"{called(self._simpler[0])} is simpler but may be much worse"
-            return f"{who}. {use}, as {risk}. {shortage(self.experiment)}"
+            return f"{use}, which beats {bar}: {risk}. {shortage(self.experiment)}"
         if others := [called(name) for name in sound if name != choice]:
-            rivals = listed(others, "or", most=3)
-            return f"{who}. {use}, unless speed or ease of explaining favours {rivals}."
+            unless = f"unless speed or ease of explaining favours {listed(others, 'or', most=3)}"
+            return f"{use}, which beats {bar}, {unless}."
         return f"{use}, which beats {bar}."
 
     def _harder(self, name: str) -> list[str]:

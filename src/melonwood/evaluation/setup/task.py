@@ -168,6 +168,12 @@ def build_task(
         raise InputError(
             f"y is {cells.tolist()[0]!r} in every row, so there is nothing to predict."
         )
+    leaks = find_leaks(X, truth, kind, keep) if _is_table(X) else Leaks([])
+    if isinstance(X, pd.DataFrame):  # The whole table decides what is free text, not each fold.
+        texts = [
+            str(name) for name, dtype in X.dtypes.iloc[leaks.kept].items() if dtype.kind == "O"
+        ]
+        X = with_settled_labels(X, [*keep, *(set(texts) - set(leaks.free_text))])
     return Task(
         X,
         cells,
@@ -178,7 +184,7 @@ def build_task(
         None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
         None if groups is None else encode_groups(groups, rows),
         None if time is None else _time_ranks(time, rows),
-        find_leaks(X, truth, kind, keep) if _is_table(X) else Leaks([]),
+        leaks,
     )
 
 
