@@ -76,6 +76,7 @@ def parameters(cls: Class) -> Class:
             keyword_only = True
         else:
             own[name] = annotation, keyword_only
+    cls.__annotations__.pop("_", None)  # It would pass for a fitted attribute.
     cls._own_parameters = own  # type: ignore[attr-defined]
     fields = []
     for name, (annotation, keyword_only) in _declared(cls).items():

@@ -72,7 +72,8 @@ class View:
         decisions : ndarray of shape (n_nodes,)
             The class that each node predicts.
         *remarks : str
-            On how to read the figures. They are added to the present ones.
+            On how to read the figures. They follow the present ones, apart from `BY_COST`, which
+            was about the decisions that these replace.
 
         Returns
         -------
@@ -83,7 +84,7 @@ class View:
             self,
             tree=replace(self.tree, value=np.asarray(probabilities, np.float64)),
             winners=np.searchsorted(self.classes, decisions),
-            remarks=tuple(dict.fromkeys(self.remarks + remarks)),
+            remarks=(*(remark for remark in self.remarks if remark != BY_COST), *remarks),
         )
 
     def merged(self, results: list[Any]) -> "View":
