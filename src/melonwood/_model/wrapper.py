@@ -1,6 +1,7 @@
 """The base of estimators that wrap any other, and the calls that they make to what they wrap."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -11,8 +12,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from melonwood._errors import InputError, InputTypeError
-from melonwood.data.schema import Schema
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.links import Link, Numbers, Probabilities
+from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
+
+if TYPE_CHECKING:
+    from melonwood.tree.ensemble import TreeEnsemble
+    from melonwood.tree.export.view import View
+
+_RESAMPLED = "Rows are counted after resampling; probabilities are corrected to the true mix."
 
 
 class MetaEstimator(MetaEstimatorMixin, BaseEstimator):
@@ -34,8 +43,25 @@ class MetaEstimator(MetaEstimatorMixin, BaseEstimator):
             raise InputTypeError(f"{type(self).__name__} needs a {kind} to wrap, not {inner!r}.")
 
 
+def _forwarded(name: str) -> Any:
+    """A record of the training table that our models keep. It is None for any other."""
+
+    def keep(wrapper: "Wrapper", value: Any) -> None:
+        if isinstance(wrapper.estimator_, TableEstimator | Wrapper):
+            setattr(wrapper.estimator_, name, value)
+
+    return property(lambda wrapper: getattr(wrapper._fitted_inner(), name, None), keep)
+
+
 class Wrapper(MetaEstimator):
-    """An estimator that leaves reading the table to the model inside it."""
+    """A classifier that corrects the probabilities of the one inside it, or decides by them.
+
+    It follows the `Model` protocol if that one does. A subclass sets `estimator_`, and may set
+    `calibration_`, which becomes the last step of the link, and `costs_`, by which it decides.
+    """
+
+    target_name_ = _forwarded("target_name_")
+    learnt_rows_ = _forwarded("learnt_rows_")
 
     @property
     def schema_(self) -> Schema:
@@ -49,10 +75,62 @@ class Wrapper(MetaEstimator):
     def feature_names_in_(self) -> NDArray[np.object_]:
         return self._fitted_inner().feature_names_in_
 
+    def encode(self, X: Any) -> Matrix:
+        """`X` as the wrapped model encodes it, of shape (n_rows, n_columns)."""
+        return self._fitted_inner().encode(X)
+
+    def raw_score(self, matrix: Matrix) -> Numbers:
+        """The wrapped model's scores of encoded rows, of shape (n_rows, n_outputs)."""
+        return self._fitted_inner().raw_score(matrix)
+
+    @property
+    def link(self) -> Link:
+        """The step from `raw_score` to this model's own probabilities."""
+        return self._corrected(self._fitted_inner().link)
+
+    def decide(self, probabilities: Numbers) -> NDArray[Any]:
+        """The class that this model predicts for each row of its `probabilities`."""
+        if costs := vars(self).get("costs_"):
+            return costs.decide(probabilities, self.classes_)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def as_trees(self) -> "TreeEnsemble":
+        """The wrapped model's trees, with this model's link."""
+        trees = self._inner_method("as_trees", "made of melonwood's trees")()
+        return replace(trees, link=self._corrected(trees.link))
+
+    def view(self) -> "View":
+        """The wrapped tree with this model's probabilities and decisions, for the exports."""
+        view = self._inner_method("view", "one of melonwood's single trees")()
+        values = self._corrected(Probabilities()).apply(view.tree.value)
+        remarks = [_RESAMPLED] * hasattr(self, "calibration_")
+        return replace(view, classes=self.classes_).deciding(values, self.decide(values), *remarks)
+
+    def _corrected(self, link: Link) -> Link:
+        if (calibration := vars(self).get("calibration_")) is None:
+            return link
+        return link.then(_AmongClasses(self.estimator_.classes_, self.classes_), calibration)
+
+    def _inner_method(self, name: str, needed: str) -> Any:
+        if not hasattr(inner := self._fitted_inner(), name):
+            raise InputError(f"The wrapped {type(inner).__name__} is not {needed}.")
+        return getattr(inner, name)
+
     def _fitted_inner(self) -> Any:
         if "estimator_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.estimator_
+
+
+@dataclass(frozen=True, eq=False)
+class _AmongClasses(Link):
+    """Makes room for the classes that a sampler left no row of."""
+
+    known: NDArray[Any]
+    classes: NDArray[Any]
+
+    def apply(self, scores: Numbers) -> Numbers:
+        return among_classes(scores, self.known, self.classes)
 
 
 def configured(estimator: Any, **settings: Any) -> Any:
@@ -72,12 +150,12 @@ def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) 
     return among_classes(np.asarray(model.predict_proba(X), np.float64), model.classes_, classes)
 
 
-def among_classes(shares: NDArray[Any], known: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
-    """`shares` of the `known` classes, with columns of 0 for the rest of the sorted `classes`."""
+def among_classes(values: Numbers, known: NDArray[Any], classes: NDArray[Any]) -> Numbers:
+    """Probabilities of the `known` classes, with 0 for the rest of the sorted `classes`."""
     if np.array_equal(known, classes):
-        return shares
-    widened = np.zeros((len(shares), len(classes)))
-    widened[:, np.searchsorted(classes, known)] = shares
+        return values
+    widened = np.zeros((len(values), len(classes)))
+    widened[:, np.searchsorted(classes, known)] = values
     return widened
 
 

@@ -1,5 +1,6 @@
 """A classifier that decides by what mistakes cost."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import NDArray
@@ -11,20 +12,24 @@ from melonwood._model.wrapper import Wrapper
 from melonwood._routing import fit_model, for_target, will_have
 from melonwood.data.targets import encode_classes
 from melonwood.metrics import Costs
+from melonwood.tree.export.methods import TreeExports
+from melonwood.tree.export.view import BY_COST, View
 
 
-class CostSensitive(ClassifierMixin, Wrapper):
+class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
     """Predicts the class of least expected cost.
 
     The wrapped model's probabilities are left alone, and a tree inside it is pruned for the costs.
     With two classes, a row is flagged when its probability of being positive is above
-    fp / (fp + fn).
+    fp / (fp + fn). Round a single tree, `to_text`, `to_rules`, `to_sql` and `to_svg` give these
+    decisions.
 
     Parameters
     ----------
     estimator : classifier
         Any classifier with `predict_proba`. The better calibrated, the lower the cost.
     costs : Costs
+        What each kind of mistake costs.
 
     Attributes
     ----------
@@ -32,7 +37,23 @@ class CostSensitive(ClassifierMixin, Wrapper):
         The fitted copy of `estimator`.
     costs_ : Costs
         `costs`, naming the classes as `y` spells them.
-    classes_ : ndarray
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    threshold_ : float
+        With two classes, the probability of the positive one above which a row is flagged.
+
+    References
+    ----------
+    C. Elkan, "The foundations of cost-sensitive learning", IJCAI, 2001.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0]] * 4 + [[1]] * 4, ["ok"] * 7 + ["fraud"]
+    >>> tree, costs = mw.DecisionTreeClassifier(ccp_alpha=0), mw.Costs(fn=9, fp=1, positive="fraud")
+    >>> model = mw.CostSensitive(tree, costs).fit(X, y)
+    >>> model.threshold_, model.predict([[0], [1]]).tolist()
+    (0.1, ['ok', 'fraud'])
     """
 
     estimator_: BaseEstimator
@@ -43,7 +64,22 @@ class CostSensitive(ClassifierMixin, Wrapper):
         self.costs = costs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the wrapped model. Weights and groups reach every model inside it."""
+        """Fit the wrapped model. Weights and groups reach every model inside it.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+            The class of each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            How much each row counts.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in any bags and folds.
+
+        Returns
+        -------
+        self
+        """
         self._check_kind(self.estimator)
         name = type(self.estimator).__name__
         if not isinstance(self.costs, Costs):
@@ -68,12 +104,16 @@ class CostSensitive(ClassifierMixin, Wrapper):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost for each row."""
-        probabilities = self.predict_proba(X)
-        return self.costs_.decide(probabilities, self.classes_)
+        return self.decide(self.predict_proba(X))
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """The wrapped model's probabilities, in the order of `classes_`."""
         return self._fitted_inner().predict_proba(X)
+
+    def view(self) -> View:
+        """The wrapped tree with the decisions of least expected cost, for the exports."""
+        view = super().view()
+        return replace(view, remarks=tuple(dict.fromkeys([*view.remarks, BY_COST])))
 
     @property
     def threshold_(self) -> float:
