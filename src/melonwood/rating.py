@@ -23,12 +23,13 @@ def weighted_rating(
     Parameters
     ----------
     mean : float or array-like
-        Each item's mean rating. It may be a gap where the item has no votes.
+        Each item's mean rating. It may be missing where the item has no votes.
     votes : float or array-like
         Each item's number of votes. Two Series are matched by their index.
     prior_votes : float, optional
         m. By default, the fewest votes among the `top` items with the most votes.
     top : int, default=50
+        How many of the most voted items set the default `prior_votes`.
     prior_mean : float, optional
         C. By default, the mean of all the votes cast.
 
@@ -36,6 +37,12 @@ def weighted_rating(
     -------
     float, ndarray or Series
         A rating for each item. An item with no votes gets C.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.weighted_rating([5.0, 4.0], [1, 99], prior_votes=9, prior_mean=3).round(2).tolist()
+    [3.2, 3.92]
     """
     labelled = next((part for part in (mean, votes) if isinstance(part, pd.Series)), None)
     mean, votes = _paired(mean, votes)

@@ -29,6 +29,19 @@ class Bootstrap:
     n_splits : int, default=50
         The number of draws.
     random_state : int, RandomState or None, default=None
+        Seeds the splits. A number gives the same ones on every call.
+
+    References
+    ----------
+    .. [1] Efron and Tibshirani (1997). Improvements on cross-validation: the .632+ bootstrap
+       method. JASA 92.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> draws = mw.splits.Bootstrap(1, random_state=0).split(range(6))
+    >>> [(train.tolist(), test.tolist()) for train, test in draws]
+    [([0, 3, 3, 3, 4, 5], [1, 2])]
     """
 
     n_splits: int = 50
@@ -38,10 +51,36 @@ class Bootstrap:
         check_scalar(self.n_splits, "n_splits", Integral, min_val=1)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits.
+
+        Parameters
+        ----------
+        X, y, groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
-        """Yield the positions of the training rows, with repeats, and of the test rows."""
+        """Yield the positions of the training rows, with repeats, and of the test rows.
+
+        Parameters
+        ----------
+        X : table or array-like of shape (n_rows, n_columns)
+            Only its number of rows is used.
+        y : array-like of shape (n_rows,), optional
+            Ignored.
+        groups : array-like of shape (n_rows,), optional
+            Rows that share a value are never parted.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            Positions in `X`.
+        """
         units = _units(X, groups)
         count = units.max() + 1
         random = check_random_state(self.random_state)
@@ -62,15 +101,53 @@ class FiveByTwo:
     Parameters
     ----------
     random_state : int, RandomState or None, default=None
+        Seeds the splits. A number gives the same ones on every call.
+
+    References
+    ----------
+    .. [1] Dietterich (1998). Approximate statistical tests for comparing supervised
+       classification learning algorithms. Neural Computation 10.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> [len(test) for _, test in mw.splits.FiveByTwo(0).split(range(8))]
+    [4, 4, 4, 4, 4, 4, 4, 4, 4, 4]
     """
 
     random_state: Any = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of splits.
+
+        Parameters
+        ----------
+        X, y, groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+        """
         return 10
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
-        """Yield the positions of the training rows and of the test rows."""
+        """Yield the positions of the training rows and of the test rows.
+
+        Parameters
+        ----------
+        X : table or array-like of shape (n_rows, n_columns)
+            Only its number of rows is used.
+        y : array-like of shape (n_rows,), optional
+            Classes, if it holds any, are spread evenly over the halves.
+        groups : array-like of shape (n_rows,), optional
+            Rows that share a value are never parted.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            Positions in `X`.
+        """
         units = _units(X, groups)
         strata = np.zeros(len(units), np.intp)
         if y is not None:

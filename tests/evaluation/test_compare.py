@@ -57,7 +57,7 @@ def test_scores_equal_scikit_learns(signal, ours, theirs):
     X, y = signal[0], (signal[1] == "bad").astype(int)
     result = mw.evaluate(BAYES, X, y, metric=ours, cv=KFold(3))
     expected = cross_val_score(BAYES, X, y, scoring=theirs, cv=KFold(3))
-    np.testing.assert_allclose(result.scores["GaussianNB"], abs(expected))
+    np.testing.assert_allclose(result.scores["GaussianNB"], abs(expected), equal_nan=False)
     assert result.higher_is_better == (not theirs.startswith("neg"))
 
 
@@ -91,7 +91,7 @@ def test_the_default_is_the_corrected_t_test_on_repeated_stratified_folds(signal
     brier = -cross_val_score(
         BAYES, signal[0], signal[1] == "bad", scoring="neg_brier_score", cv=folds
     )
-    np.testing.assert_allclose(result.scores["bayes"], brier)
+    np.testing.assert_allclose(result.scores["bayes"], brier, equal_nan=False)
     gaps = result.scores["bayes"] - result.scores["tree"]
     error = np.sqrt(gaps.var() * (1 / 10 + 1 / 9))  # The repeats count as one round.
     pair = result.pairs.iloc[0]
@@ -115,7 +115,7 @@ def test_pairs_are_corrected_together_and_intervals_agree(signal):
     raw = [
         mw.stats.paired_t_test(scores[p.a], scores[p.b], 1 / 9).pvalue for p in pairs.itertuples()
     ]
-    np.testing.assert_allclose(pairs.pvalue, mw.stats.holm(raw))
+    np.testing.assert_allclose(pairs.pvalue, mw.stats.holm(raw), equal_nan=False)
     assert 0 < (pairs.pvalue < 0.05).sum() < len(pairs)
     assert ((pairs.pvalue < 0.05) == (pairs.low * pairs.high > 0)).all()
 
@@ -318,7 +318,9 @@ def test_our_models_score_as_they_do_alone(credit, make):
     model = make(random_state=0) if make is mw.RandomForestClassifier else make()
     one, two = (mw.evaluate(model, X, y, cv=KFold(3), metric="accuracy", n_jobs=n) for n in (1, 2))
     assert one.predictions.equals(two.predictions)
-    np.testing.assert_allclose(one.scores.iloc[:, 0], cross_val_score(model, X, y, cv=KFold(3)))
+    np.testing.assert_allclose(
+        one.scores.iloc[:, 0], cross_val_score(model, X, y, cv=KFold(3)), equal_nan=False
+    )
 
 
 def test_any_kind_of_input(signal):

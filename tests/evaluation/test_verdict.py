@@ -211,6 +211,7 @@ def test_leads_put_the_better_first_whichever_way_the_metric_runs(signal):
         mw.compare({"tree": TREE, "line": LINE}, *signal, metric=metric, cv=5)
         for metric in ("error", "accuracy")
     )
+    assert by_error.leads.notna().all(axis=None)
     pd.testing.assert_frame_equal(by_error.leads, by_accuracy.leads)
     means = by_accuracy.summary["mean"]
     assert by_error.leads.iloc[0, :3].tolist() == [

@@ -60,6 +60,7 @@ def test_auc_counts_pairs_and_agrees_with_scikit_learn(sample):
 def test_a_weight_is_as_many_rows(sample):
     y, score, weight = sample
     weighted, repeated = Ranking(y, score, 1, weight), Ranking(*sample[:2].repeat(weight, axis=1))
+    assert weighted.roc.notna().all(axis=None)
     pd.testing.assert_frame_equal(weighted.roc, repeated.roc)
     assert weighted.break_even == approx(repeated.break_even)
 

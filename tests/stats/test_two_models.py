@@ -124,7 +124,8 @@ def test_a_result_says_what_it_means():
 
 def test_holm():
     corrected = stats.holm([0.04, 0.01, np.nan, 0.03, 0.9])
-    assert corrected == approx([0.09, 0.04, np.nan, 0.09, 0.9], nan_ok=True)
+    assert np.isnan(corrected[2])
+    assert np.delete(corrected, 2) == approx([0.09, 0.04, 0.09, 0.9])
 
 
 @pytest.mark.parametrize(

@@ -81,12 +81,12 @@ class Confusion(_Averaging, Result):
 
     Parameters
     ----------
-    y, predicted : array-like
+    y, predicted : array-like of shape (n_rows,)
         The true and the predicted class of each row.
     positive : label, optional
         The class that `precision`, `recall` and `f1` are about; all others count as negative.
         By default `positive_class` chooses one of two classes.
-    sample_weight : array-like, optional
+    sample_weight : array-like of shape (n_rows,), optional
         How much each row counts.
 
     Attributes
@@ -94,6 +94,14 @@ class Confusion(_Averaging, Result):
     classes : list
         The classes that occur in `y` or `predicted`, sorted.
     positive : label or None
+        None for three classes or more, unless one was given.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> confusion = mw.metrics.Confusion([1, 1, 0, 0], [1, 0, 0, 0])
+    >>> confusion.accuracy, confusion.precision, confusion.recall
+    (0.75, 1.0, 0.5)
     """
 
     classes: list[Any]
@@ -105,11 +113,11 @@ class Confusion(_Averaging, Result):
         self, y: Any, predicted: Any, positive: Any = None, sample_weight: Any = None
     ) -> None:
         classes, truth = read_truth(y)
-        classes, guess = read_predictions(predicted, classes, len(truth))
+        classes, y_pred = read_predictions(predicted, classes, len(truth))
         weights = None if sample_weight is None else encode_weights(sample_weight, len(truth))
         size = len(classes)
         order = sorted(range(size), key=classes.__getitem__)
-        counts = np.bincount(truth * size + guess, weights, size * size).reshape(size, size)
+        counts = np.bincount(truth * size + y_pred, weights, size * size).reshape(size, size)
         classes, counts = sorted(classes), counts[np.ix_(order, order)]
         vars(self).update(
             classes=classes,
@@ -175,7 +183,24 @@ class Confusion(_Averaging, Result):
         return self.f_beta(1)
 
     def f_beta(self, beta: float) -> float:
-        """The F measure in which recall matters `beta` times as much as precision."""
+        """The F measure in which recall matters `beta` times as much as precision.
+
+        Parameters
+        ----------
+        beta : float
+            Above 0. 1 gives F1.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> confusion = mw.metrics.Confusion([1, 1, 0, 0], [1, 0, 0, 0])
+        >>> round(confusion.f_beta(2), 3)
+        0.556
+        """
         if not 0 < beta < np.inf:
             raise InputError(f"beta must be a positive number, not {beta}.")
         hits, flagged, actual = self._positive_totals()
@@ -184,14 +209,48 @@ class Confusion(_Averaging, Result):
         return (1 + beta**2) * hits / (beta**2 * actual + flagged)
 
     def cost(self, costs: Costs) -> float:
-        """The mean cost of a row. Costs that name no positive class take this matrix's."""
+        """The mean cost of a row. Costs that name no positive class take this matrix's.
+
+        Parameters
+        ----------
+        costs : Costs
+            What each mistake costs.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> confusion = mw.metrics.Confusion([1, 1, 0, 0], [1, 0, 0, 0])
+        >>> confusion.cost(mw.Costs(fn=5, fp=1))
+        1.25
+        """
         if costs.positive is None:
             costs = dataclasses.replace(costs, positive=self.positive)
         return float((self._counts * costs.matrix_for(self.classes)).sum() / self._counts.sum())
 
     @staticmethod
     def average(confusions: Iterable["Confusion"]) -> "Averages":
-        """The macro and micro averages of the positive class over several runs or data sets."""
+        """The macro and micro averages of the positive class over several runs or data sets.
+
+        Parameters
+        ----------
+        confusions : iterable of Confusion
+            One for each run, each with a positive class.
+
+        Returns
+        -------
+        Averages
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> runs = [mw.metrics.Confusion([1, 1, 0], pred) for pred in ([1, 1, 0], [1, 0, 0])]
+        >>> mw.metrics.Confusion.average(runs).macro_recall
+        0.75
+        """
         confusions = list(confusions)
         # The rarer class, which is the default, may differ from one run to the next.
         chosen = {(tuple(one.classes), one.positive) for one in confusions if one._guessed}
@@ -235,7 +294,22 @@ class Confusion(_Averaging, Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Averages(_Averaging, Result):
-    """Macro and micro averages over several confusion matrices, from `Confusion.average`."""
+    """Macro and micro averages over several confusion matrices, from `Confusion.average`.
+
+    Attributes
+    ----------
+    macro_precision, macro_recall, macro_f1, macro_f1_of_means : float
+        Means of the matrices' own rates.
+    micro_precision, micro_recall, micro_f1 : float
+        The rates of the pooled counts.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> runs = [mw.metrics.Confusion([1, 1, 0], pred) for pred in ([1, 1, 0], [1, 0, 0])]
+    >>> mw.metrics.Confusion.average(runs).micro_precision
+    1.0
+    """
 
     _totals: _Totals
 

@@ -1,4 +1,4 @@
-"""The least cost that a ranking can reach, for every mix of costs and class shares."""
+"""The least cost that a ranking can reach, for every mix of costs and class priors."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,15 +17,27 @@ class CostCurve(Result):
 
     Attributes
     ----------
-    x : ndarray
+    x : ndarray of shape (n_corners,)
         The corners' probability costs, p·fn / (p·fn + (1 − p)·fp) for a share p of positives.
-    y : ndarray
+    y : ndarray of shape (n_corners,)
         The normalised expected cost at each corner, at the best threshold.
     area : float
         The expected cost if every `x` is as likely.
     hull : DataFrame
         The `threshold`, `fpr` and `tpr` of the points on the ROC convex hull. They are the lines
         that the envelope touches, so the curve and the hull determine each other.
+
+    References
+    ----------
+    .. [1] Drummond and Holte (2006). Cost curves: an improved method for visualizing
+       classifier performance. Machine Learning 65.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> ranking.cost_curve.x.tolist(), ranking.cost_curve.area
+    ([0.0, 0.5, 1.0], 0.125)
     """
 
     x: NDArray[np.float64]
@@ -35,7 +47,24 @@ class CostCurve(Result):
 
     @classmethod
     def from_roc(cls, roc: pd.DataFrame) -> "CostCurve":
-        """The curve of a table such as `Ranking.roc`."""
+        """The curve of a table such as `Ranking.roc`.
+
+        Parameters
+        ----------
+        roc : DataFrame
+            The `threshold`, `fpr` and `tpr` of each point, from (0, 0) to (1, 1).
+
+        Returns
+        -------
+        CostCurve
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> mw.metrics.CostCurve.from_roc(ranking.roc).area
+        0.125
+        """
         across, up = np.diff(roc["fpr"]), np.diff(roc["tpr"])
         steps = np.flatnonzero(across + up)
         length = (across + up)[steps]
@@ -50,7 +79,25 @@ class CostCurve(Result):
         return cls(x, y, float(np.trapezoid(y, x)), hull)
 
     def at(self, x: Any) -> Any:
-        """The normalised expected cost at the probability cost `x`."""
+        """The normalised expected cost at the probability cost `x`.
+
+        Parameters
+        ----------
+        x : float or array-like
+            From 0 to 1, as `Ranking.probability_cost` gives it.
+
+        Returns
+        -------
+        float or ndarray
+            In the shape of `x`.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> float(ranking.cost_curve.at(0.5))
+        0.25
+        """
         return np.interp(x, self.x, self.y)
 
     def __str__(self) -> str:

@@ -31,9 +31,22 @@ class Costs(Result):
     positive : label, optional
         The class to flag. By default `metrics.positive_class` chooses it from the target.
 
+    Attributes
+    ----------
+    matrix : tuple of tuples of shape (n_classes, n_classes), or None
+        Set by `from_matrix`: a row for each true class, and a column for each predicted one.
+    classes : tuple or None
+        The classes of `matrix`.
+
+    References
+    ----------
+    .. [1] Elkan (2001). The foundations of cost-sensitive learning. IJCAI.
+
     Examples
     --------
-    >>> round(Costs(fn=5, fp=1, positive="bad").threshold, 3)
+    >>> import melonwood as mw
+    >>> costs = mw.Costs(fn=5, fp=1, positive="bad")
+    >>> round(costs.threshold, 3)
     0.167
     """
 
@@ -70,6 +83,17 @@ class Costs(Result):
             right prediction may be left out, and then costs nothing.
         classes : list, optional
             The classes of an unlabelled matrix. By default the target's, in sorted order.
+
+        Returns
+        -------
+        Costs
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> costs = mw.Costs.from_matrix({"a": {"b": 1}, "b": {"a": 4}})
+        >>> costs.matrix
+        ((0.0, 1.0), (4.0, 0.0))
         """
         if isinstance(matrix, Mapping):
             rows = {truth: {truth: 0, **row} for truth, row in matrix.items()}
@@ -90,7 +114,24 @@ class Costs(Result):
         return self.fp / (self.fp + self.fn)
 
     def for_target(self, y: Any) -> "Costs":
-        """These costs, checked against `y` and naming its classes as it spells them."""
+        """These costs, checked against `y` and naming its classes as it spells them.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_rows,)
+            The true classes.
+
+        Returns
+        -------
+        Costs
+            With `positive`, or the `classes` of a matrix, filled in.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> mw.Costs(fn=5).for_target(["good", "good", "bad"])
+        Costs(fn=5, fp=1, positive='bad')
+        """
         classes, codes = read_truth(y)
         if self.matrix is None:
             positive = choose_positive(classes, self.positive, np.bincount(codes))
@@ -101,7 +142,24 @@ class Costs(Result):
         return settled
 
     def matrix_for(self, classes: Any) -> NDArray[np.float64]:
-        """The cost of each prediction (columns) for each truth (rows), in the order given."""
+        """The cost of each prediction (columns) for each truth (rows), in the order given.
+
+        Parameters
+        ----------
+        classes : array-like of shape (n_classes,)
+            The order of the rows and of the columns.
+
+        Returns
+        -------
+        ndarray of shape (n_classes, n_classes)
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> costs = mw.Costs(fn=5, fp=1, positive="bad")
+        >>> costs.matrix_for(["bad", "good"]).tolist()
+        [[0.0, 5.0], [1.0, 0.0]]
+        """
         labels = np.asarray(classes, object).tolist()
         if self.matrix is None:
             flagged = self._is_positive(labels)
@@ -118,22 +176,33 @@ class Costs(Result):
 
         Parameters
         ----------
-        probabilities : array-like of shape (rows, classes)
+        probabilities : array-like of shape (n_rows, n_classes)
             As `predict_proba` gives them.
-        classes : array-like
+        classes : array-like of shape (n_classes,)
             The class of each column, such as a model's `classes_`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> costs = mw.Costs(fn=5, fp=1, positive="bad")
+        >>> costs.decide([[0.2, 0.8], [0.1, 0.9]], ["bad", "good"]).tolist()
+        ['bad', 'good']
         """
-        classes, shares = np.asarray(classes), np.asarray(probabilities, np.float64)
-        if shares.ndim != 2 or shares.shape[1] != len(classes) or not np.isfinite(shares).all():
+        classes, proba = np.asarray(classes), np.asarray(probabilities, np.float64)
+        if proba.ndim != 2 or proba.shape[1] != len(classes) or not np.isfinite(proba).all():
             raise InputError(
                 f"probabilities must have a column for each of the {len(classes)} classes and no "
-                f"gaps, but its shape is {shares.shape}."
+                f"missing values, but its shape is {proba.shape}."
             )
         if self.matrix is not None or len(classes) == 1:
-            return classes[(shares @ self.matrix_for(classes)).argmin(axis=1)]
+            return classes[(proba @ self.matrix_for(classes)).argmin(axis=1)]
         # By the threshold itself, so that rounding cannot make the stated rule untrue.
         column = self._is_positive(classes.tolist()).argmax()
-        return classes[np.where(shares[:, column] > self.threshold, column, 1 - column)]
+        return classes[np.where(proba[:, column] > self.threshold, column, 1 - column)]
 
     def to_dict(self) -> dict[str, Any]:
         """The costs as plain values that `json.dumps` accepts."""

@@ -20,7 +20,7 @@ def positive_class(y: Any, positive: Any = None) -> Any:
 
     Parameters
     ----------
-    y : array-like
+    y : array-like of shape (n_rows,)
         The true classes.
     positive : label, optional
         The caller's choice, matched despite stray spaces and letter case.
@@ -31,6 +31,14 @@ def positive_class(y: Any, positive: Any = None) -> Any:
         `positive` as `y` spells it. If none is given: of a yes-or-no pair (1 and 0, true and
         false, 是 and 否, ...) the yes; of any other pair the rarer class, or the later in sorted
         order if they are as common; and None for three classes or more.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.metrics.positive_class(["good", "good", "bad"])
+    'bad'
+    >>> mw.metrics.positive_class(["yes", "yes", "no"])
+    'yes'
     """
     classes, codes = read_truth(y)
     return choose_positive(classes, positive, np.bincount(codes))

@@ -16,12 +16,7 @@ from melonwood._result import Result, plain
 from melonwood.data.targets import as_cells, encode_weights, find_class
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
-from melonwood.metrics.labels import (
-    affirmative,
-    choose_positive,
-    read_truth,
-    require_rows,
-)
+from melonwood.metrics.labels import affirmative, choose_positive, read_truth, require_rows
 from melonwood.metrics.tally import Floats, Tally, sort_with_order
 from melonwood.metrics.undefined import collected_reasons, figure, undefined
 
@@ -37,19 +32,33 @@ class Ranking(Result):
 
     Parameters
     ----------
-    y : array-like
+    y : array-like of shape (n_rows,)
         The true class of each row.
-    score : array-like
+    score : array-like of shape (n_rows,)
         A number for each row, higher where `positive` is more likely.
     positive : label, optional
         The class that the scores are for. By default the later of two classes in sorted order,
         which is the class of `predict_proba(X)[:, 1]`, or the yes of a yes-or-no pair.
-    sample_weight : array-like, optional
+    sample_weight : array-like of shape (n_rows,), optional
         How much each row counts.
 
     Attributes
     ----------
     positive : label
+        The class that the scores are for, as `y` spells it.
+
+    References
+    ----------
+    .. [1] DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+       correlated receiver operating characteristic curves: a nonparametric approach.
+       Biometrics 44.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> ranking.auc, round(ranking.average_precision, 3)
+    (0.75, 0.833)
     """
 
     positive: Any
@@ -116,7 +125,25 @@ class Ranking(Result):
         return 1 - self.auc
 
     def auc_interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """DeLong's interval for the AUC, clipped to [0, 1]."""
+        """DeLong's interval for the AUC, clipped to [0, 1].
+
+        Parameters
+        ----------
+        confidence : float, default=0.95
+            At least 0.5, and below 1.
+
+        Returns
+        -------
+        low, high : float
+            NaN if a class has fewer than two rows.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> [round(end, 3) for end in ranking.auc_interval()]
+        [0.057, 1.0]
+        """
         if not 0.5 <= confidence < 1:
             raise InputError(f"confidence must be at least 0.5 and below 1, not {confidence}.")
         margin = ndtri((1 + confidence) / 2) * math.sqrt(self.auc_variance)
@@ -186,11 +213,29 @@ class Ranking(Result):
 
     @cached_property
     def cost_curve(self) -> CostCurve:
-        """The least cost for every mix of costs and class shares, with the ROC convex hull."""
+        """The least cost for every mix of costs and class priors, with the ROC convex hull."""
         return CostCurve.from_roc(self.roc)
 
     def by_threshold(self, costs: Costs | None = None) -> pd.DataFrame:
-        """The share `flagged`, the `error_rate` and, given costs, the `cost` at each threshold."""
+        """The share `flagged`, the `error_rate` and, given costs, the `cost` at each threshold.
+
+        Parameters
+        ----------
+        costs : Costs, optional
+            Given as `fn` and `fp`.
+
+        Returns
+        -------
+        DataFrame
+            A row for flagging nothing, and then one for each distinct score, falling.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> ranking.by_threshold(mw.Costs(fn=5))["cost"].tolist()
+        [2.5, 1.25, 1.5, 0.25, 0.5]
+        """
         thresholds, hits, alarms = self._sweep
         misses, total = hits[-1] - hits, hits[-1] + alarms[-1]
         sums = {"flagged": hits + alarms, "error_rate": misses + alarms}
@@ -200,7 +245,25 @@ class Ranking(Result):
         return pd.DataFrame({"threshold": thresholds} | {k: v / total for k, v in sums.items()})
 
     def probability_cost(self, costs: Costs) -> float:
-        """Where these costs and these rows' class shares lie on the cost curve's x axis."""
+        """Where these costs and these rows' class priors lie on the cost curve's x axis.
+
+        Parameters
+        ----------
+        costs : Costs
+            Given as `fn` and `fp`.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> ranking.probability_cost(mw.Costs(fn=3, fp=1))
+        0.75
+        """
         fn, fp = self._fn_and_fp(costs)
         return self.prevalence * fn / (self.prevalence * fn + (1 - self.prevalence) * fp)
 
@@ -208,6 +271,23 @@ class Ranking(Result):
         """The mean `score`, the `observed` share of positives and the `rows`, in bins.
 
         Bins hold about equal weight, and rows with the same score share one.
+
+        Parameters
+        ----------
+        bins : int, default=10
+            The most bins.
+
+        Returns
+        -------
+        DataFrame
+            A row for each bin that holds any rows, by rising score.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> ranking.calibration(bins=2)["observed"].tolist()
+        [0.5, 0.5]
         """
         thresholds, hits, alarms = self._sweep
         if not self.is_probability:
@@ -221,7 +301,24 @@ class Ranking(Result):
         return table.assign(**{name: table[name] / table["rows"] for name in ("score", "observed")})
 
     def encloses(self, other: "Ranking") -> bool:
-        """Whether this ROC curve is nowhere below that of `other`, and somewhere above it."""
+        """Whether this ROC curve is nowhere below that of `other`, and somewhere above it.
+
+        Parameters
+        ----------
+        other : Ranking
+            Usually another model's, on the same rows.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        >>> mw.metrics.Ranking([0, 0, 1, 1], [1, 2, 3, 4]).encloses(ranking)
+        True
+        """
         # Turned by 45 degrees a ROC curve has no vertical steps, so it can be interpolated.
         curves = [(roc["fpr"] + roc["tpr"], roc["tpr"]) for roc in (self.roc, other.roc)]
         corners = np.concatenate([along for along, _ in curves])
@@ -239,10 +336,9 @@ class Ranking(Result):
 
     def __str__(self) -> str:
         measures = self.to_dict()
-        shown = {k: figure(math.nan if measures[k] is None else measures[k]) for k in _SHOWN}
+        lines = [f"{title}: {figure(measures[name])}" for name, title in _SHOWN.items()]
         if None not in measures["auc_interval"]:
-            shown["auc"] += " (95% interval {:.4f} to {:.4f})".format(*measures["auc_interval"])
-        lines = [f"{title}: {shown[name]}" for name, title in _SHOWN.items()]
+            lines[0] += " (95% interval {:.4f} to {:.4f})".format(*measures["auc_interval"])
         head = f"positive class: {self.positive!r} ({self.prevalence:.1%} of the rows)"
         return "\n".join([head, *lines, *measures["notes"]])
 

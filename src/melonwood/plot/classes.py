@@ -22,7 +22,20 @@ def confusion(result: Any, ax: Axes | None = None) -> Axes:
     ----------
     result : Confusion or Comparison
         Of several models the best is drawn; `result.confusions` holds them all.
-    ax : Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> confusion = mw.metrics.Confusion([1, 1, 0, 0], [1, 0, 0, 0])
+    >>> mw.plot.confusion(confusion).get_xlabel()
+    'Predicted'
     """
     matrix = _confusion(result).matrix
     shares, size = matrix.div(matrix.sum(axis=1), axis=0).fillna(0).to_numpy(), len(matrix)

@@ -19,10 +19,10 @@ from melonwood.plot.style import (
     figures,
     label,
     legend,
-    lines,
     mark,
     name_rows,
     rows_height,
+    series,
 )
 
 _MOST_PAIRS, _MOST_POINTS = 10, 4_000
@@ -34,13 +34,29 @@ def scores(result: Comparison, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Comparison
-    ax : Axes, optional
+        From `compare` or `evaluate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> result = mw.evaluate(mw.DecisionTreeClassifier(max_depth=2), X, y, cv=3)
+    >>> mw.plot.scores(result).get_xlabel()
+    'Brier score (lower is better)'
     """
     result = _checked(result).as_shown()
     summary = result.summary
     with canvas(ax, rows_height(len(summary)) + 0.3) as ax:
-        for row, (model, look) in enumerate(zip(summary.itertuples(), lines(), strict=False)):
-            color = MUTED if model.Index in result.references else look["color"]
+        for row, model in enumerate(summary.itertuples()):
+            color = MUTED if model.Index in result.references else COLORS[row % len(COLORS)]
             _interval(ax, row, model.mean, model.low, model.high, color)
             ax.plot(model.train, row, "o", color=color, markerfacecolor="none", markeredgewidth=1)
         name_rows(ax, map(label, summary.index))
@@ -59,7 +75,23 @@ def differences(result: Comparison, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Comparison
-    ax : Axes, optional
+        From `compare` or `evaluate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> result = mw.evaluate(mw.DecisionTreeClassifier(max_depth=2), X, y, cv=3)
+    >>> mw.plot.differences(result).get_xlabel()
+    'Lead in Brier score'
     """
     result = _checked(result).as_shown()
     pairs = result.leads
@@ -84,18 +116,30 @@ def cost_by_ratio(result: Comparison, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Comparison
-        For two classes.
-    ax : Axes, optional
+        Of classifiers, for two classes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> result = mw.evaluate(mw.DecisionTreeClassifier(max_depth=2), X, y, cv=3)
+    >>> mw.plot.cost_by_ratio(result).get_xlabel()
+    'Cost of a miss : cost of a false alarm'
     """
     costs = _checked(result).cost_by_ratio
     if costs is None:
         raise InputError("This plot needs a comparison of classifiers for two classes.")
     shares = costs[result.ranked].div(costs.drop(columns=result.ranked).min(axis=1), axis=0)
     with canvas(ax) as ax:
-        handles = [
-            ax.plot(shares[name], label=label(name), zorder=2 + 1 / (1 + place), **look)[0]
-            for place, (name, look) in enumerate(zip(shares, lines(), strict=False))
-        ]
+        handles = [ax.plot(curve, **look)[0] for curve, look in series(dict(shares.items()))]
         ax.axhline(1, **GUIDE)
         if result.costs and result.costs.matrix is None and result.costs.fn * result.costs.fp:
             mark(ax, result.costs.fn / result.costs.fp, "your costs")
@@ -114,8 +158,23 @@ def predictions(result: Comparison, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Comparison
-        For regression.
-    ax : Axes, optional
+        Of regressors.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(random_state=0)
+    >>> result = mw.evaluate(mw.DecisionTreeRegressor(max_depth=2), X, y, cv=3)
+    >>> mw.plot.predictions(result).get_xlabel()
+    'Predicted by DecisionTreeRegressor'
     """
     table = _predicted_numbers(result)[result.ranked[0]].drop_duplicates("row")
     table = table.sample(min(len(table), _MOST_POINTS), random_state=0)
@@ -137,8 +196,23 @@ def residuals(result: Comparison, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Comparison
-        For regression.
-    ax : Axes, optional
+        Of regressors.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(random_state=0)
+    >>> result = mw.evaluate(mw.DecisionTreeRegressor(max_depth=2), X, y, cv=3)
+    >>> mw.plot.residuals(result).get_xlabel()
+    'Prediction minus truth'
     """
     errors = {name: t["prediction"] - t["truth"] for name, t in _predicted_numbers(result).items()}
     ends = np.quantile(np.concatenate(list(errors.values())), [0.005, 0.995])
@@ -146,9 +220,9 @@ def residuals(result: Comparison, ax: Axes | None = None) -> Axes:
     with canvas(ax) as ax:
         ax.axvline(0, **GUIDE)
         handles = []
-        for (name, values), look in zip(errors.items(), lines(), strict=False):
+        for values, look in series(errors):
             shares = np.histogram(values, edges)[0] / len(values)
-            handles += ax.plot((edges[1:] + edges[:-1]) / 2, shares, label=label(name), **look)
+            handles += ax.plot((edges[1:] + edges[:-1]) / 2, shares, **look)
         _name_x(ax, "Prediction minus truth")
         ax.set(ylabel="Share of rows", ylim=(0, None))
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

@@ -1,6 +1,6 @@
 """Curves of scores. Each takes a `Ranking`, a dict of them by name, or a result that holds some."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError, InputTypeError
 from melonwood.metrics import Costs, Ranking
-from melonwood.plot.style import GUIDE, canvas, label, legend, lines, mark, mark_levels
+from melonwood.plot.style import GUIDE, canvas, label, legend, mark, mark_levels, series
 
 _UNIT = (-0.015, 1.015)
 _STEPS_ACROSS = 300
@@ -23,14 +23,28 @@ def roc(result: Any, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
-    ax : Axes, optional
+        A curve is drawn for each ranking or model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.roc(ranking).get_xlabel()
+    'Share of other rows flagged (FPR)'
     """
     rankings = _rankings(result)
     with canvas(ax) as ax:
         ax.plot([0, 1], [0, 1], **GUIDE)
         handles = [
-            _draw(ax, *ranking.roc[["fpr", "tpr"]].to_numpy().T, look, name, "AUC", ranking.auc)
-            for name, ranking, look in _each(rankings)
+            _draw(ax, *ranking.roc[["fpr", "tpr"]].to_numpy().T, look, "AUC", ranking.auc)
+            for ranking, look in series(rankings)
         ]
         ax.set(xlim=_UNIT, ylim=_UNIT, xlabel="Share of other rows flagged (FPR)")
         ax.set_ylabel(f"Share of {_positive(rankings)} rows flagged (TPR)")
@@ -44,17 +58,31 @@ def pr(result: Any, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
-    ax : Axes, optional
+        A curve is drawn for each ranking or model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.pr(ranking).get_xlabel()
+    'Recall of “1”'
     """
     rankings = _rankings(result)
     with canvas(ax) as ax:
         handles = []
-        for name, ranking, look in _each(rankings):
+        for ranking, look in series(rankings):
             recall, precision = ranking.pr[["recall", "precision"]].to_numpy().T
             # Steps, since a straight line between two points promises precision that is not there.
             look = look | {"drawstyle": "steps-pre"}
             curve = np.r_[0, recall], np.r_[precision[0], precision]
-            handles.append(_draw(ax, *curve, look, name, "AP", ranking.average_precision))
+            handles.append(_draw(ax, *curve, look, "AP", ranking.average_precision))
         ax.axhline(ranking.prevalence, **GUIDE)
         ax.set(xlim=_UNIT, ylim=_UNIT, ylabel="Precision")
         ax.set_xlabel(f"Recall of {_positive(rankings)}")
@@ -68,17 +96,36 @@ def cost_curve(result: Any, ax: Axes | None = None, costs: Costs | None = None) 
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
-    ax : Axes, optional
+        A curve is drawn for each ranking or model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
     costs : Costs, optional
         Marked on the x axis. By default the result's own, if it has any.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    References
+    ----------
+    .. [1] Drummond and Holte (2006). Cost curves: an improved method for visualizing
+       classifier performance. Machine Learning 65.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.cost_curve(ranking).get_xlabel()
+    'Probability cost of “1”'
     """
     rankings, costs = _rankings(result), _two_costs(result, costs)
     with canvas(ax) as ax:
         ax.plot([0, 0.5, 1], [0, 0.5, 0], **GUIDE)
         handles = []
-        for name, ranking, look in _each(rankings):
+        for ranking, look in series(rankings):
             curve = ranking.cost_curve
-            handles.append(_draw(ax, curve.x, curve.y, look, name, "area", curve.area))
+            handles.append(_draw(ax, curve.x, curve.y, look, "area", curve.area))
         if costs is not None:
             mark(ax, ranking.probability_cost(costs), "your costs")
         ax.set(xlim=_UNIT, ylim=(0, 0.52), ylabel="Normalised expected cost")
@@ -93,22 +140,36 @@ def thresholds(result: Any, ax: Axes | None = None, costs: Costs | None = None) 
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
-    ax : Axes, optional
+        A curve is drawn for each ranking or model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
     costs : Costs, optional
         By default the result's own, if it has any.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.thresholds(ranking).get_ylabel()
+    'Error rate'
     """
     rankings, costs = _rankings(result), _two_costs(result, costs)
     measure, title = ("error_rate", "Error rate") if costs is None else ("cost", "Cost per row")
     with canvas(ax) as ax:
         handles = []
-        for name, ranking, look in _each(rankings):
+        for ranking, look in series(rankings):
             cuts, values = ranking.by_threshold(costs)[["threshold", measure]].to_numpy().T
             ends = {"flag none": values[0], "flag all": values[-1]}
             if ranking.is_probability:
                 cuts, values = np.r_[1, cuts[1:], 0], np.r_[values, values[-1]]
             finite = np.isfinite(cuts)
             look = look | {"drawstyle": "steps-pre"}
-            handles.append(_draw(ax, cuts[finite][::-1], values[finite][::-1], look, name))
+            handles.append(_draw(ax, cuts[finite][::-1], values[finite][::-1], look))
         mark_levels(ax, ends)
         if costs is not None and all(ranking.is_probability for ranking in rankings.values()):
             mark(ax, costs.threshold, f"threshold {costs.threshold:.3g}")
@@ -125,8 +186,22 @@ def calibration(result: Any, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
-        In a comparison without a positive class, the share is that of each row's likeliest class.
-    ax : Axes, optional
+        A curve is drawn for each ranking or model. In a comparison without a positive class, it is
+        for each row's likeliest class.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.calibration(ranking).get_xlabel()
+    'Predicted probability of “1”'
     """
     if isinstance(table := getattr(result, "calibration", None), pd.DataFrame):
         curves = {name: table[table["model"] == name] for name in result.summary.index}
@@ -139,8 +214,8 @@ def calibration(result: Any, ax: Axes | None = None) -> Axes:
     with canvas(ax) as ax:
         ax.plot([0, 1], [0, 1], **GUIDE)
         handles = [
-            ax.plot(bins["predicted"], bins["observed"], marker="o", label=label(name), **look)[0]
-            for (name, bins), look in zip(curves.items(), lines(), strict=False)
+            ax.plot(bins["predicted"], bins["observed"], marker="o", **look)[0]
+            for bins, look in series(curves)
             if len(bins)
         ]
         # With a rare class every point lies near 0, and with an easy task near 1.
@@ -169,12 +244,6 @@ def _rankings(result: Any) -> Mapping[Any, Ranking]:
     return rankings
 
 
-def _each(rankings: Mapping[Any, Ranking]) -> Iterator[tuple[str, Ranking, dict[str, Any]]]:
-    """Names, rankings and looks, with the first, which is the best, drawn on top."""
-    for place, ((name, ranking), look) in enumerate(zip(rankings.items(), lines(), strict=False)):
-        yield label(name), ranking, look | {"zorder": 2 + 1 / (1 + place)}
-
-
 def _positive(rankings: Mapping[Any, Ranking]) -> str:
     positives = {ranking.positive for ranking in rankings.values()}
     return _quoted(positives.pop()) if len(positives) == 1 else "positive"
@@ -189,14 +258,12 @@ def _two_costs(result: Any, costs: Costs | None) -> Costs | None:
     return costs or (own if own is not None and own.matrix is None else None)
 
 
-def _draw(
-    ax: Axes, x: NDArray[Any], y: NDArray[Any], look: dict[str, Any], name: str, *measure: Any
-) -> Line2D:
+def _draw(ax: Axes, x: NDArray[Any], y: NDArray[Any], look: Any, *measure: Any) -> Line2D:
     """A curve without the points that no eye could tell apart: a million rows draw as few."""
     if measure:
-        name = "{}, {} {:.3f}".format(name, *measure).removeprefix(", ")
+        look["label"] = "{}, {} {:.3f}".format(look["label"], *measure).removeprefix(", ")
     cells = np.floor([_STEPS_ACROSS * (v - v.min()) / (np.ptp(v) or 1) for v in (x, y)])
     moves = np.diff(cells).any(axis=0)
     leaps = (abs(np.diff(cells)) > 1).any(axis=0)
     kept = np.r_[True, moves] | np.r_[leaps, True]
-    return ax.plot(x[kept], y[kept], label=name, **look)[0]
+    return ax.plot(x[kept], y[kept], **look)[0]

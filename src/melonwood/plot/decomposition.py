@@ -16,7 +16,23 @@ def bias_variance(result: BiasVariance, ax: Axes | None = None) -> Axes:
     ----------
     result : BiasVariance
         From `melonwood.bias_variance`.
-    ax : Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> tree = mw.DecisionTreeClassifier()
+    >>> result = mw.bias_variance(tree, X, y, param_name="max_depth", param_range=[1, 4], rounds=10)
+    >>> mw.plot.bias_variance(result).get_xlabel()
+    'max_depth'
     """
     parts = result.terms
     colors = [INK, *COLORS][: len(parts)]

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -98,10 +98,11 @@ class _Detached(Figure):
     """A figure of our own, which a plot may therefore resize."""
 
 
-def lines() -> Iterator[dict[str, Any]]:
-    """A look for each series in turn: new colours first, then the same ones dashed."""
-    looks = itertools.product(("-", "--", "-."), COLORS)
-    return itertools.cycle({"color": color, "linestyle": dashes} for dashes, color in looks)
+def series(named: Mapping[Any, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each value, and how to draw it: its name, a new colour or dash, and the first on top."""
+    looks = itertools.cycle(itertools.product(("-", "--", "-."), COLORS))
+    for place, ((name, value), (ls, color)) in enumerate(zip(named.items(), looks, strict=False)):
+        yield value, {"label": label(name), "color": color, "ls": ls, "zorder": 2 + 1 / (1 + place)}
 
 
 def label(name: object, width: int = 26) -> str:

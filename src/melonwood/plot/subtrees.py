@@ -17,7 +17,22 @@ def pruning(result: Any, ax: Axes | None = None) -> Axes:
     ----------
     result : single tree or PruningCurve
         A tree from `prune_with` or fitted with `ccp_alpha="cv"`, or its `pruning_`.
-    ax : Axes, optional
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> tree = mw.DecisionTreeClassifier(ccp_alpha="cv", random_state=0).fit(X, y)
+    >>> mw.plot.pruning(tree).get_xlabel()
+    'Leaves'
     """
     curve = getattr(result, "pruning_", result)
     if not isinstance(curve, PruningCurve):

@@ -182,7 +182,7 @@ def _curves(result: Comparison) -> Iterator[Block]:
     caption = "How many flags are right as more of the class is caught. The level line is guessing."
     yield Picture.of(plot.pr, result, "Precision and recall", caption)
     caption = (
-        "The least cost for any mix of costs and class shares, with hindsight. Lower is better."
+        "The least cost for any mix of costs and class priors, with hindsight. Lower is better."
     )
     yield Picture.of(plot.cost_curve, result, "Cost curve", caption)
     if result.cost_by_ratio is not None:

@@ -24,12 +24,23 @@ def t_test(errors: Any, rate: float, alpha: float = 0.05) -> Significance:
 
     Parameters
     ----------
-    errors : array-like
+    errors : array-like of shape (n_runs,)
         The error rate of each run.
     rate : float
         The claimed error rate.
     alpha : float, default=0.05
         The level of the two-sided test. The interval is for the mean less `rate`.
+
+    Returns
+    -------
+    Significance
+        With `statistic`, `pvalue`, and the `difference` with its interval.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> round(mw.stats.t_test([0.12, 0.15, 0.11, 0.14], rate=0.1).pvalue, 3)
+    0.046
     """
     observed = _scores(errors, "errors")
     claimed = _scores(np.full(observed.shape, rate), "rate")
@@ -43,7 +54,7 @@ def paired_t_test(
 
     Parameters
     ----------
-    a, b : array-like
+    a, b : array-like of shape (n_splits,)
         Each model's score on each split.
     test_train_ratio : float
         Test rows over training rows: 1 / (k − 1) for k folds. The variance grows by it, as Nadeau
@@ -53,6 +64,23 @@ def paired_t_test(
     df : int, optional
         The degrees of freedom, by default one less than the splits. Give fewer if the splits
         outnumber the groups, or the rows of a rare class, that they share out.
+
+    Returns
+    -------
+    Significance
+        With `statistic`, `pvalue`, and the `difference` with its interval.
+
+    References
+    ----------
+    .. [1] Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning
+       52.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> a, b = [0.82, 0.85, 0.81, 0.86, 0.84], [0.80, 0.81, 0.80, 0.82, 0.83]
+    >>> round(mw.stats.paired_t_test(a, b, test_train_ratio=1 / 4).pvalue, 3)
+    0.078
     """
     if df is not None:
         check_scalar(df, "df", Integral, min_val=1)
@@ -76,17 +104,38 @@ def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> 
         difference; or the watermelon book's t, whose numerator is the mean of the first two.
     alpha : float, default=0.05
         The level of the test. `difference` is the mean of all ten, and has no interval.
+
+    Returns
+    -------
+    Significance
+        With `statistic`, `pvalue` and `difference`.
+
+    References
+    ----------
+    .. [1] Dietterich (1998). Approximate statistical tests for comparing supervised
+       classification learning algorithms. Neural Computation 10.
+    .. [2] Alpaydin (1999). Combined 5×2 cv F test for comparing supervised classification
+       learning algorithms. Neural Computation 11.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> a = [[0.82, 0.85], [0.81, 0.86], [0.84, 0.83], [0.85, 0.82], [0.83, 0.84]]
+    >>> round(mw.stats.five_by_two_test(a, [[0.8, 0.8]] * 5).pvalue, 3)
+    0.104
     """
     check_choice("method", method, _FIVE_BY_TWO)
     first, second = _paired(a, b)
     if first.shape != (5, 2):
         raise InputError(f"a and b must be 5 repeats × 2 folds, but their shape is {first.shape}.")
-    gaps = differences(first, second)
-    spread = math.sqrt(gaps.var(axis=1, ddof=1).mean())
-    lead = {"f": math.sqrt(np.square(gaps).mean()), "t": gaps[0, 0], "book": gaps[0].mean()}[method]
+    deltas = differences(first, second)
+    spread = math.sqrt(deltas.var(axis=1, ddof=1).mean())
+    lead = {"f": math.sqrt(np.square(deltas).mean()), "t": deltas[0, 0], "book": deltas[0].mean()}[
+        method
+    ]
     name = _FIVE_BY_TWO[method]
     if _is_rounding(spread, first, second):
-        name, statistic, pvalue = _without_variance(name, lead, gaps)
+        name, statistic, pvalue = _without_variance(name, lead, deltas)
     elif method == "f":
         statistic = (lead / spread) ** 2
         pvalue = fdtrc(10, 5, statistic)
@@ -98,7 +147,7 @@ def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> 
         statistic=statistic,
         pvalue=pvalue,
         df=(10, 5) if method == "f" else 5,
-        difference=gaps.mean(),
+        difference=deltas.mean(),
         alpha=alpha,
     )
 
@@ -112,14 +161,14 @@ def _t(
     sides: tuple[str, str],
     df: int | None = None,
 ) -> Significance:
-    gaps = differences(a, b).ravel()
-    if len(gaps) < 2:
-        raise InputError(f"A t test needs at least two scores, not {len(gaps)}.")
-    mean, spread, df = float(gaps.mean()), gaps.std(ddof=1), df or len(gaps) - 1
+    deltas = differences(a, b).ravel()
+    if len(deltas) < 2:
+        raise InputError(f"A t test needs at least two scores, not {len(deltas)}.")
+    mean, spread, df = float(deltas.mean()), deltas.std(ddof=1), df or len(deltas) - 1
     if _is_rounding(spread, a, b):
-        error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, gaps[: df + 1])
+        error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, deltas[: df + 1])
     else:
-        error = spread * math.sqrt(1 / len(gaps) + overlap)
+        error = spread * math.sqrt(1 / len(deltas) + overlap)
         statistic = mean / error
         pvalue = 2 * stdtr(df, -abs(statistic))
     margin = error * stdtrit(df, 1 - alpha / 2)
@@ -136,11 +185,11 @@ def _t(
     )
 
 
-def _without_variance(name: str, lead: float, gaps: NDArray[Any]) -> tuple[str, float, float]:
+def _without_variance(name: str, lead: float, deltas: NDArray[Any]) -> tuple[str, float, float]:
     """The name, statistic and p-value when t would divide by 0: the signs still say something."""
     if lead == 0:
         return name, 0.0, 1.0
-    pvalue = sign_test(int((gaps > 0).sum()), int((gaps < 0).sum()))
+    pvalue = sign_test(int((deltas > 0).sum()), int((deltas < 0).sum()))
     return "Sign test (the difference does not vary)", math.copysign(math.inf, lead), pvalue
 
 

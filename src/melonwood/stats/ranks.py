@@ -39,7 +39,9 @@ class Friedman(Result):
     statistic : float
         Iman and Davenport's F.
     pvalue : float
+        The chance of ranks so far apart if the models are alike.
     df : pair of ints
+        The degrees of freedom of F.
     chi2, chi2_pvalue : float
         Friedman's own statistic, and its large-sample p-value.
     f_pvalue : float
@@ -48,6 +50,13 @@ class Friedman(Result):
         Each model's mean rank; 1 is best.
     method : {"F", "exact", "permutation"}
         Where `pvalue` comes from.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> mw.stats.friedman_test(scores).mean_ranks.to_dict()
+    {'a': 1.0, 'b': 2.0, 'c': 3.0}
     """
 
     statistic: float
@@ -75,13 +84,22 @@ class Nemenyi(Result):
     Attributes
     ----------
     statistic, pvalue : float
-        The widest gap between mean ranks in standard errors, and its p-value.
+        The widest distance between mean ranks in standard errors, and its p-value.
     critical_difference : float
         Mean ranks further apart than this differ at the level `alpha`.
     mean_ranks : Series
+        Each model's mean rank; 1 is best.
     pvalues : DataFrame
         Models by models.
     alpha : float
+        The level of the test.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> mw.stats.nemenyi_test(scores).groups
+    [['a', 'b'], ['b', 'c']]
     """
 
     statistic: float
@@ -92,14 +110,19 @@ class Nemenyi(Result):
     alpha: float
 
     @property
+    def alike(self) -> pd.DataFrame:
+        """Models by models, best first: whether the test cannot separate them."""
+        order = self.mean_ranks.sort_values(kind="stable").index
+        return self.pvalues.loc[order, order] >= self.alpha
+
+    @property
     def groups(self) -> list[list[Any]]:
         """The longest runs of models, best first, that the test cannot separate."""
-        order = self.mean_ranks.sort_values(kind="stable").index
-        return runs(self.pvalues.loc[order, order] >= self.alpha)
+        return runs(self.alike)
 
     def __str__(self) -> str:
-        order = self.mean_ranks.sort_values(kind="stable").index
-        wins = [p for p in itertools.combinations(order, 2) if self.pvalues.loc[p] < self.alpha]
+        alike = self.alike
+        wins = [pair for pair in itertools.combinations(alike.index, 2) if not alike.at[pair]]
         return (
             f"Nemenyi test: the critical difference in mean rank is {self.critical_difference:.3g} "
             f"at alpha = {self.alpha:g}. {_wins_text(wins)}"
@@ -119,6 +142,14 @@ class Wilcoxon(Result):
         smaller rank sum as `statistic`, the `pvalue` after Holm's correction, and the `better`
         model where that is below `alpha`.
     alpha : float
+        The level of the tests, taken together.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> mw.stats.wilcoxon_test(scores).pairs["wins"].tolist()
+    [7, 7, 7]
     """
 
     statistic: float
@@ -142,11 +173,30 @@ def friedman_test(
 
     Parameters
     ----------
-    scores : table or array-like of shape (data sets, models)
+    scores : table or array-like of shape (n_data_sets, n_models)
+        Each model's score on each data set. A first column of text names the data sets.
     higher_is_better : bool, default=True
         False for errors, costs and ranks.
     tie_correction : bool, default=True
         Allow for tied ranks, as R and SciPy do. The watermelon book and Demšar do not.
+
+    Returns
+    -------
+    Friedman
+        With `pvalue` and `mean_ranks`.
+
+    References
+    ----------
+    .. [1] Demšar (2006). Statistical comparisons of classifiers over multiple data sets. JMLR
+       7.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> test = mw.stats.friedman_test(scores)
+    >>> test.method, test.pvalue < 0.001
+    ('exact', True)
     """
     ranks = _ranks(score_table(scores), higher_is_better)
     n, k = ranks.shape
@@ -169,17 +219,37 @@ def nemenyi_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05
 
     Parameters
     ----------
-    scores : table or array-like of shape (data sets, models)
+    scores : table or array-like of shape (n_data_sets, n_models)
+        Each model's score on each data set. A first column of text names the data sets.
     higher_is_better : bool, default=True
+        False for errors, costs and ranks.
     alpha : float, default=0.05
+        The accepted chance of separating any pair when the models are all alike.
+
+    Returns
+    -------
+    Nemenyi
+        With `critical_difference`, and the `pvalues` of all pairs.
+
+    References
+    ----------
+    .. [1] Demšar (2006). Statistical comparisons of classifiers over multiple data sets. JMLR
+       7.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> round(mw.stats.nemenyi_test(scores).critical_difference, 2)
+    1.29
     """
     check_alpha(alpha)
     ranks = _ranks(score_table(scores), higher_is_better)
     n, k = ranks.shape
     means, error = ranks.mean(), math.sqrt(k * (k + 1) / (6 * n))
-    gaps = abs(np.subtract.outer(means.to_numpy(), means.to_numpy())) / error
-    # Each p-value is a numerical integral, and many pairs share a gap.
-    distinct, positions = np.unique(gaps.round(12), return_inverse=True)
+    deltas = abs(np.subtract.outer(means.to_numpy(), means.to_numpy())) / error
+    # Each p-value is a numerical integral, and many pairs share a distance.
+    distinct, positions = np.unique(deltas.round(12), return_inverse=True)
     tails = np.array([*map(bounded, studentized_range.sf(distinct * math.sqrt(2), k, np.inf))])
     critical = studentized_range.isf(alpha, k, np.inf) / math.sqrt(2) * error
     table = tails[positions]
@@ -191,7 +261,7 @@ def nemenyi_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05
         exact = shuffles.tail(ranges, abs(np.subtract.outer(sums, sums))).clip(max=1)
         table = np.where((table < alpha) & (exact >= alpha), exact, table)
     pvalues = pd.DataFrame(table, means.index, means.index.rename(None))
-    return Nemenyi(float(gaps.max()), float(table.min()), float(critical), means, pvalues, alpha)
+    return Nemenyi(float(deltas.max()), float(table.min()), float(critical), means, pvalues, alpha)
 
 
 def wilcoxon_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Wilcoxon:
@@ -201,20 +271,41 @@ def wilcoxon_test(scores: Any, higher_is_better: bool = True, alpha: float = 0.0
 
     Parameters
     ----------
-    scores : table or array-like of shape (data sets, models)
+    scores : table or array-like of shape (n_data_sets, n_models)
+        Each model's score on each data set. A first column of text names the data sets.
     higher_is_better : bool, default=True
+        False for errors, costs and ranks.
     alpha : float, default=0.05
+        The accepted chance of separating any pair when the models are all alike.
+
+    Returns
+    -------
+    Wilcoxon
+        Its `pairs` has a row for each pair of models.
+
+    References
+    ----------
+    .. [1] Wilcoxon (1945). Individual comparisons by ranking methods. Biometrics Bulletin 1.
+    .. [2] Demšar (2006). Statistical comparisons of classifiers over multiple data sets. JMLR
+       7.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> scores = {"a": [9, 8, 9, 7, 8, 9, 7], "b": [7, 7, 8, 6, 5, 4, 6], "c": [1] * 7}
+    >>> mw.stats.wilcoxon_test(scores).pairs["better"].tolist()
+    ['a', 'a', 'b']
     """
     check_alpha(alpha)
     table, rows = score_table(scores), []
     for a, b in itertools.combinations(table.columns, 2):
-        gaps = differences(table[a].to_numpy(), table[b].to_numpy())
-        sizes = np.maximum(table[a].abs(), table[b].abs()).to_numpy()[gaps != 0]
-        leads = gaps[gaps != 0] * (1 if higher_is_better else -1)
+        deltas = differences(table[a].to_numpy(), table[b].to_numpy())
+        sizes = np.maximum(table[a].abs(), table[b].abs()).to_numpy()[deltas != 0]
+        leads = deltas[deltas != 0] * (1 if higher_is_better else -1)
         signed = np.sign(leads) * _midranks(abs(leads), sizes)
         counts = int((leads > 0).sum()), int((leads < 0).sum())
         better = a if signed.sum() > 0 else b
-        rows.append((a, b, np.median(gaps), *counts, *_signed_rank_test(signed), better))
+        rows.append((a, b, np.median(deltas), *counts, *_signed_rank_test(signed), better))
     names = ["a", "b", "difference", "wins", "losses", "statistic", "pvalue", "better"]
     pairs = pd.DataFrame(rows, columns=names)
     pairs["pvalue"] = holm(pairs["pvalue"])

@@ -29,6 +29,13 @@ class Binomial(Significance):
     ----------
     critical_errors : int
         The most errors that the claimed rate can explain: more than this rejects it.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> test = mw.stats.binomial_test(errors=18, n=100, rate=0.1)
+    >>> test.critical_errors
+    15
     """
 
     critical_errors: int
@@ -54,6 +61,18 @@ def binomial_test(errors: int, n: int, rate: float, alpha: float = 0.05) -> Bino
     alpha : float, default=0.05
         The level of the one-sided test. The interval, for the error rate less `rate`, is Clopper
         and Pearson's and one-sided too.
+
+    Returns
+    -------
+    Binomial
+        With `pvalue`, and the most errors that the claim can explain.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> test = mw.stats.binomial_test(errors=18, n=100, rate=0.1)
+    >>> round(test.pvalue, 3), test.significant
+    (0.01, True)
     """
     check_alpha(alpha)
     if errors % 1 or n % 1 or not 0 <= errors <= n or n < 1:
@@ -83,7 +102,7 @@ def mcnemar_test(
 
     Parameters
     ----------
-    y, predicted_a, predicted_b : array-like
+    y, predicted_a, predicted_b : array-like of shape (n_rows,)
         The true class of each row, and each model's prediction.
     exact : bool, default=True
         Use the binomial distribution, with the smaller count as the statistic. Otherwise use χ²
@@ -91,6 +110,25 @@ def mcnemar_test(
     alpha : float, default=0.05
         The level of the two-sided test. The difference is in accuracy, with Bonett and Price's
         interval.
+
+    Returns
+    -------
+    Significance
+        With `statistic`, `pvalue`, and the `difference` with its interval.
+
+    References
+    ----------
+    .. [1] McNemar (1947). Note on the sampling error of the difference between correlated
+       proportions or percentages. Psychometrika 12.
+    .. [2] Dietterich (1998). Approximate statistical tests for comparing supervised
+       classification learning algorithms. Neural Computation 10.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> test = mw.stats.mcnemar_test([1] * 10, [1] * 9 + [0], [1] * 2 + [0] * 8)
+    >>> test.difference, round(test.pvalue, 3)
+    (0.7, 0.016)
     """
     classes, truth = read_truth(y)
     rows = len(truth)
@@ -121,12 +159,31 @@ def delong_test(
 
     Parameters
     ----------
-    y, score_a, score_b : array-like
+    y, score_a, score_b : array-like of shape (n_rows,)
         The true class of each row, and each model's score.
     positive : label, optional
         The class that the scores are for, as in `metrics.Ranking`.
     alpha : float, default=0.05
         The level of the two-sided test. The statistic is a z score.
+
+    Returns
+    -------
+    Significance
+        With `statistic`, `pvalue`, and the `difference` with its interval.
+
+    References
+    ----------
+    .. [1] DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+       correlated receiver operating characteristic curves: a nonparametric approach.
+       Biometrics 44.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> y = [0, 0, 0, 1, 1, 1]
+    >>> test = mw.stats.delong_test(y, [1, 2, 3, 4, 5, 6], [1, 4, 5, 2, 3, 6])
+    >>> round(test.difference, 3), round(test.pvalue, 3)
+    (0.444, 0.157)
     """
     return compare_rankings(Ranking(y, score_a, positive), Ranking(y, score_b, positive), alpha)
 

@@ -25,6 +25,7 @@ class Significance(Result):
     method : str
         The name of the test.
     statistic : float
+        The test's own statistic, such as t or F.
     pvalue : float
         Never NaN, and never exactly 0.
     df : float, pair of floats or None
@@ -34,6 +35,14 @@ class Significance(Result):
     low, high : float
         The 1 − `alpha` interval of the difference; NaN where the test has none.
     alpha : float
+        The level of the test.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> test = mw.stats.mcnemar_test([1] * 10, [1] * 9 + [0], [1] * 2 + [0] * 8)
+    >>> test.method, test.significant
+    ("McNemar's exact test", True)
     """
 
     method: str
@@ -75,14 +84,25 @@ def holm(pvalues: Any) -> NDArray[np.float64]:
 
     Parameters
     ----------
-    pvalues : array-like
+    pvalues : array-like of shape (n_tests,)
         The p-value of each test. A NaN, for a test that could not be made, stays NaN.
 
     Returns
     -------
-    ndarray
+    ndarray of shape (n_tests,)
         In the same order. Calling those below alpha significant raises any false alarm at all
         with a chance of at most alpha.
+
+    References
+    ----------
+    .. [1] Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian
+       Journal of Statistics 6.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.stats.holm([0.01, 0.04, 0.03]).round(2).tolist()
+    [0.03, 0.06, 0.06]
     """
     corrected = np.array(pvalues, np.float64)
     if corrected.ndim != 1 or ((corrected < 0) | (corrected > 1)).any():

@@ -92,9 +92,8 @@ class Choice:
     @cached_property
     def _sound(self) -> list[str]:
         """The models that beat the baseline, and that no other beats."""
-        return [
-            b for b in self._useful if not any(self._beats(a, b) for a in self.ranked if a != b)
-        ]
+        beaten = {b for a, b in itertools.permutations(self.ranked, 2) if self._beats(a, b)}
+        return [name for name in self._useful if name not in beaten]
 
     def _may_be_far_worse(self, name: str) -> bool:
         """Whether the interval leaves room for the leader to be far better than `name`."""

@@ -51,8 +51,23 @@ class Comparison(Result):
         Each model that is not ranked, and why.
     notes : list of str
         What was left out, assumed or warned of.
+    task : {"classification", "regression"}
     metric, metric_label : str
+        The metric's name, and its words in a sentence.
     higher_is_better : bool
+        Which way the metric runs.
+    alpha : float
+        The level of the tests.
+    rows, columns : int
+        The size of the table that the models learnt from. `columns` is None if it is unknown.
+    left_out : list of str
+        The columns that were taken for identifiers or free text.
+    classes : list or None
+        The classes, sorted. None for regression.
+    positive : label or None
+        The class to flag.
+    costs : Costs or None
+        The costs, naming the classes as `y` spells them.
     design : str
         How the rows were split.
     test : str or None
@@ -65,6 +80,15 @@ class Comparison(Result):
         The cheapest `model` for the ratios from `low` to `high`, untested.
     repeat : str
         The call or the command that gives this result again.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(random_state=0)
+    >>> result = mw.compare({"tree": mw.DecisionTreeClassifier(max_depth=2)}, X, y)
+    >>> result.recommended, result.summary.index.tolist()
+    ('tree', ['tree', 'baseline'])
     """
 
     headline: str
@@ -185,7 +209,13 @@ class Comparison(Result):
         return table.reindex(columns=["model", "predicted", "observed", "rows"])
 
     def to_html(self, path: str | PathLike[str]) -> None:
-        """Write a report: one page that opens offline, with the verdict and then the evidence."""
+        """Write a report: one page that opens offline, with the verdict and then the evidence.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. It keeps its old content if writing fails.
+        """
         from melonwood.report import write_report
 
         write_report(self, path)
@@ -215,7 +245,22 @@ class Comparison(Result):
         return replace(self, summary=summary, leads=leads, metric="rmse", metric_label=label)
 
     def table(self) -> pd.DataFrame:
-        """`summary` and `measures` side by side, as text for people to read."""
+        """`summary` and `measures` side by side, as text for people to read.
+
+        Returns
+        -------
+        DataFrame of str
+            A row for each model and each of `references`.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> from sklearn.datasets import make_classification
+        >>> X, y = make_classification(random_state=0)
+        >>> result = mw.evaluate(mw.DecisionTreeClassifier(max_depth=2), X, y, cv=3)
+        >>> result.table().columns[:3].tolist()
+        ['brier', '95% interval', 'training']
+        """
         if self.metric == "mse":
             return self.as_shown().table()
         places = decimals_for(self.score or self.summary["mean"].abs().max(), 3)

@@ -116,25 +116,19 @@ def _best_first(names: list[str], experiment: Experiment) -> list[str]:
 
 
 def _summary(experiment: Experiment, names: list[str]) -> pd.DataFrame:
-    rows = [
-        (
-            experiment.scores.means[name],
-            *experiment.interval(name),
-            training_score(experiment.trials[name], experiment.task, experiment.metric),
-        )
-        for name in names
-    ]
-    return pd.DataFrame(
-        rows, pd.Index(names, name="model"), ["mean", "low", "high", "train"], float
-    )
+    table = pd.DataFrame(map(experiment.interval, names), names, ["low", "high"], float)
+    table.insert(0, "mean", [experiment.scores.means[name] for name in names])
+    task, metric = experiment.task, experiment.metric
+    table["train"] = [training_score(experiment.trials[name], task, metric) for name in names]
+    return table.rename_axis("model")
 
 
 def _notes(verdict: Verdict) -> Iterator[str]:
     experiment = verdict.experiment
     task, design = experiment.task, experiment.design
     together = design.groups is task.groups_and_copies and design.groups is not task.groups
-    yield from (task.leaks if together else dataclasses.replace(task.leaks, copies=None)).notes
-    yield from design.warnings + task.notes + verdict.failed
+    leaks = task.leaks if together else dataclasses.replace(task.leaks, copies=None)
+    yield from leaks.notes + design.warnings + task.notes + verdict.failed
     if experiment.scores.pooled:
         yield "The predictions of all splits are pooled and scored once."
     if design.kind == "holdout" and experiment.test:

@@ -136,10 +136,10 @@ def _unranked(predictions: Predictions) -> Predictions:
 def _always(code: int, like: Trial) -> Trial:
     """The trial of the rule that gives every row one class."""
 
-    def constant(pieces: list[Predictions]) -> list[Predictions]:
-        return [Predictions(piece.rows, np.full(len(piece.rows), code)) for piece in pieces]
+    def constant(piece: Predictions) -> Predictions:
+        return Predictions(piece.rows, np.full(len(piece.rows), code))
 
-    return Trial(constant(like.tests), constant(like.training))
+    return Trial([*map(constant, like.tests)], [*map(constant, like.training)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,10 @@ class Scores:
 def score(
     trials: dict[str, Trial], task: Task, design: Design, metric: Metric, pooled: bool = False
 ) -> Scores:
-    """Score each split, and estimate from that how each model will do on new rows."""
+    """Score each split, and estimate from that how each model will do on new rows.
+
+    With `pooled`, or where a split alone has no score, all predictions are scored as one.
+    """
     smallest = min(len(split.test) for split in design.splits)
     pooled |= design.kind == "loo" and not metric.of_rows
     pooled |= len(design.splits) > 1 and smallest < metric.fewest_rows

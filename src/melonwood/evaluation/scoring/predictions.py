@@ -1,4 +1,4 @@
-"""What a model says about some rows, in the terms of the task."""
+"""What a model predicts for some rows, in the terms of the task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from melonwood.splits import Rows
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What a model says about some rows."""
+    """What a model predicts for some rows."""
 
     rows: Rows
     y_pred: NDArray[Any]  # A position in the task's classes, or a number.
@@ -49,20 +49,20 @@ def read_output(
     """A classifier's output in the task's terms. Without `labels`, probabilities decide."""
     known = pd.Index(task.classes)
     columns = known.get_indexer(classes)
-    shares: Any = None
     y_score = None
     if probabilities is not None:
-        y_score = shares = _spread(probabilities, columns, len(known), 0)
+        y_score = probabilities = _spread(probabilities, columns, len(known), 0)
     elif margins is not None:
         margins = np.c_[-margins, margins] if np.ndim(margins) == 1 else margins
         if margins.shape[1] == len(columns):  # One-against-one margins are no ranking of classes.
             y_score = _spread(margins, columns, len(known), -np.inf)
     if labels is None:
-        labels = task.costs.decide(shares, known) if task.costs else known[np.argmax(shares, 1)]
+        costs = task.costs
+        labels = costs.decide(probabilities, known) if costs else known[probabilities.argmax(1)]
     y_pred = known.get_indexer(np.ravel(labels))
     if y_pred.min() < 0:
         raise InputError(f"it predicts {np.ravel(labels)[y_pred.argmin()]}, which is no class of y")
-    return Predictions(rows, y_pred, shares, y_score)
+    return Predictions(rows, y_pred, probabilities, y_score)
 
 
 def _spread(values: Any, columns: NDArray[Any], width: int, absent: float) -> NDArray[np.float64]:

@@ -157,10 +157,8 @@ def _in_time_order(task: Task, time: NDArray[np.intp], name: str) -> Design:
         )
     if not time.any():
         raise InputError("Testing in time order needs at least 2 different times.")
-    parts = (
-        _HOLDOUT_PARTS if name == "holdout" else 1 + (_PERIODS if name == "kfold" else int(name))
-    )
-    parts = min(parts, task.rows)
+    periods = int(name) if name.isdecimal() else _PERIODS
+    parts = min(_HOLDOUT_PARTS if name == "holdout" else periods + 1, task.rows)
     starts = np.unique(np.sort(time)[np.arange(1, parts) * task.rows // parts].clip(1))
     period = np.searchsorted(starts[-1:] if name == "holdout" else starts, time, side="right")
     order = np.argsort(time, kind="stable")
