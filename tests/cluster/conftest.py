@@ -30,7 +30,7 @@ def client(cluster):
 def small_samples(monkeypatch):
     """Makes a table of thousands of rows too large for one sample."""
     monkeypatch.setattr("melonwood.cluster.budget._SAMPLE_ROWS", 2_000)
-    monkeypatch.setattr("melonwood.cluster.growing._PROBE_ROWS", 4_000)
+    monkeypatch.setattr("melonwood.cluster.growing._VALIDATION_ROWS", 4_000)
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from melonwood.cluster import read_folder
 from melonwood.cluster.budget import Budget
 from melonwood.cluster.frames import partitions
 from melonwood.cluster.growing import grow
-from melonwood.cluster.rows import Rows
-from melonwood.cluster.sampling import Sampler
+from melonwood.cluster.partition import Partition
+from melonwood.cluster.sampling import Sampling
 from melonwood.cluster.survey import Survey
 
 COLUMNS = ["a", "b", "noise", "city"]
@@ -68,6 +68,10 @@ def test_sorted_files_give_an_ordinary_model_with_an_honest_score(
     assert loaded.score(test, test["y"]) > 0.785  # No model can do better than 0.8.
     assert loaded.oob_score_ == pytest.approx(loaded.score(test, test["y"]), abs=0.02)
     assert loaded.smoothing_ > 0
+    assert loaded.target_name_ == "y"
+    for tree in loaded.as_trees().trees:
+        assert tree.weight[0] == pytest.approx(tree.weight[tree.column < 0].sum())
+        assert tree.weight[0] > 1_000
     assert loaded.feature_importances_[2] < 0.03 < loaded.impurity_importances_[2]
     with pytest.raises(AttributeError, match="no results for each row"):
         loaded.oob_decision_function_  # noqa: B018
@@ -78,7 +82,7 @@ def test_sorted_files_give_an_ordinary_model_with_an_honest_score(
     assert np.array_equal(labels.compute(), loaded.predict(table))
 
 
-def test_the_forest_does_not_depend_on_the_waves_or_the_cluster(
+def test_the_forest_does_not_depend_on_the_batches_or_the_cluster(
     small_samples, make_table, monkeypatch, request
 ):
     table = make_table(9_000)
@@ -156,9 +160,11 @@ def test_weights_count_and_a_partition_may_have_none(small_samples):
     st.integers(1, 60),
 )
 def test_samples_hold_their_quota_of_distinct_rows(labels, size):
-    parts = [Rows.of(pd.DataFrame({"x": y}, dtype=float), pd.Series(y, dtype=int)) for y in labels]
+    parts = [
+        Partition.of(pd.DataFrame({"x": y}, dtype=float), pd.Series(y, dtype=int)) for y in labels
+    ]
     survey = Survey.of([delayed(part, traverse=False) for part in parts], True, None)
-    sampler = Sampler.of(survey, size, seed=0, least=2)
+    sampler = Sampling.of(survey, size, seed=0, least=2)
     for sample in zip(*(sampler.choose(p, i, range(3)) for i, p in enumerate(parts)), strict=True):
         assert all(len(set(rows)) == len(rows) for rows in sample)
         drawn = [y[row] for y, rows in zip(labels, sample, strict=True) for row in rows]
@@ -195,7 +201,7 @@ def test_what_cannot_be_done_right_is_refused(make_table, monkeypatch):
         forest.fit(lazy[COLUMNS], table["y"])
     with pytest.raises(ValueError, match="hold different rows"):
         forest.fit(lazy[COLUMNS], lazy["y"][lazy["a"] > 0])
-    with pytest.raises(ValueError, match="y has a gap at index 450"):
+    with pytest.raises(ValueError, match="y has a missing value at index 450"):
         forest.fit(lazy[COLUMNS], dd.from_pandas(table["y"].mask(table.index == 450), 3))
     with pytest.raises(ValueError, match="another order"):
         forest.fit(

@@ -69,6 +69,10 @@ def seconds(text):
         (["001", "1", "20"], "category", 0),
         (["0", "1", "2", "3+", "3+", "3+", "0"], "category", 0),
         (["2010-11", "2011-12", "2012-13"], "category", 0),
+        (["2001-02", "2002-03", "2003-04"], "category", 0),
+        ([*map(str, range(1, 23)), "X", "Y"] * 3, "category", 0),
+        ([*map(str, range(401, 440)), "V45"] * 3, "category", 0),
+        ([*map(str, range(1, 30)), "136A"] * 3, "category", 0),
         (["19:58", "21:10", "26:40"], "category", 0),
         (["1st", "2nd"], "category", 0),
     ],
@@ -177,8 +181,21 @@ def test_a_table_of_nothing_but_such_text_keeps_it():
         assert Schema.learn(frame(ADDRESSES)).columns[0].kind == "category"
 
 
-def test_lists_are_wrong_input():
-    with pytest.raises(InputError, match="'x' holds lists"):
-        Schema.learn(frame(GRADES)).encode(frame([[1]] * 20))
+@pytest.mark.parametrize("rows", [1, 20])
+@pytest.mark.parametrize("learnt", [GRADES, [1.5, 2.5], ["2026-04-03"], [True, False]])
+def test_lists_are_wrong_input(learnt, rows):
+    cells = {"x": [[1, 2]] * rows}
+    for table in (pd.DataFrame(cells), pl.DataFrame(cells), pa.table(cells)):
+        with pytest.raises(InputError, match="'x' holds lists"):
+            Schema.learn(frame(learnt)).encode(table)
+
+
+@pytest.mark.parametrize("chosen", [[[1], 2], [[0, 1], [2]], [np.eye(2), np.ones((2, 3))], [0.5]])
+def test_ragged_categorical_features_are_wrong_input(chosen):
     with pytest.raises(InputError, match="categorical_features must"):
-        Schema.learn(np.eye(3), [[1], 2])
+        Schema.learn(np.eye(3), chosen)
+
+
+def test_ragged_rows_are_wrong_input():
+    with pytest.raises(InputError, match="differ in length"):
+        Schema.learn(np.eye(2)).encode([[1, 2], [3]])

@@ -55,6 +55,7 @@ def ways(schema, cells):
         ([0, 1, 2], HOMES),
         (DAYS, [1_700_000_000]),
         ([1.5, 2.5], DAYS),
+        ([5.0, 25.0], [True, False]),
         (DAYS, ZONED),
         (ZONED, DAYS),
         (ZONED, ["2024-03-05 10:00"]),
@@ -135,3 +136,10 @@ def test_a_model_that_recorded_no_meaning_takes_what_it_took(learnt, now, number
     old = dataclasses.replace(column, range=None, unit="", checked=False)
     for encode in ways(Schema((old,), named=True), now):
         assert encode()[0, 0] == number
+
+
+def test_label_codes_are_refused_though_some_equal_a_label():
+    schema = Schema.learn(frame(["1", "2", "3+"] * 10))
+    with pytest.raises(InputError, match="codes 0 to 2"):
+        schema.encode(frame([0, 1, 2] * 10))
+    assert schema.encode(frame([1, 2] * 10))[:2, 0].tolist() == [0, 1]

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import zipfile
 from contextlib import closing
+from pkgutil import resolve_name
 from xml.etree import ElementTree
 
 import numpy as np
@@ -61,9 +62,44 @@ def test_it_says_what_it_said_and_does_so_when_saved_again(path, tmp_path):
     for found in facts(model), facts(mw.load(tmp_path / "again.melon")):
         for name, expected in record(path)["facts"].items():
             if np.asarray(expected).dtype.kind == "f":  # Logarithms differ between processors.
-                np.testing.assert_allclose(found[name], expected, 1e-12, 1e-15, err_msg=name)
+                # Only a row that was in every bag may have no value.
+                lacking = name.startswith("oob_") and np.isfinite(expected).any()
+                np.testing.assert_allclose(found[name], expected, 1e-12, 1e-15, lacking, name)
             else:
                 assert found[name] == expected, name
+
+
+def objects_in(description):
+    """Each record or estimator in a manifest, as its class's name and its fields' names."""
+    if isinstance(description, dict):
+        found = description.get("record") or description.get("estimator")
+        if found and "name" in found:  # A parameter may be called "estimator" too.
+            yield found["name"], {*found.get("fields", ()), *found.get("fitted", ())}
+        description = list(description.values())
+    for part in description if isinstance(description, list) else ():
+        yield from objects_in(part)
+
+
+def test_the_migration_leaves_no_name_of_format_1_behind():
+    before, after = set(), set()
+    for path in FOLDER.glob("format_1/*.melon"):
+        with zipfile.ZipFile(path) as file:
+            old = list(objects_in(json.loads(file.read(archive.MANIFEST))["model"]))
+        with path.open("rb") as file:
+            new = list(objects_in(archive.read(file)[0]))
+        assert [len(fields) for _, fields in new] == [len(fields) for _, fields in old]
+        for name, fields in new:
+            assert fields <= classes.fields(resolve_name(classes.CLASSES[name])).keys(), name
+        before.update(*(fields for _, fields in old))
+        after.update(*(fields for _, fields in new))
+    assert before - after >= {"gap_branch", "class_shares_"}
+
+
+def test_a_forest_of_format_1_says_to_refit_for_its_node_weights():
+    forest = mw.load(FOLDER / "format_1" / "forest.melon")
+    assert forest.target_name_ is None
+    with pytest.raises(ValueError, match=r"format 1.*Refit"):
+        list(forest.as_trees().trees)
 
 
 @each_sample()

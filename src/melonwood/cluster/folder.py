@@ -28,11 +28,23 @@ def read_folder(path: str | os.PathLike[str]) -> Any:
 
     Parameters
     ----------
-    path : path
+    path : str or path
+        The folder or the file.
 
     Returns
     -------
     dask.dataframe.DataFrame
+        Nothing is read until it is computed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import melonwood as mw
+    >>> from melonwood.cluster import read_folder
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mw.datasets.load_credit().to_parquet(f"{folder}/part.parquet")
+    ...     read_folder(folder).compute().shape
+    (4454, 14)
     """
     try:
         files, schema = open_folder(expanded(path).resolve(strict=True))

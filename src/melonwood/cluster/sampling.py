@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood.cluster.rows import Rows
+from melonwood.cluster.partition import Partition
 from melonwood.cluster.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
-class Sampler:
+class Sampling:
     """A series of samples, which each partition can contribute to without knowing the others.
 
     Successive samples share no row of a class until all of its rows have been used.
@@ -22,7 +22,7 @@ class Sampler:
     seed: int
 
     @classmethod
-    def of(cls, survey: Survey, rows: int, seed: int, least: int = 1) -> "Sampler":
+    def of(cls, survey: Survey, rows: int, seed: int, least: int = 1) -> "Sampling":
         """Samples of about so many `rows`, with `least` rows of each class that has as many."""
         totals = survey.counts.sum(axis=0)
         quotas = np.maximum(np.ceil(totals * (rows / survey.rows)).astype(np.int64), least)
@@ -37,7 +37,7 @@ class Sampler:
         """For each class, how many of the table's rows one sampled row stands for."""
         return self.survey.counts.sum(axis=0) / self.quotas
 
-    def choose(self, rows: Rows, partition: int, samples: range) -> list[NDArray[np.int64]]:
+    def choose(self, rows: Partition, partition: int, samples: range) -> list[NDArray[np.int64]]:
         """The positions, in order, of the partition's rows in each of these samples."""
         if rows.checksum() != self.survey.checksums[partition]:
             raise InputError(
@@ -48,21 +48,21 @@ class Sampler:
         shuffled = np.random.default_rng([self.seed, 1, partition]).permutation(len(rows))
         classes = self.survey.target(rows)[1].astype(np.uint16)
         by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
-        shares = self._shares(partition, samples.stop)
-        used, chosen = shares.cumsum(axis=0) - shares, []
+        due = self._due(partition, samples.stop)
+        used, chosen = due.cumsum(axis=0) - due, []
         for sample in samples:
-            of = np.repeat(np.arange(len(counts)), shares[sample])
-            turn = np.arange(len(of)) + (used[sample] - _starts(shares[sample]))[of]
+            of = np.repeat(np.arange(len(counts)), due[sample])
+            turn = np.arange(len(of)) + (used[sample] - _starts(due[sample]))[of]
             chosen.append(np.sort(by_class[_starts(counts)[of] + turn % counts[of]]))
         return chosen
 
-    def units(self, rows: Rows, partition: int, chosen: NDArray[np.int64]) -> NDArray[np.uint64]:
+    def units(self, rows: Partition, number: int, chosen: NDArray[np.int64]) -> NDArray[np.uint64]:
         """What a bag draws when it draws each chosen row: its group, or its number in the table."""
         if rows.groups is not None:
             return rows.groups[chosen]
-        return (self.survey.counts[:partition].sum() + chosen).astype(np.uint64)
+        return (self.survey.counts[:number].sum() + chosen).astype(np.uint64)
 
-    def _shares(self, partition: int, samples: int) -> NDArray[np.int64]:
+    def _due(self, partition: int, samples: int) -> NDArray[np.int64]:
         """Samples by classes: the rows due from the partition. Fractions are rounded at random."""
         counts = self.survey.counts
         totals, before = counts.sum(axis=0), counts[:partition].sum(axis=0)

@@ -1,7 +1,7 @@
 """The first pass over the partitions: one schema for all, and how many rows of each class."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,9 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
-from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._threads import slices
-from melonwood.cluster.rows import Rows
+from melonwood.cluster.partition import Partition
 from melonwood.data.columns import Column
 from melonwood.data.learning import levels_of, nearly_all_different
 from melonwood.data.schema import Schema
@@ -21,7 +20,6 @@ from melonwood.data.targets import encode_classes, encode_numbers
 
 # Schemas are merged this many at a time, since each may list many categories.
 _FAN_IN = 16
-_FEWER = "Leave the column out, or group its rare values."
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Survey:
     classes: NDArray[Any] | None
     counts: NDArray[np.int64]  # Partitions by classes
     class_weight: NDArray[np.float64]  # The sum of the rows' weights in each class
-    checksums: list[int]
+    checksums: tuple[int, ...]
     grouped: bool
 
     @classmethod
@@ -43,27 +41,30 @@ class Survey:
         schema, *tallies = compute(*schemas, *(delayed(_tally)(p, classify) for p in parts))
         if schema is None:
             raise InputError("The table has no rows to learn from, or all have weight 0.")
-        labels = [tally.labels for tally in tallies if len(tally.labels)]
-        classes, codes = encode_classes(pd.concat(map(pd.Series, labels)), None)
+        labels, rows, weights, checksums, grouped = zip(*tallies, strict=True)
+        classes, codes = encode_classes(pd.concat(map(pd.Series, filter(len, labels))), None)
         counts = np.zeros((len(parts), len(classes)), np.int64)
-        owners = np.repeat(np.arange(len(parts)), [len(tally.labels) for tally in tallies])
-        counts[owners, codes] = np.concatenate([tally.counts for tally in tallies])
+        counts[np.repeat(range(len(parts)), list(map(len, labels))), codes] = np.concatenate(rows)
         schema = _without_free_text(schema, int(counts.sum()), categorical_features)
         schema.warn_of_free_text()
-        return cls(
-            schema,
-            classes if classify else None,
-            counts,
-            np.bincount(codes, np.concatenate([t.weights for t in tallies])).astype(float),
-            [tally.checksum for tally in tallies],
-            any(tally.grouped for tally in tallies),
-        )
+        totals = np.bincount(codes, np.concatenate(weights)).astype(float)
+        return cls(schema, classes if classify else None, counts, totals, checksums, any(grouped))
 
     @property
     def rows(self) -> int:
         return int(self.counts.sum())
 
-    def target(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    @property
+    def filled(self) -> list[int]:
+        """The partitions that hold any rows."""
+        return np.flatnonzero(self.counts.any(axis=1)).tolist()
+
+    def encode(self, rows: Partition, factors: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
+        """The rows' matrix, their targets, and their weights times their classes' `factors`."""
+        target, classes = self.target(rows)
+        return self.schema.encode(rows.X), target, rows.weights * factors[classes]
+
+    def target(self, rows: Partition) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """What the trees learn for these rows, and each one's class."""
         if self.classes is None:
             return encode_numbers(rows.y, None), np.zeros(len(rows), np.int32)
@@ -72,8 +73,7 @@ class Survey:
         return codes, codes
 
 
-@dataclass(frozen=True, eq=False)
-class _Tally:
+class _Tally(NamedTuple):
     labels: NDArray[Any]
     counts: NDArray[np.int64]
     weights: NDArray[np.float64]
@@ -81,7 +81,7 @@ class _Tally:
     grouped: bool
 
 
-def _tally(rows: Rows, classify: bool) -> _Tally:
+def _tally(rows: Partition, classify: bool) -> _Tally:
     if not classify:
         encode_numbers(rows.y, None)
     labels, codes = encode_classes(rows.y if classify else np.zeros(len(rows), int), None)
@@ -89,7 +89,7 @@ def _tally(rows: Rows, classify: bool) -> _Tally:
     return _Tally(labels, counts, weights, rows.checksum(), rows.groups is not None)
 
 
-def _schema(rows: Rows, categorical_features: Any) -> Schema | None:
+def _schema(rows: Partition, categorical_features: Any) -> Schema | None:
     return Schema.learn(rows.X, categorical_features, free_text=False) if len(rows) else None
 
 
@@ -123,10 +123,7 @@ def _merge_column(versions: tuple[Column, ...]) -> Column:
             "another. Convert it to one kind, or name it in categorical_features."
         )
     if any(other.levels != column.levels for other in others):
-        levels = levels_of([level for column in filled for level in column.levels])
-        limits.require_within(
-            len(levels), limits.MAX_LEVELS, f"categories in {column.name!r}", _FEWER
-        )
+        levels = levels_of(column.name, [level for version in filled for level in version.levels])
         column = replace(column, levels=levels, ordered=False)
     if ends := [end for version in filled for end in version.range or ()]:
         column = replace(column, range=(min(ends), max(ends)))

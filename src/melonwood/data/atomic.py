@@ -28,34 +28,24 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     target = path.resolve()
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with _cleared_away(draft):
-            with draft.open("xb") as file:
-                with suppress(OSError):  # There may be no old file, or no modes on this disk.
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise
-
-
-@contextmanager
-def _cleared_away(draft: Path) -> Iterator[None]:
-    """Remove `draft` after the block, also if a signal ends the process first.
-
-    A signal that the program handles or ignores is left to it. Only the main thread can set one.
-    """
+    # A signal that the program handles or ignores is left to it. Only the main thread can set one.
     is_main = threading.current_thread() is threading.main_thread()
     taken = [s for s in _ENDING_SIGNALS if is_main and signal.getsignal(s) == signal.SIG_DFL]
     _drafts.add(draft)
     try:
         for number in taken:
             signal.signal(number, _clear_and_end)
-        yield
+        with draft.open("xb") as file:
+            with suppress(OSError):  # There may be no old file, or no modes on this disk.
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         with suppress(OSError):
             draft.unlink()

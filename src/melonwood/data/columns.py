@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,7 +26,7 @@ Level = str | int | float | bool
 # Up to this many values, going one by one beats the fixed cost of pandas or Arrow.
 FEW = 16
 
-_KINDS, _MISSING = get_args(Kind), get_args(Missing)
+_KINDS = get_args(Kind)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
@@ -51,10 +51,7 @@ class Coded(NamedTuple):
             try:
                 codes, found = cells.array.factorize()
             except (TypeError, pa.ArrowNotImplementedError):
-                raise InputTypeError(
-                    f"Column {cells.name!r} holds lists or records, but each cell of the argument "
-                    "must be a string, a number, a boolean or a date."
-                ) from None
+                raise _nested(cells.name) from None
             values = list(found.astype(object))
         return cls(values, codes.astype(np.min_scalar_type(-1 - len(values))))
 
@@ -67,7 +64,7 @@ class Coded(NamedTuple):
         return np.append(np.asarray(numbers, np.float64), np.nan).take(self.codes)
 
 
-Cells: TypeAlias = pd.Series | Coded
+ColumnCells: TypeAlias = pd.Series | Coded
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class Column:
     """Whether the above were recorded, so that cells with another meaning can be refused."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and self.kind in _KINDS and self.missing in _MISSING):
+        if self.kind not in _KINDS:
             raise InputError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
         if self.levels and not (
             self.kind == "category"
@@ -107,13 +104,13 @@ class Column:
         ):
             raise InputError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
 
-    def encode(self, cells: Cells) -> NDArray[np.float64]:
+    def encode(self, cells: ColumnCells) -> NDArray[np.float64]:
         """The numbers that stand for a whole column."""
         if not isinstance(cells, Coded):
             storage = cells.dtype.kind
             if self.kind == "text":
                 return np.full(len(cells), np.nan)
-            if self.kind == "number" and storage in "biuf":
+            if self.kind == "number" and storage in "iuf":
                 return cells.to_numpy(np.float64, na_value=np.nan)
             if self.kind == "number" and storage == "m" and self._takes_durations:
                 return _seconds(pd.TimedeltaIndex(cells).to_numpy())
@@ -140,13 +137,15 @@ class Column:
             return cell
         if self.kind == "text" or (not isinstance(cell, str | int) and pd.isna(cell) is True):
             return math.nan
+        if isinstance(cell, list | dict | set | np.ndarray):
+            raise _nested(self.name)
         if self.kind == "category":
             code = self._index.find(cell)
             code = self._find_number(cell) if code is None else code
             unseen = math.nan if self.ordered else len(self.levels)
             return unseen if code is None else code
         try:
-            return _CELL_ENCODERS[self.kind](self, cell)
+            return getattr(self, f"_encode_{self.kind}")(cell)
         except InputError:
             raise
         except (TypeError, ValueError):
@@ -220,6 +219,9 @@ class Column:
             if not self._takes_durations:
                 require_unit(self.name, "", DURATION, repr(cell))
             return float(_seconds(pd.Timedelta(cell).asm8))
+        was_quantity = self.range and (self.range[0] < 0 or self.range[1] > 1)
+        if was_quantity and isinstance(cell, bool | np.bool_):
+            raise ValueError(cell)
         try:
             return float(cell)
         except OverflowError:
@@ -248,12 +250,11 @@ class Column:
         return cell.hour * 3600 + cell.minute * 60 + cell.second + cell.microsecond / 1e6
 
 
-_CELL_ENCODERS: dict[str, Callable[[Column, Any], float]] = {
-    "number": Column._encode_number,
-    "boolean": Column._encode_boolean,
-    "date": Column._encode_date,
-    "time": Column._encode_time,
-}
+def _nested(name: object) -> InputTypeError:
+    return InputTypeError(
+        f"Column {name!r} holds lists or records, but each cell of the argument must be a string, "
+        "a number, a boolean or a date."
+    )
 
 
 def as_number(cell: Any) -> float | None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
-from melonwood.data.columns import Cells, Coded, Column, Kind, Level, Missing
+from melonwood.data.columns import Coded, Column, ColumnCells, Kind, Level, Missing
 from melonwood.data.names import Index, spelling
 from melonwood.data.notation import Notation
 from melonwood.data.text import words
@@ -38,32 +38,38 @@ _GLANCE = 32
 _CONVERT_IT = "Convert the column yourself, or name it in categorical_features (--kind COL=text)."
 
 # A column, and its cells or else the numbers that stand for them.
-Learnt = tuple[Column, Cells | NDArray[np.float64]]
+Learnt = tuple[Column, ColumnCells | NDArray[np.float64]]
 
 
 def learn_columns(
-    cells: Mapping[str, Cells], coded: Collection[str], notation: Notation, free_text: bool
+    cells: Mapping[str, ColumnCells], coded: Collection[str], notation: Notation, free_text: bool
 ) -> dict[str, Learnt]:
     """Describe columns, of which the `coded` ones are categories whatever they look like."""
-    settled = {*coded, *notation.texts}
+    settled, kept = {*coded, *notation.texts}, {*coded, *notation.kept}
     learnt = read_texts({name: cells[name] for name in cells if name not in settled})
     for name in [name for name in cells if name not in learnt]:
         found = cells[name]
-        if (
-            name in coded
-            or isinstance(found, Coded)
-            or (kind := _kind_of(name, found)) == "category"
-        ):
-            learnt[name] = _category(
-                name, found, free_text and name not in {*coded, *notation.kept}
-            )
+        kind = "category" if name in coded or isinstance(found, Coded) else _kind_of(name, found)
+        if isinstance(found, Coded) or kind == "category":
+            learnt[name] = _category(name, found, free_text and name not in kept)
         else:
-            column = as_noted(name, kind, notation)
+            column = _as_noted(name, kind, notation)
             column = replace(column, unit=_unit_of(found) or column.unit)
             column, encoded = _measured(column, column.encode(found))
             # Encoding most dtypes again costs less than holding their numbers meanwhile.
             learnt[name] = column, encoded if found.dtype == object else found
     return learnt
+
+
+def learn_numbers(names: list[str], values: NDArray[Any], notation: Notation) -> dict[str, Column]:
+    """Describe columns of plain numbers, all at once."""
+    known = np.full(len(names), len(values))
+    if values.dtype.kind == "f" and np.isnan(values.min()):
+        known -= np.isnan(values).sum(axis=0)
+    return {
+        name: _as_noted(name, "number", notation, _missing_among(count, len(values)), span)
+        for name, count, span in zip(names, known.tolist(), _ranges(values), strict=True)
+    }
 
 
 def with_settled_labels(X: Any, keep: Collection[str]) -> Any:
@@ -86,14 +92,14 @@ def with_settled_labels(X: Any, keep: Collection[str]) -> Any:
     return X
 
 
-def coded_if_text(cells: pd.Series) -> Cells:
+def coded_if_text(cells: pd.Series) -> ColumnCells:
     if pd.api.types.infer_dtype(cells) != "string":
         return cells
     values, codes = Coded.of(cells)
     return Coded(list(map(str, values)) if cells.dtype == object else values, codes)
 
 
-def as_noted(
+def _as_noted(
     name: str,
     kind: Kind,
     notation: Notation,
@@ -111,7 +117,7 @@ def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
     if len(values) < _TEXT_FEWEST or not isinstance(values[0], str | bytes | uuid.UUID):
         return False
     commonest = int(counts.argmax())
-    missing = counts[commonest] if str(values[commonest]).strip().lower() in words.GAPS else 0
+    missing = counts[commonest] if str(values[commonest]).strip().lower() in words.MISSING else 0
     return nearly_all_different(len(values), int(counts.sum() - missing))
 
 
@@ -119,19 +125,23 @@ def nearly_all_different(distinct: int, cells: int) -> bool:
     return distinct >= max(_TEXT_FEWEST, _TEXT_DISTINCT * cells)
 
 
-def levels_of(values: Sequence[Any]) -> tuple[Level, ...]:
-    """The different values, sorted."""
-    if all(type(value) is str for value in values):
-        return tuple(sorted(set(values)))
-    return tuple(sorted(_levels(values), key=lambda level: (isinstance(level, str), level)))
+def levels_of(name: str, values: Sequence[Any], sort: bool = True) -> tuple[Level, ...]:
+    """The different values of a column, as types that a model file can hold."""
+    levels = {spelling(value): _level(value) for value in values}.values()
+    remedy = "Leave the column out, or group its rare values."
+    limits.require_within(len(levels), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
+    if not sort:
+        return tuple(levels)
+    numbers = sorted(level for level in levels if not isinstance(level, str))
+    return (*numbers, *sorted(level for level in levels if isinstance(level, str)))
 
 
-def missing_among(known: int, cells: int) -> Missing:
+def _missing_among(known: int, cells: int) -> Missing:
     """`Column.missing` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
 
 
-def ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
+def _ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
     """The least and the greatest finite value of each column, if it has any."""
     rows, width = numbers.shape
     if numbers.flags.c_contiguous and width > 1 and rows > (fold := 1024 // width) > 1:
@@ -149,7 +159,7 @@ def ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
     return [(a, b) if a <= b else None for a, b in zip(low.tolist(), high.tolist(), strict=True)]
 
 
-def read_texts(cells: Mapping[str, Cells]) -> dict[str, Learnt]:
+def read_texts(cells: Mapping[str, ColumnCells]) -> dict[str, Learnt]:
     """The columns of text that a file would hold as numbers, dates, times or booleans."""
     conventions, read = Conventions(), []
     for name, found in cells.items():
@@ -168,7 +178,7 @@ def read_texts(cells: Mapping[str, Cells]) -> dict[str, Learnt]:
     return learnt
 
 
-def _spelt(cells: Cells) -> Cells:
+def _spelt(cells: ColumnCells) -> ColumnCells:
     """A mixture of text and numbers, as pandas reads from a sheet, as text alone."""
     if isinstance(cells, Coded) or cells.dtype != object:
         return cells
@@ -194,14 +204,14 @@ def _may_be_figures(values: list[str]) -> bool:
 
 
 def _measured(column: Column, encoded: NDArray[np.float64]) -> Learnt:
-    missing = missing_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
-    span = None if column.kind == "boolean" else ranges(encoded[:, None])[0]
+    missing = _missing_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
+    span = None if column.kind == "boolean" else _ranges(encoded[:, None])[0]
     return replace(column, missing=missing, range=span, checked=missing != "all"), encoded
 
 
-def _category(name: str, cells: Cells, may_be_text: bool) -> Learnt:
+def _category(name: str, cells: ColumnCells, may_be_text: bool) -> Learnt:
     found = cells if isinstance(cells, Coded) else Coded.of(cells)
-    missing = missing_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
+    missing = _missing_among(int(np.count_nonzero(found.codes >= 0)), len(found.codes))
     dtype = getattr(cells, "dtype", None)
     declared = dtype if isinstance(dtype, pd.CategoricalDtype) else None
     ordered = declared is not None and bool(declared.ordered)
@@ -209,9 +219,7 @@ def _category(name: str, cells: Cells, may_be_text: bool) -> Learnt:
     if may_be_text and is_free_text(found.values, found.counts()):
         return Column(name, "text", missing=missing), np.broadcast_to(np.nan, len(found.codes))
     values = found.values if declared is None else declared.categories.tolist()
-    remedy = "Leave the column out, or group its rare values."
-    limits.require_within(len(values), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
-    levels = levels_of(values) if declared is None else tuple(_levels(values))
+    levels = levels_of(name, values, sort=declared is None)
     return Column(name, "category", levels, missing, ordered, checked=missing != "all"), found
 
 
@@ -224,7 +232,7 @@ def _unit_of(cells: pd.Series) -> str:
 
 def _kind_of(name: str, cells: pd.Series) -> Kind:
     content = pd.api.types.infer_dtype(cells)
-    if content not in _KIND_OF_CONTENT:  # NaT and other gaps can hide what the rest is.
+    if content not in _KIND_OF_CONTENT:  # Missing values such as NaT can hide the rest.
         content = pd.api.types.infer_dtype(cells.dropna().astype(object))
     if content in _KIND_OF_CONTENT:
         return _KIND_OF_CONTENT[content]
@@ -248,13 +256,9 @@ def _kind_of(name: str, cells: pd.Series) -> Kind:
     )
 
 
-def _levels(values: Sequence[Any]) -> list[Level]:
-    return list({spelling(value): _level(value) for value in values}.values())
-
-
 def _level(value: Any) -> Level:
-    """`value` as a type that a model file can hold."""
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if type(value) is not str and isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if isinstance(value, Level) else spelling(value)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
-from melonwood.data.columns import FEW, Cells, Coded, Column, as_number
+from melonwood.data.columns import FEW, Coded, Column, ColumnCells, as_number
 from melonwood.data.text import words
 from melonwood.data.text.units import DURATION, multiplies, require_unit, unit_of
 
@@ -26,12 +26,14 @@ def needs_check(column: Column) -> bool:
     return column.checked and (scaled or column.kind in ("category", "date"))
 
 
-def check_cells(column: Column, cells: Cells, numbers: Any) -> None:
+def check_cells(column: Column, cells: ColumnCells, numbers: Any) -> None:
     """`check_values` for a whole column."""
     if column.kind == "category":
         if not (numbers < len(column.levels)).any():
             values = (cells if isinstance(cells, Coded) else Coded.of(cells)).values
             _check_unseen(column, values, many=len(numbers) > FEW)
+        elif isinstance(cells, pd.Series) and cells.dtype.kind in "iu" and cells.min() == 0:
+            _check_codes(column, Coded.of(cells).values)
     elif not isinstance(cells, Coded):
         known = np.flatnonzero(~np.isnan(numbers))
         some = known[:: 1 + len(known) // _SAMPLE]
@@ -63,9 +65,19 @@ def check_values(column: Column, values: Sequence[Any], numbers: Sequence[float]
             )
 
 
+def _check_codes(column: Column, values: list[int]) -> None:
+    """Label codes pass in part for labels such as 1, 2 and "3+", but they start at 0."""
+    are_codes = sorted(values) == list(range(len(column.levels)))
+    if are_codes and isinstance(column.levels[-1], str) and 0 not in column.numeric_levels:
+        raise InputError(
+            f"Column {column.name!r} held categories such as {quoted(column.levels[-1])} in "
+            f"training, but now holds the codes 0 to {len(values) - 1}. Give the labels instead."
+        )
+
+
 def _check_unseen(column: Column, values: Sequence[Any], many: bool) -> None:
     """For categories of which none is known. That is no fault if they are like the known ones."""
-    values = [v for v in values if not (isinstance(v, str) and v.strip().lower() in words.GAPS)]
+    values = [v for v in values if not (isinstance(v, str) and v.strip().lower() in words.MISSING)]
     if not values or not column.levels:
         return
     numbers, several = list(map(as_number, values)), any(v != values[0] for v in values)

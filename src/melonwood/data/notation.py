@@ -33,20 +33,15 @@ class Notation:
     """The columns that the user wants used, even if they look like free text."""
 
     def __post_init__(self) -> None:
-        texts = [self.encoding or "", self.delimiter or "", *self.gaps, *self.texts, *self.kept]
-        texts += [text for name, other in self.units + self.headers for text in (name, other)]
-        known = self.decimal in (None, *DECIMAL_MARKS) and self.dates in (None, *DATE_ORDERS)
-        if not (known and all(isinstance(text, str) for text in texts)):
+        if self.decimal not in (None, *DECIMAL_MARKS) or self.dates not in (None, *DATE_ORDERS):
             raise InputError(f"No file is written as {self}.")
 
     @classmethod
     def of(cls, table: object) -> "Notation":
         """The notation that `table` was read in, if it was read from a file."""
         found = table.attrs.get(_ATTRIBUTE) if isinstance(table, pd.DataFrame) else None
-        if not found:
-            return cls()
         # A trip through Parquet turns tuples into lists.
-        return cls(**{name: _as_tuples(value) for name, value in found.items()})
+        return cls(**{name: _as_tuples(value) for name, value in (found or {}).items()})
 
     def attach(self, table: pd.DataFrame) -> None:
         """Mark `table`, unless it was written plainly: pandas copies `attrs` at every step."""

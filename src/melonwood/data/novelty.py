@@ -8,9 +8,10 @@ import pandas as pd
 
 from melonwood._wording import counted, quoted
 from melonwood.data.columns import Column
+from melonwood.data.names import spelling
 from melonwood.data.schema import Matrix, Schema
 
-_UNSEEN, _MISSING = "an unseen category", "a gap, though training had none"
+_UNSEEN, _MISSING = "an unseen category", "a missing value, though training had none"
 # Training had missing values, so a few rows can all lack a cell without anything being amiss.
 _LEAST_ROWS_TO_CALL_EMPTY = 10
 
@@ -89,10 +90,6 @@ class Novelty:
 
 
 def _span(column: Column, *ends: float) -> str:
-    cells = (
-        end if column.kind == "number" or np.isinf(end) else column.decode(end) for end in ends
-    )
-    texts = (
-        f"{c:.10g}" if isinstance(c, float) else str(c).removesuffix(" 00:00:00") for c in cells
-    )
+    cells = (e if column.kind == "number" or np.isinf(e) else column.decode(e) for e in ends)
+    texts = (f"{cell:.10g}" if isinstance(cell, float) else spelling(cell) for cell in cells)
     return " to ".join(dict.fromkeys(texts))

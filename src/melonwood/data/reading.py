@@ -34,23 +34,23 @@ def read_table(
     ----------
     source : path or file
         "-" is standard input, and a folder is read as Parquet files.
-    sheet : str or int, optional
+    sheet : str or int, default=None
         The name of a workbook's sheet, or its position from 1.
-    encoding : str, optional
+    encoding : str, default=None
         Such as "cp1252", "utf-16" or "gbk". By default, UTF-8: it is never guessed.
-    delimiter : str, optional
+    delimiter : str, default=None
         The character between cells. " " stands for any run of spaces and tabs.
-    header : int, optional
+    header : int, default=None
         The line that holds the column names, from 1; or 0 if there is none.
-    units, footer : int, optional
+    units, footer : int, default=None
         How many rows to leave out under the names, and at the end.
-    decimal : {".", ","}, optional
+    decimal : {".", ","}, default=None
         The decimal mark.
-    dates : {"dmy", "mdy", "ymd"}, optional
+    dates : {"dmy", "mdy", "ymd"}, default=None
         The order of day, month and year.
-    gaps : list of str
+    gaps : list of str, default=()
         More spellings of a missing value, in any column.
-    kinds : dict, optional
+    kinds : dict, default=None
         "number", "text", "date", "time" or "boolean" for some columns. Other cells become missing.
 
     Returns
@@ -58,6 +58,14 @@ def read_table(
     pandas.DataFrame
         Its `attrs` tell a model how the file was written, so that `melonwood predict` can read a
         short file in the same way.
+
+    Examples
+    --------
+    >>> import io
+    >>> import melonwood as mw
+    >>> table = mw.read_table(io.StringIO("town;amount\\nKöln;1.234,50\\nBonn;n/a\\n"))
+    >>> table["amount"].tolist()
+    [1234.5, nan]
     """
     options = Options(
         sheet, encoding, delimiter, header, units, footer, decimal, dates, gaps, kinds or {}

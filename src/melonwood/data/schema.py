@@ -14,29 +14,20 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
-from melonwood.data.columns import FEW, Cells, Column
-from melonwood.data.learning import as_noted, coded_if_text, learn_columns, missing_among, ranges
+from melonwood.data import tables
+from melonwood.data.columns import FEW, Column, ColumnCells
+from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
 from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
-from melonwood.data.tables import (
-    Table,
-    as_table,
-    check_size,
-    coded_positions,
-    column_names,
-    converts_whole,
-    foreign_frame,
-    is_numbered,
-    plain_numbers,
-)
+from melonwood.data.tables import Table, as_table, column_names, is_numbered, plain_numbers
 from melonwood.data.text.units import require_unit
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 # By position, each column that is not one of plain numbers: its cells, or their numbers.
-Others: TypeAlias = dict[int, Cells | NDArray[np.float64]]
+Others: TypeAlias = dict[int, ColumnCells | NDArray[np.float64]]
 
 # Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
 _FEW_CELLS = 1 << 20
@@ -76,44 +67,31 @@ class Schema:
         """`learn` and then `encode`, going over each column of text just once."""
         table = as_table(X)
         schema, others = cls._learn(table, categorical_features, n_jobs)
-        return schema, _read_only(schema._encode_table(table, n_jobs, others))
+        return schema, schema._features(schema._encode_table(table, n_jobs, others))
 
     @classmethod
     def _learn(
         cls, table: Table, categorical_features: Any, n_jobs: int | None, free_text: bool = True
     ) -> "tuple[Schema, Others]":
-        check_size(table)
+        tables.check_size(table)
         labels = column_names(table)
         names = labels or [f"x{position}" for position in range(table.shape[1])]
-        coded = coded_positions(categorical_features, names)
+        coded = tables.coded_positions(categorical_features, names)
         plain = plain_numbers(table)
         plain[list(coded)] = False
-        known = np.zeros(len(names), np.int64)
-        spans: dict[int, tuple[float, float] | None] = {}
-        for positions, numbers in _slabs(table, plain):
-            spans.update(zip(positions, ranges(numbers), strict=True))
-            known[positions] = len(table)
-            if numbers.dtype.kind == "f" and np.isnan(numbers.min()):
-                known[positions] -= np.isnan(numbers).sum(axis=0)
         notation, cells = Notation.of(table), _cells(table, ~plain, n_jobs)
         learnt = learn_columns(
             {names[i]: cells[i] for i in cells}, {names[i] for i in coded}, notation, free_text
         )
-        if [column.kind for column, _ in learnt.values()] == ["text"] * len(names):
-            warnings.warn(
-                f"The table holds only text ({listed(map(repr, names))}), and {_FREE_TEXT}",
-                stacklevel=2,
-            )
+        columns = {name: column for name, (column, _) in learnt.items()}
+        for positions, numbers in _slabs(table, plain):
+            columns |= learn_numbers([names[i] for i in positions], numbers, notation)
+        if all(column.kind == "text" for column in columns.values()):
+            held = f"The table holds only text ({listed(map(repr, names))})"
+            warnings.warn(f"{held}, and {_FREE_TEXT}", stacklevel=2)
             return cls._learn(table, categorical_features, n_jobs, free_text=False)
-        columns = (
-            learnt[name][0]
-            if name in learnt
-            else as_noted(
-                name, "number", notation, missing_among(count, len(table)), spans[position]
-            )
-            for position, (name, count) in enumerate(zip(names, known.tolist(), strict=True))
-        )
-        schema = cls(tuple(columns), labels is not None, notation, is_numbered(table))
+        in_order = tuple(columns[name] for name in names)
+        schema = cls(in_order, bool(labels), notation, is_numbered(table))
         return schema, {position: learnt[names[position]][1] for position in cells}
 
     def warn_of_free_text(self) -> None:
@@ -146,18 +124,23 @@ class Schema:
 
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
-        frame = foreign_frame(X)
+        frame = tables.foreign_frame(X)
         if frame is not None and len(frame) <= FEW:
             # Polars and Arrow give a few rows sooner than they convert to pandas.
             positions = self._positions(frame.columns, frame.shape[1], model)
-            rows = frame.rows()
-            matrix = self._encode_rows(
-                [[row[i] for i in positions] for row in rows] if positions else rows, self._watched
-            )
+            rows: list[Any] = frame.rows()
+            rows = [[row[i] for i in positions] for row in rows] if positions else rows
+            matrix = self._encode_rows(rows, self._watched)
         else:
             table = self.select(as_table(X), model)
             matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table))
-        return _read_only(matrix)
+        return self._features(matrix)
+
+    def _features(self, matrix: Matrix) -> Matrix:
+        """What models get, from one number for each cell. Every way of encoding ends here."""
+        view = matrix.view()
+        view.setflags(write=False)
+        return view
 
     def select(self, table: Table, model: str = "the model") -> Table:
         """This schema's columns of `table`, in order, with their cells untouched."""
@@ -208,8 +191,7 @@ class Schema:
         if isinstance(table, np.ndarray) or not table.attrs:
             return self._watched
         units, settled = dict(Notation.of(table).units), set()
-        for position, label in enumerate(table.columns if units else ()):
-            column = self.columns[position]
+        for position, (label, column) in enumerate(zip(table, self.columns, strict=True)):
             if label in units and column.checked and column.kind in ("number", "date"):
                 found = f"values that were read in {units[label]!r}"
                 require_unit(column.name, column.unit, units[label], found)
@@ -236,9 +218,9 @@ class Schema:
         watched: Sequence[int] = (),
     ) -> Matrix:
         small = table.size <= _FEW_CELLS
-        if self._all_numbers and converts_whole(table, small):
+        if self._all_numbers and tables.converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
-            if numbers.dtype.kind in "biuf":
+            if numbers.dtype.kind in "iuf":
                 narrow = np.can_cast(numbers.dtype, np.float32)
                 return np.require(numbers, np.float32 if narrow else np.float64, "A")
         if others is None and len(table) <= FEW:
@@ -263,16 +245,6 @@ class Schema:
                 check_values(column, [row[at] for row in rows], [row[at] for row in numbers])
         return np.array(numbers, np.float64).reshape(len(rows), len(self.columns))
 
-    def _encode_column(
-        self, position: int, cells: Cells | NDArray[np.float64], check: bool
-    ) -> NDArray[np.float64]:
-        if isinstance(cells, np.ndarray):
-            return cells
-        numbers = self.columns[position].encode(cells)
-        if check:
-            check_cells(self.columns[position], cells, numbers)
-        return numbers
-
     def _encode_columns(
         self, table: Table, others: Others, dtype: type[np.floating], watched: Sequence[int]
     ) -> Matrix:
@@ -280,7 +252,7 @@ class Schema:
         plain = np.ones(table.shape[1], bool)
         plain[list(others)] = False
         checked = set(watched)
-        encoded = (([i], self._encode_column(i, others[i], i in checked)[:, None]) for i in others)
+        encoded = (([i], _encoded(self.columns[i], others[i], i in checked)) for i in others)
         matrix: Any = np.empty(table.shape, dtype, "F")
         done: list[int] = []
         for positions, numbers in itertools.chain(_slabs(table, plain), encoded):
@@ -295,10 +267,13 @@ class Schema:
         return matrix
 
 
-def _read_only(matrix: Matrix) -> Matrix:
-    view = matrix.view()
-    view.setflags(write=False)
-    return view
+def _encoded(column: Column, cells: ColumnCells | NDArray[np.float64], check: bool) -> Matrix:
+    if isinstance(cells, np.ndarray):
+        return cells[:, None]
+    numbers = column.encode(cells)
+    if check:
+        check_cells(column, cells, numbers)
+    return numbers[:, None]
 
 
 def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int], NDArray[Any]]]:
@@ -313,7 +288,7 @@ def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int],
         yield some, np.asarray(table.take(some, axis=1))
 
 
-def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[int, Cells]:
+def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[int, ColumnCells]:
     """The chosen columns, by position."""
     if not chosen.any():
         return {}

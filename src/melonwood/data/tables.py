@@ -1,13 +1,11 @@
 """Whatever users pass as `X`, as one of two things: an array of numbers or a pandas table."""
 
-import contextlib
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
@@ -15,7 +13,6 @@ from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import locate
-from melonwood.data.text.numbers import are_codes
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
@@ -37,13 +34,7 @@ def as_table(X: Any) -> Table:
         raise InputError("Complex data not supported. Give real and imaginary parts as columns.")
     if X.dtype.kind in "biuf":
         return X
-    frame = pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)
-    if X.dtype.kind in "SU":  # NumPy spells out the numbers in a table that also holds text.
-        for name in frame:
-            with contextlib.suppress(ValueError):
-                numbers = frame[name].astype(float)
-                frame[name] = frame[name] if are_codes(pa.array(frame[name])) else numbers
-    return frame
+    return pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)
 
 
 def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
@@ -96,9 +87,9 @@ def plain_numbers(table: Table) -> NDArray[np.bool_]:
 
 
 def converts_whole(table: Table, small: bool) -> bool:
-    """Whether the table can be made one array without losing gaps or wasting memory."""
+    """Whether the table can be made one array with no missing value lost, or memory wasted."""
     dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
-    # Beside whole numbers, pandas turns a gap among coded categories into -2**63.
+    # Beside whole numbers, pandas turns a missing value among coded categories into -2**63.
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return False
     dtype, *others = dtypes
@@ -109,14 +100,14 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
     """The columns that `categorical_features` gives by name, position or mask."""
     if chosen is None:
         return set()
-    items: Any = (
-        [chosen] if isinstance(chosen, str) else np.asarray(chosen, object).ravel().tolist()
-    )
-    if all(isinstance(item, str) for item in items):
-        return set(locate(items, names))
     try:
+        items = np.asarray(chosen, object).ravel().tolist()
+        if all(isinstance(item, str) for item in items):
+            return set(locate(items, names))
         return set(np.arange(len(names))[items].tolist())
-    except (IndexError, ValueError):
+    except InputError:
+        raise
+    except (IndexError, ValueError, TypeError):
         raise InputError(
             "categorical_features must list names, positions or one boolean for each of the "
             f"{len(names)} columns, not {chosen!r}."
@@ -128,7 +119,10 @@ def _as_array(X: Any) -> NDArray[Any]:
         raise InputTypeError("Sparse input is not supported. Pass X.toarray() instead.")
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    array = np.asarray(X)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise InputError("The rows of X differ in length, or its cells hold lists.") from None
     # A list that mixes numbers and text keeps each cell's type.
     mixed = isinstance(X, list | tuple) and array.dtype.kind == "U"
     return np.asarray(X, dtype=object) if mixed else array

@@ -26,7 +26,7 @@ def require_few_rows(rows: int) -> None:
 
 
 def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
-    """One value for each of `rows` rows (None: any number), with no gaps."""
+    """One value for each of `rows` rows (None: any number), with none missing."""
     if values is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     if issparse(values):
@@ -43,7 +43,7 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
         raise InputError(f"X has {rows:,} rows but {what} has {len(cells):,}. They must match.")
     if cells.hasnans:
         raise InputError(
-            f"{what} has a gap (NaN) in row {cells.isna().argmax()}, counting from 0. "
+            f"{what} has a missing value (NaN) in row {cells.isna().argmax()}, counting from 0. "
             "Fill it in, or leave the row out."
         )
     if cells.dtype.kind == "c":
@@ -110,8 +110,8 @@ def in_rows(weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
     Counts are put in their lowest terms, and stand for repeated rows. Any others get a mean of 1.
     """
-    present, shares = weights[weights > 0], weights / weights.max()
-    lightest, mean = present.min(), shares[weights > 0].mean()
+    present, relative = weights[weights > 0], weights / weights.max()
+    lightest, mean = present.min(), relative[weights > 0].mean()
     if present.max() < 2**53 and not (present % 1).any():
         unit = np.gcd.reduce(present.astype(np.int64))
         if lightest <= _MOST_FOR_LIGHTEST * unit:
@@ -120,7 +120,7 @@ def in_rows(weights: NDArray[np.float64]) -> NDArray[np.float64]:
         repeats = weights / lightest
         if np.allclose(repeats, repeats.round(), rtol=1e-6, atol=0):
             return repeats.round()
-    return shares / mean
+    return relative / mean
 
 
 def encode_groups(groups: Any, rows: int) -> NDArray[np.int32]:

@@ -13,9 +13,10 @@ _WATERMELON_FILES = {"1.1": "1.1", "2.0": "3.0", "2.0alpha": "2.0alpha", "3.0": 
 
 
 def load_credit(*, return_X_y: bool = False) -> Any:
-    """4,454 loan applications, with numbers, text and gaps. `Status` is "good" or "bad".
+    """4,454 loan applications, with numbers, text and missing values.
 
-    The table is `credit_data` from the R package modeldata (MIT licence).
+    `Status` is "good" or "bad". The table is `credit_data` from the R package modeldata
+    (MIT licence).
 
     Parameters
     ----------
@@ -26,6 +27,13 @@ def load_credit(*, return_X_y: bool = False) -> Any:
     -------
     DataFrame, or (DataFrame, Series)
         The target is the last column.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_credit(return_X_y=True)
+    >>> X.shape, y.name
+    ((4454, 13), 'Status')
     """
     return _shaped(_read("credit.csv"), return_X_y)
 
@@ -40,7 +48,7 @@ def load_watermelon(version: str = "2.0", *, return_X_y: bool = False) -> Any:
     ----------
     version : {"1.1", "2.0", "2.0alpha", "3.0"}, default="2.0"
         "1.1" has the 4 melons of chapter 1, and "2.0" the 17 of chapter 4. "2.0alpha" (or "2.0α")
-        is "2.0" with gaps, and "3.0" is "2.0" with two columns of numbers.
+        is "2.0" with missing values, and "3.0" is "2.0" with two columns of numbers.
     return_X_y : bool, default=False
         Return the other columns and the target apart.
 
@@ -48,6 +56,12 @@ def load_watermelon(version: str = "2.0", *, return_X_y: bool = False) -> Any:
     -------
     DataFrame, or (DataFrame, Series)
         The target is the last column.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.datasets.load_watermelon("3.0").shape
+    (17, 9)
     """
     version = str(version).replace("α", "alpha")
     check_choice("version", version, _WATERMELON_FILES)

@@ -31,6 +31,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If the model holds something other than data, such as another library's estimator.
     ValueError
         If it is not fitted, or is larger than `limits.MAX_MODEL_BYTES`.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> import melonwood as mw
+    >>> tree = mw.ID3Classifier().fit(*mw.datasets.load_watermelon(return_X_y=True))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mw.save(tree, f"{folder}/tree.melon")
+    ...     os.listdir(folder)
+    ['tree.melon']
     """
     if isinstance(model, str | os.PathLike):
         raise InputTypeError("The model comes first and the path second: save(model, path).")
@@ -58,6 +68,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is damaged, is not a model file, needs a newer melonwood, or unpacks to more
         than `limits.MAX_MODEL_BYTES`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_watermelon(return_X_y=True)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mw.save(mw.ID3Classifier().fit(X, y), f"{folder}/tree.melon")
+    ...     tree = mw.load(f"{folder}/tree.melon")
+    >>> tree.score(X, y)
+    1.0
     """
     with expanded(path).open("rb") as file:
         content = None

@@ -117,15 +117,13 @@ def _layout(dtype: Any, shape: list[int]) -> tuple[list[int], np.dtype[Any]]:
     return shape, kind
 
 
-def _require_small(manifest_bytes: int, array_bytes: int) -> None:
+def _require_small(manifest: int, arrays: int) -> None:
+    """Refuse a model whose parts take too many bytes."""
     remedy = "Fit fewer or smaller trees, or raise the limit in melonwood.limits."
+    whole = manifest + arrays
     try:
-        limits.require_within(
-            manifest_bytes, limits.MAX_MANIFEST_BYTES, "bytes of model description", remedy
-        )
-        limits.require_within(
-            manifest_bytes + array_bytes, limits.MAX_MODEL_BYTES, "bytes of unpacked model", remedy
-        )
+        limits.require_within(manifest, limits.MAX_MANIFEST_BYTES, "bytes of description", remedy)
+        limits.require_within(whole, limits.MAX_MODEL_BYTES, "bytes of unpacked model", remedy)
     except InputError as error:
         raise Refusal(error) from None
 

@@ -6,7 +6,7 @@ import numbers
 import types
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -50,11 +50,14 @@ CLASSES = {
 _SCALARS: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}
 
 
-def named(name: str) -> Any:
-    """The class of this name. Only its own module is imported."""
+def named(name: str, estimator: bool) -> Any:
+    """The estimator, or else the dataclass, of this name. Only its own module is imported."""
     if name not in CLASSES:
         raise Refusal(f"It holds a {name!r}, so it is damaged or from a newer melonwood.")
-    return resolve_name(CLASSES[name])
+    kind = resolve_name(CLASSES[name])
+    if hasattr(kind, "get_params") != estimator:
+        raise InputError(f"{name} is not a {'model' if estimator else 'record'}")
+    return kind
 
 
 @functools.cache
@@ -93,10 +96,10 @@ def conforms(value: Any, annotation: Any) -> bool:
     origin, parts = get_origin(annotation), get_args(annotation)
     if hasattr(annotation, "__value__"):  # A `type` alias, as NDArray is in newer NumPy.
         return conforms(value, annotation.__value__[parts] if parts else annotation.__value__)
-    if annotation is int and isinstance(value, bool):  # NumPy takes no boolean for a size.
-        return False
     if origin is None:
-        return _is_open(annotation) or isinstance(value, _SCALARS.get(annotation, annotation))
+        if annotation is int and isinstance(value, bool):  # NumPy takes no boolean for a size.
+            return False
+        return annotation is Any or isinstance(value, _SCALARS.get(annotation, annotation))
     if origin in (Union, types.UnionType):
         return any(conforms(value, part) for part in parts)
     if origin is Literal:
@@ -104,33 +107,17 @@ def conforms(value: Any, annotation: Any) -> bool:
     if not isinstance(value, origin):
         return False
     if origin is np.ndarray:
-        (scalar,) = get_args(parts[1])
-        return any(_holds(value.dtype, choice) for choice in _choices(scalar))
-    if isinstance(value, Mapping):
-        return _all_conform(value, parts[0]) and _all_conform(value.values(), parts[1])
+        scalars = _choices(*get_args(parts[1]))
+        return any(s is Any or np.issubdtype(value.dtype, get_origin(s) or s) for s in scalars)
     if origin is tuple and parts[-1] is not ...:
         return len(value) == len(parts) and all(map(conforms, value, parts))
-    return _all_conform(value, parts[0])
-
-
-def _all_conform(items: Any, annotation: Any) -> bool:
+    if isinstance(value, Mapping) and not all(conforms(item, parts[1]) for item in value.values()):
+        return False
     # A column can have millions of levels; their types settle it without a call for each.
-    if set(map(type, items)) <= set(_choices(annotation)):
-        return True
-    return all(conforms(item, annotation) for item in items)
+    is_plain = set(map(type, value)) <= set(_choices(parts[0]))
+    return is_plain or all(conforms(item, parts[0]) for item in value)
 
 
 def _choices(annotation: Any) -> tuple[Any, ...]:
     is_union = get_origin(annotation) in (Union, types.UnionType)
     return get_args(annotation) if is_union else (annotation,)
-
-
-def _holds(dtype: np.dtype[Any], scalar: Any) -> bool:
-    if _is_open(scalar):
-        return True
-    kind = get_origin(scalar) or scalar
-    return np.issubdtype(dtype, kind)
-
-
-def _is_open(annotation: Any) -> bool:
-    return annotation is Any or isinstance(annotation, TypeVar)

@@ -97,7 +97,7 @@ def describe_model(model: Any, arrays: Arrays) -> Any:
 
 def build_model(description: Any, arrays: Arrays) -> Any:
     """The estimator that `describe_model` described, checked throughout."""
-    return _Builder(arrays).estimator(**description["estimator"], must_be_fitted=True)
+    return _build_estimator(dict(enumerate(arrays)), True, **description["estimator"])
 
 
 def _describe(value: Any, arrays: Arrays) -> Any:
@@ -106,8 +106,12 @@ def _describe(value: Any, arrays: Arrays) -> Any:
         return value
     if kind is list:
         return [_describe(item, arrays) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT":
+        cells = _describe(value.ravel().tolist(), arrays)
+        return {"cells": {"kind": value.dtype.kind, "shape": value.shape, "cells": cells}}
     if isinstance(value, np.ndarray):
-        return _describe_array(value, arrays)
+        arrays.append(value.astype(value.dtype.newbyteorder("<"), copy=False))
+        return {"array": len(arrays) - 1}
     if classes.name_of(kind):
         return _describe_object(value, arrays)
     for name, (accepted, take_apart, _) in _KINDS.items():
@@ -117,14 +121,6 @@ def _describe(value: Any, arrays: Arrays) -> Any:
         f"Cannot save {_full_name(value)}: a model file holds only data and melonwood's own "
         "models, so that opening one is safe. Use one of those, or save with pickle or joblib."
     )
-
-
-def _describe_array(array: NDArray[Any], arrays: Arrays) -> Any:
-    if array.dtype.kind in "OSUT":
-        cells = _describe(array.ravel().tolist(), arrays)
-        return {"cells": {"kind": array.dtype.kind, "shape": array.shape, "cells": cells}}
-    arrays.append(array.astype(array.dtype.newbyteorder("<"), copy=False))
-    return {"array": len(arrays) - 1}
 
 
 def _describe_object(value: Any, arrays: Arrays) -> Any:
@@ -137,7 +133,8 @@ def _describe_object(value: Any, arrays: Arrays) -> Any:
         classes.check_fields(kind, state)
         return {"record": {"name": name, "fields": each(state)}}
     parameters = each(value.get_params(deep=False))
-    state = {key: item for key, item in vars(value).items() if _is_fitted_state(kind, key)}
+    caches = set(dir(kind)) - set(classes.fields(kind))
+    state = {key: item for key, item in vars(value).items() if key[-1] == "_" and key not in caches}
     fitted = each(state)
     if state:  # What could not be loaded is refused now, while the model still exists.
         classes.check_fields(kind, state)
@@ -145,62 +142,43 @@ def _describe_object(value: Any, arrays: Arrays) -> Any:
     return {"estimator": {"name": name, "parameters": parameters, "fitted": fitted}}
 
 
-def _is_fitted_state(kind: type, name: str) -> bool:
-    is_cache = hasattr(kind, name) and name not in classes.fields(kind)
-    return name.endswith("_") and not is_cache
-
-
 def _full_name(value: Any) -> str:
     return f"a {type(value).__name__} from {type(value).__module__.partition('.')[0]}"
 
 
-class _Builder:
-    """Builds values from their descriptions, using each array at most once."""
+def _build(description: Any, unused: dict[int, NDArray[Any]], must_be_fitted: bool = True) -> Any:
+    """The value that `_describe` described. Arrays leave `unused`, so that none is shared."""
+    match description:
+        case list():
+            return [_build(item, unused, must_be_fitted) for item in description]
+        case {"array": position}:
+            return unused.pop(position)
+        case {"cells": {"kind": kind, "shape": shape, "cells": cells}}:
+            dtype: Any = {"O": object, "S": bytes, "U": str, "T": np.dtypes.StringDType()}[kind]
+            return np.fromiter(_build(cells, unused), object).astype(dtype).reshape(shape)
+        case {"record": {"name": name, "fields": fields}}:
+            kind = classes.named(name, estimator=False)
+            return kind(**_build_state(kind, fields, unused))
+        case {"estimator": content}:
+            return _build_estimator(unused, must_be_fitted, **content)
+        case dict():
+            ((kind, parts),) = description.items()
+            return _KINDS[kind][2](*_build(parts, unused, must_be_fitted))
+    return description
 
-    def __init__(self, arrays: Arrays) -> None:
-        self._arrays = dict(enumerate(arrays))
 
-    def value(self, description: Any, must_be_fitted: bool) -> Any:
-        if isinstance(description, list):
-            return [self.value(item, must_be_fitted) for item in description]
-        if not isinstance(description, dict):
-            return description
-        ((kind, content),) = description.items()
-        match kind:
-            case "array":
-                return self._arrays.pop(content)
-            case "cells":
-                return self.cells(**content)
-            case "record":
-                return self.record(**content)
-            case "estimator":
-                return self.estimator(**content, must_be_fitted=must_be_fitted)
-        return _KINDS[kind][2](*self.value(content, must_be_fitted))
+def _build_estimator(
+    unused: dict[int, NDArray[Any]], must_be_fitted: bool, name: str, parameters: Any, fitted: Any
+) -> Any:
+    kind = classes.named(name, estimator=True)
+    model = kind(**{key: _build(item, unused, False) for key, item in parameters.items()})
+    if fitted or must_be_fitted:
+        vars(model).update(_build_state(kind, fitted, unused))
+        model._check_loaded()
+    return model
 
-    def cells(self, kind: str, shape: list[int], cells: list[Any]) -> NDArray[Any]:
-        dtype: Any = {"O": object, "S": bytes, "U": str, "T": np.dtypes.StringDType()}[kind]
-        items = self.value(cells, must_be_fitted=True)
-        return np.fromiter(items, object).astype(dtype).reshape(shape)
 
-    def record(self, name: str, fields: dict[str, Any]) -> Any:
-        kind = classes.named(name)
-        if issubclass(kind, BaseEstimator):
-            raise InputError(f"{name} is not a record")
-        return kind(**self._state(kind, fields))
-
-    def estimator(
-        self, name: str, parameters: dict[str, Any], fitted: dict[str, Any], must_be_fitted: bool
-    ) -> Any:
-        kind = classes.named(name)
-        if not issubclass(kind, BaseEstimator):
-            raise InputError(f"{name} is not a model")
-        model = kind(**{key: self.value(item, False) for key, item in parameters.items()})
-        if fitted or must_be_fitted:
-            vars(model).update(self._state(kind, fitted))
-            model._check_loaded()
-        return model
-
-    def _state(self, kind: type, described: dict[str, Any]) -> dict[str, Any]:
-        state = {name: self.value(item, must_be_fitted=True) for name, item in described.items()}
-        classes.check_fields(kind, state)
-        return state
+def _build_state(kind: type, described: Any, unused: dict[int, NDArray[Any]]) -> dict[str, Any]:
+    state = {name: _build(item, unused) for name, item in described.items()}
+    classes.check_fields(kind, state)
+    return state

@@ -129,3 +129,16 @@ def test_a_category_with_its_column_s_name_is_not_dropped_as_the_names_again():
     text = "smoker\nnever\nsmoker\n"
     training = read(text, header=0)[1:].set_axis(["smoker"], axis=1)
     assert len(read_to_score(text, training)) == 2
+
+
+def test_a_column_may_be_named_for_one_of_its_values():
+    people = "".join(f"{s},{r}\n" for s in ("smoker", "never") for r in ("north", "south") * 3)
+    assert read(f"smoker,region\n{people}").columns.tolist() == ["smoker", "region"]
+    mails = "".join(f"{('spam', 'ham')[n % 2]},buy {n} now\n" for n in range(30))
+    with pytest.raises(InputError, match="--header 1"):
+        read(f"spam,text\n{mails}")
+
+
+def test_rising_whole_numbers_over_fractions_are_not_taken_for_data():
+    with pytest.raises(InputError, match="--header 1"):
+        read("sample,400,450,550,700\noak,0.12,0.31,0.41,0.57\nelm,0.2,0.3,0.4,0.5\n")

@@ -57,3 +57,10 @@ def test_an_error_from_garbled_text_names_the_remembered_encoding():
     training = read(SHOPS.encode("cp1252"), encoding="cp1252")
     with pytest.raises(InputError, match=r"Â£.*read as cp1252.*--encoding utf-8"):
         read_to_score(SHOPS, training)
+
+
+def test_a_category_that_the_remembered_encoding_garbles_is_refused():
+    towns = "town,n\nBergen,1\nTromsø,2\n"
+    training = read(towns.encode("cp1252"), encoding="cp1252")
+    with pytest.raises(InputError, match=r"'TromsÃ¸'.*--encoding utf-8"):
+        read_to_score(towns, training)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from melonwood._errors import InputError
 from melonwood._wording import counted
-from melonwood.data.files.grid import Block, Row
+from melonwood.data.files.grid import Block, Row, in_blocks
 from melonwood.data.files.text import Text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -21,7 +21,6 @@ _SPARSE_VALUE = re.compile(rf"(\d+)\s+({_QUOTED}|[^,\s}}]+)")
 _NEEDS_CARE = re.compile(r"""['"%\s]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "text"}
-_CELLS_IN_A_BLOCK = 500_000
 
 
 def is_arff(text: Text) -> bool:
@@ -44,12 +43,8 @@ class Arff:
     def blocks(self) -> Iterator[Block]:
         """The rows of data: at least one block, though it may be empty."""
         rows = (self._row(n, line) for n, line in _statements(self._text) if n > self._data_line)
-        size = 1 + _CELLS_IN_A_BLOCK // len(self.names)
-        for start in itertools.count(0, size):
-            block = Block.of(list(itertools.islice(rows, size)), len(self.names))
-            if start and not len(block):
-                return
-            yield Block(block.cells.rename_columns(self.names), block.lines, start)
+        for block in in_blocks(rows, len(self.names)):
+            yield Block(block.cells.rename_columns(self.names), block.lines, block.start)
 
     def _declare(self, number: int, line: str) -> None:
         found = _ATTRIBUTE.match(line)

@@ -12,7 +12,7 @@ from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import TEXT, Block, Row
 from melonwood.data.text.numbers import read_numbers, read_plain
-from melonwood.data.text.words import TOTAL, is_figure, is_word
+from melonwood.data.text.words import SUMMARY, is_figure, is_word
 
 _LONGEST = 10  # The most rows in a footer.
 _NEARBY, _CELLS = 20, 100  # How many of the rows above one, and of their cells, are looked at.
@@ -20,10 +20,10 @@ _NOTE = re.compile(r"^[#*(©]|: |：")
 _PROSE = re.compile(r" [^\W\d]{4}")  # Text that starts as a number does, such as "(3 rows)".
 _DIGITS = re.compile(r"(0|[0-9]+(?:[.,' ][0-9]{3}(?![0-9]))*)(?:[.,]([0-9]+))?")
 
-Table = Callable[[], Iterable[Block]]
+Reread = Callable[[], Iterable[Block]]
 
 
-def footer_rows(last: Block, table: Table, is_category: Callable[[str], bool]) -> int:
+def footer_rows(last: Block, table: Reread, is_category: Callable[[str], bool]) -> int:
     """How many of the `last` rows are no data. `table` reads all rows again, to check a total."""
     top = len(last)
     while top > max(1, len(last) - _LONGEST) and _is_odd(last, top - 1, is_category):
@@ -73,7 +73,7 @@ def _signs_of_a_remark(block: Block, position: int, in_footer: bool) -> int:
     )
 
 
-def _signs_of_totals(block: Block, position: int, table: Table, end: int) -> int:
+def _signs_of_totals(block: Block, position: int, table: Reread, end: int) -> int:
     """The label, and each column that holds the sum or mean of the rows above line `end`."""
     row = block.row(position)
     columns = [i for i, cell in enumerate(row.cells[:_CELLS]) if is_figure(cell)]
@@ -101,7 +101,7 @@ def _is_lone_text(row: Row) -> bool:
 
 
 def _is_labelled(row: Row) -> bool:
-    return any(TOTAL.fullmatch(cell.lower()) for cell in row.filled)
+    return any(SUMMARY.fullmatch(cell.lower()) for cell in row.filled)
 
 
 def _towers(block: Block, position: int) -> bool:

@@ -1,7 +1,8 @@
 """Cells as text, before anything is known about what they mean."""
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from melonwood._errors import InputError
 from melonwood._wording import counted
 
 TEXT = pa.string()
+_CELLS_IN_A_BLOCK = 500_000
 
 
 class Row(NamedTuple):
@@ -76,9 +78,18 @@ class Grid(Protocol):
         """Every row from `line` on, quickly."""
 
 
-def too_many_cells(row: Row, width: int) -> ValueError:
+def in_blocks(rows: Iterator[Row], width: int) -> Iterator[Block]:
+    """At least one block, though it may be empty."""
+    size = 1 + _CELLS_IN_A_BLOCK // width
+    for start in itertools.count(0, size):
+        if not (some := list(itertools.islice(rows, size))) and start:
+            return
+        yield replace(Block.of(some, width), start=start)
+
+
+def too_many_cells(row: Row, width: int) -> InputError:
     return InputError(
         f"The row on line {row.line} has {len(row.cells)} cells, but the table has "
-        f"{counted(width, 'column')}. Put quotes round a cell that holds the separator, or check "
-        "--delimiter and --header."
+        f"{counted(width, 'column')}. Put quotes round a cell that holds the separator, name the "
+        "column of row labels if there is one, or check --delimiter and --header."
     )

@@ -123,6 +123,9 @@ def _has_names(rows: list[Row]) -> bool:
         years = all(map(_YEAR.fullmatch, figures.values()))
         clear = len(unlike) > len(figures) or labels is not False or years
         named = True if clear and len(unlike) >= sum(recurs) else None
+    elif sum(recurs) == 1 and not figures and rows[0].cells != rows[1].cells:
+        # A column may be named for one of its values. A new value where all others recur is a name.
+        named = any(_is_closed(below) and cell not in below for cell, below in columns) or None
     elif 2 * sum(recurs) > len(recurs) or any(row.cells == rows[0].cells for row in rows[1:2]):
         named = None if labels else False
     elif figures:
@@ -134,6 +137,10 @@ def _has_names(rows: list[Row]) -> bool:
     return named
 
 
+def _is_closed(cells: list[str]) -> bool:
+    return min(Counter(cells).values(), default=0) >= 3
+
+
 def _are_labels(cells: list[str], under: list[str]) -> bool | None:
     """Whether numbers name columns, as years and positions do. None if they only might."""
     if len(cells) < 2 or not all(map(_PLAIN.fullmatch, cells)):
@@ -143,8 +150,9 @@ def _are_labels(cells: list[str], under: list[str]) -> bool | None:
         if 2 * sum(map(bool, map(_YEAR.fullmatch, under))) > len(under):
             return False
         return True if len(cells) > 2 or steps <= {1, -1, 5, 10} else None
-    if len(steps) > 1 or min(steps) <= 0:
-        return False
+    if len(steps) > 1 or min(steps) <= 0:  # Rising whole numbers over fractions may be wavelengths.
+        whole = len(cells) > 2 and all(map(str.isdecimal, cells)) and min(steps) > 0
+        return None if whole and under and not any(map(str.isdecimal, under)) else False
     positions = cells[:2] == ["0", "1"]
     if len(cells) > 4 or (positions and not all(map(str.isdecimal, under))):
         return True

@@ -7,14 +7,16 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import quoted
 from melonwood.data.columns import Column
 from melonwood.data.files.grid import TEXT, Block
-from melonwood.data.files.options import Notes, Options
+from melonwood.data.files.options import Options, ReadingNotes
 from melonwood.data.notation import Notation
 from melonwood.data.text.conventions import Conventions, doubtful_cell
 from melonwood.data.text.kinds import Request, Typed, type_column
+from melonwood.data.text.numbers import is_among
 from melonwood.data.text.units import multiplies
 
 _MEANINGS = {
@@ -41,12 +43,13 @@ class TypeInference:
         earlier: Notation,
         learnt: Mapping[str, Column],
         delimiter: str | None,
-        notes: Notes,
+        notes: ReadingNotes,
     ) -> None:
         self._earlier, self._learnt = earlier, learnt
         self._delimiter, self._notes = delimiter, notes
         self.conventions = Conventions({"number": options.decimal, "date": options.dates})
         self.gaps = (*options.gaps, *earlier.gaps)
+        self._recalled = None if options.encoding else earlier.encoding
         self.units: dict[str, str] = {}
         self.texts: dict[str, None] = {}
         self._chosen: dict[str, str] = {}
@@ -82,22 +85,19 @@ class TypeInference:
         columns = dict(zip(kinds, thread_map(type_one, kinds, threads), strict=True))
         for name, typed in columns.items():
             # A workbook's numbers show nothing of how its text is written, but 1,234.5 does.
-            shows = (
-                name not in pointed or pc.any(pc.match_substring(block.cells[name], ",")).as_py()
-            )
-            if shows:
+            if name not in pointed or pc.any(pc.match_substring(block.cells[name], ",")).as_py():
                 self.conventions.observe(typed)
         return {name: self._settle(typed, request(name), block) for name, typed in columns.items()}
 
-    def with_gaps(self, name: str, cells: pa.Array) -> pa.Array:
-        """`cells` without the numbers that stand for gaps, however they are spelt or stored."""
+    def with_missing(self, name: str, cells: pa.Array) -> pa.Array:
+        """`cells` without the numbers that stand for missing values, however they are spelt."""
         kind = cells.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            for gap in filter(_NUMBER.fullmatch, self.gaps):
-                found = pc.equal(cells.cast(pa.float64(), safe=False), float(gap))
+            for text in filter(_NUMBER.fullmatch, self.gaps):
+                found = pc.equal(cells.cast(pa.float64(), safe=False), float(text))
                 if pc.any(found).as_py():
                     cells = pc.if_else(found, None, cells)
-                    self._notes.add(f"read as gaps: {quoted(gap)}.", name)
+                    self._notes.add(f"read as missing: {quoted(text)}.", name)
         return cells
 
     def _settle(self, typed: Typed, request: Request, block: Block) -> pa.Array:
@@ -105,6 +105,8 @@ class TypeInference:
         cells = block.cells[name]
         usual = self._usual(typed, name, cells[doubtful_cell(typed)].as_py()) if doubtful else None
         key = self.conventions.choose(typed, cells, request, usual)
+        if self._recalled and name in self._learnt:
+            self._refuse_garbled(self._learnt[name], self._recalled, cells)
         if key:
             self._chosen[name] = key
         if doubtful or key not in ("", "."):
@@ -116,6 +118,13 @@ class TypeInference:
         for remark in typed.remarks + typed.surprises:
             self._notes.add(remark, name, surprise=remark in typed.surprises)
         return typed.readings[key]
+
+    def _refuse_garbled(self, column: Column, encoding: str, cells: pa.ChunkedArray) -> None:
+        """Refuse a known category whose UTF-8 was read in the training file's `encoding`."""
+        levels = {level for level in column.levels if not str(level).isascii()}
+        garbled = {str(level).encode().decode(encoding, "replace") for level in levels} - levels
+        if found := cells.filter(is_among(cells, sorted(garbled)))[:1].to_pylist():
+            raise InputError(f"Column {column.name!r} holds {quoted(found[0])}, which is garbled.")
 
     def _usual(self, typed: Typed, name: str, cell: str) -> str | None:
         if typed.kind == "date":

@@ -17,7 +17,7 @@ from melonwood._wording import counted, listed, quoted
 from melonwood.data.files import header
 from melonwood.data.files.footer import footer_rows
 from melonwood.data.files.grid import Block, Grid, Row, too_many_cells
-from melonwood.data.files.options import Notes, Options
+from melonwood.data.files.options import Options, ReadingNotes
 from melonwood.data.names import Index, tidy
 from melonwood.data.schema import Schema
 
@@ -32,7 +32,9 @@ class Layout:
     `schema`, its names mark the header, and its categories are never totals.
     """
 
-    def __init__(self, grid: Grid, options: Options, schema: Schema | None, notes: Notes) -> None:
+    def __init__(
+        self, grid: Grid, options: Options, schema: Schema | None, notes: ReadingNotes
+    ) -> None:
         self._grid, self._footer, self._notes = grid, options.footer, notes
         self._columns = schema.columns if schema else ()
         expected = schema.names if schema and schema.named else []
@@ -63,13 +65,13 @@ class Layout:
         self._left_out(body[:units], "of units (--units)")
         self._body = body[units:]
         self.names = self._names()
-        self.nameless = {
-            n for n, cell in zip(self.names, self.header, strict=True) if not tidy(cell)
-        }
+        self.nameless = {n for n, c in zip(self.names, self.header, strict=True) if not tidy(c)}
+        widths = [len(row.cells) for row in self._body] or [0]
+        self._width = max(len(self.names), statistics.mode(widths))  # Rows may end in separators.
 
     def blocks(self) -> Iterator[Block]:
         """The rows of data: at least one block, though it may be empty."""
-        width, start, blank = self._width(), 0, 0
+        width, start, blank = self._width, 0, 0
         held, keep_back = Block.of([], width), max(_FOOT, self._footer or 0)
         for piece in self._pieces():
             if len(held) > 2 * keep_back:
@@ -94,23 +96,15 @@ class Layout:
         yield self._checked(held[:end], start)
 
     def _pieces(self) -> Iterable[Block]:
-        return self._grid.blocks(self._body[0].line, self._width()) if self._body else ()
+        return self._grid.blocks(self._body[0].line, self._width) if self._body else ()
 
     def _is_category(self, text: str) -> bool:
         return any(Index(column.levels).find(text) is not None for column in self._columns)
 
-    def _width(self) -> int:
-        """The header's cells, or more where most rows end in separators that it lacks."""
-        return max(
-            len(self.names), statistics.mode(len(r.cells) for r in self._body or [Row(0, [])])
-        )
-
     def _checked(self, block: Block, start: int) -> Block:
         width = len(self.names)
         for extra in block.cells.columns[width:]:
-            if (
-                row := pc.index(pc.not_equal(pc.utf8_trim_whitespace(extra), ""), True).as_py()
-            ) >= 0:
+            if (row := first_filled(extra)) >= 0:
                 raise too_many_cells(block.row(row), width)
         needed = max((i for i, name in enumerate(self.header) if name.strip()), default=width - 1)
         if block.cells[needed].null_count:
@@ -144,6 +138,11 @@ class Layout:
             )
 
 
+def first_filled(cells: pa.ChunkedArray) -> int:
+    """The position of the first cell that holds anything, or -1."""
+    return pc.index(pc.not_equal(pc.utf8_trim_whitespace(cells), ""), True).as_py()
+
+
 def _rows_like(block: Block, *examples: Sequence[str]) -> NDArray[np.bool_]:
     """For each example, which rows hold just its cells. Few get past the first column."""
 
@@ -156,8 +155,7 @@ def _rows_like(block: Block, *examples: Sequence[str]) -> NDArray[np.bool_]:
         for position, cell in enumerate(cells[1:], 1):
             if not len(rows):
                 break
-            rows = rows[
-                pc.equal(trimmed(block.cells[position].take(rows)), cell.strip()).to_numpy()
-            ]
+            found_cells = trimmed(block.cells[position].take(rows))
+            rows = rows[pc.equal(found_cells, cell.strip()).to_numpy()]
         like[rows] = True
     return found

@@ -1,6 +1,7 @@
 """What the user says about a file, and what we tell the user about it."""
 
 import codecs
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,11 +33,7 @@ class Options:
         self.gaps = [self.gaps] if isinstance(self.gaps, str) else list(map(str, self.gaps))
         if self.delimiter is not None:
             self.delimiter = {**DELIMITERS, "\\t": "\t"}.get(self.delimiter, self.delimiter)
-            if (
-                len(self.delimiter) != 1
-                or not self.delimiter.isascii()
-                or self.delimiter in '"\r\n'
-            ):
+            if not re.fullmatch(r'(?!["\r\n])[\0-\x7f]', self.delimiter):
                 raise InputError(f"--delimiter takes one character or tab, not {self.delimiter!r}.")
         if self.encoding is not None:
             try:
@@ -55,7 +52,7 @@ class Options:
             _check_choice("kind", kind, KINDS)
 
 
-class Notes:
+class ReadingNotes:
     """The guesses made about a file. A remark that holds for several columns is made once."""
 
     def __init__(self) -> None:

@@ -10,7 +10,6 @@ from typing import IO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from melonwood import limits
 from melonwood._errors import InputError
@@ -21,8 +20,8 @@ from melonwood.data.files.arff import Arff, is_arff
 from melonwood.data.files.delimited import Delimited
 from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.inference import TypeInference
-from melonwood.data.files.layout import Layout
-from melonwood.data.files.options import Notes, Options
+from melonwood.data.files.layout import Layout, first_filled
+from melonwood.data.files.options import Options, ReadingNotes
 from melonwood.data.files.source import Source, name_of, opened, starts_with
 from melonwood.data.files.text import Text, blaming
 from melonwood.data.names import locate, tidy
@@ -49,7 +48,7 @@ class TableFile:
     def __init__(
         self, name: str, file: IO[bytes] | Path, options: Options, schema: Schema | None
     ) -> None:
-        self.name, self.notes = name, Notes()
+        self.name, self.notes = name, ReadingNotes()
         earlier = schema.notation if schema else Notation()
         self._grid: Delimited | workbook.Sheet | None = None
         self._rows: parquet.Parquet | Arff | Layout
@@ -115,7 +114,7 @@ class TableFile:
         }
         numeric = self._grid.numeric if isinstance(self._grid, workbook.Sheet) else ()
         columns |= self._types.type(block, kinds, self._chosen, {self.names[i] for i in numeric})
-        table = pa.table({name: self._types.with_gaps(name, columns[name]) for name in names})
+        table = pa.table({name: self._types.with_missing(name, columns[name]) for name in names})
         frame = parquet.to_pandas(table)
         self._notation().attach(frame)
         return frame
@@ -126,15 +125,14 @@ class TableFile:
             limits.require_within(self._rows.count_rows(), limits.MAX_ROWS, "rows", "Use a sample.")
         blocks = []
         for block in self.blocks(self.names, unread):
-            limits.require_within(
-                block.start + len(block), limits.MAX_ROWS, "rows", "Use a sample."
-            )
+            rows = block.start + len(block)
+            limits.require_within(rows, limits.MAX_ROWS, "rows", "Use a sample.")
             blocks.append(block)
         block, names = Block.joined(blocks), self.names
         if not len(block):
             raise InputError(f"{self.name} has no rows of data.")
         if isinstance(self._rows, Layout):
-            empty = {name for name in self._rows.nameless if _is_empty(block.cells[name])}
+            empty = {name for name in self._rows.nameless if first_filled(block.cells[name]) < 0}
             names = [name for name in names if name not in empty or name in self._stored]
         return self.typed(block, names, unread)
 
@@ -180,7 +178,3 @@ def _kind_in_a_file(column: Column) -> str:
     if column.kind != "category":
         return column.kind
     return "number" if all(type(level) in (int, float) for level in column.levels) else "text"
-
-
-def _is_empty(cells: pa.ChunkedArray) -> bool:
-    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py()

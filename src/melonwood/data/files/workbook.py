@@ -4,6 +4,7 @@ import datetime
 import itertools
 import zipfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import IO, Any
 
 import pyarrow.compute as pc
@@ -13,12 +14,11 @@ from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.formulas import uncalculated
-from melonwood.data.files.grid import Block, Row
-from melonwood.data.files.options import Notes
+from melonwood.data.files.grid import Block, Row, in_blocks
+from melonwood.data.files.options import ReadingNotes
 from melonwood.data.names import Index, locate, spelling
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CELLS_IN_A_BLOCK = 500_000
 # It starts as a number does, so that it is never taken for a name or a remark.
 _UNCALCULATED = "0 (never calculated)"
 
@@ -26,7 +26,7 @@ _UNCALCULATED = "0 (never calculated)"
 class Sheet:
     """One sheet of a workbook, as a `Grid`."""
 
-    def __init__(self, file: IO[bytes], wanted: str | int | None, notes: Notes) -> None:
+    def __init__(self, file: IO[bytes], wanted: str | int | None, notes: ReadingNotes) -> None:
         try:
             self._sheet = _choose(_open(file), wanted, notes)
             self._uncalculated = uncalculated(file, self._sheet.name)
@@ -46,16 +46,16 @@ class Sheet:
         lines = range(max(self._uncalculated, default=0))
         for line, (cells, _) in enumerate(itertools.zip_longest(stored, lines), 1):
             cells = cells or [""] * max(self._sheet.width, 1)
-            self.numeric.update(i for i, cell in enumerate(cells) if _is_fraction(cell))
+            self.numeric.update(
+                i for i, cell in enumerate(cells) if type(cell) is float and cell % 1
+            )
             for column in self._uncalculated.get(line, ()):
                 if 0 <= column - left < len(cells):
                     cells[column - left] = _UNCALCULATED
             yield Row(line, list(map(_text, cells)))
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
-        rows = itertools.islice(self.rows(), line - 1, None)
-        while some := list(itertools.islice(rows, 1 + _CELLS_IN_A_BLOCK // width)):
-            yield Block.of(some, width)
+        return in_blocks(itertools.islice(self.rows(), line - 1, None), width)
 
     def require_calculated(self, block: Block, names: Iterable[str]) -> None:
         for name in names if self._uncalculated else ():
@@ -77,14 +77,14 @@ def _open(file: IO[bytes]) -> CalamineWorkbook:
     return CalamineWorkbook.from_filelike(file)
 
 
-def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> CalamineSheet:
-    names = book.sheet_names
+def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: ReadingNotes) -> CalamineSheet:
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         by_number = Index(names).find(wanted) is None and str(wanted).isdecimal()
         known = range(1, len(names) + 1) if by_number else names
-        return _load(book, names[locate([wanted], known, "sheet")[0]])
+        return load(names[locate([wanted], known, "sheet")[0]])
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = [_load(book, name) for name in visible or names]
+    sheets = list(map(load, visible or names))
     if not sheets:
         raise InputError("The workbook has no sheets.")
     # The first, unless it is a cover or a few notes beside the real table.
@@ -94,14 +94,6 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None, notes: Notes) -> C
         passed = listed(map(quoted, others), "or")
         notes.add(f"Read the sheet {chosen.name!r}, not {passed} (--sheet).", surprise=True)
     return chosen
-
-
-def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _is_fraction(cell: Any) -> bool:
-    return isinstance(cell, float) and not cell.is_integer()
 
 
 def _text(cell: Any) -> str:

@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from melonwood.data.text.numbers import is_among
+from melonwood.data.text.numbers import is_among, matches
 from melonwood.data.text.words import AFTERNOON, MONTHS, MORNING, WEEKDAY
 
 _STEMS = {stem: number for number, stems in enumerate(MONTHS, 1) for stem in stems}
@@ -35,15 +36,16 @@ _LOOKALIKES = {
     "date": r"^\d{4}[-/](00|1[3-9]|[2-9]\d)$|^(00|1[3-9]|[2-9]\d)[-/ ]\d{4}$",
     "time": r"^(24:(0[1-9]|[1-5])|(2[5-9]|[3-9]\d|\d{3,}):\d)",
 }
+_SEASON = re.compile(r"20(\d\d)[-/](\d\d)")
+ZONE = r"\d[:时時]\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$"
 _DAY, _YEAR_LONG = 86_400, 366 * 86_400  # In seconds.
 SERIAL = r"^\d{5}([.,]\d+)?$"
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 _POSITIONS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 _SECOND = np.timedelta64(1, "s")
-_TIME = np.dtype("datetime64[us]")
 
 Integers = NDArray[np.int64]
-Readings = dict[str, NDArray[np.datetime64]]
+Readings = dict[str, NDArray[Any]]  # The values under each convention
 Range = tuple[float, float] | None  # Of the dates that a model learnt, in seconds since 1970.
 
 
@@ -68,43 +70,35 @@ def read_day_numbers(texts: pa.Array) -> NDArray[np.datetime64]:
 def read_times(texts: pa.Array) -> NDArray[np.float64]:
     """Each lower-case text's time of day, in microseconds; NaN if it is none."""
     texts = pc.replace_substring_regex(texts, "^24:00(:00)?$", "23:59:59.999999")
-    parts = _Parts(pc.extract_regex(texts, f"^{_CLOCK}$"))
-    return np.where(parts.equal("hour", ""), np.nan, parts.clock() / np.timedelta64(1, "us"))
+    parts = _parts(texts, f"^{_CLOCK}$")
+    return np.where(_digits(parts["hour"]), _clock(parts) / np.timedelta64(1, "us"), np.nan)
 
 
 def read_dates(texts: pa.Array, given: str | None, learnt: Range = None) -> Readings:
     """The time of each lower-case text (NaT if it has none), for each order that it may be in."""
     for month, first_day in _MONTH_FORMS.items():
         texts = pc.replace_substring_regex(texts, month, first_day)
-    parts = _Parts(pc.extract_regex(texts, _PARTS))
-    numbers = np.array([parts.month_or_number(name) for name in "abc"])
-    digits = np.array([parts.digits(name) for name in "abc"])
-    named, dotted = (digits == 0).any(axis=0), parts.equal("mark", ".")
+    parts = _parts(texts, _PARTS)
+    numbers = np.array([_month_or_number(parts[name]) for name in "abc"])
+    digits = np.array([_digits(parts[name]) for name in "abc"])
+    named, dotted = (digits == 0).any(axis=0), is_among(parts["mark"], ["."])
     # A full year, a month's name or points leave no doubt about the order.
-    evident = np.select(
-        [
-            digits[0] == 4,
-            digits[0] == 0,
-            (named | dotted) & (given is None),
-            named & (given != "ymd"),
-        ],
-        ["ymd", "mdy", "dmy", "dmy"],
-        "",
-    )
+    day_first = named | dotted if given is None else named & (given != "ymd")
+    evident = np.select([digits[0] == 4, digits[0] == 0, day_first], ["ymd", "mdy", "dmy"], "")
     # Neither versions such as 1.2.10, nor groups of digits such as 10 11 12.
-    possible = named | ~(parts.equal("mark", " ") | (dotted & (digits.sum(axis=0) < 6)))
-    clock = np.where(possible, parts.clock() - parts.zone(), np.timedelta64("NaT", "us"))
+    possible = named | ~(is_among(parts["mark"], [" "]) | (dotted & (digits.sum(axis=0) < 6)))
+    clock = np.where(possible, _clock(parts) - _zone(parts), np.timedelta64("NaT", "us"))
     days = {order: _days(numbers, digits, order, first_year(learnt)) for order in _POSITIONS}
     settled = [evident == order for order in days]
     return {
-        order: np.select(settled, list(days.values()), days[order]).astype(_TIME) + clock
+        order: np.select(settled, list(days.values()), days[order]) + clock
         for order in dict.fromkeys(["dmy", "mdy", given or "dmy"])
     }
 
 
 def with_the_year_first(readings: Readings, texts: pa.Array, learnt: Range) -> Readings:
     """`readings`, joined or replaced by that of 24/03/05 as 2024, where it is as likely or more."""
-    short = _matching(texts, r"^\d\d[-/.]\d\d?[-/.]\d\d?\b")
+    short = matches(texts, r"^\d\d[-/.]\d\d?[-/.]\d\d?\b")
     if not short.any():
         return readings
     ymd = read_dates(texts, "ymd", learnt)["ymd"]
@@ -134,18 +128,12 @@ def first_year(learnt: Range) -> int:
     return int(ends.sum() + 1) // 2 - 50
 
 
-def have_zones(texts: pa.Array) -> NDArray[np.bool_]:
-    return _matching(texts, r"\d[:时時]\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$")
-
-
 def only_look_like(kind: str, texts: pa.Array) -> bool:
-    """Whether some of the texts show that those that pass for months or times are none."""
-    return kind in _LOOKALIKES and bool(_matching(texts, _LOOKALIKES[kind]).any())
-
-
-def has_short_years(dates: pa.Array) -> bool:
-    """Whether the century of any of these dates has to be guessed."""
-    return not pc.all(pc.match_substring_regex(dates, r"\d{4}"), min_count=0).as_py()
+    """Whether the texts show that those that pass for months or times are none."""
+    seasons = [_SEASON.fullmatch(text) for text in texts[:12].to_pylist()]
+    if seasons[1:] and all(found and int(found[1]) + 1 == int(found[2]) for found in seasons):
+        return True
+    return kind in _LOOKALIKES and bool(matches(texts, _LOOKALIKES[kind]).any())
 
 
 def _days(numbers: Integers, digits: Integers, order: str, earliest: int) -> NDArray[np.datetime64]:
@@ -159,52 +147,37 @@ def _days(numbers: Integers, digits: Integers, order: str, earliest: int) -> NDA
     return np.where(valid, days, np.datetime64("NaT", "D"))
 
 
-class _Parts:
-    """The pieces of each text, by their names in the pattern."""
-
-    def __init__(self, matches: pa.StructArray) -> None:
-        self._matches = matches
-
-    def text(self, name: str) -> pa.Array:
-        return pc.struct_field(self._matches, name).fill_null("")
-
-    def equal(self, name: str, text: str) -> NDArray[np.bool_]:
-        return pc.equal(self.text(name), text).to_numpy(zero_copy_only=False)
-
-    def digits(self, name: str) -> Integers:
-        text = self.text(name)
-        return pc.if_else(pc.ascii_is_decimal(text), pc.binary_length(text), 0).to_numpy()
-
-    def number(self, name: str) -> Integers:
-        return _integers(self.text(name))
-
-    def month_or_number(self, name: str) -> Integers:
-        text, stems = self.text(name), pa.array(list(_STEMS))
-        stem = pc.coalesce(
-            *(pc.index_in(pc.utf8_slice_codeunits(text, 0, n), stems) for n in (3, 4))
-        )
-        month = pa.array(list(_STEMS.values())).take(stem)
-        return self.number(name) + month.fill_null(0).to_numpy()
-
-    def clock(self) -> NDArray[np.timedelta64]:
-        """The time since midnight."""
-        hour, minute, second = map(self.number, ("hour", "minute", "second"))
-        valid = (hour < 24) & (minute < 60) & (second < 61)
-        half = pc.if_else(self.equal("early", ""), self.text("late"), self.text("early"))
-        hour = np.where(is_among(half, [""]), hour, hour % 12 + 12 * is_among(half, AFTERNOON))
-        minutes = hour * 60 + minute
-        part = _integers(pc.utf8_slice_codeunits(pc.utf8_rpad(self.text("part"), 6, "0"), 0, 6))
-        clock = ((minutes * 60 + second) * 10**6 + part).astype("timedelta64[us]")
-        return np.where(valid, clock, np.timedelta64("NaT", "us"))
-
-    def zone(self) -> NDArray[np.timedelta64]:
-        """How far the clock is ahead of UTC."""
-        minutes = self.number("hours") * 60 + self.number("minutes")
-        return np.where(self.equal("east", "-"), -minutes, minutes).astype("timedelta64[m]")
+def _parts(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """The pieces of each text, by their names in the pattern; "" where it does not match."""
+    found = pc.extract_regex(texts, pattern)
+    return {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
 
 
-def _matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+def _clock(parts: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
+    """The time since midnight."""
+    hour, minute, second = (_integers(parts[name]) for name in ("hour", "minute", "second"))
+    valid = (hour < 24) & (minute < 60) & (second < 61)
+    half = pc.if_else(is_among(parts["early"], [""]), parts["late"], parts["early"])
+    hour = np.where(is_among(half, [""]), hour, hour % 12 + 12 * is_among(half, AFTERNOON))
+    part = _integers(pc.utf8_slice_codeunits(pc.utf8_rpad(parts["part"], 6, "0"), 0, 6))
+    clock = (((hour * 60 + minute) * 60 + second) * 10**6 + part).astype("timedelta64[us]")
+    return np.where(valid, clock, np.timedelta64("NaT", "us"))
+
+
+def _zone(parts: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
+    """How far the clock is ahead of UTC."""
+    minutes = _integers(parts["hours"]) * 60 + _integers(parts["minutes"])
+    return np.where(is_among(parts["east"], ["-"]), -minutes, minutes).astype("timedelta64[m]")
+
+
+def _month_or_number(texts: pa.Array) -> Integers:
+    stems, months = pa.array(list(_STEMS)), pa.array(list(_STEMS.values()))
+    stem = pc.coalesce(*(pc.index_in(pc.utf8_slice_codeunits(texts, 0, n), stems) for n in (3, 4)))
+    return _integers(texts) + months.take(stem).fill_null(0).to_numpy()
+
+
+def _digits(texts: pa.Array) -> Integers:
+    return pc.if_else(pc.ascii_is_decimal(texts), pc.binary_length(texts), 0).to_numpy()
 
 
 def _integers(texts: pa.Array) -> Integers:

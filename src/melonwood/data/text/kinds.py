@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.names import PADDING
-from melonwood.data.text import dates, words
-from melonwood.data.text.numbers import are_codes, is_among, is_currency, read_numbers, read_plain
+from melonwood.data.text import dates, numbers, words
+from melonwood.data.text.dates import Readings
+from melonwood.data.text.numbers import is_among, matches
 from melonwood.data.text.spellings import respelt
 from melonwood.data.text.units import ZONED, multiplies, require_unit
 
@@ -23,12 +24,12 @@ from melonwood.data.text.units import ZONED, multiplies, require_unit
 _MANY_NUMBERS = 12
 _GLANCE, _SAMPLE = 10, 1000
 _FIGURES = ("number", "date", "time")
-_USUAL_GAPS = pa.array([*words.GAPS, *map(str.upper, words.GAPS)])
+_USUAL_MISSING = pa.array([*words.MISSING, *map(str.upper, words.MISSING)])
 _PANDAS_TEXT = pa.large_string()
-_RECENT_SERIALS = (32_874, 51_136)  # The days from 1990 to 2040, as a spreadsheet counts them.
+# Among whole numbers, these make a column one of codes: V45, 136A, X. But 17k is a quantity.
+_CODE = r"^(\d+|[a-z]{1,3}\d+|\d+[a-jln-z]|[a-z])$"
 
 Mask = NDArray[np.bool_]
-Readings = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -119,30 +120,20 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     if any(map(words.is_word, sample)):
         return None
     spelt: list[str] = []
-    if (plain := read_plain(cells)) is None and any(map(words.is_figure, sample)):
-        gaps = pc.is_in(cells, _USUAL_GAPS)
-        if spelt := cells.filter(gaps).unique().to_pylist():
-            plain = read_plain(pc.if_else(gaps, None, cells))
+    if (plain := numbers.read_plain(cells)) is None and any(map(words.is_figure, sample)):
+        missing = pc.is_in(cells, _USUAL_MISSING)
+        if spelt := cells.filter(missing).unique().to_pylist():
+            plain = numbers.read_plain(pc.if_else(missing, None, cells))
     if plain is None:
         return None
-    numbers, mark = plain
+    values, mark = plain
     if mark and request.conventions.get("number") not in (None, mark):
         return None
-    remarks = _gap_remarks(spelt)
+    remarks = _missing_remarks(spelt)
     if multiplies(request.unit):
         scale = "as fractions" if request.unit == "%" else f"as if in {request.unit!r}"
         remarks.append(f"bare numbers, read {scale}, since earlier ones had {request.unit!r}.")
-    if request.kind is None and _may_be_serials(numbers):
-        remarks.append(
-            "read as numbers, though they may be a spreadsheet's dates (--kind COL=date)."
-        )
-    return Typed("number", {mark: numbers}, remarks=remarks)
-
-
-def _may_be_serials(numbers: pa.ChunkedArray) -> bool:
-    low, high = _RECENT_SERIALS
-    extremes = (pc.min_max(some).as_py().values() for some in (numbers[:_GLANCE], numbers))
-    return all(value and low <= value <= high for pair in extremes for value in pair)
+    return Typed("number", {mark: values}, remarks=remarks)
 
 
 def _are_numbered(cells: pa.ChunkedArray) -> bool:
@@ -154,9 +145,9 @@ def _are_numbered(cells: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.match_substring_regex(cells, f"^{stem[0]}[0-9][0-9_-]*$")).as_py())
 
 
-def _gap_remarks(spellings: list[str]) -> list[str]:
+def _missing_remarks(spellings: list[str]) -> list[str]:
     spelt = sorted(set(spellings) - {""})
-    return [f"read as gaps: {listed(map(quoted, spelt))}."] if spelt else []
+    return [f"read as missing: {listed(map(quoted, spelt))}."] if spelt else []
 
 
 class _Values:
@@ -169,9 +160,9 @@ class _Values:
             self.texts = pc.utf8_normalize(self.texts, "NFC")
             self.keys = pc.utf8_normalize(self.texts, "NFKC")
         self.keys = pc.utf8_lower(self.keys)
-        declared = [gap.strip().lower() for gap in request.gaps]
+        declared = [text.strip().lower() for text in request.gaps]
         self.blank = is_among(self.keys, [*words.BLANKS, *declared])
-        self.gap = is_among(self.keys, [*words.GAPS, *declared])
+        self.missing = is_among(self.keys, [*words.MISSING, *declared])
 
     def typed(self) -> Typed:
         match self.request.kind:
@@ -186,42 +177,50 @@ class _Values:
         return self._guess()
 
     def _guess(self) -> Typed:
-        if self.gap.all():
+        if self.missing.all():
             return self._figures("number", *self._numbers)
-        if (self.gap | is_among(self.keys, words.TRUE + words.FALSE)).all():
+        if (self.missing | is_among(self.keys, words.TRUE + words.FALSE)).all():
             return self._booleans()
-        figures = pc.match_substring_regex(self.keys, words.FIGURE).to_numpy(zero_copy_only=False)
+        figures = matches(self.keys, words.FIGURE)
         if not self._most(figures):
             return self._labels()
-        if are_codes(self.keys):
+        if numbers.are_codes(self.keys):
             typed = self._labels("codes, kept as text with all their digits (--kind COL=number).")
         elif (kind := self._kind_of_most()) is None:
             remark = "read as text: they start with digits, but are neither numbers nor dates."
             typed = self._labels(remark) if figures.sum() > _MANY_NUMBERS else self._labels()
         else:
             readable = _readable(self._read(kind)[0])
-            odd = ~readable & ~self.gap
+            odd = ~readable & ~self.missing
             rows, many = self.counts[odd].sum(), readable.sum() > _MANY_NUMBERS or kind != "number"
             stray = odd.sum() <= 3 or rows <= self.counts.sum() / 20
-            if stray if many else rows <= self.request.typos:
+            if (stray if many else rows <= self.request.typos) and not self._are_codes(odd):
                 return self._figures(kind, *self._read(kind))
             typed = self._labels()
             typed.surprises.append(
                 f"mostly {kind}s, but read as text for {self._cited(odd)}. "
-                f"--kind COL={kind} makes such cells gaps."
+                f"--kind COL={kind} makes such cells missing."
             )
         return replace(typed, borderline=True)
+
+    def _are_codes(self, odd: Mask) -> bool:
+        """Whether the `odd` cells recur and are shaped as codes. One letter may mean "missing"."""
+        shaped = self.counts[odd].sum() > 2 and (matches(self.keys, _CODE) | self.missing).all()
+        return bool(shaped and (odd.sum() > 1 or matches(self.keys.filter(odd), r"\d").any()))
 
     def _kind_of_most(self) -> str | None:
         if (step := len(self.keys) // _SAMPLE) > 1:  # Addresses are not worth parsing in full.
             sample = _Values(self.texts[::step], self.counts[::step], self.request)
             if not any(_readable(sample._read(kind)[0]).mean() > 0.1 for kind in _FIGURES):
                 return None
-        kinds = (kind for kind in _FIGURES if not dates.only_look_like(kind, self.keys))
+        filled = self.keys.filter(~self.missing)
+        kinds = (kind for kind in _FIGURES if not dates.only_look_like(kind, filled))
         return next((kind for kind in kinds if self._most(_readable(self._read(kind)[0]))), None)
 
     def _most(self, chosen: Mask) -> bool:
-        return bool(self.counts[chosen & ~self.gap].sum() * 2 > self.counts[~self.gap].sum())
+        return bool(
+            self.counts[chosen & ~self.missing].sum() * 2 > self.counts[~self.missing].sum()
+        )
 
     def _cited(self, chosen: Mask) -> str:
         """The first of these cells, its place, and how many more there are."""
@@ -246,7 +245,7 @@ class _Values:
             days = dates.read_day_numbers(self.keys)
             readings = {key: np.where(np.isnat(at), days, at) for key, at in readings.items()}
         readable = _readable(readings)
-        zoned = dates.have_zones(self.keys) & readable
+        zoned = matches(self.keys, dates.ZONE) & readable
         unit = ZONED if zoned.any() else ""
         request.require_unit(unit, self.texts, pa.array(zoned if unit else readable))
         return readings, unit
@@ -254,41 +253,41 @@ class _Values:
     @cached_property
     def _numbers(self) -> tuple[Readings, str]:
         """The numbers that are in the column's unit, and that unit."""
-        request, (readings, units) = self.request, read_numbers(self.keys)
+        request, (readings, units) = self.request, numbers.read_numbers(self.keys)
         readable = _readable(readings)
-        found = [item["values"] for item in _by_frequency(units.filter(readable))] or [""]
+        found, counts = units.filter(readable).value_counts().flatten()
+        found = found.take(pc.array_sort_indices(counts, "descending")).to_pylist() or [""]
         request.require_unit(found[0], self.texts, pa.array(readable & is_among(units, found[:1])))
         unit = request.unit or found[0]
-        if not (request.unit or unit == "%" or is_currency(unit) or request.lenient):
+        if not (request.unit or unit == "%" or numbers.is_currency(unit) or request.lenient):
             # "2nd" and "3 stars" are labels, and a model that learnt no unit knows none.
             quantity = request.kind is None and readable.sum() > _MANY_NUMBERS
             unit = unit if quantity else ""
         bare = [] if multiplies(unit) else [""]
-        fits = is_among(units, [*bare, unit or next(filter(is_currency, found), "")])
+        fits = is_among(units, [*bare, unit or next(filter(numbers.is_currency, found), "")])
         return {mark: np.where(fits, values, np.nan) for mark, values in readings.items()}, unit
 
     def _figures(self, kind: str, readings: Readings, unit: str) -> Typed:
         """Numbers, dates or times, under the conventions that leave the fewest cells unread."""
         readable, fixed = _readable(readings), self.request.conventions.get(kind)
-        first, *others = (values[~self.gap] for values in readings.values())
+        first, *others = (values[~self.missing] for values in readings.values())
         if others and all(np.array_equal(first, other, equal_nan=True) for other in others):
             readings = {"": next(iter(readings.values()))}
         elif fixed:
             readings = {fixed: readings[fixed]}
-        unread = {key: np.isnan(values) & ~self.gap for key, values in readings.items()}
+        unread = {key: np.isnan(values) & ~self.missing for key, values in readings.items()}
         odd = min(unread.values(), key=lambda cells: self.counts[cells].sum())
         typed = self._checked(kind, odd, conflict=bool((odd & readable).any()))
         for key, values in readings.items():
             if np.array_equal(unread[key], odd):
-                exact = self._exact(values, self.gap | odd)
+                exact = self._exact(values, self.missing | odd)
                 typed.readings[key] = exact.cast(pa.time64("us")) if kind == "time" else exact
-        if kind == "date" and dates.has_short_years(self.keys.filter(readable)):
+        if kind == "date" and not matches(self.keys, r"\d{4}")[readable].all():
             year = dates.first_year(self.request.range)
             typed.remarks.append(f"years of two digits, read as {year} to {year + 99}.")
         if kind == "number" and unit:
-            typed.remarks.append(
-                "percentages, read as fractions." if unit == "%" else f"numbers in {unit!r}."
-            )
+            remark = "percentages, read as fractions." if unit == "%" else f"numbers in {unit!r}."
+            typed.remarks.append(remark)
         return replace(typed, unit=unit)
 
     def _exact(self, values: NDArray[Any], missing: Mask) -> pa.Array:
@@ -297,25 +296,27 @@ class _Values:
             try:
                 return pc.if_else(missing, None, self.keys).cast(pa.int64())
             except pa.ArrowInvalid:
-                pointed = pc.any(pc.match_substring_regex(self.keys, r"[.,]0{1,2}$")).as_py()
+                pointed = matches(self.keys, r"[.,]0{1,2}$").any()
                 if not pointed and (np.abs(values[~missing]) < 2**53).all():
                     values = np.where(missing, 0, values).astype(np.int64)
         return pa.array(values, mask=missing)
 
     def _booleans(self, true: tuple[str, ...] = (), false: tuple[str, ...] = ()) -> Typed:
         values = is_among(self.keys, words.TRUE + true)
-        odd = ~(values | is_among(self.keys, words.FALSE + false) | self.gap)
+        odd = ~(values | is_among(self.keys, words.FALSE + false) | self.missing)
         typed = self._checked("boolean", odd)
-        typed.readings[""] = pa.array(values, mask=self.gap | odd)
+        typed.readings[""] = pa.array(values, mask=self.missing | odd)
         return typed
 
     def _checked(self, kind: str, odd: Mask, conflict: bool = False) -> Typed:
         """A column of `kind` that is yet to get its values, if its `odd` cells allow that."""
-        typed = Typed(kind, {}, remarks=_gap_remarks(self.texts.filter(self.gap).to_pylist()))
+        typed = Typed(
+            kind, {}, remarks=_missing_remarks(self.texts.filter(self.missing).to_pylist())
+        )
         if odd.any():
             if fault := self._fault(kind, odd, conflict):
                 raise InputError(f"Column {self.request.name!r} {fault}")
-            typed.surprises.append(f"read as gaps: {self._cited(odd)}.")
+            typed.surprises.append(f"read as missing: {self._cited(odd)}.")
         return typed
 
     def _fault(self, kind: str, odd: Mask, conflict: bool) -> str | None:
@@ -329,13 +330,12 @@ class _Values:
                 "Write them all one way."
             )
         # Taking every value for missing would empty the column. A few may be words for "missing".
-        hopeless = (odd | self.gap).all()
+        hopeless = (odd | self.missing).all()
         if request.lenient:
             if hopeless and odd.sum() > 3:
                 return f"holds no {kind}s, but {cell}. Write them as {kind}s, or leave out --kind."
             return None
-        serials = pc.all(pc.match_substring_regex(self.keys.filter(odd), dates.SERIAL)).as_py()
-        if kind == "date" and serials and not request.remedy:
+        if kind == "date" and matches(self.keys, dates.SERIAL)[odd].all() and not request.remedy:
             return (
                 f"holds dates, but also {cell}, which looks like a spreadsheet's serial number of "
                 f"a day. If so, pass --kind {name + '=date'!r}."
@@ -344,7 +344,7 @@ class _Values:
             remedy = f"Write {kind}s as in training, and leave a cell empty if it is missing."
             return f"held {kind}s in training, but now holds {cell}. {remedy}"
         as_text = "" if request.kind else f", or {name + '=text'!r} to keep it as text"
-        options = f"pass --kind {f'{name}={kind}'!r} to read such cells as gaps{as_text}"
+        options = f"pass --kind {f'{name}={kind}'!r} to read such cells as missing{as_text}"
         return f"holds {kind}s, but also {cell}. {request.remedy or f'Correct that, or {options}.'}"
 
     def _text(self, texts: pa.Array) -> Typed:
@@ -356,17 +356,13 @@ class _Values:
         typed = self._text(texts)
         typed.remarks += remarks
         typed.surprises += [surprise] if surprise else []
-        if kept := self.texts.filter(self.gap & ~self.blank).to_pylist():
+        if kept := self.texts.filter(self.missing & ~self.blank).to_pylist():
             spelt = listed(map(quoted, sorted(set(kept))))
-            typed.remarks.append(f"kept as text, not as gaps: {spelt} (--gap).")
-        if (totals := is_among(self.keys, words.SUBTOTALS)).any():
+            typed.remarks.append(f"kept as text, not as missing: {spelt} (--gap).")
+        if (totals := is_among(self.keys, words.TOTALS)).any():
             typed.surprises.append(f"holds {self._cited(totals)}. Remove any rows of totals.")
         return typed
 
 
 def _readable(readings: Readings) -> Mask:
     return np.any([~np.isnan(values) for values in readings.values()], axis=0)
-
-
-def _by_frequency(texts: pa.Array) -> list[dict[str, Any]]:
-    return sorted(texts.value_counts().to_pylist(), key=lambda item: -item["counts"])

@@ -52,11 +52,8 @@ def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
 
 def are_codes(texts: pa.Array) -> bool:
     """Whether digits name things: they keep leading zeros, or are too many for any number."""
-    coded, fractions = (
-        pc.any(pc.match_substring_regex(texts, pattern)).as_py()
-        for pattern in (r"^(0\d+|\d{20,})$", r"^[-+]?\d*[.,]\d+$")
-    )
-    return bool(coded and not fractions)
+    coded = matches(texts, r"^(0\d+|\d{20,})$").any()
+    return bool(coded and not matches(texts, r"^[-+]?\d*[.,]\d+$").any())
 
 
 def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Array]:
@@ -68,11 +65,8 @@ def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Ar
         fields = [pc.struct_field(parts, name).fill_null("") for name in names]
         return pc.binary_join_element_wise(*fields, pa.scalar("", texts.type))
 
-    signs, digits, units = (
-        joined("open", "minus", "close", "end"),
-        joined("digits"),
-        joined("currency", "unit"),
-    )
+    signs = joined("open", "minus", "close", "end")
+    digits, units = joined("digits"), joined("currency", "unit")
     sign = np.select([is_among(signs, ["", "+"]), is_among(signs, ["-", "()"])], [1, -1], np.nan)
     # As an exponent, so that 7.3% is exactly the 0.073 that a workbook would hold.
     percent = pa.array(np.where(is_among(units, ["%"]), "e-2", ""), texts.type)
@@ -81,9 +75,7 @@ def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Ar
         plain = pc.replace_substring_regex(digits, rf"[^\w{mark}+-]", "")
         plain = pc.replace_substring(plain, ",", ".")
         plain = pc.binary_join_element_wise(plain, percent, pa.scalar("", texts.type))
-        valid = pc.and_not(
-            pc.match_substring_regex(digits, pattern), pc.match_substring_regex(plain, "[ef].*e")
-        )
+        valid = matches(digits, pattern) & ~matches(plain, "[ef].*e")
         numbers = pc.if_else(valid, plain, None).cast(pa.float64())
         values[mark] = sign * numbers.to_numpy(zero_copy_only=False)
     return values, units
@@ -95,3 +87,7 @@ def is_currency(unit: str) -> bool:
 
 def is_among(texts: pa.Array, words: Any) -> NDArray[np.bool_]:
     return pc.is_in(texts, pa.array(words, texts.type)).to_numpy(zero_copy_only=False)
+
+
+def matches(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)

@@ -1,6 +1,6 @@
 """Making one value of the ways in which people spell it: rent, Rent and RENT."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -26,7 +26,7 @@ def respelt(
         return texts, ""  # All in one case already, as identifiers tend to be.
     groups = keys.dictionary_encode().indices.to_numpy()
     shared = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~blank)
-    spellings: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
+    spellings: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for position, text in zip(shared, texts.take(shared).to_pylist(), strict=True):
         spellings[groups[position]][text] += counts[position]
     varied = [found for found in spellings.values() if len(found) > 1]

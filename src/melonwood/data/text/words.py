@@ -2,15 +2,15 @@
 
 import re
 
-# Gaps in any column: nothing, or a spreadsheet's error.
+# Missing in any column: nothing, or a spreadsheet's error.
 BLANKS = (
     *("", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
     *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#nul!"),
     *("#n/d", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#valor!", "#valore!", "#rif!"),
     *("#н/д", "#дел/0!", "#знач!", "#ссылка!", "#число!"),
 )
-# Gaps among numbers, dates or booleans. Among text they may be values: NA is North America.
-GAPS = (
+# Missing among numbers, dates or booleans. Among text they may be values: NA is North America.
+MISSING = (
     *BLANKS,
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "missing", "unknown"),
     *("?", "-", "--", "–", "—", ".", "..", "/", "k.a.", "无", "缺失", "未知"),
@@ -41,8 +41,9 @@ FIGURE = rf"^[-+−(\s]*(?:{CURRENCY})?[-−(\s]*(?:[.,]?[0-9０-９]|inf(?:init
 FIGURE += rf"|^(?:{WEEKDAY})?(?:{'|'.join(month[0] for month in MONTHS)})[a-z]*[-. ]+[0-9]"
 FIGURE += rf"|^(?:{WEEKDAY})[0-9]|{NOUGHT}"
 
-SUBTOTALS = ("total", "subtotal", "sub-total", "grand total", "小计", "合计", "总计")
-TOTAL = re.compile(
+# Such a label alone raises a warning or a question, and never costs a row.
+TOTALS = ("total", "subtotal", "sub-total", "grand total", "小计", "合计", "总计")
+SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|totale|totaal|sum|summe|somme|gesamt(summe|ergebnis)?|average|mean"
     r"|итого|всего|[合总總小共]\s*[计計]|平均值?|합계)\s*(\(.*\))?\s*[:：]?"
 )
@@ -55,5 +56,5 @@ def is_figure(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    """Whether a cell holds text: neither a figure nor a gap."""
-    return cell.strip().lower() not in GAPS and not is_figure(cell)
+    """Whether a cell holds text: neither a figure nor a missing value."""
+    return cell.strip().lower() not in MISSING and not is_figure(cell)

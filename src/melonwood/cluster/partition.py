@@ -13,7 +13,7 @@ from melonwood.data.targets import as_cells, encode_weights
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Partition:
     """Rows to learn from. None of them has weight 0."""
 
     X: pd.DataFrame
@@ -22,7 +22,7 @@ class Rows:
     groups: NDArray[np.uint64] | None  # Hashed, so that all partitions agree without conferring
 
     @classmethod
-    def of(cls, X: pd.DataFrame, y: Any, weights: Any = None, groups: Any = None) -> "Rows":
+    def of(cls, X: pd.DataFrame, y: Any, weights: Any = None, groups: Any = None) -> "Partition":
         """Check one partition of each of `fit`'s arguments."""
         for name, cells in {"y": y, "sample_weight": weights, "groups": groups}.items():
             if cells is not None and not cells.index.equals(X.index):
@@ -30,10 +30,10 @@ class Rows:
                     f"The partitions of X and {name} hold different rows. Take both from one "
                     "Dask DataFrame."
                 )
-            if cells is not None and (gaps := np.asarray(cells.isna()).nonzero()[0]).size:
+            if cells is not None and (missing := np.asarray(cells.isna()).nonzero()[0]).size:
                 raise InputError(
-                    f"{name} has a gap at index {X.index[gaps[0]]}. Fill it in, or leave such "
-                    "rows out with dropna(subset=...)."
+                    f"{name} has a missing value at index {X.index[missing[0]]}. Fill it in, or "
+                    "leave such rows out with dropna(subset=...)."
                 )
         if groups is not None:
             labels = as_cells(groups, len(X), "groups")
@@ -50,7 +50,7 @@ class Rows:
         return rows
 
     @classmethod
-    def join(cls, parts: list["Rows"]) -> "Rows":
+    def join(cls, parts: list["Partition"]) -> "Partition":
         parts = [part for part in parts if len(part)]
         groups = [part.groups for part in parts if part.groups is not None]
         return cls(
@@ -67,9 +67,9 @@ class Rows:
         """Dask goes by this when it decides what to move, and what to put on disk."""
         return sum(map(sizeof, (self.X, self.y, self.weights, self.groups)))
 
-    def take(self, rows: NDArray[np.int64]) -> "Rows":
+    def take(self, rows: NDArray[np.int64]) -> "Partition":
         groups = None if self.groups is None else self.groups[rows]
-        return Rows(self.X.iloc[rows], self.y.iloc[rows], self.weights[rows], groups)
+        return Partition(self.X.iloc[rows], self.y.iloc[rows], self.weights[rows], groups)
 
     def checksum(self) -> int:
         """Tells these rows, in this order, from others, by a few of them."""
