@@ -27,9 +27,16 @@ def test_one_wild_target_in_a_thousand(tmp_path):
     y[::1000] *= 100
     mw.save(clone(CART).fit(X, y), tmp_path / "tree.melon")
     model = mw.load(tmp_path / "tree.melon")
-    assert model.score(*sample(1000, seed=1)) > 0.65
-    assert model.predict(X).mean() == pytest.approx(y.mean())
+    assert model.score(*sample(1000, seed=1)) > 0.8
+    assert model.predict(X).mean() == pytest.approx(sample(2000)[1].mean(), abs=0.05)
     assert "capped" in str(model.to_rules())
+
+
+def test_outliers_that_outweigh_the_signal_leave_the_tree_its_splits():
+    X, y = sample(2000)
+    clean, y = y + 100, y + 100
+    y[::1000] *= 100
+    assert clone(CART).fit(X, y).score(X, clean) > 0.8
 
 
 def test_far_targets_that_a_column_predicts_are_not_capped():

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from melonwood._errors import InputError
+from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
@@ -33,12 +34,13 @@ class Model(Protocol):
 
 
 class TableEstimator(BaseEstimator):
-    """A scikit-learn estimator whose `X` may hold text, booleans, dates and gaps."""
+    """A scikit-learn estimator whose `X` may hold text, booleans, dates and missing values."""
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
 
     schema_: Schema
     target_name_: str | None = None
+    fingerprint_: Fingerprint | None = None  # Tells the training rows from held-out ones
     learnt_rows_: LearntRows | None = None  # Set for a model that the command trains
 
     @property
@@ -69,10 +71,21 @@ class TableEstimator(BaseEstimator):
         self.schema_.warn_of_free_text()
         name = getattr(y, "name", None)
         self.target_name_ = name if isinstance(name, str) and name else None
+        self.fingerprint_ = Fingerprint.of(matrix)
         return matrix
 
     def encode(self, X: Any) -> Matrix:
-        """Encode `X` as the training table was encoded."""
+        """Encode `X` as the training table was encoded.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Numbers, with a code for each category and NaN for a missing value.
+        """
         self._require_fitted()
         return self.schema_.encode(X, type(self).__name__, getattr(self, "n_jobs", 1))
 

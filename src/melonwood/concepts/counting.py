@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from melonwood import limits
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
+from melonwood._model.parameters import Count, Whole, check
 
 _SMALLER = "Use fewer attributes or values."
 
@@ -23,6 +23,16 @@ def hypothesis_space_size(sizes: Iterable[int]) -> int:
     ----------
     sizes : list of int
         Each attribute's number of values.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.concepts.hypothesis_space_size([2, 3, 3])
+    49
     """
     return 1 + math.prod(size + 1 for size in _checked(sizes))
 
@@ -37,9 +47,20 @@ def count_disjunctions(sizes: Iterable[int], k: int) -> int:
     sizes : list of int
         Each attribute's number of values.
     k : int
+        The most conjunctions in a union.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.concepts.count_disjunctions([2, 3, 3], k=2)
+    898
     """
     sizes = [size for size in _checked(sizes) if size > 1]  # A lone value is the same as `*`.
-    check_scalar(k, "k", Integral, min_val=0)
+    check("k", k, Whole)
     instances, conjunctions = math.prod(sizes), math.prod(size + 1 for size in sizes)
     if k <= 1:
         return 1 + k * conjunctions
@@ -83,8 +104,23 @@ def off_training_error(
         of `itertools.product`.
     training : int or list of int
         The positions of the training instances; or how many, from the first on.
-    loss : callable or 2 × 2 array, optional
-        `loss(predicted, true)` or `loss[predicted][true]`. By default, 1 for a mistake.
+    loss : callable or 2 × 2 array, default=None
+        `loss(predicted, true)` or `loss[predicted][true]`. None is 1 for a mistake.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    D. H. Wolpert, "The Lack of A Priori Distinctions Between Learning Algorithms", Neural
+    Computation 8(7), 1341-1390, 1996.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.concepts.off_training_error(lambda X, y, new: y[0], sizes=[2, 2], training=2)
+    0.5
     """
     sizes = _checked(sizes)
     if (count := math.prod(sizes)) > (most := int(math.log2(limits.MAX_HYPOTHESES))):
@@ -101,14 +137,16 @@ def off_training_error(
     instances, losses = np.array(list(np.ndindex(*sizes))), _loss_table(loss)
     truths, means = _labellings(int((~seen).sum())), []
     for labels in _labellings(int(seen.sum())):
-        says_one = _predict(learner, instances[seen], labels.astype(np.int64), instances[~seen])
-        means.append(((1 - says_one) * losses[0][truths] + says_one * losses[1][truths]).mean())
+        predicted = _predict(learner, instances[seen], labels.astype(np.int64), instances[~seen])
+        means.append(((1 - predicted) * losses[0][truths] + predicted * losses[1][truths]).mean())
     return float(np.mean(means))
 
 
 def _checked(sizes: Iterable[int]) -> list[int]:
-    given = sizes.values() if isinstance(sizes, Mapping) else sizes
-    return [int(check_scalar(size, "Each size", Integral, min_val=1)) for size in given]
+    given = list(sizes.values() if isinstance(sizes, Mapping) else sizes)
+    for size in given:
+        check("Each size", size, Count)
+    return list(map(int, given))
 
 
 def _require_unions(steps: int) -> None:
@@ -142,11 +180,11 @@ def _loss_table(loss: Any) -> NDArray[np.float64]:
 
 def _predict(learner: Any, X: NDArray[Any], y: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
     if not hasattr(learner, "fit"):
-        said = np.asarray(learner(X, y, new), np.float64)
+        predicted = np.asarray(learner(X, y, new), np.float64)
     elif y.min() == y.max():  # Many classifiers refuse a single class.
-        said = np.float64(y[0])  # type: ignore[assignment]
+        predicted = np.float64(y[0])  # type: ignore[assignment]
     else:
-        said = np.asarray(clone(learner).fit(X, y).predict(new), np.float64)
-    if said.shape not in [(), (len(new),)] or not ((said >= 0) & (said <= 1)).all():
+        predicted = np.asarray(clone(learner).fit(X, y).predict(new), np.float64)
+    if predicted.shape not in [(), (len(new),)] or not ((predicted >= 0) & (predicted <= 1)).all():
         raise InputError("The learner must give a number from 0 to 1 for each new row.")
-    return said
+    return predicted

@@ -78,6 +78,7 @@ class VersionSpace(Result):
     Attributes
     ----------
     columns : tuple of str
+        The columns' names.
     positive : class label
         The class that the hypotheses describe.
     hypotheses : tuple
@@ -88,6 +89,13 @@ class VersionSpace(Result):
         All that make that many: `hypotheses`, unless that is empty.
     specific, general : tuple
         The two boundaries of `best`: its most specific and its most general members.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [["red", "big"], ["red", "small"], ["blue", "big"]], ["yes", "yes", "no"]
+    >>> mw.concepts.version_space(X, y).vote([["red", "big"], ["blue", "small"]])
+    array([1., 0.])
     """
 
     columns: tuple[str, ...]
@@ -107,13 +115,17 @@ class VersionSpace(Result):
         return iter(self.hypotheses)
 
     def vote(self, X: Any, among: str = "best") -> NDArray[np.float64]:
-        """For each row, the share of hypotheses that call it positive.
+        """For each row, the fraction of hypotheses that call it positive.
 
         Parameters
         ----------
-        X : table, or one row
+        X : table of shape (n_rows, n_features), or one row
         among : {"best", "specific", "general"}, default="best"
             Who votes. Preferring one boundary is an inductive bias.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
         """
         check_choice("among", among, self._members)
         if isinstance(X, dict | pd.Series):
@@ -148,11 +160,27 @@ def version_space(X: Any, y: Any, positive: Any = None) -> VersionSpace:
 
     Parameters
     ----------
-    X : table
+    X : table of shape (n_rows, n_features)
         Every column is taken as categories. A categorical dtype's declared values all count.
-    y : array-like
-    positive : class label, optional
-        The class to describe. By default, the one that means yes, such as 是, T or 1.
+    y : array-like of shape (n_rows,)
+        The classes.
+    positive : class label, default=None
+        The class to describe. None takes the one that means yes, such as 是, T or 1.
+
+    Returns
+    -------
+    VersionSpace
+
+    References
+    ----------
+    T. M. Mitchell, "Generalization as Search", Artificial Intelligence 18(2), 203-226, 1982.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [["red", "big"], ["red", "small"], ["blue", "big"]], ["yes", "yes", "no"]
+    >>> mw.concepts.version_space(X, y).hypotheses
+    (('red', '*'),)
     """
     table = as_table(X)
     schema = Schema.learn(table, list(range(table.shape[1])))
@@ -202,8 +230,8 @@ def _encode(schema: Schema, X: Any) -> Matrix:
     matrix = schema.encode(X)
     for row, column in np.argwhere(np.isnan(matrix))[:1]:
         raise InputError(
-            f"Column {schema.names[column]!r} has a gap in row {row}, counting from 0, and a "
-            "conjunction has no rule for one. Fill it in, or leave the row out."
+            f"Column {schema.names[column]!r} has a missing value in row {row}, counting from 0, "
+            "and a conjunction has no rule for one. Fill it in, or leave the row out."
         )
     return matrix
 

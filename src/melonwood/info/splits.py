@@ -37,13 +37,15 @@ def split_scores(
 
     Parameters
     ----------
-    X : table
-    y : array-like
+    X : table of shape (n_rows, n_features)
+        The columns to score.
+    y : array-like of shape (n_rows,)
         The classes.
-    sample_weight : array-like, optional
+    sample_weight : array-like of shape (n_rows,), default=None
+        How much each row counts. None counts each once.
     base : float, default=2
         Of the logarithm: 2 gives bits.
-    categorical_features : list, optional
+    categorical_features : list of str or int, default=None
         Columns of codes, by name or position.
 
     Returns
@@ -51,12 +53,19 @@ def split_scores(
     DataFrame
         A row for each column, in the table's order, with:
 
-        - `gain`: the information gain on the rows without a gap, times `known_fraction`
+        - `gain`: the information gain on the known values, times `known_fraction`
         - `intrinsic_value`: the entropy of the branches' sizes; `gain_ratio` is the gain over it
-        - `gain_ratio_c45`: the same with the gaps as one more branch, as in C4.5
+        - `gain_ratio_c45`: the same with the missing values as one more branch, as in C4.5
         - `gini_index`: the branches' mean Gini impurity, lower being better
         - `threshold`, `gini_threshold`: a number's best cut by gain and by Gini index; dates are
           in seconds since 1970
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[1, "a"], [2, "b"], [3, "a"], [4, "b"]], ["no", "no", "yes", "yes"]
+    >>> mw.info.split_scores(X, y)["gain"].round(3).tolist()
+    [1.0, 0.0]
     """
     unit = nats_per_unit(base)
     table = as_table(X)
@@ -96,13 +105,13 @@ def _score(
     gain = fraction * (entr(counts.class_totals).sum() - remaining)
     gain = gain if gain > _ROUNDING else 0.0
     intrinsic = max(0.0, entr(sizes).sum())
-    with_gaps = entr(sizes * fraction).sum() + entr(1 - fraction)
+    with_missing = entr(sizes * fraction).sum() + entr(1 - fraction)
     return cuts | {
         "gain": gain,
         "gain_ratio": gain and gain / intrinsic,
         "gini_index": max(0.0, gini_index),
         "intrinsic_value": intrinsic,
-        "gain_ratio_c45": gain and gain / with_gaps,
+        "gain_ratio_c45": gain and gain / with_missing,
         "known_fraction": fraction,
     }
 

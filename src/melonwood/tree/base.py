@@ -1,7 +1,7 @@
 """What every single tree can do once it is grown."""
 
 import copy
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.base import is_classifier
 
-from melonwood._errors import InputError, check_scalar
-from melonwood._model.estimator import TableEstimator, check_choice
+from melonwood._errors import InputError
+from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Link, Probabilities
+from melonwood._model.parameters import Range, check
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table, take_rows
@@ -36,11 +37,31 @@ class SingleTree(TreeExports, TableEstimator):
     categorical_features: Any
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The number of each row's leaf. Where a gap mixes branches, it takes the heaviest."""
+        """The number of each row's leaf.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Where a missing value mixes branches, the row takes the heaviest.
+        """
         return self._assign_leaves(self.encode(X)).leaves().astype(np.intp)
 
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix of rows by nodes, with 1 on the way to each row's leaf in `apply`."""
+        """The nodes on the way to each row's leaf in `apply`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        sparse array of shape (n_rows, n_nodes)
+            1 where the row passes through the node.
+        """
         nodes: NDArray[Any] = self.apply(X)
         ends = np.cumulative_sum(self.tree_.depth[nodes] + 1, include_initial=True)
         passed, places = np.zeros(ends[-1], np.int64), ends[1:] - 1
@@ -50,7 +71,17 @@ class SingleTree(TreeExports, TableEstimator):
         return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self.tree_)))
 
     def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
-        """Encoded rows by outputs: the class probabilities of each row's leaf, or its mean."""
+        """The class probabilities of each row's leaf, or its mean.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows as `encode` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows, 1) for a regressor
+        """
         return self._assign_leaves(matrix).blend(self.tree_.value)
 
     @property
@@ -76,7 +107,7 @@ class SingleTree(TreeExports, TableEstimator):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the fall in training impurity. It favours many-valued columns."""
+        """Each column's part of the fall in training impurity. It favours many-valued columns."""
         self._require_fitted()
         tree = self.tree_
         risk = tree.weight * tree.impurity
@@ -91,16 +122,30 @@ class SingleTree(TreeExports, TableEstimator):
 
         Parameters
         ----------
-        X_valid, y_valid
+        X_valid : table of shape (n_rows, n_features)
             The validation rows. They choose the subtree; leaves keep their trained predictions.
+        y_valid : array-like of shape (n_rows,)
+            Their target.
         method : {"weakest_link", "reduced_error"}, default="weakest_link"
             "weakest_link" keeps the subtree of the cost-complexity sequence with the least error,
             the smallest on ties, and records the sequence in `pruning_`. "reduced_error" goes
             bottom-up and makes a leaf wherever that strictly lowers the error.
-        sample_weight : array-like, optional
+        sample_weight : array-like of shape (n_rows,), default=None
             The validation rows' weights.
+
+        Returns
+        -------
+        estimator
+            The pruned copy. This tree is left as it is.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> tree = mw.DecisionTreeRegressor().fit([[1], [2], [3], [4]], [0, 2, 10, 14])
+        >>> tree.prune_with([[1], [4]], [1, 12]).get_n_leaves()
+        2
         """
-        check_choice("method", method, ["weakest_link", "reduced_error"])
+        check("method", method, Literal["weakest_link", "reduced_error"])
         matrix, target, weights = self._with_labels(self.encode(X_valid), y_valid, sample_weight)
         errors = self._errors(self.tree_, matrix, target, weights)
         pruned = copy.copy(self)
@@ -119,19 +164,30 @@ class SingleTree(TreeExports, TableEstimator):
 
         Parameters
         ----------
-        X, y, sample_weight
+        X : table of shape (n_rows, n_features)
             The training rows, which the model does not keep.
+        y : array-like of shape (n_rows,)
+            Their target.
         node : int, default=0
             The node's number, as in `to_text(node_numbers=True)`. The root is 0.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Their weights, as in `fit`.
 
         Returns
         -------
         DataFrame
             A row for each column, with NaN where it has no admissible split. `chosen` marks the
             tree's split at this node.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> X, y = [[1, 1], [2, 2], [3, 1], [4, 2]], [0, 2, 10, 12]
+        >>> mw.DecisionTreeRegressor().fit(X, y).split_scores(X, y)["decrease"].round().tolist()
+        [25.0, 1.0]
         """
         matrix, target, weights = self._with_labels(self.encode(X), y, sample_weight)
-        check_scalar(node, "node", (int, np.integer), min_val=0, max_val=len(self.tree_) - 1)
+        check("node", node, Annotated[int, Range(0, len(self.tree_) - 1)])
         under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
         weights = weights * self._assign_leaves(matrix).blend(under.astype(np.float64))
         here = weights > 0

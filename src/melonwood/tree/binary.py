@@ -16,7 +16,7 @@ from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.jit import Records
 from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
-from melonwood.tree.levels import doubts
+from melonwood.tree.levels import chance_penalties
 from melonwood.tree.parameters import GrowthParameters
 from melonwood.tree.ranked_table import make_work, power_of_two, rank_table
 from melonwood.tree.structure import LEAF, Tree
@@ -102,7 +102,7 @@ def _make_exact_work(table: Ranked, n_classes: int, entropy: bool) -> ExactWork:
         counts=np.empty(1 << DIGIT_BITS, np.int32),
         totals=np.empty(LEAST_ROOM + levels * FIELDS + MOST_DIRECT * n_classes),
         side=np.empty(FIELDS + n_classes),
-        doubts=doubts(table, n_classes, entropy),
+        doubts=chance_penalties(table, n_classes, entropy),
         new_code=np.full(levels, -1, np.int32),
         means=np.empty(levels),
     )
@@ -111,7 +111,7 @@ def _make_exact_work(table: Ranked, n_classes: int, entropy: bool) -> ExactWork:
 def _read_splits(
     table: Ranked, cells: Cells, decimal: NDArray[np.bool_], work: Work, nodes: Records
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]:
-    """Thresholds, branches for gaps, and sorted rows of (node, level, branch)."""
+    """Thresholds, branches for missing values, and sorted rows of (node, level, branch)."""
     thresholds, missing_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)
     levels = np.empty((0, 3), np.int32)
     while True:  # The first round finds how many levels there are to list.

@@ -1,7 +1,8 @@
 """CART: binary trees with exact cuts and subsets, pruned by cost-complexity."""
 
 import dataclasses
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,22 +11,22 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from melonwood._errors import InputError, check_random_state
-from melonwood._model.estimator import refuse_changes
+from melonwood._model.parameters import NonNegative, check_parameters, parameters
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import Table, as_table
-from melonwood.data.targets import (
-    class_weights,
-    encode_classes,
-    encode_groups,
-    encode_numbers,
-)
+from melonwood.data.targets import class_weights, encode_classes, encode_groups, encode_numbers
 from melonwood.metrics.costs import Costs
 from melonwood.tree import sizing
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
-from melonwood.tree.parameters import GrowthParameters, number_in
+from melonwood.tree.parameters import (
+    BinaryTreeParameters,
+    ClassCriterion,
+    GrowthParameters,
+    NumberCriterion,
+)
 from melonwood.tree.pruning import WeakestLinks
 from melonwood.tree.routing import decimal_columns
 from melonwood.tree.sizing import Scores
@@ -36,14 +37,22 @@ from melonwood.tree.tasks import TreeClassifier, TreeRegressor
 _MOST_THREADED_CELLS = 5_000_000
 
 
-class Cart(SingleTree):
+@parameters
+class Cart(BinaryTreeParameters, SingleTree):
     """What the classifier and the regressor share."""
 
-    ccp_alpha: float | str
-    random_state: Any
+    _: KW_ONLY
+    ccp_alpha: NonNegative | Literal["cv"] = 0.0
+    splitter: Literal["best"] = "best"
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow the full tree and list its weakest-link sequence. This estimator is left as it is.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
 
         Returns
         -------
@@ -51,6 +60,13 @@ class Cart(SingleTree):
             For each subtree from the full tree to the root: `ccp_alphas`, the price of a leaf from
             which it is the best; `impurities`, its leaves' mean impurity; and `leaves`. Links that
             tie are pruned in one step.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> X, y = [[1], [2], [3], [4]], [0, 2, 10, 14]
+        >>> mw.DecisionTreeRegressor().cost_complexity_pruning_path(X, y).leaves
+        array([4, 3, 2, 1])
         """
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         links = WeakestLinks(full.tree_, full.schema_.level_counts)
@@ -63,13 +79,20 @@ class Cart(SingleTree):
 
         Parameters
         ----------
-        X : table
-        y : array-like
-        sample_weight : array-like, optional
-        groups : array-like, optional
+        X : table of shape (n_rows, n_features)
+            A data frame or an array. It may hold numbers, text, dates and missing values.
+        y : array-like of shape (n_rows,)
+            The target.
+        sample_weight : array-like of shape (n_rows,), default=None
+            A weight of 0 drops a row. None weighs all rows alike.
+        groups : array-like of shape (n_rows,), default=None
             Rows of one group stay in one fold when `ccp_alpha` is "cv".
+
+        Returns
+        -------
+        self
         """
-        self._check_parameters()
+        check_parameters(self)
         table = as_table(X)
         weights = self._read_weights(sample_weight, len(table))
         matrix, target, weights, kept = self._read_training(table, y, weights)
@@ -87,11 +110,6 @@ class Cart(SingleTree):
         else:
             self.tree_ = tree
         return self
-
-    def _check_parameters(self) -> None:
-        refuse_changes(self, splitter="best", monotonic_cst=None)
-        if self.ccp_alpha != "cv":
-            number_in('ccp_alpha, unless it is "cv",', self.ccp_alpha)
 
     def _grow(
         self,
@@ -144,13 +162,14 @@ class Cart(SingleTree):
             return links, sizing.cross_validate(links, try_without, folds, weights, threads)
 
         links, (scores,) = validate(tree, target)
-        regressor: Any = self
-        if isinstance(regressor, TreeRegressor) and (bounds := sizing.capping(target, weights)):
-            tame = sizing.capped(target, bounds)
-            rival = self._grow(matrix, tame, weights, rules, seed)
-            its_links, (its_scores, on_target) = validate(rival, tame, target)
-            if on_target.means[its_scores.chosen] < scores.means[scores.chosen]:
-                links, scores, regressor.capping_ = its_links, its_scores, bounds
+        if isinstance(self, TreeRegressor) and (bounds := sizing.outlier_bounds(target)):
+            capped = target.clip(*bounds)
+            # Judged on the true targets, but not blamed for the mean excess that it leaves out.
+            truth = target - np.average(target - capped, weights=weights)
+            rival = self._grow(matrix, capped, weights, rules, seed)
+            its_links, (its_scores, on_truth) = validate(rival, capped, truth)
+            if on_truth.means[its_scores.chosen] < scores.means[scores.chosen]:
+                links, scores, self.capping_ = its_links, its_scores, bounds
         self._keep_best(links, *scores)
 
     def _score_columns(
@@ -174,8 +193,9 @@ class Cart(SingleTree):
         raise NotImplementedError
 
 
+@parameters
 class DecisionTreeClassifier(Cart, TreeClassifier):
-    """CART for classes, on a table with numbers, text and gaps.
+    """CART for classes, on a table with numbers, text and missing values.
 
     Cuts are short decimals about midway between neighbouring values, categories are split into two
     subsets, and each split learns which way missing values go. Of equally good splits, the first
@@ -184,73 +204,80 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     Parameters
     ----------
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
-    max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf
-        As in scikit-learn.
-    max_features, max_leaf_nodes, min_impurity_decrease, class_weight
-        As in scikit-learn.
-    splitter, monotonic_cst
-        Only scikit-learn's defaults are supported: "best" and None.
-    random_state : int, RandomState or None
-        Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
+        The impurity that splits reduce. The last two are the same.
+    max_depth : int, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight in a leaf.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default=None
+        How many random columns each split tries. A float is a fraction, and None is all of them.
+    max_leaf_nodes : int, default=None
+        Grow the best splits first, up to this many leaves. None sets no limit.
+    min_impurity_decrease : float, default=0.0
+        The least fall in the tree's mean impurity for which a node is split.
     ccp_alpha : float or "cv", default=0.0
         The price of a leaf, in impurity per row. "cv" keeps the smallest subtree whose error rate
         in 10-fold cross-validation is within one standard error of the best.
-    costs : Costs, optional
+    class_weight : dict or "balanced", default=None
+        A factor on the weight of each class's rows. "balanced" gives all classes the same total.
+    costs : Costs, default=None
         Prune for the least cost instead of the fewest errors, and predict the class of least
         expected cost. Probabilities stay those of the training rows.
-    categorical_features : list, optional
-        Columns of codes, by name or position.
-    n_jobs : int, optional
-        Threads for sorting, folds and prediction. None uses the cores that the process is allowed.
+    categorical_features : list of str or int, default=None
+        Columns of codes, by name or position. Text is categorical without being listed.
+    n_jobs : int, default=None
+        The number of threads. None uses the cores that the process is allowed.
+    random_state : int, RandomState or None, default=None
+        Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
+    splitter : {"best"}, default="best"
+        Only scikit-learn's default is supported.
+    monotonic_cst : None, default=None
+        Only scikit-learn's default is supported.
 
     Attributes
     ----------
-    classes_ : ndarray
-        Sorted.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
     tree_ : Tree
+        The nodes, as flat arrays.
     pruning_ : PruningCurve or None
         How `ccp_alpha="cv"` or `prune_with` chose this tree.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's fraction of the fall in training impurity.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if the table had any.
+    target_name_ : str or None
+        The name of `y`, if it had one.
+
+    References
+    ----------
+    L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees",
+    Wadsworth, 1984.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X = [[1, "red"], [2, "blue"], [3, "red"], [4, "green"]]
+    >>> tree = mw.DecisionTreeClassifier().fit(X, ["yes", "no", "yes", "no"])
+    >>> print(tree.to_text())
+    x1 in {blue, green}: no (2 rows, 100%)
+    x1 = red: yes (2 rows, 100%)
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
-        ccp_alpha: float | str = 0.0,
-        monotonic_cst: None = None,
-        costs: Costs | None = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.costs = costs
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    criterion: ClassCriterion = "gini"
+    class_weight: Any = None
+    costs: Costs | None = None
 
     def view(self) -> View:
-        remark = "Rows and shares are weighted by class_weight, so they are not those of the table."
+        """The tree in its table's terms, from which every export is written."""
+        remark = "Rows and percentages are weighted by class_weight, and are not the table's own."
         view = super().view()
         return dataclasses.replace(view, remarks=view.remarks + (remark,) * bool(self.class_weight))
 
@@ -275,46 +302,79 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         return weights * class_weights(self.class_weight, classes, codes, weights)[codes]
 
 
+@parameters
 class DecisionTreeRegressor(Cart, TreeRegressor):
-    """CART for numbers, on a table with numbers, text and gaps.
+    """CART for numbers, on a table with numbers, text and missing values.
 
-    The parameters and attributes are those of `DecisionTreeClassifier`, without the classes.
-    `criterion` is "squared_error", and `ccp_alpha="cv"` goes by mean squared error. If a few
-    targets are wild, it also tries a tree with those capped, and keeps the better one.
+    Each leaf predicts the mean of its training rows. Cuts are short decimals about midway between
+    neighbouring values, categories are split into two subsets, and each split learns which way
+    missing values go. Of equally good splits, the first column wins.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
+        The impurity that splits reduce. The two are the same.
+    max_depth : int, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight in a leaf.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default=None
+        How many random columns each split tries. A float is a fraction, and None is all of them.
+    max_leaf_nodes : int, default=None
+        Grow the best splits first, up to this many leaves. None sets no limit.
+    min_impurity_decrease : float, default=0.0
+        The least fall in the tree's mean impurity for which a node is split.
+    ccp_alpha : float or "cv", default=0.0
+        The price of a leaf, in impurity per row. "cv" keeps the smallest subtree whose squared
+        error in 10-fold cross-validation is within one standard error of the best. If the target
+        has outliers, it also tries a tree with those capped, and keeps the better one.
+    categorical_features : list of str or int, default=None
+        Columns of codes, by name or position. Text is categorical without being listed.
+    n_jobs : int, default=None
+        The number of threads. None uses the cores that the process is allowed.
+    random_state : int, RandomState or None, default=None
+        Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
+    splitter : {"best"}, default="best"
+        Only scikit-learn's default is supported.
+    monotonic_cst : None, default=None
+        Only scikit-learn's default is supported.
+
+    Attributes
+    ----------
+    tree_ : Tree
+        The nodes, as flat arrays.
+    pruning_ : PruningCurve or None
+        How `ccp_alpha="cv"` or `prune_with` chose this tree.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's fraction of the fall in training impurity.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if the table had any.
+    target_name_ : str or None
+        The name of `y`, if it had one.
+    capping_ : (float, float) or None
+        The bounds at which `ccp_alpha="cv"` capped the target, if it did.
+
+    References
+    ----------
+    L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees",
+    Wadsworth, 1984.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> tree = mw.DecisionTreeRegressor(max_depth=1).fit([[1], [2], [3], [4]], [0, 2, 10, 14])
+    >>> tree.predict([[0], [9]])
+    array([ 1., 12.])
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float | str = 0.0,
-        monotonic_cst: None = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    criterion: NumberCriterion = "squared_error"
 
     def _read_training(
         self, table: Table, y: Any, weights: NDArray[np.float64]

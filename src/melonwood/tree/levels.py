@@ -15,7 +15,7 @@ _MOST_COPIES = 3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that multiplying by it loses no bit.
 
 
-def doubts(table: Ranked, n_classes: int, entropy: bool) -> NDArray[np.float64]:
+def chance_penalties(table: Ranked, n_classes: int, entropy: bool) -> NDArray[np.float64]:
     """For each column, how many times its gain by chance CART takes off, times a case's weight.
 
     That falls toward 0 as the levels differ by more than chance over the whole table, since a
@@ -59,16 +59,16 @@ def _part_of_chance(
 ) -> float:
     """How much of the variance between the levels is to be expected if they mean nothing."""
     target, total = table.target, table.weight.sum()
-    shares = table.weight / total
-    sizes = np.maximum(np.bincount(levels, shares), np.finfo(float).tiny)
+    weights = table.weight / total
+    sizes = np.maximum(np.bincount(levels, weights), np.finfo(float).tiny)
     if n_classes > 2:
         classes = target.astype(np.intp)
-        prior, counts = np.bincount(classes, shares), csr_array((shares, (levels, classes)))
+        prior, counts = np.bincount(classes, weights), csr_array((weights, (levels, classes)))
         squares = 1 - 2 * prior[classes] + prior @ prior
         between = (counts.power(2).sum(axis=1) / sizes).sum() - prior @ prior
     else:
-        deviations = target - shares @ target
+        deviations = target - weights @ target
         squares = deviations**2
-        between = (np.bincount(levels, shares * deviations) ** 2 / sizes).sum()
-    chance = shares * (case_weights / total) / sizes[levels] @ squares
+        between = (np.bincount(levels, weights * deviations) ** 2 / sizes).sum()
+    chance = weights * (case_weights / total) / sizes[levels] @ squares
     return float(chance / between) if between > chance else 1.0

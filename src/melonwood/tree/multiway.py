@@ -1,7 +1,7 @@
 """ID3 and C4.5: trees with a branch for each category."""
 
-import numbers
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError, InputTypeError, check_scalar
+from melonwood._errors import InputTypeError
 from melonwood._kernels.multiway.grow import GAIN_SLACK
-from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, Settings
-from melonwood._model.estimator import check_choice
+from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, SplitRules
+from melonwood._model.parameters import Count, Positive, Range, check_parameters, parameters
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table
@@ -27,8 +27,14 @@ from melonwood.tree.tasks import TreeClassifier
 _ANY_DEPTH = 2**62
 
 
+@parameters
 class MultiwayClassifier(TreeClassifier):
-    """What ID3 and C4.5 share. They differ in the grower's settings, and in pruning."""
+    """What ID3 and C4.5 share. They differ in the grower's rules, and in pruning."""
+
+    _: KW_ONLY
+    costs: Costs | None = None
+    categorical_features: Any = None
+    n_jobs: int | None = None
 
     def fit(
         self,
@@ -42,17 +48,22 @@ class MultiwayClassifier(TreeClassifier):
 
         Parameters
         ----------
-        X : table
-        y : array-like
+        X : table of shape (n_rows, n_features)
+            A data frame or an array. It may hold numbers, text, dates and missing values.
+        y : array-like of shape (n_rows,)
             The classes. If it is categorical, every declared value is a class, and their order
             breaks ties.
-        sample_weight : array-like, optional
+        sample_weight : array-like of shape (n_rows,), default=None
             Their unit does not matter. Whole multiples of the lightest count repeats of a row, and
             any others are scaled to a mean of 1.
-        validation : (X_valid, y_valid), optional
+        validation : (X_valid, y_valid), default=None
             Pre-prune: keep a split only if it at once lowers the error on these rows.
+
+        Returns
+        -------
+        self
         """
-        self._check_parameters()
+        check_parameters(self)
         if validation is not None and not (
             isinstance(validation, tuple | list) and len(validation) == 2
         ):
@@ -62,21 +73,21 @@ class MultiwayClassifier(TreeClassifier):
         weights = self._read_weights(sample_weight, len(table))
         matrix, codes, weights = self._learn_rows(table, y, codes, weights)
         self._learn_classes(classes, y)
-        settings = self._settings(weights.sum(), weights.min())
-        sapling = self._sapling(matrix, codes, weights, settings)
+        rules = self._rules(weights.sum(), weights.min())
+        grower = self._grow(matrix, codes, weights, rules)
         if validation is not None:
             held_out = self._with_labels(self.schema_.encode(validation[0]), validation[1], None)
-            full = sapling.tree(tie_order)
-            sapling.keep(splits_that_help_at_once(full, self._errors(full, *held_out)))
-        self._prune(sapling)
-        self.tree_ = sapling.tree(tie_order)
+            full = grower.tree(tie_order)
+            grower.keep(splits_that_help_at_once(full, self._errors(full, *held_out)))
+        self._prune(grower)
+        self.tree_ = grower.tree(tie_order)
         return self
 
-    def _sapling(
-        self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], settings: Settings
+    def _grow(
+        self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], rules: SplitRules
     ) -> MultiwayGrower:
         threads, costs = thread_count(self.n_jobs), self._cost_matrix
-        return MultiwayGrower(self.schema_, matrix, codes, weights, settings, threads, costs)
+        return MultiwayGrower(self.schema_, matrix, codes, weights, rules, threads, costs)
 
     def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
         return in_rows(encode_weights(sample_weight, rows))
@@ -84,73 +95,80 @@ class MultiwayClassifier(TreeClassifier):
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
     ) -> pd.DataFrame:
-        settings = self._settings(self.tree_.weight[0], weights.min())._replace(max_depth=1)
-        scores = self._sapling(matrix, target, weights, settings).root_candidates()
+        rules = self._rules(self.tree_.weight[0], weights.min())._replace(max_depth=1)
+        scores = self._grow(matrix, target, weights, rules).root_candidates()
         scores.insert(1, "gain_ratio", scores["gain"] / scores["intrinsic_value"])
-        if settings.c45:
-            average = scores["gain"][settings.averaged].mean()
+        if rules.c45:
+            average = scores["gain"][rules.averaged].mean()
             scores["enough_gain"] = scores["gain"] >= average - GAIN_SLACK
         return scores
 
-    def _check_parameters(self) -> None:
+    def _rules(self, total_weight: float, lightest: float) -> SplitRules:
         raise NotImplementedError
 
-    def _settings(self, total_weight: float, lightest: float) -> Settings:
-        raise NotImplementedError
-
-    def _prune(self, sapling: MultiwayGrower) -> None:
+    def _prune(self, grower: MultiwayGrower) -> None:
         pass
 
 
+@parameters
 class ID3Classifier(MultiwayClassifier):
     """Quinlan's ID3: split on the highest information gain until none is left.
 
     A category gets a branch for each value, and a branch that no row takes predicts as its parent
-    does. Numbers are cut at midpoints, and a row with a gap goes down every branch in part, as in
-    Zhou Zhihua's *Machine Learning*. The first of tied columns wins. The tree is not pruned unless
-    you pass `validation` to `fit`, or call `prune_with`.
+    does. Numbers are cut at midpoints, and a row with a missing value goes down every branch in
+    part, as in Zhou Zhihua's *Machine Learning*. The first of tied columns wins. The tree is not
+    pruned unless you pass `validation` to `fit`, or call `prune_with`.
 
     Parameters
     ----------
-    max_depth : int, optional
-    costs : Costs, optional
+    max_depth : int, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    costs : Costs, default=None
         Prune for the least cost instead of the fewest errors, and predict the class of least
         expected cost. Probabilities stay those of the training rows.
-    categorical_features : list, optional
-        Columns of codes, by name or position.
-    n_jobs : int, optional
-        Threads for encoding and prediction. None uses the cores that the process is allowed.
+    categorical_features : list of str or int, default=None
+        Columns of codes, by name or position. Text is categorical without being listed.
+    n_jobs : int, default=None
+        The number of threads. None uses the cores that the process is allowed.
 
     Attributes
     ----------
-    classes_ : ndarray
-        Sorted.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
     tree_ : Tree
+        The nodes, as flat arrays.
     pruning_ : PruningCurve or None
         How `prune_with` chose this tree.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's fraction of the fall in training impurity.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if the table had any.
+    target_name_ : str or None
+        The name of `y`, if it had one.
+
+    References
+    ----------
+    J. R. Quinlan, "Induction of Decision Trees", Machine Learning 1(1), 81-106, 1986.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X = [["sun"], ["rain"], ["snow"], ["sun"]]
+    >>> print(mw.ID3Classifier().fit(X, ["out", "in", "in", "out"]).to_text())
+    x0 = rain: in (1 row, 100%)
+    x0 = snow: in (1 row, 100%)
+    x0 = sun: out (2 rows, 100%)
     """
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        costs: Costs | None = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.costs = costs
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    max_depth: Count | None = None
 
-    def _check_parameters(self) -> None:
-        if self.max_depth is not None:
-            check_scalar(self.max_depth, "max_depth", numbers.Integral, min_val=1)
-
-    def _settings(self, total_weight: float, lightest: float) -> Settings:
-        # Gaps leave crumbs of rows in every branch, and chasing those would never end.
+    def _rules(self, total_weight: float, lightest: float) -> SplitRules:
+        # Missing values leave fractions of rows in every branch, which could be split for ever.
         one_row = min(1.0, float(lightest))
-        return Settings(
+        return SplitRules(
             c45=False,
             min_split=one_row * (1 + WEIGHT_TOLERANCE),
             min_branch=one_row / 100,
@@ -163,11 +181,12 @@ class ID3Classifier(MultiwayClassifier):
         )
 
 
+@parameters
 class C45Classifier(MultiwayClassifier):
     """Quinlan's C4.5, release 8. It grows and prunes the same trees as Weka's J48.
 
     Splits are chosen by gain ratio among the columns of at least average gain, cuts of numbers pay
-    for the choice of cut, and a row with a gap goes down every branch in part.
+    for the choice of cut, and a row with a missing value goes down every branch in part.
 
     Parameters
     ----------
@@ -176,57 +195,60 @@ class C45Classifier(MultiwayClassifier):
     min_cases : float, default=2
         At least two branches of a split must have this much weight.
     prune : bool, default=True
+        Whether to prune by the error estimate.
     subtree_raising : bool, default=True
         Let pruning put a node's heaviest branch in its place.
-    costs : Costs, optional
+    costs : Costs, default=None
         Prune for the least cost instead of the fewest errors, and predict the class of least
         expected cost. Probabilities stay those of the training rows.
-    categorical_features : list, optional
-        Columns of codes, by name or position.
-    n_jobs : int, optional
-        Threads for encoding and prediction. None uses the cores that the process is allowed.
+    categorical_features : list of str or int, default=None
+        Columns of codes, by name or position. Text is categorical without being listed.
+    n_jobs : int, default=None
+        The number of threads. None uses the cores that the process is allowed.
 
     Attributes
     ----------
-    classes_ : ndarray
-        Sorted.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
     tree_ : Tree
+        The nodes, as flat arrays.
     pruning_ : PruningCurve or None
         How `prune_with` chose this tree.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's fraction of the fall in training impurity.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if the table had any.
+    target_name_ : str or None
+        The name of `y`, if it had one.
+
+    References
+    ----------
+    J. R. Quinlan, "C4.5: Programs for Machine Learning", Morgan Kaufmann, 1993.
+
+    J. R. Quinlan, "Improved Use of Continuous Attributes in C4.5", Journal of Artificial
+    Intelligence Research 4, 77-90, 1996.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[1], [2], [3], [7], [8], [9]], ["low"] * 3 + ["high"] * 3
+    >>> print(mw.C45Classifier().fit(X, y).to_text())
+    x0 <= 3: low (3 rows, 100%)
+    x0 > 3: high (3 rows, 100%)
     """
 
-    def __init__(
-        self,
-        confidence: float = 0.25,
-        min_cases: float = 2,
-        prune: bool = True,
-        subtree_raising: bool = True,
-        *,
-        costs: Costs | None = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_cases = min_cases
-        self.prune = prune
-        self.subtree_raising = subtree_raising
-        self.costs = costs
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    confidence: Annotated[float, Range(0, 0.5, above=True)] = 0.25
+    min_cases: Positive = 2
+    prune: bool = True
+    subtree_raising: bool = True
 
-    def _check_parameters(self) -> None:
-        if not 0 < check_scalar(self.confidence, "confidence", numbers.Real) <= 0.5:
-            raise InputError(f"confidence must be above 0 and at most 0.5, not {self.confidence}.")
-        if not 0 < check_scalar(self.min_cases, "min_cases", numbers.Real) < np.inf:
-            raise InputError(f"min_cases must be above 0, not {self.min_cases}.")
-        check_choice("prune", self.prune, [True, False])
-        check_choice("subtree_raising", self.subtree_raising, [True, False])
-
-    def _settings(self, total_weight: float, lightest: float) -> Settings:
+    def _rules(self, total_weight: float, lightest: float) -> SplitRules:
         many_valued = branch_counts(self.schema_) >= 0.3 * total_weight - WEIGHT_TOLERANCE
         many_valued &= branch_counts(self.schema_) > 0
         slack = WEIGHT_TOLERANCE * min(1.0, float(self.min_cases))
-        return Settings(
+        return SplitRules(
             c45=True,
             min_split=2 * float(self.min_cases) - slack,
             min_branch=float(self.min_cases) - slack,
@@ -238,9 +260,9 @@ class C45Classifier(MultiwayClassifier):
             charged=self.schema_.level_counts > MANY_LEVELS,
         )
 
-    def _prune(self, sapling: MultiwayGrower) -> None:
+    def _prune(self, grower: MultiwayGrower) -> None:
         if self.prune:
-            sapling.prune(self.confidence, self.subtree_raising)
+            grower.prune(self.confidence, self.subtree_raising)
 
 
 def _declared_classes(

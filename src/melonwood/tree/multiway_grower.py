@@ -12,8 +12,16 @@ from scipy.special import entr, ndtri, xlogy
 
 from melonwood._kernels.multiway.grow import breadth_first, grow
 from melonwood._kernels.multiway.prune import Pessimism, prune
-from melonwood._kernels.multiway.rows import FRAME, NODE, NONE, OUT_OF_ROOM, RADIX_BITS, Data, Work
-from melonwood._kernels.multiway.score import CANDIDATE, CELL, SIDES, Search, Settings
+from melonwood._kernels.multiway.rows import (
+    FRAME,
+    LINKED_NODE,
+    NONE,
+    OUT_OF_ROOM,
+    RADIX_BITS,
+    Buffers,
+    CodedTable,
+)
+from melonwood._kernels.multiway.score import CANDIDATE, CELL, SIDES, Search, SplitRules
 from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.routing import LeafAssignment, branch_counts, decimal_columns
@@ -33,24 +41,24 @@ class MultiwayGrower:
         matrix: Matrix,
         classes: NDArray[np.int32],
         weights: NDArray[np.float64],
-        settings: Settings,
+        rules: SplitRules,
         threads: int,
         costs: NDArray[np.float64] | None = None,
     ) -> None:
         self._schema, self._matrix, self._weights = schema, matrix, weights
-        self._settings, self._threads = settings, threads
+        self._rules, self._threads = rules, threads
         self._data = _prepare(matrix, schema, classes, costs, threads)
-        self._nodes = np.full(1, NONE, NODE)
+        self._nodes = np.full(1, NONE, LINKED_NODE)
         self._candidates = np.zeros(matrix.shape[1], CANDIDATE)
         self._candidates["gain"] = np.nan
-        self._run(lambda work, *rest: grow(self._data, settings, work, self._search(), *rest))
+        self._run(lambda buffers, *rest: grow(self._data, rules, buffers, self._search(), *rest))
 
     def prune(self, confidence: float, raising: bool) -> None:
         pessimism = Pessimism(float(confidence), float(-ndtri(confidence)), bool(raising))
         used = len(self._nodes)
         self._run(
-            lambda work, frames, nodes, stop: prune(
-                self._data, pessimism, work, frames, nodes, used, stop
+            lambda buffers, frames, nodes, stop: prune(
+                self._data, pessimism, buffers, frames, nodes, used, stop
             )
         )
 
@@ -61,16 +69,16 @@ class MultiwayGrower:
 
     def tree(self, tie_order: NDArray[np.int64] | None) -> Tree:
         shape = self._shape()
-        passage = LeafAssignment(shape, self._schema.level_counts, self._matrix, self._threads)
-        counts = passage.tally(self._weights, self._data.classes, self._width)
+        leaves = LeafAssignment(shape, self._schema.level_counts, self._matrix, self._threads)
+        counts = leaves.tally(self._weights, self._data.classes, self._rules.class_count)
         empty = shape.weight == 0
         counts[empty] = counts[shape.parent[empty]]
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        impurity = entr(shares).sum(axis=1) / math.log(2)
-        return dataclasses.replace(shape, value=shares, impurity=impurity, tie_order=tie_order)
+        value = counts / counts.sum(axis=1, keepdims=True)
+        impurity = entr(value).sum(axis=1) / math.log(2)
+        return dataclasses.replace(shape, value=value, impurity=impurity, tie_order=tie_order)
 
     def root_candidates(self) -> pd.DataFrame:
-        """Each column's best split, for a sapling that was grown to depth 1."""
+        """Each column's best split, for a tree that was grown to depth 1."""
         found, starts = self._candidates, self._data.value_start
         scores = pd.DataFrame(found[["gain", "intrinsic_value"]]).assign(midpoint=np.nan)
         scores.loc[np.isnan(found["gain"]), "intrinsic_value"] = np.nan
@@ -79,12 +87,8 @@ class MultiwayGrower:
         scores.loc[cut, "midpoint"] = sum(side / 2 for side in sides)
         return scores
 
-    @property
-    def _width(self) -> int:
-        return self._settings.class_count
-
     def _shape(self) -> Tree:
-        """The tree's splits and weights, without its class shares."""
+        """The tree's splits and weights, without its probabilities."""
         order, child_count = self._breadth_first()
         nodes, is_split = self._nodes[order], child_count > 0
         is_cut = is_split & (nodes["cut"] != NONE)
@@ -117,28 +121,36 @@ class MultiwayGrower:
         rows = len(self._weights)
         room = _FIRST_ROOM * rows
         while True:
-            nodes = np.empty(len(self._nodes) + room // 4 + 64, NODE)
+            nodes = np.empty(len(self._nodes) + room // 4 + 64, LINKED_NODE)
             nodes[: len(self._nodes)] = self._nodes
             frames = np.zeros(rows + 2, FRAME)
-            frames[["end", "free", "cursor", "gaps", "child"]][0] = rows, rows, NONE, NONE, NONE
-            used = run_stoppable(partial(walk, self._work(room), frames, nodes), self._matrix.size)
+            frames[["end", "free", "cursor", "known_end", "child"]][0] = (
+                rows,
+                rows,
+                NONE,
+                NONE,
+                NONE,
+            )
+            used = run_stoppable(
+                partial(walk, self._buffers(room), frames, nodes), self._matrix.size
+            )
             if used != OUT_OF_ROOM:
                 self._nodes = nodes[:used]
                 return
             room *= 8
 
-    def _work(self, room: int) -> Work:
+    def _buffers(self, room: int) -> Buffers:
         rows = len(self._weights)
-        work = Work(
+        buffers = Buffers(
             rows=np.empty(room, np.uint32),
             weights=np.empty(room),
             keys=np.empty((2, rows), np.int64),
             spare_weights=np.empty(rows),
             bins=np.empty(1 << RADIX_BITS, np.int64),
-            totals=np.zeros(self._width),
+            totals=np.zeros(self._rules.class_count),
         )
-        work.rows[:rows], work.weights[:rows] = np.arange(rows), self._weights
-        return work
+        buffers.rows[:rows], buffers.weights[:rows] = np.arange(rows), self._weights
+        return buffers
 
     def _search(self) -> Search:
         rows = len(self._weights)
@@ -146,10 +158,10 @@ class MultiwayGrower:
         return Search(
             candidates=self._candidates,
             labels=np.empty(rows, np.uint32),
-            label_of_class=np.full(self._width, NONE, np.int64),
+            label_of_class=np.full(self._rules.class_count, NONE, np.int64),
             table=np.zeros(4 * rows),
             cells=np.empty(rows + 1, CELL),
-            sides=np.empty(self._width, SIDES),
+            sides=np.empty(self._rules.class_count, SIDES),
             logs=xlogy(whole, whole) / math.log(2),
         )
 
@@ -160,7 +172,7 @@ def _prepare(
     classes: NDArray[np.int32],
     costs: NDArray[np.float64] | None,
     threads: int,
-) -> Data:
+) -> CodedTable:
     codes, branches = np.empty(matrix.shape[::-1], np.int32), branch_counts(schema)
 
     def encode(column: int) -> NDArray[np.float64]:
@@ -176,7 +188,7 @@ def _prepare(
     lengths = np.array([len(distinct) for distinct in values])
     starts = np.where(branches > 0, NONE, np.cumsum(lengths) - lengths)
     numbers, decimal = np.concatenate(values, dtype=float), decimal_columns(schema)
-    return Data(
+    return CodedTable(
         codes, branches + lengths, numbers, starts, decimal, classes, *_priced(costs, classes)
     )
 
@@ -184,7 +196,7 @@ def _prepare(
 def _priced(
     costs: NDArray[np.float64] | None, classes: NDArray[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """`Data.costs` and `Data.prices`. The cheapest mistake is 1, as C4.5's margins assume."""
+    """The table's `costs` and `prices`. The cheapest mistake is 1, as C4.5's margins assume."""
     if costs is None:
         return np.empty((0, 0)), np.empty(0)
     regrets = costs - costs.min(axis=1, keepdims=True)  # What no decision avoids does not count.

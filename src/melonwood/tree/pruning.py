@@ -11,7 +11,7 @@ from melonwood._kernels.predict.upward import LINK, cap_by_children, weakest_lin
 from melonwood._result import Result
 from melonwood.tree.structure import LEAF, Tree
 
-_ROUNDING = 1e-9  # Figures that differ by less than this share are tied.
+_ROUNDING = 1e-9  # Figures that differ by less than this fraction are tied.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -20,17 +20,26 @@ class PruningCurve(Result):
 
     Attributes
     ----------
-    ccp_alphas : ndarray
+    ccp_alphas : ndarray of shape (n_subtrees,)
         The price of a leaf from which each subtree is the best.
-    leaves : ndarray
-    training_errors, errors : ndarray
+    leaves : ndarray of shape (n_subtrees,)
+        Each subtree's number of leaves.
+    training_errors, errors : ndarray of shape (n_subtrees,)
         The error rate, mean cost or mean squared error, on the training rows and on held-out rows.
-    stderrs : ndarray or None
+    stderrs : ndarray of shape (n_subtrees,) or None
         The standard errors of `errors`, if those come from cross-validation.
     chosen : int
         The position of the subtree that was kept.
     measure : str
         What the errors are.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> tree = mw.DecisionTreeRegressor().fit([[1], [2], [3], [4]], [0, 2, 10, 14])
+    >>> curve = tree.prune_with([[1], [4]], [1, 12]).pruning_
+    >>> curve.leaves, curve.chosen
+    (array([4, 3, 2, 1]), 2)
     """
 
     ccp_alphas: NDArray[np.float64]

@@ -1,6 +1,6 @@
 """Choosing the size of a CART tree by cross-validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +12,6 @@ from melonwood.tree.pruning import WeakestLinks, smallest_good_enough
 from melonwood.tree.structure import Tree
 
 Numbers: TypeAlias = NDArray[np.float64]
-Capping: TypeAlias = tuple[float, float, float]
 
 _FOLDS = 10
 _TAIL = 0.01
@@ -43,7 +42,7 @@ def deal_folds(
 
 def cross_validate(
     links: WeakestLinks,
-    try_without: Callable[[NDArray[np.bool_]], tuple[Tree, Sequence[Numbers]]],
+    try_without: Callable[[NDArray[np.bool_]], tuple[Tree, list[Numbers]]],
     folds: NDArray[np.int64],
     weights: Numbers,
     threads: int,
@@ -69,20 +68,13 @@ def cross_validate(
     return list(map(Scores, means, np.sqrt(variances / (len(sizes) - 1))))
 
 
-def capping(target: Numbers, weights: Numbers) -> Capping | None:
-    """Bounds that hold all but the wild targets, and the mean excess. None if none is wild.
+def outlier_bounds(target: Numbers) -> tuple[float, float] | None:
+    """Bounds that hold all but the outliers of `target`. None if it has none.
 
-    A wild target lies further outside the middle 98% than that is wide. A few of them make up
-    most of any squared error, so they would decide both the first splits and the size of the tree.
+    An outlier lies further outside the middle 98% than that is wide. A few of them make up most
+    of any squared error, so they would decide both the first splits and the size of the tree.
     """
     ordered, outside = np.sort(target), int(np.ceil(_TAIL * len(target)))
     low, high = float(ordered[outside]), float(ordered[-1 - outside])
     low, high = low - (high - low), high + (high - low)
-    if low >= high or (low <= ordered[0] and ordered[-1] <= high):
-        return None
-    return low, high, float(np.average(target - target.clip(low, high), weights=weights))
-
-
-def capped(target: Numbers, bounds: Capping | None) -> Numbers:
-    """`target` within the bounds, with the excess shared by all rows so that the total holds."""
-    return target if bounds is None else target.clip(*bounds[:2]) + bounds[2]
+    return None if low >= high or (low <= ordered[0] and ordered[-1] <= high) else (low, high)

@@ -29,8 +29,9 @@ class Tree:
 
     A split on a number sends `value <= threshold` down branch 0 and the rest down branch 1. A
     split on a category lists the levels that it knows in `levels[level_start[node] :
-    level_start[node + 1]]`, in rising order, with their branches in `level_branch`. Gaps, and
-    levels that are not listed, take `missing_branch`, or all branches by weight if that is `MIXED`.
+    level_start[node + 1]]`, in rising order, with their branches in `level_branch`. Missing
+    values, and levels that are not listed, take `missing_branch`, or all branches by weight if
+    that is `MIXED`.
 
     A multiway split has a leaf for each of its column's levels that no training row brought to
     it. One last child of weight 0, the empty branch, stands for all of them, so that a column's
@@ -49,7 +50,7 @@ class Tree:
     levels: NDArray[np.int32]
     level_branch: NDArray[np.int32]
     weight: NDArray[np.float64]  # Of the training rows that reach the node.
-    value: NDArray[np.float64]  # Nodes by classes: the class shares; or by 1: the mean.
+    value: NDArray[np.float64]  # Nodes by classes: the probabilities; or by 1: the mean.
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
     tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
     unit: float = 1.0  # `impurity` is in squares of this, where those of 1 would be out of range.
@@ -77,9 +78,9 @@ class Tree:
         """Each node's class."""
         return self.winners_among(self.value)
 
-    def winners_among(self, shares: NDArray[np.float64]) -> NDArray[np.int64]:
-        """The class with the largest share, for each row of `shares`."""
-        tied = shares >= shares.max(axis=1, keepdims=True) - _TIE
+    def winners_among(self, probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The most probable class of each row."""
+        tied = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
         if self.tie_order is None:
             return tied.argmax(axis=1)
         return self.tie_order[tied[:, self.tie_order].argmax(axis=1)]
@@ -103,7 +104,7 @@ class Tree:
 
     @cached_property
     def mixes(self) -> bool:
-        """Whether a gap can send a row down several branches."""
+        """Whether a missing value can send a row down several branches."""
         return bool((self.missing_branch[self.splits] == MIXED).any())
 
     @cached_property
@@ -123,7 +124,7 @@ class Tree:
 
     @cached_property
     def single_routes(self) -> Routes:
-        """The routes on which a gap takes the heaviest branch, where it would be mixed."""
+        """The routes on which a row takes the heaviest branch, where it would be mixed."""
         if not self.mixes:
             return self.routes
         return self._routes(
@@ -240,8 +241,8 @@ class Tree:
         reached = np.zeros(len(self), np.bool_)
         reached[_ranges(first, counts)] = True
         _require(reached[1:].all(), "one parent for each node")
-        gap = self.missing_branch[self.splits]
-        _require(((gap >= MIXED) & (gap < counts)).all(), "a branch for gaps")
+        missing = self.missing_branch[self.splits]
+        _require(((missing >= MIXED) & (missing < counts)).all(), "a branch for missing values")
 
     def _check_levels(self) -> None:
         starts, listed = self.level_start, self.listed_levels

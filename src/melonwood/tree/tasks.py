@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from melonwood._errors import InputError, InputTypeError
+from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
@@ -14,11 +14,12 @@ from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.metrics.costs import Costs
 from melonwood.tree.base import SingleTree
 from melonwood.tree.export.view import BY_COST, View, figure_text
-from melonwood.tree.sizing import capped
 from melonwood.tree.structure import Tree
 
 
 class TreeClassifier(ClassifierMixin, SingleTree):
+    """A single tree whose leaves hold class probabilities."""
+
     classes_: NDArray[Any]
     costs_: Costs | None = None
 
@@ -29,25 +30,54 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's most probable class or, with `costs`, that of least expected cost."""
+        """Each row's most probable class or, with `costs`, that of least expected cost.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         if self.costs_ is not None:
             return self.costs_.decide(self.predict_proba(X), self.classes_)
-        passage = self._assign_leaves(self.encode(X))
-        codes = self.tree_.winners.take(passage.stops)
-        for rows, shares in passage.mixed():
-            codes[rows] = self.tree_.winners_among(shares @ self.tree_.value)
+        leaves = self._assign_leaves(self.encode(X))
+        codes = self.tree_.winners.take(leaves.stops)
+        for rows, fractions in leaves.mixed():
+            codes[rows] = self.tree_.winners_among(fractions @ self.tree_.value)
         return self.classes_.take(codes)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The class shares of each row's leaf, in the order of `classes_`."""
+        """The class frequencies in each row's leaf.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self.raw_score(self.encode(X))
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def view(self) -> View:
+        """The tree in its table's terms, from which every export is written."""
         self._require_fitted()
         remarks = () if self.costs_ is None else (BY_COST,)
         return View(self.tree_, self.schema_, self.classes_, self._decisions(self.tree_), remarks)
@@ -56,10 +86,6 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         self.classes_ = classes
         if self.costs is None or len(classes) == 1:
             return
-        if not isinstance(self.costs, Costs):
-            raise InputTypeError(
-                f"costs must be a Costs, such as Costs(fn=5, fp=1): {self.costs!r}."
-            )
         # Costs that name their classes may name some that these rows lack, as a fold's may.
         is_settled = self.costs.positive is not None or self.costs.classes is not None
         self.costs_ = self.costs if is_settled else self.costs.for_target(y)
@@ -119,27 +145,40 @@ class TreeClassifier(ClassifierMixin, SingleTree):
 
 
 class TreeRegressor(RegressorMixin, SingleTree):
-    capping_: tuple[float, float, float] | None = None  # See `sizing.capping`.
+    """A single tree whose leaves hold means."""
+
+    capping_: tuple[float, float] | None = None
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """The mean of the training rows in each row's leaf."""
+        """The mean of the training rows in each row's leaf.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.raw_score(self.encode(X)).ravel()
 
     def view(self) -> View:
+        """The tree in its table's terms, from which every export is written."""
         self._require_fitted()
         if self.capping_ is None:
             return View(self.tree_, self.schema_)
-        low, high, shift = (figure_text(number, 4) for number in self.capping_)
+        low, high = (figure_text(bound, 4) for bound in self.capping_)
         remark = (
             f"The columns do not predict the few targets outside {low} to {high}. Those were "
-            f"capped, and every leaf has an equal part of the excess ({shift})."
+            "capped, so the leaves' means leave out the excess."
         )
         return View(self.tree_, self.schema_, remarks=(remark,))
 
     def _read_target(
         self, y: Any, weights: NDArray[np.float64]
     ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        return capped(encode_numbers(y, len(weights)), self.capping_), weights
+        target = encode_numbers(y, len(weights))
+        return target.clip(*self.capping_) if self.capping_ else target, weights
 
     def _errors(
         self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]

@@ -11,23 +11,23 @@ from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.multiway.rows import (
     NONE,
     OUT_OF_ROOM,
-    Data,
-    Work,
+    Buffers,
+    CodedTable,
     hand_down,
     insert_leaf,
     sort_by_branch,
     weigh,
 )
-from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, Search, Settings, score_columns
+from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, Search, SplitRules, score_columns
 
 GAIN_SLACK = 1e-3  # How far below the average gain C4.5 still looks.
 
 
 @kernel
 def grow(
-    data: Data,
-    settings: Settings,
-    work: Work,
+    data: CodedTable,
+    rules: SplitRules,
+    buffers: Buffers,
     search: Search,
     frames: NDArray[Any],
     nodes: NDArray[Any],
@@ -39,17 +39,17 @@ def grow(
         frame = frames[depth]
         node = nodes[frame.node]
         if frame.cursor == NONE:
-            weigh(data, work, frame)
+            weigh(data, buffers, frame)
             node.weight = frame.weight
-            if _may_split(settings, frame, depth):
-                score_columns(data, settings, work, search, frame, stop)
-                node.column = _choose(settings, search.candidates)
+            if _may_split(rules, frame, depth):
+                score_columns(data, rules, buffers, search, frame, stop)
+                node.column = _choose(rules, search.candidates)
                 if node.column != NONE:
-                    _place_cut(data, settings, node, search.candidates[node.column])
-                    sort_by_branch(data, work, frame, node)
-        if frame.cursor < frame.gaps:
+                    _place_cut(data, rules, node, search.candidates[node.column])
+                    sort_by_branch(data, buffers, frame, node)
+        if frame.cursor < frame.known_end:
             depth += 1
-            code = hand_down(data, work, frame, node, frames[depth])
+            code = hand_down(data, buffers, frame, node, frames[depth])
             if code == OUT_OF_ROOM or used == len(nodes):
                 return OUT_OF_ROOM
             insert_leaf(nodes, frame, used, code)
@@ -57,7 +57,7 @@ def grow(
             used += 1
             continue
         errors = frame.errors_as_leaf if node.first_child == NONE else frame.errors_below
-        if settings.c45 and errors >= frame.errors_as_leaf - 1e-3:
+        if rules.c45 and errors >= frame.errors_as_leaf - 1e-3:
             node.first_child = NONE  # The subtree corrects no training error.
         depth -= 1
         if depth >= 0:
@@ -66,33 +66,33 @@ def grow(
 
 
 @inline
-def _may_split(settings: Settings, frame: Any, depth: int) -> bool:
+def _may_split(rules: SplitRules, frame: Any, depth: int) -> bool:
     mixed = frame.misses > WEIGHT_TOLERANCE * min(1.0, frame.weight)
-    return mixed and frame.weight >= settings.min_split and depth < settings.max_depth
+    return mixed and frame.weight >= rules.min_split and depth < rules.max_depth
 
 
 @inline
-def _choose(settings: Settings, candidates: NDArray[Any]) -> int:
+def _choose(rules: SplitRules, candidates: NDArray[Any]) -> int:
     """ID3: the highest gain. C4.5: the highest gain ratio, given at least the average gain."""
     floor = 0.0
-    if settings.c45:
+    if rules.c45:
         total, count = 0.0, 0
         for column in range(len(candidates)):
-            if settings.averaged[column] and not math.isnan(candidates[column].gain):
+            if rules.averaged[column] and not math.isnan(candidates[column].gain):
                 total += candidates[column].gain
                 count += 1
         floor = total / count - GAIN_SLACK if count else math.inf
     chosen, best = NONE, 0.0
     for column in range(len(candidates)):
         gain = candidates[column].gain
-        score = gain / candidates[column].intrinsic_value if settings.c45 else gain
-        if gain >= floor and score > best + settings.tolerance:
+        score = gain / candidates[column].intrinsic_value if rules.c45 else gain
+        if gain >= floor and score > best + rules.tolerance:
             chosen, best = column, score
     return chosen
 
 
 @inline
-def _place_cut(data: Data, settings: Settings, node: Any, candidate: Any) -> None:
+def _place_cut(data: CodedTable, rules: SplitRules, node: Any, candidate: Any) -> None:
     """ID3 cuts at the midpoint, and C4.5 at the table's largest value that is not above it."""
     start = data.value_start[node.column]
     node.cut = NONE
@@ -112,7 +112,7 @@ def _place_cut(data: Data, settings: Settings, node: Any, candidate: Any) -> Non
         else:
             high = probe
     node.cut, below, above = low, data.values[start + low], data.values[start + high]
-    node.threshold = below if settings.c45 else middle
+    node.threshold = below if rules.c45 else middle
     if data.decimal[node.column]:
         # Between two neighbours in the whole table, so that every training row keeps its side.
         leeway = LEEWAY * (above - below)

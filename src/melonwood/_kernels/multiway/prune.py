@@ -10,8 +10,8 @@ from melonwood._kernels.jit import inline, kernel
 from melonwood._kernels.multiway.rows import (
     NONE,
     OUT_OF_ROOM,
-    Data,
-    Work,
+    Buffers,
+    CodedTable,
     enter,
     hand_down,
     insert_leaf,
@@ -32,9 +32,9 @@ class Pessimism(NamedTuple):
 
 @kernel
 def prune(
-    data: Data,
+    data: CodedTable,
     pessimism: Pessimism,
-    work: Work,
+    buffers: Buffers,
     frames: NDArray[Any],
     nodes: NDArray[Any],
     used: int,
@@ -49,7 +49,7 @@ def prune(
     while depth >= 0 and not stop[0]:
         frame = frames[depth]
         if frame.cursor == NONE:
-            weigh(data, work, frame)
+            weigh(data, buffers, frame)
             frame.errors_as_leaf += frame.price * extra_errors(
                 frame.weight, frame.misses, pessimism
             )
@@ -58,11 +58,11 @@ def prune(
             elif _was_pruned_with_these_rows(nodes[frame.node], frame):
                 frame.errors_below = nodes[frame.node].errors
             else:
-                sort_by_branch(data, work, frame, nodes[frame.node])
+                sort_by_branch(data, buffers, frame, nodes[frame.node])
 
-        if frame.cursor < frame.gaps:
+        if frame.cursor < frame.known_end:
             depth += 1
-            code = hand_down(data, work, frame, nodes[frame.node], frames[depth])
+            code = hand_down(data, buffers, frame, nodes[frame.node], frames[depth])
             if code == OUT_OF_ROOM or used == len(nodes):
                 return OUT_OF_ROOM
             child = next_child(nodes, frame)

@@ -1,7 +1,8 @@
 """What ID3's and C4.5's kernels share: the data, the nodes, and handing rows to branches.
 
-The rows at a node are a range of `Work.rows`, each with a weight, which is a fraction of the
-row's own once it has passed a gap. Frames stand in for recursion, so depth has no limit.
+The rows at a node are a range of `Buffers.rows`, each with a weight, which is a fraction of the
+row's own once a split has met its missing value. Frames stand in for recursion, so depth has no
+limit.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ OUT_OF_ROOM = -2
 RADIX_BITS = 11
 
 # Children are a linked list in order of code, since raising a subtree can fill an empty branch.
-NODE = np.dtype(
+LINKED_NODE = np.dtype(
     [
         ("weight", np.float64),
         ("errors", np.float64),  # Of its subtree, as estimated by pruning.
@@ -34,7 +35,7 @@ FRAME = np.dtype(
     [
         ("node", np.int64),
         ("begin", np.int64),
-        ("gaps", np.int64),  # Where the rows with a gap begin, once they are sorted by branch.
+        ("known_end", np.int64),  # Sorted by branch, the rows with a missing value start here.
         ("end", np.int64),
         ("cursor", np.int64),  # The first row not yet handed to a branch; NONE before sorting.
         ("free", np.int64),  # Rows from here on belong to no frame.
@@ -49,8 +50,8 @@ FRAME = np.dtype(
 )
 
 
-class Data(NamedTuple):
-    codes: NDArray[np.int32]  # Columns by rows: a level, a number's rank, or `sizes` for a gap.
+class CodedTable(NamedTuple):
+    codes: NDArray[np.int32]  # Columns by rows: a level, a number's rank, or `sizes` if missing.
     sizes: NDArray[np.int64]
     values: NDArray[np.float64]  # Each number column's distinct values, from `value_start` on.
     value_start: NDArray[np.int64]  # NONE for a category.
@@ -61,7 +62,7 @@ class Data(NamedTuple):
     prices: NDArray[np.float64]  # For each predicted class, the mean cost of a mistake.
 
 
-class Work(NamedTuple):
+class Buffers(NamedTuple):
     rows: NDArray[np.uint32]
     weights: NDArray[np.float64]
     # A key is a code in its upper half and a position in its lower.
@@ -74,38 +75,38 @@ class Work(NamedTuple):
 @inline
 def enter(frame: Any, node: int, begin: int, end: int, free: int) -> None:
     frame.node, frame.begin, frame.end, frame.free = node, begin, end, free
-    frame.cursor = frame.gaps = frame.child = NONE
+    frame.cursor = frame.known_end = frame.child = NONE
     frame.errors_below = 0.0
 
 
 @inline
-def rows_of(work: Work, frame: Any) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-    return work.rows[frame.begin : frame.end], work.weights[frame.begin : frame.end]
+def rows_of(buffers: Buffers, frame: Any) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    return buffers.rows[frame.begin : frame.end], buffers.weights[frame.begin : frame.end]
 
 
 @inline
-def weigh(data: Data, work: Work, frame: Any) -> None:
+def weigh(data: CodedTable, buffers: Buffers, frame: Any) -> None:
     """Set the frame's weight, and the errors that it would make as a leaf."""
-    rows, weights = rows_of(work, frame)
+    rows, weights = rows_of(buffers, frame)
     weight = largest = 0.0
     for i in range(len(rows)):
-        work.totals[u32(data.classes[rows[i]])] += weights[i]
+        buffers.totals[u32(data.classes[rows[i]])] += weights[i]
         weight += weights[i]
     if len(data.prices):
         frame.weight = weight
-        _decide_by_cost(data, work.totals, frame)
+        _decide_by_cost(data, buffers.totals, frame)
         return
     # The totals are reached by class or by row, whichever there are fewer of.
-    for i in range(min(len(rows), len(work.totals))):
-        label = u32(data.classes[rows[i]] if len(rows) < len(work.totals) else i)
-        largest = max(largest, work.totals[label])
-        work.totals[label] = 0
+    for i in range(min(len(rows), len(buffers.totals))):
+        label = u32(data.classes[rows[i]] if len(rows) < len(buffers.totals) else i)
+        largest = max(largest, buffers.totals[label])
+        buffers.totals[label] = 0
     frame.weight, frame.price = weight, 1.0
     frame.misses = frame.errors_as_leaf = weight - largest
 
 
 @inline
-def _decide_by_cost(data: Data, totals: NDArray[np.float64], frame: Any) -> None:
+def _decide_by_cost(data: CodedTable, totals: NDArray[np.float64], frame: Any) -> None:
     frame.errors_as_leaf = np.inf
     for predicted in range(len(totals)):
         cost = 0.0
@@ -150,8 +151,8 @@ def sort_keys(keys: NDArray[np.int64], bins: NDArray[np.int64], count: int, high
 
 
 @inline
-def _branch_of(data: Data, node: Any, row: int) -> int:
-    """The code of a row's branch. A gap's is higher than any other."""
+def _branch_of(data: CodedTable, node: Any, row: int) -> int:
+    """The code of a row's branch. A missing value's is higher than any other."""
     code = i64(data.codes[u64(node.column), row])
     if node.cut == NONE:
         return code
@@ -159,45 +160,53 @@ def _branch_of(data: Data, node: Any, row: int) -> int:
 
 
 @inline
-def sort_by_branch(data: Data, work: Work, frame: Any, node: Any) -> None:
-    """Order the frame's rows by their branch at `node`, with gaps last."""
-    rows, weights = rows_of(work, frame)
-    gap = data.sizes[node.column] if node.cut == NONE else 2
+def sort_by_branch(data: CodedTable, buffers: Buffers, frame: Any, node: Any) -> None:
+    """Order the frame's rows by their branch at `node`, with missing values last."""
+    rows, weights = rows_of(buffers, frame)
+    missing = data.sizes[node.column] if node.cut == NONE else 2
     for i in range(len(rows)):
-        work.keys[0, i] = _branch_of(data, node, rows[i]) << 32 | i
-    side = sort_keys(work.keys, work.bins, len(rows), gap)
-    keys, spare_rows = work.keys[side], work.keys[1 - side]
+        buffers.keys[0, i] = _branch_of(data, node, rows[i]) << 32 | i
+    side = sort_keys(buffers.keys, buffers.bins, len(rows), missing)
+    keys, spare_rows = buffers.keys[side], buffers.keys[1 - side]
     for i in range(len(rows)):
-        spare_rows[i], work.spare_weights[i] = rows[i], weights[i]
+        spare_rows[i], buffers.spare_weights[i] = rows[i], weights[i]
     known, known_weight = 0, 0.0
     for i in range(len(rows)):
         place = u32(keys[i])
-        rows[i], weights[i] = spare_rows[place], work.spare_weights[place]
-        if keys[i] >> 32 != gap:
+        rows[i], weights[i] = spare_rows[place], buffers.spare_weights[place]
+        if keys[i] >> 32 != missing:
             known += 1
             known_weight += weights[i]
-    frame.cursor, frame.gaps, frame.known_weight = frame.begin, frame.begin + known, known_weight
+    frame.cursor, frame.known_end, frame.known_weight = (
+        frame.begin,
+        frame.begin + known,
+        known_weight,
+    )
 
 
 @inline
-def hand_down(data: Data, work: Work, frame: Any, node: Any, below: Any) -> int:
+def hand_down(data: CodedTable, buffers: Buffers, frame: Any, node: Any, below: Any) -> int:
     """Give the next branch's rows to the frame `below`. Returns its code, or OUT_OF_ROOM."""
     begin = end = frame.cursor
-    code, weight = _branch_of(data, node, work.rows[begin]), 0.0
-    while end < frame.gaps and _branch_of(data, node, work.rows[u64(end)]) == code:
-        weight += work.weights[u64(end)]
+    code, weight = _branch_of(data, node, buffers.rows[begin]), 0.0
+    while end < frame.known_end and _branch_of(data, node, buffers.rows[u64(end)]) == code:
+        weight += buffers.weights[u64(end)]
         end += 1
     frame.cursor = end
     free = frame.free
-    if frame.gaps < frame.end:  # Every branch gets a share of the gaps, so its rows are a copy.
-        if free + end - begin + frame.end - frame.gaps > len(work.rows):
+    if frame.known_end < frame.end:
+        # Every branch gets a fraction of each row with a missing value, so its rows are a copy.
+        if free + end - begin + frame.end - frame.known_end > len(buffers.rows):
             return OUT_OF_ROOM
         for i in range(begin, end):
-            work.rows[free], work.weights[free] = work.rows[i], work.weights[i]
+            buffers.rows[free], buffers.weights[free] = buffers.rows[i], buffers.weights[i]
             free += 1
-        share = weight / frame.known_weight
-        for i in range(frame.gaps, frame.end):
-            work.rows[free], work.weights[free] = work.rows[i], work.weights[i] * share
+        fraction = weight / frame.known_weight
+        for i in range(frame.known_end, frame.end):
+            buffers.rows[free], buffers.weights[free] = (
+                buffers.rows[i],
+                buffers.weights[i] * fraction,
+            )
             free += 1
         begin, end = frame.free, free
     enter(below, i64(NONE), begin, end, free)

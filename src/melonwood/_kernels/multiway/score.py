@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, u32, u64
-from melonwood._kernels.multiway.rows import NONE, Data, Work, rows_of, sort_keys
+from melonwood._kernels.multiway.rows import NONE, Buffers, CodedTable, rows_of, sort_keys
 
 WEIGHT_TOLERANCE = 1e-6
 
@@ -28,7 +28,7 @@ CANDIDATE = np.dtype(
 )
 
 
-class Settings(NamedTuple):
+class SplitRules(NamedTuple):
     c45: bool
     min_split: float
     min_branch: float
@@ -52,33 +52,38 @@ class Search(NamedTuple):
 
 @inline
 def score_columns(
-    data: Data, settings: Settings, work: Work, search: Search, frame: Any, stop: NDArray[np.bool_]
+    data: CodedTable,
+    rules: SplitRules,
+    buffers: Buffers,
+    search: Search,
+    frame: Any,
+    stop: NDArray[np.bool_],
 ) -> None:
-    rows, weights = rows_of(work, frame)
+    rows, weights = rows_of(buffers, frame)
     present = _label_rows(data.classes, rows, search)
     for column in range(len(data.sizes)):
         if stop[0]:
             return
-        codes, gap = data.codes[column], data.sizes[column]
-        if (gap + 1) * present <= 4 * len(rows):
-            filled = _cells_by_table(codes, gap, rows, weights, present, search)
+        codes, missing = data.codes[column], data.sizes[column]
+        if (missing + 1) * present <= 4 * len(rows):
+            filled = _cells_by_table(codes, missing, rows, weights, present, search)
         else:
-            filled = _cells_by_sorting(codes, gap, rows, weights, work, search)
+            filled = _cells_by_sorting(codes, missing, rows, weights, buffers, search)
         candidate = search.candidates[column]
         candidate.gain = math.nan
         if filled == 0 or search.cells[0].code == search.cells[filled - 1].code:
             continue
         known, before = _tally(search, filled, present)
         if data.value_start[column] != NONE:
-            _score_cuts(settings, search, filled, known, before, frame.weight, candidate)
+            _score_cuts(rules, search, filled, known, before, frame.weight, candidate)
         else:
             branches, pairs = _score_levels(
-                settings, search, filled, known, before, frame.weight, candidate
+                rules, search, filled, known, before, frame.weight, candidate
             )
-            if settings.charged[column]:
+            if rules.charged[column]:
                 bits = (branches - 1) * before / known + pairs - branches
-                _charge(settings, candidate, bits / frame.weight)
-            if _too_many_copies(settings, codes, gap, rows, branches):
+                _charge(rules, candidate, bits / frame.weight)
+            if _too_many_copies(rules, codes, missing, rows, branches):
                 candidate.gain = math.nan
 
 
@@ -100,22 +105,22 @@ def _label_rows(classes: NDArray[np.int32], rows: NDArray[np.uint32], search: Se
 @inline
 def _cells_by_table(
     codes: NDArray[np.int32],
-    gap: int,
+    missing: int,
     rows: NDArray[np.uint32],
     weights: NDArray[np.float64],
     present: int,
     search: Search,
 ) -> int:
-    """List the weights of the rows without a gap, in order of code. For columns of few codes."""
+    """List the weights of the known values, in order of code. For columns of few codes."""
     for i in range(len(rows)):
         search.table[u64(codes[rows[i]] * present + search.labels[i])] += weights[i]
     filled = 0
-    for code in range(gap + 1):
+    for code in range(missing + 1):
         for label in range(present):
             at = u64(code * present + label)
             cell = search.cells[u64(filled)]
             cell.code, cell.label, cell.weight = code, label, search.table[at]
-            filled += (search.table[at] > 0) & (code < gap)
+            filled += (search.table[at] > 0) & (code < missing)
             search.table[at] = 0
     return filled
 
@@ -123,23 +128,23 @@ def _cells_by_table(
 @inline
 def _cells_by_sorting(
     codes: NDArray[np.int32],
-    gap: int,
+    missing: int,
     rows: NDArray[np.uint32],
     weights: NDArray[np.float64],
-    work: Work,
+    buffers: Buffers,
     search: Search,
 ) -> int:
     """The same list, with a cell for each row. For columns of many codes."""
     filled = highest = i64(0)
     for i in range(len(rows)):
         code = int(codes[rows[i]])
-        if code != gap:
-            work.keys[0, u64(filled)] = code << 32 | i
+        if code != missing:
+            buffers.keys[0, u64(filled)] = code << 32 | i
             highest = max(highest, code)
             filled += 1
-    side = sort_keys(work.keys, work.bins, filled, highest)
+    side = sort_keys(buffers.keys, buffers.bins, filled, highest)
     for i in range(filled):
-        key, cell = work.keys[side, i], search.cells[i]
+        key, cell = buffers.keys[side, i], search.cells[i]
         cell.code = key >> 32
         cell.label, cell.weight = search.labels[u32(key)], weights[u32(key)]
     return filled
@@ -170,7 +175,7 @@ def _tally(search: Search, filled: int, present: int) -> tuple[float, float]:
 
 @inline
 def _score_cuts(
-    settings: Settings,
+    rules: SplitRules,
     search: Search,
     filled: int,
     known: float,
@@ -178,8 +183,8 @@ def _score_cuts(
     weight: float,
     candidate: Any,
 ) -> None:
-    least, tenth = settings.min_branch, 0.1 * known / settings.class_count
-    if settings.c45 and tenth > least + WEIGHT_TOLERANCE:
+    least, tenth = rules.min_branch, 0.1 * known / rules.class_count
+    if rules.c45 and tenth > least + WEIGHT_TOLERANCE:
         least = min(tenth, 25.0) - WEIGHT_TOLERANCE
     terms = _w_log_w(search, known) - before
     left = best = best_left = 0.0
@@ -198,19 +203,19 @@ def _score_cuts(
         if cell.code != search.cells[i + 1].code and left >= least:
             cuts += 1
             fall = before + terms - _w_log_w(search, left) - _w_log_w(search, known - left)
-            if fall > best + settings.tolerance * weight:
+            if fall > best + rules.tolerance * weight:
                 best, best_left = fall, left
                 candidate.low, candidate.high = cell.code, search.cells[i + 1].code
-    if settings.c45 and cuts:
+    if rules.c45 and cuts:
         best -= math.log2(cuts)  # What it costs to say which cut was taken.
-    if best > settings.tolerance * weight:
+    if best > rules.tolerance * weight:
         sizes = _w_log_w(search, best_left) + _w_log_w(search, known - best_left)
         _record(search, candidate, best, sizes, known, weight)
 
 
 @inline
 def _score_levels(
-    settings: Settings,
+    rules: SplitRules,
     search: Search,
     filled: int,
     known: float,
@@ -232,7 +237,7 @@ def _score_levels(
             terms += _w_log_w(search, search.sides[search.cells[i].label].left)
             search.sides[search.cells[i].label].left = 0
         sizes += _w_log_w(search, size)
-        large += size >= settings.min_branch
+        large += size >= rules.min_branch
         begin, branches = end, branches + 1
     if large >= 2:
         _record(search, candidate, max(0.0, before + terms - sizes), sizes, known, weight)
@@ -240,12 +245,12 @@ def _score_levels(
 
 
 @inline
-def _charge(settings: Settings, candidate: Any, cost: float) -> None:
+def _charge(rules: SplitRules, candidate: Any, cost: float) -> None:
     """Take off what it costs to name each branch's classes, which covers the gain by chance."""
     if candidate.gain > cost:
         candidate.gain -= cost
     else:  # ID3 grows while there is any gain, so there it stays as a last resort.
-        candidate.gain *= math.nan if settings.c45 else 1e-6
+        candidate.gain *= math.nan if rules.c45 else 1e-6
 
 
 @inline
@@ -253,19 +258,23 @@ def _record(
     search: Search, candidate: Any, fall: float, sizes: float, known: float, weight: float
 ) -> None:
     candidate.gain = fall / weight
-    gaps = _w_log_w(search, weight - known)
-    candidate.intrinsic_value = (_w_log_w(search, weight) - sizes - gaps) / weight
+    unknown = _w_log_w(search, weight - known)
+    candidate.intrinsic_value = (_w_log_w(search, weight) - sizes - unknown) / weight
 
 
 @inline
 def _too_many_copies(
-    settings: Settings, codes: NDArray[np.int32], gap: int, rows: NDArray[np.uint32], branches: int
+    rules: SplitRules,
+    codes: NDArray[np.int32],
+    missing: int,
+    rows: NDArray[np.uint32],
+    branches: int,
 ) -> bool:
-    """Whether copying the gaps to every branch would make the work quadratic."""
-    allowed = max(settings.max_copies, 32 * len(rows))
+    """Whether copying the missing values to every branch would make the work quadratic."""
+    allowed = max(rules.max_copies, 32 * len(rows))
     if branches * len(rows) <= allowed:
         return False
-    gaps = 0
+    copied = 0
     for i in range(len(rows)):
-        gaps += codes[rows[i]] == gap
-    return branches * gaps > allowed
+        copied += codes[rows[i]] == missing
+    return branches * copied > allowed

@@ -18,16 +18,19 @@ class Condition:
 
     position: int
     column: Column
-    gaps: bool  # Whether a gap meets it.
-    says_gaps: bool  # Whether that is worth a reader's attention.
+    missing: bool  # Whether a missing value meets it.
+    says_missing: bool  # Whether that is worth a reader's attention.
     low: float | None = None
     high: float | None = None
     levels: frozenset[int] | None = None
     negated: bool = False
 
     def __and__(self, other: "Condition") -> "Condition":
-        gaps, says_gaps = self.gaps and other.gaps, self.says_gaps or other.says_gaps
-        both = partial(Condition, self.position, self.column, gaps, says_gaps)
+        missing, says_missing = (
+            self.missing and other.missing,
+            self.says_missing or other.says_missing,
+        )
+        both = partial(Condition, self.position, self.column, missing, says_missing)
         if self.levels is None or other.levels is None:
             lows = [low for low in (self.low, other.low) if low is not None]
             highs = [high for high in (self.high, other.high) if high is not None]
@@ -46,13 +49,13 @@ class Condition:
 
     def __invert__(self) -> "Condition":
         assert self.levels is not None
-        return replace(self, gaps=not self.gaps, negated=not self.negated)
+        return replace(self, missing=not self.missing, negated=not self.negated)
 
     def as_levels(self) -> "Condition":
         """A cut of an ordered category as a set. An unknown level is missing, and goes so."""
         met = self.holds(np.arange(len(self.column.levels)))
-        levels = frozenset(np.flatnonzero(met != self.gaps).tolist())
-        return replace(self, low=None, high=None, levels=levels, negated=self.gaps)
+        levels = frozenset(np.flatnonzero(met != self.missing).tolist())
+        return replace(self, low=None, high=None, levels=levels, negated=self.missing)
 
     def holds(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
         """Which encoded cells meet it."""
@@ -62,22 +65,22 @@ class Condition:
         else:
             met = cells <= (math.inf if self.high is None else self.high)
             met &= self.low is None or cells > self.low
-        return np.where(np.isnan(cells), self.gaps, met)
+        return np.where(np.isnan(cells), self.missing, met)
 
     def wording(self, exact: bool = True, most_levels: int | None = None) -> str:
         """In words. Unless `exact`, a threshold loses the digits that are rounding noise."""
         name = printable(self.column.name)
-        if self.only_gaps:
+        if self.only_missing:
             return f"{name} is missing"
         if self.negated and len(self.levels or ()) == self._known_levels:
-            return f"{name} is {'missing' if self.gaps else 'a new value'}"
+            return f"{name} is {'missing' if self.missing else 'a new value'}"
         if self.any_value:
-            return f"{name} is anything" if self.gaps else f"{name} is not missing"
+            return f"{name} is anything" if self.missing else f"{name} is not missing"
         test = self._bounds(name, exact) if self.levels is None else self._set(name, most_levels)
-        return f"{test} or missing" if self.gaps and self.says_gaps else test
+        return f"{test} or missing" if self.missing and self.says_missing else test
 
     @property
-    def only_gaps(self) -> bool:
+    def only_missing(self) -> bool:
         if self.levels is not None:
             return not self.levels and not self.negated
         return self.low is not None and self.low >= (math.inf if self.high is None else self.high)

@@ -27,8 +27,8 @@ class Predicates:
         condition = condition.as_levels() if self.column.ordered else condition
         nan = self._is_nan
         missing = f"{self._name} IS NULL" + (f" OR {nan}" if nan else "")
-        if condition.only_gaps:
-            return missing if condition.gaps else "1 = 0"
+        if condition.only_missing:
+            return missing if condition.missing else "1 = 0"
         if condition.any_value:
             test = f"{self._name} IS NOT NULL"
         elif condition.levels is not None:
@@ -37,7 +37,7 @@ class Predicates:
             above = condition.low is not None
             test = self._beside(condition.low if above else condition.high, above)
         nan_meets_it = condition.any_value or condition.low is not None
-        if condition.gaps:
+        if condition.missing:
             return f"{test} OR {self._name} IS NULL" if nan_meets_it else f"{test} OR {missing}"
         return f"{test} AND NOT ({nan})" if nan and nan_meets_it else test
 

@@ -28,12 +28,13 @@ class Rule(Result):
     conditions : tuple of Condition
         At most one for each column.
     prediction : class label or float
+        What the tree predicts for such a row.
     support : float
         The number of training rows that reach the leaf, or their weight.
     coverage : float
-        `support` as a share of all training rows.
+        `support` as a fraction of all training rows.
     confidence : float or None
-        The share of `support` that is of the predicted class; None for a number. A rule with no
+        The fraction of `support` that is of the predicted class; None for a number. A rule with no
         support has its parent's.
     leaf : int
         The leaf's number, as `apply` gives it. For merged leaves, that of the node above them.
@@ -48,6 +49,7 @@ class Rule(Result):
 
     @property
     def premise(self) -> str:
+        """The conditions in words."""
         texts = [str(condition) for condition in self.conditions]
         if len(texts) > 1:
             texts = [f"({text})" if text.endswith(" or missing") else text for text in texts]
@@ -67,8 +69,18 @@ class Rulebook(Result):
     Attributes
     ----------
     rules : tuple of Rule
+        In the order in which `to_text` lists their leaves.
     notes : tuple of str
         How to read the figures, and where the rules or their wording can differ from the model.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> rules = mw.DecisionTreeClassifier().fit([[1], [2], [3]], ["no", "no", "yes"]).to_rules()
+    >>> [rule.premise for rule in rules]
+    ['x0 <= 2.5', 'x0 > 2.5']
+    >>> rules.predict([[7]]).tolist()
+    ['yes']
     """
 
     rules: tuple[Rule, ...]
@@ -99,7 +111,16 @@ class Rulebook(Result):
         return plain({"rules": self.table, "notes": self.notes})
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict from the rules' conditions alone, as a check on them. The tree is faster."""
+        """Predict from the rules' conditions alone, as a check on them. The tree is faster.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         matrix = self._schema.encode(X)
         met = np.zeros(len(matrix), np.intp)
         for number, rule in enumerate(self.rules):

@@ -86,7 +86,7 @@ def _distinct_branches(view: View, node: int, results: list[Any]) -> list[Branch
 
     def rank(branch: Branch) -> tuple[int, bool, bool]:
         size = 1 if view.is_leaf(branch.node) else view.leaves_under[branch.node]
-        return size, branch.condition.negated, branch.condition.gaps
+        return size, branch.condition.negated, branch.condition.missing
 
     last = max(branches, key=rank)
     return [*(branch for branch in branches if branch is not last), last]

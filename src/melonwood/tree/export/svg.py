@@ -21,7 +21,7 @@ MAX_LEAVES = 40
 _CELL = 7.4  # A Latin letter's width, generously. A Chinese character takes two cells.
 _MOST_CELLS = 44
 _MOST_DEPTH = 12
-_HEIGHT, _PITCH, _GAP, _PAD, _MARGIN = 54, 62, 34, 9, 12
+_HEIGHT, _PITCH, _SPACE, _PAD, _MARGIN = 54, 62, 34, 9, 12
 
 
 class Svg(str):
@@ -58,9 +58,9 @@ def draw(view: View, max_depth: float, max_leaves: int = MAX_LEAVES) -> Svg:
     widths = [0.0] * (1 + max(box.depth for box in boxes))
     for box in boxes:
         widths[box.depth] = max(widths[box.depth], box.width)
-    lefts = list(itertools.accumulate((width + _GAP for width in widths), initial=_MARGIN))
+    lefts = list(itertools.accumulate((width + _SPACE for width in widths), initial=_MARGIN))
     colours = _class_colours(view)
-    legend, width, top = _legend(view, colours, lefts[-1] - _GAP + _MARGIN)
+    legend, width, top = _legend(view, colours, lefts[-1] - _SPACE + _MARGIN)
     height = _stack(boxes, top) + _MARGIN
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
@@ -166,11 +166,11 @@ def _legend(view: View, colours: list[str], width: float) -> tuple[list[str], fl
 
 
 def _edge(view: View, x: float, parent: _Box, child: _Box) -> str:
-    start, end, middle = parent.y + _HEIGHT / 2, child.y + _HEIGHT / 2, x + _GAP / 2
+    start, end, middle = parent.y + _HEIGHT / 2, child.y + _HEIGHT / 2, x + _SPACE / 2
     thickness = 1 + 7 * child.weight / view.tree.weight[0]
     return (
         f'<path d="M{x:.1f} {start:.1f}C{middle:.1f} {start:.1f} {middle:.1f} {end:.1f} '
-        f'{x + _GAP:.1f} {end:.1f}" fill="none" stroke="{_GREY}" stroke-width="{thickness:.1f}"/>'
+        f'{x + _SPACE:.1f} {end:.1f}" fill="none" stroke="{_GREY}" stroke-width="{thickness:.1f}"/>'
     )
 
 
@@ -193,23 +193,23 @@ def _box(view: View, box: _Box, x: float, width: float, colours: list[str]) -> l
 
 
 def _bar(view: View, node: int, width: float, colours: list[str]) -> list[str]:
-    """The node's class shares, or its mean within the range of all nodes' means."""
+    """The node's class probabilities, or its mean within the range of all nodes' means."""
     value = view.tree.value
     if view.tree.weight[node] == 0:
         return []
     if view.classes is None:
-        share = (value[node, 0] - value.min()) / (np.ptp(value) or 1)
-        shares = {_COLOURS[0]: share, "#dfe3e8": 1 - share}
+        part = (value[node, 0] - value.min()) / (np.ptp(value) or 1)
+        widths = {_COLOURS[0]: part, "#dfe3e8": 1 - part}
     else:
-        shares = dict.fromkeys([*_COLOURS, _GREY], 0.0)
-        for colour, share in zip(colours, value[node], strict=True):
-            shares[colour] += share
-    starts = itertools.accumulate(shares.values(), initial=0.0)
+        widths = dict.fromkeys([*_COLOURS, _GREY], 0.0)
+        for colour, part in zip(colours, value[node], strict=True):
+            widths[colour] += part
+    starts = itertools.accumulate(widths.values(), initial=0.0)
     return [
-        f'<rect x="{_PAD + start * width:.1f}" y="42" width="{share * width:.1f}" height="6" '
+        f'<rect x="{_PAD + start * width:.1f}" y="42" width="{part * width:.1f}" height="6" '
         f'fill="{colour}"/>'
-        for (colour, share), start in zip(shares.items(), starts, strict=False)
-        if share > 0
+        for (colour, part), start in zip(widths.items(), starts, strict=False)
+        if part > 0
     ]
 
 

@@ -18,8 +18,9 @@ _MOST_EMPTY_LEAVES = 50
 
 BY_COST = "Each leaf gives the class of least expected cost, not the most common one."
 MIXING_NOTE = (
-    "At a gap or an unseen category the model mixes all branches by their training weight. "
-    "This export follows one branch, so it can differ from the model on such rows, and only those."
+    "At a missing value or an unseen category the model mixes all branches by their training "
+    "weight. This export follows one branch, so it can differ from the model on such rows, and "
+    "only those."
 )
 
 
@@ -37,12 +38,12 @@ class Visit(NamedTuple):
     def wording(self, most_levels: int | None = None) -> str:
         if self.condition is None:
             return "all rows"
-        # The path's condition leaves out the categories and gaps that went another way further up.
+        # The path's condition leaves out the values that went another way further up.
         shown, merged = self.condition, self.path[self.condition.position]
         if merged.levels is not None:
             shown = merged
-        elif shown.gaps != merged.gaps:
-            shown = replace(shown, gaps=merged.gaps)
+        elif shown.missing != merged.missing:
+            shown = replace(shown, missing=merged.missing)
         return shown.wording(exact=False, most_levels=most_levels)
 
 
@@ -130,7 +131,7 @@ class View:
         return self.tree.column[node] == LEAF if self.joined is None else self.joined[node]
 
     def confidence(self, node: int) -> float | None:
-        """The share of the node's training weight that is of the class that it predicts."""
+        """The node's probability of the class that it predicts."""
         if self.winners is None:
             return None
         return float(self.tree.value[node, self.winners[self._deciding[node]]])
@@ -172,20 +173,23 @@ class View:
         children, position = tree.children(node), int(tree.column[node])
         column, heaviest = self.schema.columns[position], tree.heaviest_branch[node]
         mixed = tree.missing_branch[node] == MIXED
-        takes_gaps = children[heaviest if mixed else tree.missing_branch[node]]
-        says_gaps = not mixed and (column.missing != "none" or takes_gaps != children[heaviest])
+        takes_missing = children[heaviest if mixed else tree.missing_branch[node]]
+        says_missing = not mixed and (
+            column.missing != "none" or takes_missing != children[heaviest]
+        )
 
         def branch(child: int, **test: Any) -> Branch:
             return Branch(
-                child, Condition(position, column, child == takes_gaps, says_gaps, **test)
+                child, Condition(position, column, child == takes_missing, says_missing, **test)
             )
 
         threshold = float(tree.threshold[node])
         if tree.level_start[node] < tree.level_start[node + 1]:
-            groups, rest = self._level_groups(node, takes_gaps)
+            groups, rest = self._level_groups(node, takes_missing)
         elif column.kind == "boolean" and threshold < 1:
             groups, rest = [(children[0], [0]), (children[1], [1])], None
-        elif column.kind == "boolean":  # Gaps alone. Levels merge with levels, but not with bounds.
+        elif column.kind == "boolean":
+            # It sets missing values apart. Levels merge with levels, but not with bounds.
             groups, rest = [(children[0], [0, 1]), (children[1], [])], children[0]
         else:
             return [branch(children[0], high=threshold), branch(children[1], low=threshold)]
@@ -198,7 +202,7 @@ class View:
         ]
 
     def _level_groups(
-        self, node: int, takes_gaps: int
+        self, node: int, takes_missing: int
     ) -> tuple[list[tuple[int, list[int]]], int | None]:
         """Each branch's child and levels, and the child that also takes all other values."""
         tree, children = self.tree, self.tree.children(node)
@@ -209,12 +213,12 @@ class View:
             groups[branch][1].append(level)
         if tree.weight[children[-1]] > 0:
             is_boolean = self.schema.columns[tree.column[node]].kind == "boolean"
-            return groups, None if is_boolean else takes_gaps
+            return groups, None if is_boolean else takes_missing
         known = int(self.schema.level_counts[tree.column[node]])
         if known - len(levels) > _MOST_EMPTY_LEAVES:
             return groups, children[-1]
         groups[-1:] = [(children[-1], [level]) for level in set(range(known)) - set(levels)]
-        return sorted(groups, key=lambda group: group[1]), takes_gaps
+        return sorted(groups, key=lambda group: group[1]), takes_missing
 
 
 def figure_text(number: float, digits: int) -> str:
