@@ -79,10 +79,10 @@ def test_divergence_and_cross_entropy():
     assert info.kl_divergence({"a": 1, "b": 3}, pd.Series({"b": 3, "a": 1})) == 0
 
 
-def test_shares_that_could_be_labels_are_not_guessed_in_silence():
+def test_probabilities_that_could_be_labels_are_not_guessed_in_silence():
     assert info.entropy({"a": 1.0, "b": 0.0}) == info.gini({"a": 3}) == 0
     assert info.entropy([1, 0]) == 1
-    with pytest.warns(UserWarning, match="labels or shares"):
+    with pytest.warns(UserWarning, match="labels or probabilities"):
         assert info.entropy([1.0, 0.0]) == 1
     counts = pd.Series(list("abbb")).value_counts()
     with pytest.warns(UserWarning, match="value_counts"):
