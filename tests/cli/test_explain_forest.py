@@ -70,6 +70,12 @@ def test_other_files_are_never_called_out_of_bag(run, fit):
     assert "Found no target" in run("explain", "m.melon", "new.csv").err
 
 
+def test_a_model_without_its_targets_name_asks_for_it(run, credit):
+    mw.save(mw.BaggingClassifier(n_estimators=3).fit(credit[0], credit[1].to_numpy()), "m.melon")
+    assert "Give --target" in run("explain", "m.melon", "credit.csv").err
+    assert explained(run, "credit.csv", "--target", "Status")["rows"] == "out_of_bag"
+
+
 def test_wrapped_forests(run, fit):
     fit("credit.csv", "Status", "--cost", "fn=5,fp=1", "--positive", "good")
     result = explained(run, "credit.csv")

@@ -5,15 +5,14 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
 import melonwood as mw
-from melonwood.insight import inspected as subject
-from melonwood.insight import mapping, suspects
+from melonwood.insight import mapping, proximity, suspects
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that small tables go in several pieces, as large ones do."""
-    monkeypatch.setattr(subject, "_BLOCK_LEAVES", 500)
-    monkeypatch.setattr(suspects, "_WAVE_PAIRS", 700)
+    monkeypatch.setattr(proximity, "_BLOCK_LEAVES", 500)
+    monkeypatch.setattr(suspects, "_BATCH_PAIRS", 700)
 
 
 def same_leaf(forest, X):

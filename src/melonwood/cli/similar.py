@@ -34,15 +34,15 @@ def similar(
 
     Proximity is the share of the trees in which two rows reach the same leaf.
     """
+    from melonwood._routing import learner_of
     from melonwood.cli.inputs import columns, read_file
+    from melonwood.ensemble.forest_base import Forest
     from melonwood.insight import proximity
-    from melonwood.insight.inspected import forest_in
     from melonwood.storage import load
 
-    loaded = load(model)
-    if (forest := forest_in(loaded)) is None:
+    if not isinstance(forest := learner_of(load(model)), Forest):
         raise InputError(
-            f"{model} holds a {type(loaded).__name__}, but similar needs a forest. "
+            f"{model} holds a {type(forest).__name__}, but similar needs a forest. "
             "Train one with melonwood fit --model forest."
         )
     table, _ = read_file(file, reading, schema=forest.schema_)

@@ -1,1 +1,1 @@
-"""What a fitted forest can tell: which columns matter and how, and which rows are alike."""
+"""What a fitted model can tell: which columns matter and how, and which rows are alike."""

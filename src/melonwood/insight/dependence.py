@@ -1,15 +1,16 @@
-"""How a forest's answer moves with one column."""
+"""How a model's prediction moves with one column."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import inspection
-from sklearn.base import BaseEstimator, RegressorMixin
 
+from melonwood._model.links import Numbers
+from melonwood._model.wrapper import take_as_given
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
-from melonwood.insight.inspected import InspectedModel, Numbers
+from melonwood.data.schema import Schema
+from melonwood.insight.inspected import InspectedModel, with_cells
 
 _MOST_ROWS = 1_000
 _MOST_VALUES = 30
@@ -19,15 +20,15 @@ _MOST_LEVELS = 50
 def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     """The mean prediction when every row is given the same value in one column.
 
-    This is scikit-learn's `partial_dependence`, for columns that may hold text, dates and gaps. It
-    averages over a sample of up to 1,000 rows.
+    The column may hold text, dates and missing values. The mean is over a sample of up to 1,000
+    rows.
 
     Parameters
     ----------
-    forest : RandomForestClassifier or RandomForestRegressor
-        Fitted. It may be wrapped in `CostSensitive` or `Rebalanced`.
-    X : array or table
-        Any rows like those that the forest will meet.
+    forest : classifier or regressor
+        Any of melonwood's, fitted, and alone or inside `CostSensitive` or `Rebalanced`.
+    X : array or table of shape (n_rows, n_columns)
+        Any rows like those that the model will meet.
     column : str or int
         A name or a position.
 
@@ -37,30 +38,45 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
         Indexed by the column's values: up to 30 that leave out the extremes, or its
         categories. It has each class's probability, or one column, `prediction`. Of more than 50
         categories the commonest are kept, and `attrs["left_out"]` counts the rest.
+
+    References
+    ----------
+    J. H. Friedman, "Greedy function approximation: a gradient boosting machine", Annals of
+    Statistics 29, 2001.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> model = mw.DecisionTreeClassifier().fit(X, y)
+    >>> mw.partial_dependence(model, X, 0)["high"].iloc[[0, -1]].tolist()
+    [0.0, 1.0]
     """
-    subject = InspectedModel.of(forest)
-    matrix, schema = subject.encode(X), subject.forest.schema_
+    inspected = InspectedModel(forest)
+    matrix, schema = inspected.encode(X), forest.schema_
     if isinstance(column, int | np.integer) and 0 <= column < len(schema.names):
         position = int(column)
     else:
         (position,) = locate([column], schema.names)
-    described = schema.columns[position]
-    values, left_out = _grid(described, matrix[:, position])
-    names = ["prediction"] if subject.classes is None else pd.Index(subject.classes, name="class")
-    if not len(values):  # Only gaps
-        return pd.DataFrame(index=pd.Index([], name=described.name), columns=names, dtype=float)
-    sample = np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS]
-    means = inspection.partial_dependence(
-        _OnEncodedRows(subject),
-        matrix[sample].astype(np.float64),
-        [position],
-        custom_values={position: values},
-        method="brute",
-    )["average"]
+    if getattr(inspected.learner, "shares_encoding_", True):
+        described, codes = schema.columns[position], matrix[:, position]
+    else:  # The members read the table themselves, so the schema holds only its names.
+        learnt, encoded = Schema.learn_and_encode(pd.DataFrame(matrix).iloc[:, [position]], None, 1)
+        described, codes = learnt.columns[0], encoded[:, 0]
+    values, left_out = _grid(described, codes)
+    names = (
+        ["prediction"] if inspected.classes is None else pd.Index(inspected.classes, name="class")
+    )
+    sample = take_as_given(matrix, np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS])
+    donors = (np.full(len(sample), np.argmax(codes == value)) for value in values)
+    means = [
+        inspected.predict(with_cells(sample, position, matrix, rows)).mean(axis=0)
+        for rows in donors
+    ]
     cells: Any = [described.decode(value) for value in values]
     if described.kind in ("category", "boolean"):
         cells = pd.Categorical(cells, cells if described.ordered else None, described.ordered)
-    table = pd.DataFrame(means.T, pd.Index(cells, name=described.name), names)
+    table = pd.DataFrame(means, pd.Index(cells, name=schema.names[position]), names, float)
     table.attrs["left_out"] = left_out
     return table
 
@@ -74,24 +90,7 @@ def _grid(column: Column, cells: Any) -> tuple[Numbers, int]:
         return commonest, len(values) - len(commonest)
     if len(values) <= _MOST_VALUES:
         return values, 0
-    shares = np.linspace(0.02, 0.98, _MOST_VALUES)
+    levels = np.linspace(0.02, 0.98, _MOST_VALUES)
     # A value that most rows have, such as 0, is not to take most of the points.
     weights = np.minimum(counts, np.ceil(2 * len(values) / _MOST_VALUES * np.median(counts)))
-    return np.unique(np.quantile(values, shares, method="inverted_cdf", weights=weights)), 0
-
-
-class _OnEncodedRows(RegressorMixin, BaseEstimator):
-    """A model as scikit-learn can vary it: numbers in, and an output for each class."""
-
-    def __init__(self, subject: InspectedModel) -> None:
-        self.subject = subject
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
-
-    def fit(self, X: Any, y: Any) -> "_OnEncodedRows":
-        return self
-
-    def predict(self, X: Numbers) -> Numbers:
-        trees = self.subject.forest.trees_
-        return self.subject.answers(trees.totals(X, self.subject.threads), len(trees))
+    return np.unique(np.quantile(values, levels, method="inverted_cdf", weights=weights)), 0

@@ -1,35 +1,24 @@
-"""The forest inside a model, and the rows that it is questioned on."""
+"""A fitted model, and the rows that it is inspected on."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
 
 from melonwood._errors import InputError, InputTypeError
-from melonwood._model.calibration import Calibration
-from melonwood._model.estimator import check_choice
-from melonwood._threads import slices, thread_count
+from melonwood._model.estimator import Model, check_choice
+from melonwood._model.links import Numbers
+from melonwood._routing import learner_of, unwrap
+from melonwood._threads import thread_count
+from melonwood.data.learnt import overlap_with
 from melonwood.data.names import locate
-from melonwood.data.schema import Matrix
+from melonwood.data.tables import as_table
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest
-from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.imbalance.rebalanced import Rebalanced
-from melonwood.metrics import Costs
-
-Numbers = NDArray[np.float64]
-
-_BITS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
-_BLOCK_LEAVES = 1 << 20
-
-
-def forest_in(model: Any) -> Forest | None:
-    """The forest that `model` is or wraps, if any."""
-    while isinstance(model, CostSensitive | Rebalanced):
-        model = model._fitted_inner()
-    return model if isinstance(model, Forest) else None
 
 
 def encode_truth(y: Any, classes: NDArray[Any] | None, rows: int) -> NDArray[Any]:
@@ -45,105 +34,94 @@ def encode_truth(y: Any, classes: NDArray[Any] | None, rows: int) -> NDArray[Any
     return np.array(positions, np.intp)[codes]
 
 
-@dataclass(frozen=True, eq=False)
+def with_cells(table: Any, column: int, source: Any, rows: NDArray[np.intp]) -> Any:
+    """A copy of an encoded `table`, whose `column` holds that of `source` at `rows`."""
+    table = table.copy()
+    if isinstance(table, np.ndarray):
+        table[:, column] = source[rows, column]
+    else:
+        table.isetitem(column, source.iloc[rows, column].array)
+    return table
+
+
 class InspectedModel:
-    """A fitted forest, with what its wrappers do to its answers."""
+    """A fitted classifier or regressor that follows the `Model` protocol, wrapped or not."""
 
-    forest: Forest
-    calibrations: tuple[Calibration, ...]  # Innermost first
-    costs: Costs | None
-
-    @classmethod
-    def of(cls, model: Any) -> "InspectedModel":
-        forest = forest_in(model)
-        if forest is None:
-            kind = type(model)
+    def __init__(self, model: Any) -> None:
+        self.model, self.learner = model, learner_of(model)
+        if hasattr(self.learner, "raw_score"):
+            check_is_fitted(self.learner)
+        if not (isinstance(model, Model) and (is_classifier(model) or is_regressor(model))):
             raise InputTypeError(
-                "This needs melonwood's RandomForestClassifier or RandomForestRegressor, alone or "
-                f"inside CostSensitive or Rebalanced, not a {kind.__name__} from "
-                f"{kind.__module__.partition('.')[0]}."
+                "This needs one of melonwood's classifiers or regressors, alone or inside "
+                f"CostSensitive or Rebalanced, not a {type(self.learner).__name__} from "
+                f"{type(self.learner).__module__.partition('.')[0]}."
             )
-        forest._require_fitted()
-        costs = model.costs_ if isinstance(model, CostSensitive) else None
-        calibrations: list[Calibration] = []
-        while model is not forest:
-            if isinstance(model, Rebalanced):
-                calibrations.insert(0, model.calibration_)
-            model = model.estimator_
-        return cls(forest, tuple(calibrations), costs)
+        self.classes: NDArray[Any] | None = getattr(model, "classes_", None)
+        self.costs = getattr(model, "costs_", None)
+        self.bags: Bags | None = getattr(self.learner, "bags_", None)
+        self.threads = thread_count(getattr(self.learner, "n_jobs", 1))
+        self.is_resampled = any(isinstance(layer, Rebalanced) for layer in unwrap(model))
 
     @property
-    def classes(self) -> NDArray[Any] | None:
-        return getattr(self.forest, "classes_", None)
+    def forest(self) -> Forest:
+        if not isinstance(self.learner, Forest):
+            raise InputTypeError(f"This needs a forest, not a {type(self.learner).__name__}.")
+        return self.learner
 
-    @property
-    def threads(self) -> int:
-        return thread_count(self.forest.n_jobs)
+    def encode(self, X: Any) -> Any:
+        """A matrix; or a pandas table, for a bagging whose members read it themselves."""
+        return as_table(self.model.encode(X))
 
-    @property
-    def bags(self) -> Bags:
-        if self.forest.bags_ is None:
-            raise InputError(
-                "This forest was grown on a cluster, and does not know which rows each tree saw. "
-                'In Python, pass rows that it has never seen, with rows="held_out".'
-            )
-        return self.forest.bags_
+    def predict(self, matrix: Any) -> Numbers:
+        """The predictions or probabilities for encoded rows."""
+        return self.model.link.apply(self.model.raw_score(matrix))
 
-    def encode(self, X: Any) -> Matrix:
-        return self.forest.encode(X)
+    def is_out_of_bag(self, matrix: Any, rows: str = "auto") -> bool:
+        """Whether these rows are to be scored out of bag, rather than as held out.
 
-    def answers(self, totals: Numbers, votes: Any) -> Numbers:
-        """The model's numbers or probabilities, from sums of `votes` leaves."""
-        answers = self.forest.link.apply(totals / votes)
-        for calibration in self.calibrations:
-            answers = calibration.apply(answers)
-        return answers
-
-    def is_out_of_bag(self, matrix: Matrix, rows: str = "auto") -> bool:
-        """Whether these rows are to be judged out of bag, rather than by all trees as held out.
-
-        Raises ValueError for rows that are neither, since a tree is right for the wrong reasons on
-        rows that it has seen.
+        Raises InputError for rows that are neither, since a model is right for the wrong reasons
+        on rows that it has seen.
         """
         check_choice("rows", rows, ["auto", "out_of_bag", "held_out"])
         if rows == "held_out":
             return False
-        bags, training = self.bags, self.forest.fingerprint_
-        assert training is not None
-        if training.matches(matrix):
+        bags, fingerprint = self.bags, getattr(self.learner, "fingerprint_", None)
+        is_training = fingerprint.matches(matrix) if fingerprint else self._repeats_fit(matrix)
+        if bags and is_training:
             if not bags.replace and bags.draws == bags.units:
                 raise InputError(
                     "These are the training rows, and with bootstrap=False every tree saw them "
                     "all, so none is out of bag. Pass held-out rows."
                 )
             return True
-        if rows == "auto" and not training.overlaps(matrix):
-            return False
-        if self.calibrations:
+        if rows == "auto" and not fingerprint:
             raise InputError(
-                "The forest was trained on resampled rows, so these are not out of bag, and rows "
-                "that it learnt from are not held out. Pass rows that the model has never seen."
+                "This model cannot tell its training rows from others. In Python, pass rows that "
+                'it has never seen, with rows="held_out".'
             )
-        problem = (
-            "Many of these rows are training rows, so they are not held out, yet to be out of bag"
-            if rows == "auto"
-            else "These rows are not out of bag:"
-        )
+        if rows == "auto" and not (is_training or self._overlaps(matrix)):
+            return False
+        problem = "These rows are not out of bag"
+        if rows == "auto":
+            problem = "Many of these rows are training rows, so they are not held out"
+        if self.is_resampled or not bags:
+            why = "was trained on resampled rows" if self.is_resampled else "keeps no bags"
+            raise InputError(f"{problem}. The model {why}, so it needs rows that it never saw.")
         raise InputError(
-            f"{problem} they must be the forest's {bags.rows:,} training rows, unchanged and in "
-            "the same order. Pass exactly those"
-            + (", or rows that the forest has never seen." if rows == "auto" else ".")
+            f"{problem}. Pass the {bags.rows:,} training rows, unchanged and in the same order"
+            + (", or rows that the model has never seen." if rows == "auto" else ".")
         )
 
-    def packed_bags(self) -> NDArray[np.uint8]:
-        """Training rows by trees, eight to a byte: whether the tree saw the row."""
-        bags = self.bags
-        packed = np.empty((-(-len(bags.seeds) // 8), bags.rows), np.uint8)
-        for byte, bits in enumerate(packed):
-            seen = bags.counts(slice(8 * byte, 8 * byte + 8)) > 0
-            bits[:] = np.einsum("t,tr->r", _BITS[: len(seen)], seen.view(np.uint8))
-        return packed.T
+    def _overlaps(self, matrix: Any) -> bool:
+        """The fingerprint holds a sample of the training rows. The command records more."""
+        if overlap := overlap_with(self.model):
+            overlap.add(matrix)
+        return bool(overlap and overlap.share()) or self.learner.fingerprint_.overlaps(matrix)
 
-    def row_blocks(self, rows: int, most: float = np.inf) -> list[slice]:
-        """Runs of at `most` so many rows, whose leaves in all the trees take little memory."""
-        return slices(rows, max(1, int(min(most, _BLOCK_LEAVES / len(self.forest.trees_)))))
+    def _repeats_fit(self, matrix: Any) -> bool:
+        """Without a fingerprint: only the training rows give the out-of-bag results again."""
+        if not (self.bags and self.bags.rows == len(matrix) and self.learner.out_of_bag_):
+            return False
+        again = self.learner.link.apply(self.learner.oob_raw_score(matrix))
+        return np.allclose(again, self.learner.out_of_bag_.predictions, 1e-6, 0, equal_nan=True)

@@ -1,45 +1,38 @@
-"""What a wrong answer costs, row by row: the metrics of `compare`, for a forest's raw answers."""
+"""Each row's loss, by the metrics of `compare` that are means over rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood.evaluation.scoring.metrics import METRICS
-from melonwood.insight.inspected import Numbers
-from melonwood.metrics import Costs
+from melonwood._model.links import Numbers
+from melonwood.evaluation.scoring.metrics import Metric, row_metrics
+from melonwood.insight.inspected import InspectedModel
 
 
 @dataclass(frozen=True)
 class Loss:
-    """`of(answers, truth)` gives each row's loss. Its mean is the measure that `label` names."""
+    """A metric, for a model's numbers or probabilities. Lower is better."""
 
-    label: str
-    of: Callable[[Numbers, NDArray[Any]], Numbers]
+    metric: Metric
+    inspected: InspectedModel
+
+    def of(self, predictions: Numbers, truth: NDArray[Any]) -> Numbers:
+        metric, classes, costs = self.metric, self.inspected.classes, self.inspected.costs
+        predicted: NDArray[Any] = predictions
+        if metric.needs == "classes" and classes is not None:
+            predicted = (
+                np.searchsorted(classes, costs.decide(predictions, classes))
+                if costs
+                else predictions.argmax(axis=1)
+            )
+        assert metric.of_rows
+        values = metric.of_rows(predicted, truth, costs and costs.matrix_for(classes))
+        return values * (-1.0 if metric.higher_is_better else 1.0)
 
 
-def losses_for(classes: NDArray[Any] | None, costs: Costs | None) -> dict[str, Loss]:
+def losses_for(inspected: InspectedModel) -> dict[str, Loss]:
     """The losses that suit a model, by name. The first is the default, as in `compare`."""
-    prices = None if costs is None else costs.matrix_for(classes)
-
-    def decide(probabilities: Numbers) -> NDArray[np.intp]:
-        if costs is None or classes is None:
-            return probabilities.argmax(axis=1)
-        return np.searchsorted(classes, costs.decide(probabilities, classes))
-
-    def loss(name: str) -> Loss:
-        metric = METRICS[name]
-
-        def of(answers: Numbers, truth: NDArray[Any]) -> Numbers:
-            assert metric.of_rows
-            predicted = decide(answers) if metric.needs == "classes" else answers
-            return metric.of_rows(predicted, truth, prices).astype(float, copy=False)
-
-        return Loss(metric.label, of)
-
-    if classes is None:
-        return {name: loss(name) for name in ("mse", "mae")}
-    names = ["cost"] * (costs is not None) + ["brier", "error"]
-    return {name: loss(name) for name in names} | {"accuracy": loss("error")}
+    metrics = row_metrics(inspected.classes is not None, inspected.costs is not None)
+    return {name: Loss(metric, inspected) for name, metric in metrics.items()}

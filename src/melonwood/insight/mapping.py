@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from melonwood._errors import InputError
+from melonwood._model.links import Numbers
 from melonwood._progress import track
 from melonwood.data.targets import as_cells
-from melonwood.insight.inspected import InspectedModel, Numbers
-from melonwood.insight.proximity import membership
+from melonwood.insight.inspected import InspectedModel
+from melonwood.insight.proximity import membership, row_blocks
 
 # The layout is learnt from a sample of rows with this many leaves. Others are placed among them.
 _LANDMARK_LEAVES, _LEAST_LANDMARKS = 1 << 21, 2_000
@@ -29,9 +30,9 @@ def proximity_map(forest: Any, X: Any, y: Any = None) -> pd.DataFrame:
     ----------
     forest : RandomForestClassifier or RandomForestRegressor
         Fitted. It may be wrapped in `CostSensitive` or `Rebalanced`.
-    X : array or table
+    X : array or table of shape (n_rows, n_columns)
         Three rows or more.
-    y : target, optional
+    y : array-like of shape (n_rows,), default=None
         Only to colour the points in `plot.proximity_map`. It does not move them.
 
     Returns
@@ -39,9 +40,17 @@ def proximity_map(forest: Any, X: Any, y: Any = None) -> pd.DataFrame:
     DataFrame
         Indexed by `row`, a position in `X`: `x` and `y`, which have no unit, and, if a target was
         given, `label`.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> model = mw.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> mw.proximity_map(model, X).shape
+    (40, 2)
     """
-    subject = InspectedModel.of(forest)
-    matrix, trees = subject.encode(X), subject.forest.trees_
+    inspected = InspectedModel(forest)
+    matrix, trees = inspected.encode(X), inspected.forest.trees_
     if len(matrix) < 3:
         raise InputError(f"A map needs 3 rows or more, but X has {len(matrix)}.")
     labels = None if y is None else as_cells(y, len(matrix))
@@ -49,16 +58,16 @@ def proximity_map(forest: Any, X: Any, y: Any = None) -> pd.DataFrame:
     sample = np.sort(np.random.default_rng(0).permutation(len(matrix))[:most])
     places = np.empty((len(matrix), 2))
     with track("Mapping rows", None):
-        landmarks = membership(trees, matrix[sample], subject.threads)
+        landmarks = membership(trees, matrix[sample], inspected.threads)
         reached = np.flatnonzero(np.bincount(landmarks.indices))
         leaves = np.zeros((len(trees.nodes), 3))  # A leaf's place, and 1 if it has one
         leaves[reached, :2], leaves[reached, 2] = _place_leaves(landmarks[:, reached]), 1
-        for part in subject.row_blocks(len(matrix)):
-            sums = membership(trees, matrix[part], subject.threads) @ leaves
+        for part in row_blocks(trees, len(matrix)):
+            sums = membership(trees, matrix[part], inspected.threads) @ leaves
             places[part] = sums[:, :2] / np.maximum(sums[:, 2:], 1)
     table = pd.DataFrame(places, columns=["x", "y"])
     if labels is not None:
-        table["label"] = labels.array if subject.classes is None else pd.Categorical(labels)
+        table["label"] = labels.array if inspected.classes is None else pd.Categorical(labels)
     return table.rename_axis("row")
 
 

@@ -1,88 +1,110 @@
 """How much each row's loss rises when one column is shuffled."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._batches import in_order
 from melonwood._kernels.predict.permute import (
-    MOST_LENDERS,
+    MOST_DONORS,
     MOST_ROWS,
     PermutedPaths,
     add_permuted_paths,
 )
+from melonwood._model.links import Numbers
 from melonwood._threads import slices
-from melonwood.data.schema import Matrix
-from melonwood.insight.inspected import InspectedModel, Numbers
+from melonwood.ensemble.forest_base import Forest
+from melonwood.insight.inspected import InspectedModel, with_cells
 from melonwood.insight.losses import Loss
+
+Positions = NDArray[np.intp]
 
 # A block has enough rows to repay bringing a tree into the cache, as far as its changes fit in
 # this many cells and its walks take well under a second.
-_LEAST_ROWS = 2 * MOST_LENDERS + 2
+_LEAST_ROWS = 2 * MOST_DONORS + 2
 _BLOCK_CELLS = 1 << 19
 _BLOCK_PAIRS = 1 << 19
 
 
-class _Loans(NamedTuple):
-    rows: NDArray[np.intp]
-    lenders: int
-
-
 @dataclass(frozen=True, eq=False)
 class Shuffling:
-    """The rows of a permutation test. `bags` is `packed_bags()`, or None if held out."""
+    """The rows of a permutation test.
 
-    subject: InspectedModel
-    matrix: Matrix
+    They are put in a random order, and each takes its cell from a donor row further on. So each
+    repeat is a permutation that leaves no cell in place.
+    """
+
+    inspected: InspectedModel
+    matrix: Any
     truth: NDArray[Any]
     loss: Loss
-    bags: NDArray[np.uint8] | None
+    in_bag: NDArray[np.uint8] | None  # Rows by trees, eight to a byte. None if held out.
 
-    def rises(self, rows: NDArray[np.intp], repeats: int, random: np.random.RandomState) -> Numbers:
-        """All rows by columns: the mean rise in loss of the `rows`, shuffled among themselves.
+    def rises(self, rows: Positions, repeats: int, random: np.random.RandomState) -> Numbers:
+        """All rows by columns: the mean rise in loss of the `rows`, shuffled among themselves."""
+        if isinstance(self.inspected.learner, Forest):
+            return self._forest_rises(rows, repeats, random)
+        rises, before = np.zeros(self.matrix.shape), self._losses(self.matrix, rows)
+        donors = np.arange(len(self.matrix))
 
-        The rows are put in a random order, and each borrows from the next few in its block. So
-        each repeat is a permutation that leaves no cell in place, and a block needs no other.
-        """
-        loans = []
-        for part in slices(repeats, MOST_LENDERS):
-            order, lenders = random.permutation(rows), part.stop - part.start
-            loans += [_Loans(order[block], lenders) for block in self._blocks(len(rows), lenders)]
-        rises = np.zeros(self.matrix.shape)
+        def rise(column: int) -> Numbers:
+            return self._losses(with_cells(self.matrix, column, self.matrix, donors), rows) - before
 
-        def add(block: _Loans, some: Numbers) -> None:
-            rises[block.rows] += some * (block.lenders / repeats)
+        def add(column: int, some: Numbers) -> None:
+            rises[rows, column] += some / repeats
 
-        in_order("Shuffling columns", self._block_rises, loans, self.subject.threads, add)
+        for _ in range(repeats):
+            order = random.permutation(rows)
+            donors[order] = np.roll(order, -1)
+            in_order("Shuffling columns", rise, range(rises.shape[1]), 1, add)
         return rises
 
-    def _blocks(self, rows: int, lenders: int) -> list[slice]:
-        """They do not depend on the threads, since they decide who borrows from whom."""
-        trees = self.subject.forest.trees_
-        cells = self.matrix.shape[1] * lenders * trees.outputs
-        most = min(MOST_ROWS, _BLOCK_CELLS // cells, _BLOCK_PAIRS // len(trees), -(-rows // 4))
-        return slices(rows, max(_LEAST_ROWS, most))
+    def _losses(self, matrix: Any, rows: Positions) -> Numbers:
+        model, learner = self.inspected.model, self.inspected.learner
+        scores = model.raw_score(matrix) if self.in_bag is None else learner.oob_raw_score(matrix)
+        return self.loss.of(model.link.apply(scores[rows]), self.truth[rows])
 
-    def _block_rises(self, loans: _Loans) -> Numbers:
-        rows = loans.rows
-        trees, block, truth = self.subject.forest.trees_, self.matrix[rows], self.truth[rows]
-        lenders, columns = min(loans.lenders, len(rows) - 1), block.shape[1]
-        seen = np.zeros((len(trees), len(rows)), np.bool_)
-        if self.bags is not None:
-            seen[:] = np.unpackbits(self.bags[rows], axis=1, count=len(trees)).T
-        leaves, totals = np.full(seen.shape, -1, np.int32), np.zeros((len(rows), trees.outputs))
-        trees.walk(block, 1, skip=seen, leaves=leaves, totals=totals)
-        votes = len(trees) - seen.sum(axis=0)[:, None]
+    def _forest_rises(
+        self, rows: Positions, repeats: int, random: np.random.RandomState
+    ) -> Numbers:
+        """One walk serves all columns and several repeats. A block holds its own donors."""
+        trees, blocks = self.inspected.forest.trees_, []
+        for part in slices(repeats, MOST_DONORS):
+            order, donors = random.permutation(rows), part.stop - part.start
+            cells = self.matrix.shape[1] * donors * trees.outputs
+            # Blocks do not depend on the threads, since they decide each row's donors.
+            most = min(_BLOCK_CELLS // cells, _BLOCK_PAIRS // len(trees), -(-len(rows) // 4))
+            size = max(_LEAST_ROWS, min(MOST_ROWS, most))
+            blocks += [(order[block], donors) for block in slices(len(rows), size)]
+        rises = np.zeros(self.matrix.shape)
 
-        changes = np.zeros((len(rows), columns, lenders, trees.outputs))
+        def add(block: tuple[Positions, int], some: Numbers) -> None:
+            rises[block[0]] += some * (block[1] / repeats)
+
+        threads = self.inspected.threads
+        in_order("Shuffling columns", lambda b: self._block_rises(*b), blocks, threads, add)
+        return rises
+
+    def _block_rises(self, rows: Positions, donors: int) -> Numbers:
+        trees, link = self.inspected.forest.trees_, self.inspected.model.link
+        block, truth = self.matrix[rows], self.truth[rows]
+        donors, columns = min(donors, len(rows) - 1), block.shape[1]
+        skip = np.zeros((len(trees), len(rows)), np.bool_)
+        if self.in_bag is not None:
+            skip[:] = np.unpackbits(self.in_bag[rows], axis=1, count=len(trees)).T
+        leaves, totals = np.full(skip.shape, -1, np.int32), np.zeros((len(rows), trees.outputs))
+        trees.walk(block, 1, skip=skip, leaves=leaves, totals=totals)
+        votes = len(trees) - skip.sum(axis=0)[:, None]
+
+        changes = np.zeros((len(rows), columns, donors, trees.outputs))
         add_permuted_paths(
-            trees.arrays, leaves, PermutedPaths.of(block, lenders, trees.outputs), changes
+            trees.arrays, leaves, PermutedPaths.of(block, donors, trees.outputs), changes
         )
         changes += totals[:, None, None]
-        each = columns * lenders
-        answers = self.subject.answers(changes.reshape(-1, trees.outputs), votes.repeat(each, 0))
-        after = self.loss.of(answers, truth.repeat(each)).reshape(len(rows), columns, lenders)
-        after -= self.loss.of(self.subject.answers(totals, votes), truth)[:, None, None]
-        return np.einsum("rcl->rc", after) / lenders
+        each = columns * donors
+        predictions = link.apply(changes.reshape(-1, trees.outputs) / votes.repeat(each, 0))
+        after = self.loss.of(predictions, truth.repeat(each)).reshape(len(rows), columns, donors)
+        after -= self.loss.of(link.apply(totals / votes), truth)[:, None, None]
+        return np.einsum("rcd->rc", after) / donors

@@ -11,11 +11,14 @@ from scipy.sparse import csr_array
 from melonwood import limits
 from melonwood._batches import in_order
 from melonwood._errors import InputError, InputTypeError, check_scalar
+from melonwood._model.links import Numbers
+from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
-from melonwood.insight.inspected import InspectedModel, Numbers
+from melonwood.insight.inspected import InspectedModel
 
 _BLOCK_PAIRS = 1 << 20  # Of rows that share a leaf
+_BLOCK_LEAVES = 1 << 20
 
 
 def proximity(forest: Any, X: Any) -> Numbers:
@@ -25,28 +28,36 @@ def proximity(forest: Any, X: Any) -> Numbers:
     ----------
     forest : RandomForestClassifier or RandomForestRegressor
         Fitted. It may be wrapped in `CostSensitive` or `Rebalanced`.
-    X : array or table
+    X : array or table of shape (n_rows, n_columns)
         Any rows, up to `limits.MAX_PROXIMITY_ROWS` (20,000, which take 3.2 GB). `similar`,
         `suspect_labels` and `proximity_map` have no such limit.
 
     Returns
     -------
-    ndarray of shape (rows, rows)
+    ndarray of shape (n_rows, n_rows)
         Symmetric, with 1 on the diagonal.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> model = mw.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> mw.proximity(model, [X[0], X[39]]).diagonal()
+    array([1., 1.])
     """
-    subject = InspectedModel.of(forest)
-    matrix, trees = subject.encode(X), subject.forest.trees_
+    inspected = InspectedModel(forest)
+    matrix, trees = inspected.encode(X), inspected.forest.trees_
     remedy = "Their matrix would be too large. Use similar, which needs none, or pass a sample."
     limits.require_within(len(matrix), limits.MAX_PROXIMITY_ROWS, "rows", remedy)
     shares = np.empty((len(matrix), len(matrix)))
-    members = membership(trees, matrix, subject.threads)
+    members = membership(trees, matrix, inspected.threads)
     by_leaf = members.T.tocsr()
 
     def fill(part: slice) -> None:
         np.divide((members[part] @ by_leaf).toarray(), len(trees), out=shares[part])
 
-    parts = subject.row_blocks(len(matrix), _BLOCK_PAIRS / max(1, len(matrix)))
-    in_order("Comparing rows", fill, parts, subject.threads, lambda *_: None)
+    parts = row_blocks(trees, len(matrix), _BLOCK_PAIRS / max(1, len(matrix)))
+    in_order("Comparing rows", fill, parts, inspected.threads, lambda *_: None)
     return shares
 
 
@@ -59,12 +70,12 @@ def similar(forest: Any, X: Any, rows: Any, k: int = 5) -> pd.DataFrame:
     ----------
     forest : RandomForestClassifier or RandomForestRegressor
         Fitted. It may be wrapped in `CostSensitive` or `Rebalanced`.
-    X : array or table
+    X : array or table of shape (n_rows, n_columns)
         The rows to search.
     rows : int, sequence of ints, mask or table
         The rows to find neighbours for: positions in `X`, from 0, as for `X.iloc`; or a table of
         other rows. A row of `X` is not its own neighbour.
-    k : int
+    k : int, default=5
         How many neighbours to give for each. Rows that never share a leaf are not neighbours, so
         there may be fewer.
 
@@ -73,31 +84,39 @@ def similar(forest: Any, X: Any, rows: Any, k: int = 5) -> pd.DataFrame:
     DataFrame
         A line for each pair, the most alike first: `row`, `rank` (from 1), `neighbour` (a position
         in `X`) and `proximity`. Of rows that are equally alike, the earlier comes first.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> model = mw.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> mw.similar(model, X, rows=0, k=2)["rank"].tolist()
+    [1, 2]
     """
     check_scalar(k, "k", Integral, min_val=1)
-    subject = InspectedModel.of(forest)
-    matrix, trees = subject.encode(X), subject.forest.trees_
+    inspected = InspectedModel(forest)
+    matrix, trees = inspected.encode(X), inspected.forest.trees_
     if np.ndim(rows) == 2 or hasattr(rows, "columns"):
-        asked = subject.encode(rows)
+        asked = inspected.encode(rows)
         names, selves = np.arange(len(asked)), np.full(len(asked), -1)
     else:
         names = selves = _positions(rows, len(matrix))
         asked = matrix[selves]
-    by_leaf = membership(trees, asked, subject.threads).T.tocsr()
+    by_leaf = membership(trees, asked, inspected.threads).T.tocsr()
     nearest = _Nearest(selves, k)
 
-    def meetings(part: slice) -> Any:
+    def shared_leaves(part: slice) -> Any:
         return (membership(trees, matrix[part], 1) @ by_leaf).tocoo()
 
     # Each row meets this many of those asked about, if it is like them.
     crowds = np.diff(by_leaf.indptr)[by_leaf.indptr[:-1] < by_leaf.indptr[1:]].astype(float)
     met = min(len(asked), np.square(crowds).sum() / max(1, len(asked)))
-    parts = subject.row_blocks(len(matrix), _BLOCK_PAIRS / (met + 1))
-    in_order("Comparing rows", meetings, parts, subject.threads, nearest.add)
-    asker, neighbour, shared, rank = nearest.ranked()
+    parts = row_blocks(trees, len(matrix), _BLOCK_PAIRS / (met + 1))
+    in_order("Comparing rows", shared_leaves, parts, inspected.threads, nearest.add)
+    query, neighbour, shared, rank = nearest.ranked()
     return pd.DataFrame(
         {
-            "row": names[asker],
+            "row": names[query],
             "rank": rank + 1,
             "neighbour": neighbour,
             "proximity": shared / len(trees),
@@ -116,8 +135,13 @@ def membership(trees: PackedTrees, matrix: Matrix, threads: int) -> Any:
     )
 
 
+def row_blocks(trees: PackedTrees, rows: int, most: float = np.inf) -> list[slice]:
+    """Runs of at `most` so many rows, whose leaves in all the trees take little memory."""
+    return slices(rows, max(1, int(min(most, _BLOCK_LEAVES / len(trees)))))
+
+
 class _Nearest:
-    """The `k` best neighbours of each asker so far. Rows must be added in their order."""
+    """The `k` best neighbours of each query so far. Rows must be added in their order."""
 
     def __init__(self, selves: NDArray[np.intp], k: int) -> None:
         self.selves, self.k = selves, k
@@ -125,19 +149,23 @@ class _Nearest:
         self.found = [np.empty((3, 0), np.int64)]
         self.unranked = 0
 
-    def add(self, rows: slice, meetings: Any) -> None:
-        """Take in a sparse table of those `rows` by askers, which counts their shared leaves."""
-        asker, neighbour, shared = meetings.col, meetings.row + rows.start, meetings.data
-        better = np.flatnonzero(shared > self.to_beat[asker])
-        better = better[neighbour[better] != self.selves[asker[better]]]
-        self.found.append(np.stack([asker[better], neighbour[better], shared[better]]))
+    def add(self, rows: slice, shared_leaves: Any) -> None:
+        """Take in a sparse table of those `rows` by queries, which counts their shared leaves."""
+        query, neighbour, shared = (
+            shared_leaves.col,
+            shared_leaves.row + rows.start,
+            shared_leaves.data,
+        )
+        better = np.flatnonzero(shared > self.to_beat[query])
+        better = better[neighbour[better] != self.selves[query[better]]]
+        self.found.append(np.stack([query[better], neighbour[better], shared[better]]))
         self.unranked += len(better)
         if self.unranked > self.found[0].shape[1]:  # So that sorting stays linear in the pairs.
-            askers, _, counts, rank = self.ranked()
-            self.to_beat[askers[rank == self.k - 1]] = counts[rank == self.k - 1]
+            queries, _, counts, rank = self.ranked()
+            self.to_beat[queries[rank == self.k - 1]] = counts[rank == self.k - 1]
 
     def ranked(self) -> tuple[NDArray[np.int64], ...]:
-        """Drop all but the best, and give their askers, neighbours, shared leaves and ranks."""
+        """Drop all but the best, and give their queries, neighbours, shared leaves and ranks."""
         pairs = np.concatenate(self.found, axis=1)
         # Neighbours are already in order among equals, and the sort keeps that.
         pairs = pairs[:, np.argsort(pairs[0] * (limits.MAX_TREES + 1) - pairs[2], kind="stable")]

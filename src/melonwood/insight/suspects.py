@@ -7,13 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from melonwood._model.links import Numbers
 from melonwood._progress import track
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
-from melonwood.insight.inspected import InspectedModel, Numbers, encode_truth
+from melonwood.insight.inspected import InspectedModel, encode_truth
 from melonwood.insight.proximity import membership
 
-_WAVE_PAIRS = 1 << 21
+_BATCH_PAIRS = 1 << 21
 
 
 def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.DataFrame:
@@ -26,9 +27,11 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
     ----------
     forest : RandomForestClassifier or RandomForestRegressor
         Fitted. It may be wrapped in `CostSensitive` or `Rebalanced`.
-    X, y : table and target
+    X : array or table of shape (n_rows, n_columns)
         The training rows in their order, or rows that the forest has never seen.
-    rows : {"auto", "out_of_bag", "held_out"}
+    y : array-like of shape (n_rows,)
+        Their labels.
+    rows : {"auto", "out_of_bag", "held_out"}, default="auto"
         Which of the two they are, as for `importance`.
 
     Returns
@@ -38,20 +41,29 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
         has the largest share of the row's neighbours, and the two shares, `label_share` and
         `suggested_share`. Rows whose own class has the largest share are left out. For numbers:
         the `label`, the neighbours' mean as `suggested`, and the `difference`.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> model = mw.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> y[5] = "high"
+    >>> int(mw.suspect_labels(model, X, y).index[0])
+    5
     """
-    subject = InspectedModel.of(forest)
-    matrix, classes = subject.encode(X), subject.classes
+    inspected = InspectedModel(forest)
+    matrix, classes = inspected.encode(X), inspected.classes
     truth, each = encode_truth(y, classes, len(matrix)), np.arange(len(matrix))
-    out_of_bag = subject.is_out_of_bag(matrix, rows)
+    out_of_bag = inspected.is_out_of_bag(matrix, rows)
     columns: dict[str, NDArray[Any]]
     if classes is None:
-        means = _among_neighbours(subject, matrix, truth[:, None], out_of_bag)[:, 0]
+        means = _among_neighbours(inspected, matrix, truth[:, None], out_of_bag)[:, 0]
         columns = {"label": truth, "suggested": means, "difference": truth - means}
         doubt = abs(truth - means)
     else:
         labels = csr_array((np.ones(len(each)), (each, truth)), (len(each), len(classes)))
         # Rounded, so that equal shares are equal whatever the order of their sums.
-        shares = _among_neighbours(subject, matrix, labels, out_of_bag).round(12).clip(0)
+        shares = _among_neighbours(inspected, matrix, labels, out_of_bag).round(12).clip(0)
         own, most = shares[each, truth], shares.max(axis=1)
         columns = {"label": classes[truth], "suggested": classes[shares.argmax(axis=1)]}
         columns |= {"label_share": own, "suggested_share": most}
@@ -61,19 +73,19 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
 
 
 def _among_neighbours(
-    subject: InspectedModel, matrix: Matrix, values: Any, out_of_bag: bool
+    inspected: InspectedModel, matrix: Matrix, values: Any, out_of_bag: bool
 ) -> Numbers:
     """For each row, the mean over its leaves of the other rows' mean `values`. NaN if alone."""
-    trees = subject.forest.trees_
+    trees = inspected.forest.trees_
     sums, own_weight, votes = np.zeros(values.shape), np.zeros(len(matrix)), np.zeros(len(matrix))
     with track("Comparing rows", len(trees)) as advance:
-        for wave in slices(len(trees), max(1, _WAVE_PAIRS // max(1, len(matrix)))):
-            members = membership(trees[wave], matrix, subject.threads)
-            leaves = members.indices.reshape(len(matrix), wave.stop - wave.start)
+        for batch in slices(len(trees), max(1, _BATCH_PAIRS // max(1, len(matrix)))):
+            members = membership(trees[batch], matrix, inspected.threads)
+            leaves = members.indices.reshape(len(matrix), batch.stop - batch.start)
             others = np.bincount(members.indices)[leaves] - 1
             counts = others > 0
-            if out_of_bag:
-                counts &= subject.bags.counts(wave).T == 0
+            if out_of_bag and inspected.bags:
+                counts &= inspected.bags.counts(batch).T == 0
             weights = counts / np.maximum(others, 1)
             by_leaf = members.T @ values
             members.data = weights.flatten()

@@ -1,7 +1,4 @@
-"""The report on what a forest has learnt."""
-
-import os
-from collections.abc import Sequence
+"""The report on what a model has learnt."""
 
 from melonwood import plot
 from melonwood._wording import listed
@@ -9,33 +6,36 @@ from melonwood.insight.explanation import Explanation
 from melonwood.plot.style import label
 from melonwood.report.blocks import Block, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page
+from melonwood.report.tree import tree_sections
 
 _MOST_LISTED = 1_000
 
 
-def write_explanation(
-    result: Explanation, path: str | os.PathLike[str], title: str, reading: Sequence[str]
-) -> None:
-    """Write the page for `result`. `reading` holds the notes on how its file was read."""
-    notes = [*result.notes, *reading]
+def explanation_page(result: Explanation, title: str) -> Page:
+    """A single tree comes first; then the columns, the rows and the notes."""
     sections = [
+        *([] if result.rules is None else tree_sections(result.model)),
         Section("Which columns matter", _importance(result)),
         Section("How they matter", _dependence(result)),
         Section("The trees and the rows", _trees_and_rows(result)),
         Section("Labels worth checking", _suspects(result)),
-        Section("Notes", [Notes(notes)] if notes else []),
+        Section("Notes", [Notes(result.notes)] if result.notes else []),
     ]
-    leading = [label(name, 40) for name in result.leading]
-    headline = f"The forest relies most on {listed(leading)}" if leading else "No column stands out"
-    lead = (
-        "This shows what the forest uses, not what causes the outcome. Columns that say much the "
+    headline = "No column stands out" if result.is_validated else "What the model has learnt"
+    if result.leading:
+        headline = f"The model relies most on {listed(label(name, 40) for name in result.leading)}"
+    lead = result.caution or (
+        "This shows what the model uses, not what causes the outcome. Columns that say much the "
         "same share the credit, so each may look less important than it is."
     )
-    Page(title, result.description, headline, lead, sections).write(path)
+    warnings = () if result.rules is None else result.model.view().remarks
+    return Page(title, result.description, headline, lead, sections, warnings)
 
 
 def _importance(result: Explanation) -> list[Block]:
     header, rows = result.importance_cells()
+    if "importance" not in header:
+        return []
     caption = result.measure
     if "stderr" in header:
         caption += " Lines span two standard errors either way. A grey bar may be chance."
@@ -78,11 +78,14 @@ def _trees_and_rows(result: Explanation) -> list[Block]:
 
 
 def _suspects(result: Explanation) -> list[Block]:
+    if result.suspect_labels is None:
+        return []
     header, rows = result.suspect_cells()
     caption = (
         "The rows that differ most from those in the same leaves, "
         + ("with the two classes' shares there" if result.classes else "whose mean is suggested")
-        + ". They may be mislabelled, or just unusual. Rows count from 1."
+        + ". They may be mislabelled, or just unusual. "
+        + f"Rows count from {result.suspect_labels.attrs.get('first_row', 0)}."
     )
     words = [1, 2] if result.classes else []
     return [Table(_capitalised(header), rows, caption, words=words)] if rows else []

@@ -1,14 +1,14 @@
-"""The report on a single tree."""
+"""A single tree's part of a report."""
 
-import numpy as np
+from typing import Any
+
 from markupsafe import Markup
 
 from melonwood import plot
+from melonwood._routing import learner_of
 from melonwood.report.blocks import Block, Code, Picture, Section, Table, Text
-from melonwood.report.page import Page
 from melonwood.tree.base import SingleTree
-from melonwood.tree.export.rulebook import Rulebook, write_rules
-from melonwood.tree.export.sql import write_sql
+from melonwood.tree.export.rulebook import Rulebook
 from melonwood.tree.export.svg import draw
 from melonwood.tree.export.view import View, rows_text, share_text
 
@@ -18,14 +18,9 @@ _PICTURE_LEAVES = 16
 _PICTURE_DEPTH = 3
 
 
-def tree_page(name: str, tree: SingleTree, view: View) -> Page:
+def tree_sections(model: Any) -> list[Section]:
     """The picture, the main rules, how the size was chosen, and the SQL."""
-    rules, leaves = write_rules(view), tree.get_n_leaves()
-    importances = tree.feature_importances_
-    used = [view.schema.names[i] for i in np.argsort(-importances, kind="stable") if importances[i]]
-    lead = f"It was grown on {rows_text(view.tree.weight[0])}. "
-    if used:
-        lead += f"It uses {len(used)} of {len(importances)} columns, led by {', '.join(used[:3])}. "
+    tree, view = learner_of(model), model.view()
     picture = Picture(
         Markup(draw(view, _PICTURE_DEPTH, _PICTURE_LEAVES).inline()),
         "From the root, on the left",
@@ -33,20 +28,18 @@ def tree_page(name: str, tree: SingleTree, view: View) -> Page:
         "A dashed box sums up what is not drawn.",
         beside=False,
     )
-    sql: list[Block] = [Code(write_sql(view, None))] if leaves <= _MOST_SQL_LEAVES else []
-    return Page(
-        title=name,
-        subtitle=type(tree).__name__,
-        headline=f"A tree with {leaves:,} {'leaf' if leaves == 1 else 'leaves'}",
-        lead=lead + "The shares below are those of the training rows, so they are optimistic.",
-        warnings=view.remarks,
-        sections=[
-            Section("The tree", [picture]),
-            Section("Rules", [_rule_table(view, rules), *map(Text, view.notes)]),
-            Section("How its size was chosen", _pruning(tree)),
-            Section("As SQL", sql),
-        ],
+    grown = (
+        f"It was grown on {rows_text(view.tree.weight[0])}. The figures in the picture and the "
+        "rules are those of the training rows, so they are optimistic."
     )
+    return [
+        Section("The tree", [Text(grown), picture]),
+        Section("Rules", [_rule_table(view, model.to_rules())]),
+        Section("How its size was chosen", _pruning(tree)),
+        Section(
+            "As SQL", [Code(model.to_sql())] if tree.get_n_leaves() <= _MOST_SQL_LEAVES else []
+        ),
+    ]
 
 
 def _rule_table(view: View, rules: Rulebook) -> Table:

@@ -1,8 +1,8 @@
-"""How a forest's answers change when a row borrows one cell from another row.
+"""How a forest's scores change when a row takes one cell from a donor row.
 
-A borrowed cell changes nothing until the row meets a split on that column which the lender passes
-on the other side. So one walk down the row's own path serves all columns and lenders, and only
-the detours that start at such splits are walked anew. As in `walk.py`, many rows take each step
+The new cell changes nothing until the row meets a split on that column which the donor passes on
+the other side. So one walk down the row's own path serves all columns and donors, and only the
+permuted paths that start at such splits are walked anew. As in `walk.py`, many rows take each step
 together, without branches.
 """
 
@@ -16,56 +16,56 @@ from melonwood._kernels.lanes import WIDTH, as_bits, load, positions, prefetch, 
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
 
-# A loan is one number: the column (from 1), the lender, and in the lowest bits the row.
-_LENDER_SHIFT, _COLUMN_SHIFT = 12, 15
-MOST_ROWS, MOST_LENDERS = 1 << _LENDER_SHIFT, 1 << (_COLUMN_SHIFT - _LENDER_SHIFT)
-_ENOUGH_DETOURS = 256
+# A swap of one cell is one number: the column (from 1), the donor, and in the lowest bits the row.
+_DONOR_SHIFT, _COLUMN_SHIFT = 12, 15
+MOST_ROWS, MOST_DONORS = 1 << _DONOR_SHIFT, 1 << (_COLUMN_SHIFT - _DONOR_SHIFT)
+_ENOUGH_PATHS = 256
 _STEPS_PER_ROUND = 2
 
 
 class PermutedPaths(NamedTuple):
-    """A block of rows, and scratch space. Row i borrows from rows i + 1 to i + `lenders`."""
+    """A block of rows, and scratch space. The donors of row i are rows i + 1 to i + `donors`."""
 
     cells: NDArray[np.float64]  # Slots by rows, with the first rows again at the end
-    lenders: int
-    parted: NDArray[np.uint8]  # By row and column: the lenders that have left the row's path
+    donors: int
+    parted: NDArray[np.uint8]  # By row and column: the donors that have left the row's path
     paths: NDArray[np.uint32]  # The node and the row of each row that is still on its way
-    forks: NDArray[np.uint32]  # The node, the first lender's loan, and the lenders that part
-    walking: NDArray[np.int32]  # The node, the loan and the next jump of each detour
-    arrived: NDArray[np.int32]  # The leaf and the loan
+    forks: NDArray[np.uint32]  # The node, the first donor's swap, and the donors that part
+    walking: NDArray[np.int32]  # The node, the swap and the next jump of each permuted path
+    arrived: NDArray[np.int32]  # The leaf and the swap
     own: NDArray[np.float64]  # By row: the value of its own leaf in the current tree, ...
-    own_shares: NDArray[np.float64]  # ... and that leaf's class shares if it is mixed.
+    own_mix: NDArray[np.float64]  # ... and that leaf's probabilities if it is mixed.
 
     @classmethod
-    def of(cls, block: NDArray[np.floating], lenders: int, outputs: int) -> "PermutedPaths":
-        rows, columns = block.shape
-        wrapped = block.take(np.arange(rows + WIDTH), axis=0, mode="wrap").T
+    def of(cls, matrix: NDArray[np.floating], donors: int, outputs: int) -> "PermutedPaths":
+        rows, columns = matrix.shape
+        wrapped = matrix.take(np.arange(rows + WIDTH), axis=0, mode="wrap").T
         cells = np.full((2 * columns + 2, rows + WIDTH), -np.inf)
-        cells[2::2], cells[3::2] = np.fmax(wrapped, -np.inf), wrapped  # Gaps left, and right
-        most = _ENOUGH_DETOURS + rows * lenders + WIDTH
+        cells[2::2], cells[3::2] = np.fmax(wrapped, -np.inf), wrapped  # NaN left, and right
+        most = _ENOUGH_PATHS + rows * donors + WIDTH
         paths, forks = np.empty((2, rows), np.uint32), np.empty((3, rows + 1), np.uint32)
         walking, arrived = np.empty((3, most), np.int32), np.empty((2, most), np.int32)
-        parted, shares = np.empty(rows * (columns + 1), np.uint8), np.empty((rows, outputs))
-        return cls(cells, lenders, parted, paths, forks, walking, arrived, np.empty(rows), shares)
+        parted, mix = np.empty(rows * (columns + 1), np.uint8), np.empty((rows, outputs))
+        return cls(cells, donors, parted, paths, forks, walking, arrived, np.empty(rows), mix)
 
 
 @kernel
 def add_permuted_paths(
-    forest: Packed, leaves: NDArray[np.int32], work: PermutedPaths, changes: NDArray[np.float64]
+    forest: Packed, leaves: NDArray[np.int32], state: PermutedPaths, changes: NDArray[np.float64]
 ) -> None:
-    """Add to `changes[row, column, lender]` what the loan does to the sum of the row's leaves.
+    """Add to `changes[row, column, donor]` what the swap does to the sum of the row's leaves.
 
     `leaves[tree, row]` is the row's own leaf, or -1 where the tree is to be passed over.
     """
     for tree in range(len(leaves)):
-        _write_level_keys(forest, tree, work.cells)
-        rows, waiting = _start(forest, tree, leaves[tree], work), i64(0)
+        _write_level_keys(forest, tree, state.cells)
+        rows, waiting = _start(forest, tree, leaves[tree], state), i64(0)
         while rows:
-            rows, forks = _step_and_fork(forest.nodes, work, rows)
-            waiting = _enqueue(work, forks, waiting)
-            if waiting >= _ENOUGH_DETOURS or not rows:
-                _descend(forest.nodes, work, waiting)
-                _add_changes(forest, tree, work, waiting, changes)
+            rows, forks = _step_and_fork(forest.nodes, state, rows)
+            waiting = _enqueue(state, forks, waiting)
+            if waiting >= _ENOUGH_PATHS or not rows:
+                _descend(forest.nodes, state, waiting)
+                _add_changes(forest, tree, state, waiting, changes)
                 waiting = i64(0)
 
 
@@ -80,40 +80,40 @@ def _write_level_keys(forest: Packed, tree: int, cells: NDArray[np.float64]) -> 
 
 
 @inline
-def _start(forest: Packed, tree: int, leaves: NDArray[np.int32], work: PermutedPaths) -> int:
+def _start(forest: Packed, tree: int, leaves: NDArray[np.int32], state: PermutedPaths) -> int:
     """Put the rows at the root, and note their own leaves. Returns how many there are."""
     root, count = forest.node_start[tree], 0
-    for i in range(len(work.parted)):
-        work.parted[i] = 0
+    for i in range(len(state.parted)):
+        state.parted[i] = 0
     for row in range(len(leaves)):
-        work.paths[0, u64(count)], work.paths[1, u64(count)] = root, row
+        state.paths[0, u64(count)], state.paths[1, u64(count)] = root, row
         count += leaves[row] >= 0
     for i in range(count):
-        row = work.paths[1, i]
-        shares, leaf = work.own_shares[row], root + leaves[row]
-        work.own[row] = forest.nodes[leaf]["value"]
-        if len(shares) > 1 and work.own[row] < 0:
-            for output in range(len(shares)):
-                shares[output] = 0
-            add_probabilities(forest, tree, leaf, shares)
+        row = state.paths[1, i]
+        mix, leaf = state.own_mix[row], root + leaves[row]
+        state.own[row] = forest.nodes[leaf]["value"]
+        if len(mix) > 1 and state.own[row] < 0:
+            for output in range(len(mix)):
+                mix[output] = 0
+            add_probabilities(forest, tree, leaf, mix)
     return count
 
 
 @inline
-def _step_and_fork(nodes: Records, work: PermutedPaths, count: int) -> tuple[int, int]:
-    """Move each row one node on. Returns how many go on, and how many lenders first part from."""
-    paths, forks, width = work.paths, work.forks, u64(len(work.cells) // 2)
+def _step_and_fork(nodes: Records, state: PermutedPaths, count: int) -> tuple[int, int]:
+    """Move each row one node on. Returns how many go on, and how many fork from a donor."""
+    paths, forks, width = state.paths, state.forks, u64(len(state.cells) // 2)
     kept, forked = u64(0), u64(0)
     for i in range(count):
         at, row = paths[0, i], paths[1, i]
         node = nodes[at]
-        cells, column = work.cells[node["slot"]], node["slot"] >> u32(1)
-        goes_left = as_bits(load(cells, row) <= node["value"])  # The row, and then its lenders
-        left, lenders_left = u32(goes_left & u64(1)), goes_left >> u64(1)
+        cells, column = state.cells[node["slot"]], node["slot"] >> u32(1)
+        goes_left = as_bits(load(cells, row) <= node["value"])  # The row, and then its donors
+        left, donors_left = u32(goes_left & u64(1)), goes_left >> u64(1)
         place = u64(row) * width + u64(column)
-        parting = (lenders_left ^ (u64(0) - u64(left))) & ~u64(work.parted[place])
-        parting &= u64((1 << work.lenders) - 1)
-        work.parted[place] |= parting
+        parting = (donors_left ^ (u64(0) - u64(left))) & ~u64(state.parted[place])
+        parting &= u64((1 << state.donors) - 1)
+        state.parted[place] |= parting
         child = at + node["jump"]
         forks[0, forked], forks[2, forked] = child + left, parting
         forks[1, forked] = column << u32(_COLUMN_SHIFT) | row
@@ -124,63 +124,63 @@ def _step_and_fork(nodes: Records, work: PermutedPaths, count: int) -> tuple[int
 
 
 @inline
-def _enqueue(work: PermutedPaths, forks: int, waiting: int) -> int:
-    """Queue a detour for each lender of each fork. Returns how many are now waiting."""
-    at, loans, end = work.walking[0], work.walking[1], u64(waiting)
+def _enqueue(state: PermutedPaths, forks: int, waiting: int) -> int:
+    """Queue a permuted path for each donor of each fork. Returns how many are now waiting."""
+    at, swaps, end = state.walking[0], state.walking[1], u64(waiting)
     for i in range(forks):
-        node, loan, parting = work.forks[0, i], work.forks[1, i], u64(work.forks[2, i])
-        for lender in range(work.lenders):
-            at[end], loans[end] = node, loan + (lender << _LENDER_SHIFT)
-            end += (parting >> u64(lender)) & u64(1)
+        node, swap, parting = state.forks[0, i], state.forks[1, i], u64(state.forks[2, i])
+        for donor in range(state.donors):
+            at[end], swaps[end] = node, swap + (donor << _DONOR_SHIFT)
+            end += (parting >> u64(donor)) & u64(1)
     return i64(end)
 
 
 @inline
-def _descend(nodes: Records, work: PermutedPaths, count: int) -> None:
-    """Take each waiting detour to its leaf."""
-    at, loans, jumps, arrived = work.walking[0], work.walking[1], work.walking[2], 0
+def _descend(nodes: Records, state: PermutedPaths, count: int) -> None:
+    """Take each waiting permuted path to its leaf."""
+    at, swaps, jumps, arrived = state.walking[0], state.walking[1], state.walking[2], 0
     while count:
         for _ in range(_STEPS_PER_ROUND):
             for i in range(count):
-                at[i] = _step(nodes, work.cells, u32(at[i]), loans[i])
+                at[i] = _step(nodes, state.cells, u32(at[i]), swaps[i])
         for i in range(count):
             jumps[i] = nodes[u32(at[i])]["jump"]
         kept = 0
         for i in range(0, count, WIDTH):
             inside, jump = positions() < count - i, load(jumps, i)
             going, resting = inside & (jump > 0), inside & (jump == 0)
-            node, loan = load(at, i), load(loans, i)
+            node, swap = load(at, i), load(swaps, i)
             store_where(at, kept, node, going)
-            kept += store_where(loans, kept, loan, going)
-            store_where(work.arrived[0], arrived, node, resting)
-            arrived += store_where(work.arrived[1], arrived, loan, resting)
+            kept += store_where(swaps, kept, swap, going)
+            store_where(state.arrived[0], arrived, node, resting)
+            arrived += store_where(state.arrived[1], arrived, swap, resting)
         count = kept
 
 
 @inline
-def _step(nodes: Records, cells: NDArray[np.float64], at: int, loan: int) -> int:
-    """The next node of a detour."""
-    node, (row, column, lender) = nodes[at], _parts(loan)
-    row += u32(node["slot"] >> u32(1) == column) * (lender + u32(1))
+def _step(nodes: Records, cells: NDArray[np.float64], at: int, swap: int) -> int:
+    """The next node of a permuted path."""
+    node, (row, column, donor) = nodes[at], _parts(swap)
+    row += u32(node["slot"] >> u32(1) == column) * (donor + u32(1))
     child = at + node["jump"] + u32(not cells[node["slot"], row] <= node["value"])
     prefetch(nodes, child)
     return child
 
 
 @inline
-def _parts(loan: int) -> tuple[int, int, int]:
-    bits = u64(u32(loan))
-    lender = bits >> u64(_LENDER_SHIFT) & u64(MOST_LENDERS - 1)
-    return bits & u64(MOST_ROWS - 1), bits >> u64(_COLUMN_SHIFT), lender
+def _parts(swap: int) -> tuple[int, int, int]:
+    bits = u64(u32(swap))
+    donor = bits >> u64(_DONOR_SHIFT) & u64(MOST_DONORS - 1)
+    return bits & u64(MOST_ROWS - 1), bits >> u64(_COLUMN_SHIFT), donor
 
 
 @inline
 def _add_changes(
-    forest: Packed, tree: int, work: PermutedPaths, count: int, changes: NDArray[np.float64]
+    forest: Packed, tree: int, state: PermutedPaths, count: int, changes: NDArray[np.float64]
 ) -> None:
     for i in range(count):
-        leaf, (row, column, lender) = u32(work.arrived[0, i]), _parts(work.arrived[1, i])
-        own, change = work.own[row], changes[row, column - u64(1), lender]
+        leaf, (row, column, donor) = u32(state.arrived[0, i]), _parts(state.arrived[1, i])
+        own, change = state.own[row], changes[row, column - u64(1), donor]
         if len(change) == 1:
             change[0] += forest.nodes[leaf]["value"] - own
             continue
@@ -189,4 +189,4 @@ def _add_changes(
             change[u64(i64(own))] -= 1
         else:
             for output in range(len(change)):
-                change[output] -= work.own_shares[row, output]
+                change[output] -= state.own_mix[row, output]
