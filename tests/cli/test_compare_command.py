@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import melonwood as mw
-from melonwood.cli.models import MODELS, SAMPLERS, recipes
+from melonwood.evaluation.setup.catalogue import MODELS, SAMPLERS, model_names
 
 CREDIT = ("small.csv", "--target", "Status")
 COST = ("--positive", "bad", "--cost", "fn=5,fp=1")
@@ -70,11 +70,13 @@ def test_resampling_happens_inside_the_folds(run):
 
 
 def test_settings_are_read_as_people_type_them():
-    first, second = recipes(["SMOTE+Forest:max_depth=None, class_weight={'a': 2, 'b': 1}, c4.5"])
-    forest = first.make("classification").estimator
+    first, second = model_names(
+        ["SMOTE+Forest:max_depth=None, class_weight={'a': 2, 'b': 1}, c4.5"]
+    )
+    forest = mw.make_model(first).estimator
     assert (forest.max_depth, forest.class_weight) == (None, {"a": 2, "b": 1})
-    assert second.name == "c45"
-    assert recipes(["cart"])[0].make("regression").ccp_alpha == "cv"
+    assert second == "c45"
+    assert mw.make_model("cart", "regression").ccp_alpha == "cv"
 
 
 @pytest.mark.parametrize(

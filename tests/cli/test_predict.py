@@ -139,7 +139,7 @@ def test_a_regressor_without_names_and_a_file_without_rows(run):
 
 def test_ctrl_c_ends_cleanly(run, model, monkeypatch):
     monkeypatch.setattr(
-        "melonwood.cli.predictions._results", lambda *_: signal.raise_signal(signal.SIGINT)
+        "melonwood.workflows.prediction._results", lambda *_: signal.raise_signal(signal.SIGINT)
     )
     ended = run("predict", "m.melon", "credit.csv", "-o", "out.csv")
     assert (ended.code, ended.err, sorted(map(str, Path().iterdir()))) == (

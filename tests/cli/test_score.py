@@ -91,6 +91,22 @@ def test_a_score_is_never_flipped_nor_its_class_guessed_against_the_evidence(sco
     assert score({"s": 1 - P}, "--positive", "good")["mean"]["s"] > 0.7
 
 
+@pytest.mark.parametrize("word", ["wkt_", "概率 ", "Pr("])
+def test_any_word_may_stand_before_the_class(score, word):
+    result = score({f"a_{word}good": 1 - P, f"a_{word}bad": P, f"b_{word}good": 1 - ROUGH})
+    expected = [metrics.roc_auc_score(Y == "bad", p) for p in (P, ROUGH)]
+    assert list(result["mean"].values()) == approx([*expected, 0.5])
+    assert "a" in result["mean"]
+
+
+def test_a_number_in_a_models_name_is_no_class(score):
+    y = (Y == "bad").astype(int)
+    auc = metrics.roc_auc_score(y, P)
+    assert score({"y": y, "model_0": P, "model_1": ROUGH})["mean"]["model_0"] == approx(auc)
+    assert "Which class are the scores in 'model_0' for?" in score({"y": y, "model_0": P})
+    assert score({"y": y, "p_0": P})["mean"]["p_0"] == approx(1 - auc)
+
+
 def test_many_classes_with_one_that_the_rows_lack(score):
     shares, y = RANDOM.dirichlet([1] * 4, 300), RANDOM.integers(0, 3, 300)
     columns = {f"p_{label}": shares[:, label] for label in range(4)}

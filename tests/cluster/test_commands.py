@@ -47,7 +47,7 @@ def test_a_folder_with_a_subfolder_for_each_label(
     cost = mw.metrics.Confusion(test["y"], model.predict(test), "yes").cost(model.costs_)
     assert json.loads(ended.out)["summary"][0]["mean"] == pytest.approx(cost, abs=0.04)
 
-    monkeypatch.setattr("melonwood.cli.predictions._RESULTS_IN_A_BLOCK", 3_000)
+    monkeypatch.setattr("melonwood.workflows.prediction._RESULTS_IN_A_BLOCK", 3_000)
     predict = ["predict", "m.melon", "files", "--keep", "row"]
     ended = on_cluster(*predict)
     assert (ended.code, ended.out) == (0, run(*predict).out)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import melonwood as mw
 from melonwood.evaluation.setup.task import pose
-from melonwood.evaluation.training import assess, train
+from melonwood.evaluation.training import assess, fit_on_all_rows
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(1500, 2))
@@ -80,7 +80,7 @@ def test_a_tree_is_pruned_for_the_costs_wherever_it_is(tree, nest):
 @pytest.mark.parametrize("tree", TREES)
 def test_compare_and_fit_prune_for_the_costs(tree):
     problem = pose([tree], X, Y, costs=COSTS)
-    fitted = train(tree, problem, 0, 1)
+    fitted = fit_on_all_rows(tree, problem, 0, 1)
     assert fitted.estimator_.get_n_leaves() > 1
     for result in (
         mw.evaluate(tree, X, Y, costs=COSTS, cv=2),

@@ -5,28 +5,20 @@ from typing import Annotated
 
 from typer import Option
 
+import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.learning import Alpha, Keep, command_line, read_for_learning, show
-from melonwood.cli.options import (
-    Cost,
-    File,
-    Jobs,
-    Json,
-    Metric,
-    Positive,
-    Reading,
-    Report,
-    Roles,
-    Seed,
-)
+from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed
 from melonwood.cli.scheduler import Scheduler, connected
+
+_DEFAULTS = {"classification": ["c45", "forest"], "regression": ["cart", "forest"]}
 
 
 def compare(
     file: File,
     roles: Roles,
     reading: Reading,
+    goal: Goal,
     models: Annotated[
         list[str] | None,
         Option(
@@ -36,9 +28,6 @@ def compare(
             "(for regression, cart) and forest.",
         ),
     ] = None,
-    positive: Positive = None,
-    cost: Cost = None,
-    metric: Metric = None,
     cv: Annotated[
         str | None,
         Option(
@@ -48,7 +37,6 @@ def compare(
         ),
     ] = None,
     alpha: Alpha = 0.05,
-    keep: Keep = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -56,33 +44,29 @@ def compare(
     report: Report = None,
 ) -> None:
     """Cross-validate models on shared folds, and say which is better if the data can tell."""
-    from melonwood.cli.models import DEFAULTS, recipes
+    from melonwood.cli.inputs import read_dataset
+    from melonwood.cli.printing import command_line, show
     from melonwood.data.atomic import check_output
-    from melonwood.evaluation.compare import compare as compare_models
+    from melonwood.evaluation.setup.catalogue import model_names
 
     check_output(report, file)
-    wanted = recipes(models) if models else None
-    problem, keywords = read_for_learning(file, roles, reading, positive, cost, keep)
-    wanted = wanted or recipes(DEFAULTS[problem.task])
-    # The baseline is always shown, and is not among the pairs.
-    wanted = [recipe for recipe in wanted if recipe.name != "baseline"] or wanted
-    named = {recipe.name: recipe.make(problem.task) for recipe in wanted}
-    keywords |= {"metric": metric, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
+    names = model_names(models) if models else None
+    data, keywords = read_dataset(file, roles, reading, goal)
+    names = names or _DEFAULTS[keywords["task"]]
+    keywords |= {"cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
-        result = compare_models(named, problem.X, problem.y, **keywords)
-    for recipe in wanted:
-        if recipe.settings and "every split" in (why := result.failures.get(recipe.name, "")):
-            raise InputError(f"The model {recipe.name!r} {why}.")
+        result = mw.compare(names, data.X, data.y, **keywords)
+    for name, why in result.failures.items():
+        if "=" in name and "every split" in why:  # A setting is to blame, so the input is wrong.
+            raise InputError(f"The model {name!r} {why}.")
 
-    options = {"positive": positive, "cost": cost, "metric": metric, "cv": cv, "alpha": alpha}
-    repeat = command_line(
-        "compare", file, roles, reading, models=",".join(named), **options, keep=keep, seed=seed
-    )
+    options = {"models": ",".join(names), "cv": cv, "alpha": alpha, "seed": seed}
+    repeat = command_line("compare", file, roles, goal, reading, **options)
     result = dataclasses.replace(result, repeat=repeat)
     show(result, as_json)
     if report:
         from melonwood.report import write_report
 
-        title = f"Predicting {problem.y.name} in {file.name}"
-        write_report(result, report, reading=problem.notes, title=title)
+        title = f"Predicting {data.y.name} in {file.name}"
+        write_report(result, report, reading=data.notes, title=title)
         console.note(f"Wrote {report}.")

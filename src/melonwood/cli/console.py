@@ -3,6 +3,7 @@
 Everything is printed as plain text, since much of it comes from users' files.
 """
 
+import functools
 import io
 import json
 import logging
@@ -29,9 +30,10 @@ def out(text: object = "") -> None:
     print(_harmless(str(text)))
 
 
-def note(text: object) -> None:
-    """Print a remark that is no part of the result."""
-    print(_harmless(str(text)), file=sys.stderr)
+def note(*lines: object) -> None:
+    """Print remarks that are no part of the result."""
+    for line in lines:
+        print(_harmless(str(line)), file=sys.stderr)
 
 
 def out_data(text: bytes) -> None:
@@ -73,30 +75,23 @@ def attached() -> Iterator[None]:
     """Show the library's warnings, notices and progress on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    notices, logger = _Notices(), logging.getLogger("melonwood")
-    logger.addHandler(notices)
+    handler, logger = _NoteHandler(), logging.getLogger("melonwood")
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    note_once = functools.cache(note)  # Every fold may raise the same warning.
     try:
         with warnings.catch_warnings(), _progress.shown_by(_bar if sys.stderr.isatty() else None):
-            warnings.showwarning = lambda message, *where: notices.show(str(message))
+            warnings.showwarning = lambda message, *where: note_once(f"Note: {message}")
             yield
     finally:
-        logger.removeHandler(notices)
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
-class _Notices(logging.Handler):
-    """Shows each notice once, though every fold may raise it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown: set[str] = set()
-
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        self.show(record.getMessage())
-
-    def show(self, text: str) -> None:
-        if text not in self._shown:
-            self._shown.add(text)
-            note(f"Note: {text}")
+        note(record.getMessage())
 
 
 @contextmanager

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+import melonwood as mw
 from melonwood.cli import console
-from melonwood.cli.options import File, Ignore, Json, Reading, Roles, TaskChoice
+from melonwood.cli.options import File, Goal, Ignore, Json, Reading, Roles, TaskChoice
 
 
 def inspect(
@@ -19,15 +20,16 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Show how each column is read, its information gain, and any signs of leakage."""
-    from melonwood.cli.inputs import columns, pose, read_file
-    from melonwood.evaluation.inspection import inspect_table
+    from melonwood.cli.inputs import columns, read_dataset, read_file
 
-    table, notes = read_file(file, reading, ignore=ignore)
     if target is None:
-        result = inspect_table(table.drop(columns=columns(table, ignore)))
+        table, notes = read_file(file, reading, ignore=ignore)
+        result = mw.inspect_table(table.drop(columns=columns(table, ignore)))
     else:
-        problem = pose(table, Roles(target, ignore=ignore, task=task))
-        result, notes = inspect_table(problem.X, problem.y, problem.task), notes + problem.notes
+        data, keywords = read_dataset(
+            file, Roles(target, ignore=ignore, task=task), reading, Goal()
+        )
+        result, notes = mw.inspect_table(data.X, data.y, keywords["task"]), data.notes
     if as_json:
         console.out_json({**result.to_dict(), "reading": notes})
     else:

@@ -10,21 +10,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-Task = Literal["classification", "regression"]
-
 File = Annotated[
     Path,
     Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or xlsx file; - for standard input."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
-Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to be flagged.")]
-Cost = Annotated[
-    str | None, Option(metavar="fn=5,fp=1", help="What a miss (fn) and a false alarm (fp) cost.")
-]
-Metric = Annotated[
-    str | None,
-    Option(metavar="NAME", help="What to judge by: accuracy, auc, f1, brier, mse, cost, ..."),
-]
+Alpha = Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")
 ]
@@ -32,12 +23,14 @@ Jobs = Annotated[int | None, Option(metavar="N", help="The cores to use. By defa
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report to this file.")]
 
-_role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the columns")
+role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the columns")
 _guess = functools.partial(Option, rich_help_panel="Reading the file (guessed unless given)")
 
-Ignore = Annotated[list[str] | None, _role(help="Columns to leave out. Repeat, or use commas.")]
+Weight = Annotated[str | None, role(help="How much each row counts.")]
+Ignore = Annotated[list[str] | None, role(help="Columns to leave out. Repeat, or use commas.")]
 TaskChoice = Annotated[
-    Task | None, _role(metavar="TASK", help="classification or regression. Guessed by default.")
+    Literal["classification", "regression"] | None,
+    role(metavar="TASK", help="classification or regression. Guessed by default."),
 ]
 
 
@@ -45,12 +38,30 @@ TaskChoice = Annotated[
 class Roles:
     """Which column is what, for a command that learns."""
 
-    target: Annotated[str, _role(help="The column to predict.")]
-    group: Annotated[str | None, _role(help="Rows that share a value are never parted.")] = None
-    time: Annotated[str | None, _role(help="Test on later rows than were learnt from.")] = None
-    weight: Annotated[str | None, _role(help="How much each row counts.")] = None
+    target: Annotated[str, role(help="The column to predict.")]
+    group: Annotated[str | None, role(help="Rows that share a value are never parted.")] = None
+    time: Annotated[str | None, role(help="Test on later rows than were learnt from.")] = None
+    weight: Weight = None
     ignore: Ignore = None
     task: TaskChoice = None
+    keep: Annotated[
+        list[str] | None, role(help="Columns to use though they look like identifiers.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What makes one model better than another."""
+
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The class to be flagged.")] = None
+    cost: Annotated[
+        str | None,
+        Option(metavar="fn=5,fp=1", help="What a miss (fn) and a false alarm (fp) cost."),
+    ] = None
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What to judge by: accuracy, auc, f1, brier, mse, cost, ..."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,8 @@ class Reading:
         str | None, _guess(metavar="ORDER", help="The order in dates: dmy, mdy or ymd.")
     ] = None
     gaps: Annotated[
-        list[str] | None, _guess("--gap", metavar="TEXT", help="Another spelling of a gap.")
+        list[str] | None,
+        _guess("--gap", metavar="TEXT", help="Another spelling of a missing value."),
     ] = None
     kinds: Annotated[
         list[str] | None,
@@ -104,8 +116,9 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = group(*(given.pop(field.name) for field in dataclasses.fields(group)))
         command(**given)
 
-    flat = [parameter for name, parameter in parameters.items() if name not in groups]
-    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+    flat: list[inspect.Parameter] = []
+    for name, one in parameters.items():
+        flat += inspect.signature(groups[name]).parameters.values() if name in groups else [one]
     functools.update_wrapper(run, command, ("__name__", "__doc__"))
     run.__annotations__ = {p.name: p.annotation for p in flat}
     run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]

@@ -1,18 +1,17 @@
 """`melonwood predict`: score a file of any length with a saved model."""
 
-import dataclasses
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
 from melonwood.cli.options import File, Jobs, Json, Model, Reading
 from melonwood.cli.scheduler import Scheduler, connected
-
-if TYPE_CHECKING:
-    from melonwood.data.schema import Schema
 
 
 def predict(
@@ -46,60 +45,42 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict each row of a file, in order: the prediction, then p_CLASS for each class."""
-    from melonwood.cli.inputs import file_options, find_names
-    from melonwood.cli.predictions import Predictions
+    from melonwood.cli.inputs import reading_keywords
     from melonwood.data.atomic import check_output
-    from melonwood.data.files.table_file import open_table
-    from melonwood.data.writing import csv_pieces, write_blocks
-    from melonwood.storage import load
 
     output = None if str(output) == "-" else output
     check_output(output, file, model)
     if as_json and output:
         raise InputError("--json prints to standard output, so it cannot go with --output.")
-    estimator = load(model)
-    if not hasattr(estimator, "predict") or not hasattr(estimator, "schema_"):
-        raise InputError(f"{model} holds a {type(estimator).__name__}, which cannot predict.")
-    estimator.set_params(**{p: jobs for p in estimator.get_params() if p.endswith("n_jobs")})
-    schema = _renamed(estimator.schema_, rename or [])
-    with connected(scheduler), open_table(file, file_options(reading), schema) as opened:
-        predictions = Predictions(estimator, opened, find_names(opened.names, keep), strict)
-        if output:
-            write_blocks(predictions, output)
-        elif as_json:
-            console.out_json_list(row for block in predictions for row in block.to_pylist())
-        else:
-            for piece in csv_pieces(predictions):
-                console.out_data(piece)
-    console.note("\n".join(predictions.notes()))
+    fitted = mw.load(model)
+    if not hasattr(fitted, "predict") or not hasattr(fitted, "schema_"):
+        raise InputError(f"{model} holds a {type(fitted).__name__}, which cannot predict.")
+    fitted.set_params(**{p: jobs for p in fitted.get_params() if p.endswith("n_jobs")})
+    pairs = [_old_and_new(text, fitted.schema_.names) for text in rename or ()]
+    keywords = reading_keywords(reading) | {"keep": keep, "rename": pairs, "strict": strict}
+    with connected(scheduler):
+        mw.predict_file(fitted, file, output or partial(_print, as_json=as_json), **keywords)
     if output:
         console.note(f"Wrote {output}.")
 
 
-def _renamed(schema: "Schema", typed: list[str]) -> "Schema":
-    """`schema` with the names that its columns have in the file."""
-    if not typed:
-        return schema
-    if not schema.named:
-        raise InputError("--rename needs a model with column names. This one goes by position.")
-    pairs = [_old_and_new(text, schema.names) for text in typed]
-    names = {name: name for name in schema.names} | dict(pairs)
-    if len(dict(pairs)) < len(set(pairs)) or len(set(names.values())) < len(names):
-        raise InputError("--rename must leave each of the model's columns one name of its own.")
-    columns = tuple(dataclasses.replace(c, name=names[c.name]) for c in schema.columns)
-    units = tuple((names[name], unit) for name, unit in schema.notation.units if name in names)
-    notation = dataclasses.replace(schema.notation, units=units)
-    return dataclasses.replace(schema, columns=columns, notation=notation)
+def _print(blocks: Iterable[Any], as_json: bool) -> None:
+    from melonwood.data.writing import csv_pieces
+
+    if as_json:
+        console.out_json_list(row for block in blocks for row in block.to_pylist())
+    else:
+        for piece in csv_pieces(blocks):
+            console.out_data(piece)
 
 
 def _old_and_new(text: str, names: list[str]) -> tuple[str, str]:
     """The model's name and the file's. Either may hold an equals sign, or come first."""
-    from melonwood.data.names import Index, locate
+    from melonwood.data.names import Index
 
     pairs = [(text[:at], text[at + 1 :]) for at in range(1, len(text) - 1) if text[at] == "="]
     if not pairs:
         raise InputError(f"--rename takes OLD=NEW, as in --rename income=salary, not {text!r}.")
     known = Index(names)
     either_way = pairs + [(new, old) for old, new in pairs]
-    old, new = next((pair for pair in either_way if known.find(pair[0]) is not None), pairs[0])
-    return names[locate([old], names, "column of the model named")[0]], new
+    return next((pair for pair in either_way if known.find(pair[0]) is not None), pairs[0])

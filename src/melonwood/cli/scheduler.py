@@ -10,6 +10,7 @@ from typer import Option
 
 import melonwood
 from melonwood._errors import InputError
+from melonwood._wording import counted
 from melonwood.cli import console
 
 Scheduler = Annotated[
@@ -92,4 +93,4 @@ def _check_workers(client: Any) -> None:
             raise InputError(
                 f"Every worker needs melonwood {melonwood.__version__}, but {worker} has {version}."
             )
-    console.note(f"Working on a cluster of {len(versions):,} worker{'s' * (len(versions) > 1)}.")
+    console.note(f"Working on a cluster of {counted(len(versions), 'worker')}.")

@@ -16,6 +16,7 @@ from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.running.trials import try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
+from melonwood.evaluation.setup.catalogue import with_estimators
 from melonwood.evaluation.setup.design import plan
 from melonwood.evaluation.setup.models import as_seed
 from melonwood.evaluation.setup.task import build_task
@@ -30,6 +31,7 @@ def compare(
     X: Any,
     y: Any,
     *,
+    task: str | None = None,
     metric: Any = None,
     cv: Any = None,
     groups: Any = None,
@@ -49,8 +51,14 @@ def compare(
     Parameters
     ----------
     models : dict or list
-        scikit-learn classifiers or regressors, pipelines included, by name. They are not changed.
-    X, y : table and array-like
+        Names that `make_model` knows, such as "forest", or scikit-learn classifiers or regressors,
+        pipelines included, which are not changed. A dict gives each its label.
+    X : table of shape (n_rows, n_columns)
+        A NumPy array, or a pandas, Polars or Arrow table.
+    y : array-like of shape (n_rows,)
+        The classes or numbers to predict.
+    task : {"classification", "regression"}, optional
+        For models given by name. By default that of any estimators; else `infer_task` tells.
     metric : str or scorer, optional
         "cost", "accuracy", "error", "balanced_accuracy", "precision", "recall", "f1", "auc",
         "average_precision", "brier", "log_loss", "mse", "rmse", "mae", "r2", or a scikit-learn
@@ -82,19 +90,28 @@ def compare(
     Returns
     -------
     Comparison
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_credit(return_X_y=True)
+    >>> mw.compare(["id3", "forest:n_estimators=30"], X, y, cv=3).ranked[0]
+    'forest:n_estimators=30'
     """
     check_alpha(alpha)
-    named, seed = _named(models), as_seed(random_state)
+    asked, seed = _named(models), as_seed(random_state)
+    named, y, guessed = with_estimators(asked, y, task, costs is not None or positive is not None)
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
-    task = build_task(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
-    chosen = choose_metric(metric, task, named)
-    design = plan(task, cv, seed)
+    built = build_task(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
+    chosen = choose_metric(metric, built, named)
+    design = plan(built, cv, seed)
     with _warnings_as_notes() as warned:
-        references = try_baselines(named, task, design, chosen, seed)
-        trials, failures = try_models(named, task, design, chosen, seed, n_jobs)
-        experiment = Experiment(task, design, chosen, trials | references, alpha)
+        references = try_baselines(named, built, design, chosen, seed)
+        trials, failures = try_models(named, built, design, chosen, seed, n_jobs)
+        experiment = Experiment(built, design, chosen, trials | references, alpha)
         result = summarize_models(named, experiment, failures)
     options = {
+        "task": task,
         "metric": metric,
         "cv": cv,
         "costs": costs,
@@ -104,8 +121,8 @@ def compare(
     call = [f"{name}={name}" for name, value in given.items() if value is not None]
     call += [f"{name}={value!r:.200}" for name, value in options.items() if value is not None]
     call += [f"alpha={alpha}"] * (alpha != 0.05) + [f"random_state={seed}"]
-    repeat = " ".join(f"mw.compare({named}, X, y, {', '.join(call)})".split())
-    return dataclasses.replace(result, notes=result.notes + warned, repeat=repeat)
+    repeat = " ".join(f"mw.compare({asked}, X, y, {', '.join(call)})".split())
+    return dataclasses.replace(result, notes=guessed + result.notes + warned, repeat=repeat)
 
 
 def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:
@@ -113,8 +130,11 @@ def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:
 
     Parameters
     ----------
-    model : estimator
-    X, y : table and array-like
+    model : str or estimator
+    X : table of shape (n_rows, n_columns)
+        A NumPy array, or a pandas, Polars or Arrow table.
+    y : array-like of shape (n_rows,)
+        The classes or numbers to predict.
     **options
         Those of `compare`.
 
@@ -122,6 +142,13 @@ def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:
     -------
     Comparison
         Its `score` is the estimate.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_credit(return_X_y=True)
+    >>> mw.evaluate("forest:n_estimators=30", X, y, metric="auc", cv=3).score > 0.8
+    True
     """
     return compare([model], X, y, **options)
 
@@ -142,6 +169,8 @@ def _named(models: Any) -> dict[str, Any]:
 
 
 def _name_of(model: Any) -> str:
+    if isinstance(model, str):
+        return model
     return _name_of(model.steps[-1][1]) if isinstance(model, Pipeline) else type(model).__name__
 
 
@@ -152,6 +181,6 @@ def _warnings_as_notes() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield notes
-    predictions = (w.message for w in caught if not issubclass(w.category, UndefinedMetricWarning))
-    lines = {str(message).strip().partition("\n")[0].rstrip(":") for message in predictions}
+    messages = (w.message for w in caught if not issubclass(w.category, UndefinedMetricWarning))
+    lines = {str(message).strip().partition("\n")[0].rstrip(":") for message in messages}
     notes += [f"A model warned: {line}" for line in sorted(lines)[:_MOST_WARNINGS]]

@@ -12,7 +12,10 @@ from melonwood._result import Result
 from melonwood.data.columns import Column
 from melonwood.data.names import spelling
 from melonwood.data.schema import Schema
+from melonwood.data.targets import as_cells
 from melonwood.evaluation.leaks import find_leaks, nothing_found
+from melonwood.evaluation.setup.roles import as_frame
+from melonwood.evaluation.setup.target import read_target
 from melonwood.info import split_scores
 
 _BANDS = 4  # Information gain needs classes, so a quantity is cut at its quartiles.
@@ -21,7 +24,32 @@ _SHOWN = ["column", "kind", "gaps", "distinct", "gain", "gain_ratio", "cut", "va
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inspection(Result):
-    """What `inspect_table` found. `columns` has a row for each column, the target last."""
+    """What `inspect_table` found.
+
+    Attributes
+    ----------
+    rows : int
+    target : str or None
+        The target's name.
+    entropy : float or None
+        The target's entropy in bits; for a quantity, that of its quartile.
+    columns : DataFrame
+        A row for each column, the target last: its `kind`, its missing values (`gaps`), how many
+        values are `distinct`, and their range or the commonest (`values`). With a target, also the
+        scores of `info.split_scores` and the best `cut`.
+    identifiers, suspects : list of str
+        The columns that `compare` would leave out, and those that give the target away.
+    copied_rows : int
+        How many rows repeat an earlier one.
+    notes : list of str
+        The findings, as sentences.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.inspect_table(mw.datasets.load_credit()).rows
+    4454
+    """
 
     rows: int
     target: str | None
@@ -40,14 +68,36 @@ class Inspection(Result):
         return "\n".join([self.table().to_string(index=False, na_rep=""), "", *self.notes])
 
 
-def inspect_table(
-    X: pd.DataFrame, y: pd.Series | None = None, task: str = "classification"
-) -> Inspection:
-    """Describe each column and, given `y`, score it as a split."""
+def inspect_table(X: Any, y: Any = None, task: str | None = None) -> Inspection:
+    """Show what a model would see in a table, as `melonwood inspect` does.
+
+    Parameters
+    ----------
+    X : table of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,), optional
+        The target. With it, each column is scored as a split and checked for giving it away.
+    task : {"classification", "regression"}, optional
+        By default `infer_task` tells.
+
+    Returns
+    -------
+    Inspection
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_credit(return_X_y=True)
+    >>> mw.inspect_table(X.assign(late=y == "bad"), y).suspects
+    ['late']
+    """
+    X = as_frame(X).reset_index(drop=True)
+    if y is not None:
+        y, task, _ = read_target(as_cells(y, len(X)).reset_index(drop=True), task)
+        y = y.rename("y" if y.name is None else str(y.name))
     table = X if y is None else pd.concat([X, y], axis=1)
     schema, matrix = Schema.learn_and_encode(table)
     columns = pd.DataFrame(map(_describe, schema.columns, matrix.T, (c for _, c in table.items())))
-    leaks = find_leaks(X, y, task)
+    leaks = find_leaks(X, y, task or "classification")
     notes, entropy = [], None
     if y is not None:
         classes = y if task == "classification" else _bands(y)
@@ -57,15 +107,9 @@ def inspect_table(
         about = repr(y.name) if task == "classification" else f"the quartile of {y.name!r}"
         notes.append(f"Gain is in bits, out of the {entropy:.3f} that {about} holds.")
     notes += leaks.notes or [nothing_found(with_target=y is not None)]
+    target, identifiers = None if y is None else y.name, list(leaks.left_out)
     return Inspection(
-        len(X),
-        None if y is None else str(y.name),
-        entropy,
-        columns,
-        list(leaks.left_out),
-        leaks.suspects,
-        leaks.copied_rows,
-        notes,
+        len(X), target, entropy, columns, identifiers, leaks.suspects, leaks.copied_rows, notes
     )
 
 

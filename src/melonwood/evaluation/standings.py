@@ -7,6 +7,8 @@ import pandas as pd
 
 from melonwood._result import Result
 from melonwood._wording import counted, listed
+from melonwood.data.names import fold
+from melonwood.data.tables import as_table
 from melonwood.stats.ranks import (
     Friedman,
     Nemenyi,
@@ -17,20 +19,59 @@ from melonwood.stats.ranks import (
 )
 from melonwood.stats.significance import p_figure, p_text, sign_test
 
+_SUMMARY_ROWS = {
+    "mean",
+    "average",
+    "avg",
+    "median",
+    "mean rank",
+    "average rank",
+    "平均",
+    "平均序值",
+}
+_LABEL_COLUMNS = {"dataset", "data set", "data", "id", "task", "数据集"}
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Standings(Result):
-    """What `melonwood rank` finds. `winner` is a model that beats each other by `test`."""
+    """What `rank_models` found.
+
+    Attributes
+    ----------
+    verdict : str
+        The findings in plain words.
+    winner : label or None
+        The model that beats each other by `test`.
+    test : {"Wilcoxon", "Nemenyi"}
+        The test that decides each pair.
+    higher_is_better : bool
+    summary : DataFrame
+        For each model, best first: its `mean_rank` and its `median` score.
+    pairs : DataFrame
+        The table of `stats.wilcoxon_test`, with `nemenyi_pvalue`, and who is `better` by `test`.
+    friedman, nemenyi
+        The results of `stats.friedman_test` and `stats.nemenyi_test`.
+    scores : DataFrame of shape (n_data_sets, n_models)
+    notes : list of str
+        Which column names the data sets, and which rows were left out.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> mw.rank_models({"a": [0.7, 0.8], "b": [0.8, 0.9]}).summary["mean_rank"].to_dict()
+    {'b': 1.0, 'a': 2.0}
+    """
 
     verdict: str
     winner: Any
-    test: str  # The one that decides each pair: "Wilcoxon" or "Nemenyi".
+    test: str
     higher_is_better: bool
-    summary: pd.DataFrame  # For each model, best first: mean_rank and median.
-    pairs: pd.DataFrame  # Wilcoxon's table, with nemenyi_pvalue, and `better` by `test`.
+    summary: pd.DataFrame
+    pairs: pd.DataFrame
     friedman: Friedman
     nemenyi: Nemenyi
     scores: pd.DataFrame
+    notes: list[str]
 
     @property
     def alike(self) -> pd.DataFrame:
@@ -65,11 +106,45 @@ class Standings(Result):
         return self.verdict
 
 
-def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Standings:
-    """Test a table of data sets by models. Unless told, higher is better, except among ranks."""
-    table = score_table(scores)
+def rank_models(
+    scores: Any, higher_is_better: bool | None = None, alpha: float = 0.05
+) -> Standings:
+    """Compare several models over several data sets, as `melonwood rank` does.
+
+    Friedman's test covers all the models. Each pair gets Wilcoxon's test with Holm's correction
+    or, where the data sets are too few for that, Nemenyi's.
+
+    Parameters
+    ----------
+    scores : table or dict of shape (n_data_sets, n_models)
+        The index, or a first column of names or row numbers, labels the data sets. A row named
+        "mean" or "average" is left out.
+    higher_is_better : bool, optional
+        By default True, unless the table holds ranks.
+    alpha : float, default=0.05
+        The accepted chance of calling any difference real when none is.
+
+    Returns
+    -------
+    Standings
+
+    References
+    ----------
+    Demšar (2006). Statistical comparisons of classifiers over multiple data sets. Journal of
+    Machine Learning Research 7.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> tree = [0.21, 0.09, 0.32, 0.18, 0.06, 0.25]
+    >>> forest = [0.15, 0.05, 0.27, 0.11, 0.04, 0.22]
+    >>> mw.rank_models({"tree": tree, "forest": forest}, higher_is_better=False).winner
+    'forest'
+    """
+    table, notes = _labelled(pd.DataFrame(scores if isinstance(scores, dict) else as_table(scores)))
+    table = score_table(table)
     if higher_is_better is None:
-        higher_is_better = not holds_ranks(table)
+        higher_is_better = not _holds_ranks(table)
     friedman = friedman_test(table, higher_is_better)
     nemenyi = nemenyi_test(table, higher_is_better, alpha)
     summary = pd.DataFrame({"mean_rank": friedman.mean_ranks, "median": table.median()})
@@ -105,11 +180,30 @@ def rank_models(scores: Any, higher_is_better: bool | None, alpha: float) -> Sta
         )
     winner = None if rivals else best
     return Standings(
-        verdict, winner, test, higher_is_better, summary, pairs, friedman, nemenyi, table
+        verdict, winner, test, higher_is_better, summary, pairs, friedman, nemenyi, table, notes
     )
 
 
-def holds_ranks(table: pd.DataFrame) -> bool:
+def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The scores alone, labelled by data set, and each decision in words."""
+    notes = []
+    if table.size and table.index.equals(pd.RangeIndex(len(table))):
+        table = table.set_axis(table.index + 1)
+        name, first = next(table.items())
+        counts_rows = len(first) > 2 and first.tolist() in (
+            list(table.index),
+            list(table.index - 1),
+        )
+        counts_rows = counts_rows and not _holds_ranks(table)
+        if first.dtype.kind not in "iuf" or counts_rows or fold(str(name)) in _LABEL_COLUMNS:
+            table, notes = table.set_index(name), [f"Column {name!r} names the data sets."]
+    # A row of averages is no further data set, and would count the others twice.
+    summaries = [label for label in table.index if fold(str(label)) in _SUMMARY_ROWS]
+    notes += [f"Left out the row {label!r}, which sums up the others." for label in summaries]
+    return table.drop(index=summaries), notes
+
+
+def _holds_ranks(table: pd.DataFrame) -> bool:
     """Whether each row ranks the columns, from 1."""
     numeric = all(dtype.kind in "iuf" for dtype in table.dtypes)
     return numeric and bool((table == table.rank(axis=1)).all(axis=None))

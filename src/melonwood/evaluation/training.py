@@ -1,69 +1,141 @@
 """Training the model that will be used, with an honest estimate of how it will do."""
 
 import dataclasses
+import logging
 from typing import Any
 
 import numpy as np
 
+from melonwood._errors import InputError
 from melonwood._routing import fit_model
 from melonwood._threads import thread_count
 from melonwood.data.learnt import remember_rows
 from melonwood.evaluation.conclusion.comparison import Comparison
-from melonwood.evaluation.conclusion.inference import Evidence
+from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.cost_sensitive import CostSensitive
-from melonwood.evaluation.running.trials import Trial, try_models, try_references
+from melonwood.evaluation.running.trials import Trial, try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.scoring.predictions import Predictions, read_output
+from melonwood.evaluation.setup.catalogue import with_estimators
 from melonwood.evaluation.setup.design import Design, Split, plan
-from melonwood.evaluation.setup.models import prepared
-from melonwood.evaluation.setup.task import Problem
+from melonwood.evaluation.setup.models import as_seed, prepared
+from melonwood.evaluation.setup.task import Task, build_task
 
 LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
 
 
-def train(model: Any, problem: Problem, seed: int, n_jobs: int | None) -> Any:
+def train(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    task: str | None = None,
+    metric: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    **options: Any,
+) -> tuple[Any, Comparison | None]:
+    """Fit a model on all rows and estimate how it will do on new ones, as `melonwood fit` does.
+
+    Identifiers are left out, and copied rows never score each other. The model remembers which rows
+    it learnt, so that `predict_file` can say when it is given them again.
+
+    Parameters
+    ----------
+    model : str or estimator
+        A name that `make_model` knows, or a classifier or regressor, which is not changed.
+    X : table of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    task : {"classification", "regression"}, optional
+        For a model given by name. By default `infer_task` tells.
+    metric : str or scorer, optional
+        What to score by, as in `compare`.
+    n_jobs : int, optional
+        The cores to use, by default all.
+    random_state : int, default=0
+        Seeds any folds, and a model that has no seed of its own.
+    **options
+        `groups`, `time`, `sample_weight`, `costs`, `positive` and `keep`, as in `compare`.
+
+    Returns
+    -------
+    model : estimator
+        The fitted model. With `costs`, a `CostSensitive` that predicts the cheapest class.
+    result : Comparison or None
+        Its out-of-bag score or, failing that, its cross-validated one, against the baseline. None,
+        with a logged warning, if the rows allow no honest score.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = mw.datasets.load_credit(return_X_y=True)
+    >>> model, result = mw.train("forest:n_estimators=30", X, y, costs=mw.Costs(4, 1, "bad"))
+    >>> result.design, model.threshold_
+    ('out-of-bag predictions', 0.2)
+    """
+    name, seed = model if isinstance(model, str) else type(model).__name__, as_seed(random_state)
+    for_classes = any(options.get(option) is not None for option in ("costs", "positive"))
+    models, y, notes = with_estimators({name: model}, y, task, for_classes)
+    built = build_task(models.values(), X, y, **options)
+    choose_metric(metric, built, models)  # A typing error should cost no wait.
+    fitted = fit_on_all_rows(models[name], built, seed, n_jobs)
+    try:
+        result = assess(name, fitted, built, metric, seed, n_jobs)
+    except InputError as error:  # Such as a class too rare to be split. The model is still sound.
+        warn_of_no_score(built, str(error))
+        return fitted, None
+    return fitted, dataclasses.replace(result, notes=notes + result.notes)
+
+
+def warn_of_no_score(task: Task, why: str) -> None:
+    lines = [*task.leaks.notes, f"There is no honest score. {why}"]
+    logging.getLogger(__name__).warning("\n".join(lines))
+
+
+def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> Any:
     """`model` fitted on all rows, without the identifiers, and deciding by any costs."""
     model = prepared(model, seed, thread_count(n_jobs))
-    model = CostSensitive(model, problem.costs) if problem.costs else model
-    X = problem.seen_by(model).X
-    fit_model(model, X, problem.y, problem.weights, problem.groups_and_copies)
-    remember_rows(model, X)
+    model = CostSensitive(model, task.costs) if task.costs else model
+    X = task.seen_by(model).X
+    fit_model(model, X, task.y, task.weights, task.groups_and_copies)
+    if hasattr(model, "schema_"):  # Another library's model has nowhere to keep them.
+        remember_rows(model, X)
     return model
 
 
 def assess(
-    name: str, fitted: Any, problem: Problem, metric: Any, seed: int, n_jobs: int | None
+    name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None
 ) -> Comparison:
-    """Score the outcome of `train` on its out-of-bag rows or, failing that, by cross-validation."""
-    model = inner = fitted
-    if isinstance(fitted, CostSensitive):  # Each fold is given the costs anew.
-        model, inner = fitted.estimator, fitted.estimator_
+    """Score a fitted model on its out-of-bag rows or, failing that, by cross-validation."""
+    # Each fold is given the costs anew.
+    model = fitted.estimator if isinstance(fitted, CostSensitive) else fitted
+    inner = fitted.estimator_ if isinstance(fitted, CostSensitive) else fitted
     models, failures = {name: model}, dict[str, str]()
-    chosen = choose_metric(metric, problem, models)
+    chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
-    if problem.time is None and (said := _out_of_bag(inner, problem)):
-        split = Split(np.arange(problem.rows), said.rows, problem.rows)
-        design = Design("oob", [split], "out-of-bag predictions", problem.groups_and_copies)
-        trials = {name: Trial([said], [])}
+    if task.time is None and (predicted := _out_of_bag(inner, task)):
+        split = Split(np.arange(task.rows), predicted.rows, task.rows)
+        design = Design("oob", [split], "out-of-bag predictions", task.groups_and_copies)
+        trials = {name: Trial([predicted], [])}
     else:
-        design = plan(problem, None, seed)
-        trials, failures = try_models(models, problem, design, chosen, seed, n_jobs)
-    references = try_references(models, problem, design, chosen, seed)
+        design = plan(task, None, seed)
+        trials, failures = try_models(models, task, design, chosen, seed, n_jobs)
+    references = try_baselines(models, task, design, chosen, seed)
     if design.kind == "oob":
         references = {n: dataclasses.replace(t, training=[]) for n, t in references.items()}
     return summarize_models(
-        models, Evidence(problem, design, chosen, trials | references, 0.05), failures
+        models, Experiment(task, design, chosen, trials | references, 0.05), failures
     )
 
 
-def _out_of_bag(model: Any, problem: Problem) -> Predictions | None:
-    values = getattr(model, "oob_decision_function_" if problem.labels else "oob_prediction_", None)
+def _out_of_bag(model: Any, task: Task) -> Predictions | None:
+    values = getattr(model, "oob_decision_function_" if task.labels else "oob_prediction_", None)
     if values is None:
         return None
-    rows = np.flatnonzero(~np.isnan(values.reshape(problem.rows, -1)[:, 0]))
-    if len(rows) < LEAST_COVERAGE * problem.rows:
+    rows = np.flatnonzero(~np.isnan(values.reshape(task.rows, -1)[:, 0]))
+    if len(rows) < LEAST_COVERAGE * task.rows:
         return None
-    if problem.labels:
-        return read_output(problem, rows, model.classes_, None, values[rows])
+    if task.labels:
+        return read_output(task, rows, model.classes_, None, values[rows])
     return Predictions(rows, values[rows])

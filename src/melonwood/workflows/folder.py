@@ -1,0 +1,206 @@
+"""Training a forest on a folder of files that no one process reads whole.
+
+Dask is an extra, so it is imported inside the functions.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from melonwood._errors import InputError
+from melonwood._progress import track
+from melonwood._threads import thread_count
+from melonwood.data.learnt import LearntRows, digest
+from melonwood.data.names import spelling
+from melonwood.ensemble.forest_base import Forest
+from melonwood.evaluation.conclusion.comparison import Comparison
+from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.scoring.metrics import choose_metric
+from melonwood.evaluation.setup.catalogue import make_model
+from melonwood.evaluation.setup.models import as_seed, prepared, task_type
+from melonwood.evaluation.setup.roles import column, columns, split_table
+from melonwood.evaluation.setup.target import read_target
+from melonwood.evaluation.setup.task import build_task
+from melonwood.evaluation.training import LEAST_COVERAGE, assess, warn_of_no_score
+from melonwood.metrics import Costs
+
+_log = logging.getLogger(__name__)
+_PREVIEW_ROWS, _PREVIEW_CELLS = 50_000, 5_000_000
+# More than can pass for classes if the target is a number.
+_PREVIEW_LABELS = 25
+
+
+def train_folder(
+    model: Any,
+    folder: str | PathLike[str],
+    target: str,
+    *,
+    group: str | None = None,
+    weight: str | None = None,
+    ignore: Iterable[str] | None = None,
+    keep: Iterable[str] | None = None,
+    task: str | None = None,
+    metric: Any = None,
+    costs: Costs | None = None,
+    positive: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> tuple[Any, Comparison | None]:
+    """`train` a forest on a folder of Parquet files of any size, each tree on a sample of its rows.
+
+    This needs the `dask` extra, and works on the current Dask client if there is one. The task and
+    the identifiers are told from a sample, and each decision is logged.
+
+    Parameters
+    ----------
+    model : str or estimator
+        "forest", with any settings, or a random forest, which is not changed.
+    folder : str or path
+        A folder that every worker can read.
+    target : str
+        The column to predict. Rows that have no value in it are left out.
+    group, weight : str, optional
+        The column whose values mark rows that are never parted, and that of the rows' weights.
+    ignore, keep : list of str, optional
+        Columns to leave out, and columns to use though they look like identifiers.
+    task : {"classification", "regression"}, optional
+        For a model given by name. By default `infer_task` tells.
+    metric : str or scorer, optional
+        What to score by, as in `compare`.
+    costs : Costs, optional
+        The model then predicts the class of least expected cost.
+    positive : label, optional
+        The class to flag. By default `metrics.positive_class` chooses it.
+    n_jobs : int, optional
+        The cores to use, by default all.
+    random_state : int, default=0
+        Seeds the sample, and a forest that has no seed of its own.
+
+    Returns
+    -------
+    model : estimator
+        The fitted forest; with `costs`, inside a `CostSensitive`.
+    result : Comparison or None
+        Its out-of-bag score on a sample. None if too few rows are out of bag.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import melonwood as mw
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mw.datasets.load_credit().to_parquet(f"{folder}/part.parquet")
+    ...     model, result = mw.train_folder("forest:n_estimators=20", folder, "Status")
+    >>> model.target_name_, result.design
+    ('Status', 'out-of-bag predictions')
+    """
+    from melonwood.cluster.frames import partitions
+    from melonwood.cluster.growing import forget_probe, grow
+
+    name, seed = model if isinstance(model, str) else type(model).__name__, as_seed(random_state)
+    table, sample = _survey(folder, target, seed)
+    data = split_table(sample, ignore, target=target, group=group, weight=weight)
+    if not isinstance(model, str):
+        task = task_type([model])
+    elif costs is not None or positive is not None:
+        task = task or "classification"
+    data.y, task, decision = read_target(data.y, task)
+    _log.info(decision)
+    model = make_model(model, task) if isinstance(model, str) else model
+    if not isinstance(model, Forest):
+        raise InputError(
+            "Only a plain forest learns from samples. Without --scheduler (in Python, with "
+            "read_table and train), the folder is read whole and any model can be used."
+        )
+    forest = prepared(model, seed, thread_count(n_jobs))
+    options: Any = {"costs": costs, "positive": positive, "keep": columns(data.X, keep)}
+    preview = build_task([forest], data.X, data.y, sample_weight=data.weights, **options)
+    choose_metric(metric, preview, {name: forest})
+
+    X = table[data.X.columns[preview.leaks.kept].tolist()]
+    y = table[data.y.name].map_partitions(_like, data.y.dtype, meta=data.y)
+    weights, groups = (None if c is None else table[c.name] for c in (data.weights, data.groups))
+    if groups is None and preview.leaks.copies is not None:
+        _log.info("Some rows are copies of others. A tree is not scored on a copy that it saw.")
+        groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
+    outcome = grow(forest, partitions(X, y, weights, groups))
+    _log.info(
+        f"Learnt from {outcome.rows:,} rows: each tree from one of {outcome.samples:,} samples of "
+        f"{outcome.sample_rows:,}."
+        if outcome.sample_rows < outcome.rows
+        else f"Learnt from all {outcome.rows:,} rows."
+    )
+
+    probe, result = outcome.probe, None
+    options |= {"keep": list(probe.X), "sample_weight": None if weights is None else probe.weights}
+    scored = build_task([forest], probe.X, probe.y, groups=probe.groups, **options)
+    leaks = dataclasses.replace(scored.leaks, left_out=preview.leaks.left_out, copies=None)
+    scored = dataclasses.replace(scored, leaks=leaks)
+    if getattr(forest, "oob_coverage_", 0) >= LEAST_COVERAGE:
+        if len(probe) < outcome.rows:
+            _log.info(f"The score is that of a random {len(probe):,} of the rows.")
+        result = assess(name, forest, scored, metric, seed, n_jobs)
+    else:
+        warn_of_no_score(scored, "Too few rows are out of bag.")
+    forget_probe(forest)
+    forest.target_name_, forest.learnt_rows_ = data.y.name, _learnt_rows(X, forest, outcome.rows)
+    if scored.costs is None:
+        return forest, result
+    deciding = CostSensitive(clone(forest), scored.costs)
+    deciding.estimator_, deciding.costs_ = forest, scored.costs
+    return deciding, result
+
+
+def _survey(folder: str | PathLike[str], target: str, seed: int) -> tuple[Any, pd.DataFrame]:
+    """The folder's labelled rows as a Dask table, and a sample of them."""
+    from dask.base import compute
+    from dask.dataframe.dispatch import make_meta
+
+    from melonwood.cluster import read_folder
+
+    table = read_folder(folder)
+    rows, width, target = table.divisions[-1] + 1, len(table.columns), column(table, target)
+    share, meta = min(_PREVIEW_ROWS, _PREVIEW_CELLS // width) / rows, make_meta(table)
+    labelled = table.map_partitions(pd.DataFrame.dropna, subset=[target], meta=meta)
+    with track("Reading a sample", None):
+        sampled = labelled.map_partitions(_sample, target, share, seed, meta=meta)
+        sample, count = compute(sampled, table[target].count())
+    _log.info(f"Opened {folder}: {rows:,} rows, {width:,} columns (Parquet).")
+    if count < rows:
+        _log.warning(f"Left out {rows - count:,} of {rows:,} rows that have no {target!r}.")
+    if len(sample) < count:
+        _log.info(f"The task and any identifiers are told from {len(sample):,} of the rows.")
+    return labelled if count < rows else table, sample
+
+
+def _sample(part: pd.DataFrame, target: str, share: float, seed: int) -> pd.DataFrame:
+    """A random share of the rows, and a row of each label, however rare."""
+    chosen = np.random.default_rng([seed, *part.index[:1]]).random(len(part)) < share
+    chosen[np.flatnonzero(~part[target].duplicated())[:_PREVIEW_LABELS]] = True
+    return part[chosen]
+
+
+def _learnt_rows(X: Any, forest: Forest, rows: int) -> LearntRows:
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    schema = delayed(forest.schema_, traverse=False)
+    digests = [delayed(digest)(schema.encode(part), rows) for part in X.to_delayed()]
+    with track("Noting the training rows", None):
+        return LearntRows.of(compute(*digests), rows)
+
+
+def _like(y: pd.Series, dtype: Any) -> pd.Series:
+    """`y`, converted as the sample's target was."""
+    return y.map(spelling) if dtype == "str" and y.dtype.kind == "f" else y.astype(dtype)
+
+
+def _row_hashes(X: pd.DataFrame) -> pd.Series:
+    """Equal for copies of a row, though one file may hold as 1 what another holds as 1.0."""
+    numbers = dict.fromkeys(X.select_dtypes(["number", "bool"]), float)
+    return pd.util.hash_pandas_object(X.astype(numbers), index=False)

@@ -1,0 +1,184 @@
+"""A model's predictions for a file, made block by block so that memory does not grow with it."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from melonwood._dask import spread_map
+from melonwood._errors import InputError
+from melonwood._progress import track
+from melonwood._wording import counted
+from melonwood.data.atomic import check_output
+from melonwood.data.files.options import Options
+from melonwood.data.files.source import Source
+from melonwood.data.files.table_file import TableFile, open_table
+from melonwood.data.learnt import overlap_with
+from melonwood.data.names import locate
+from melonwood.data.notation import relabelled
+from melonwood.data.novelty import Novelty
+from melonwood.data.schema import Schema
+from melonwood.data.writing import write_blocks
+from melonwood.ensemble.forest import RandomForestClassifier
+from melonwood.evaluation.setup.roles import columns
+
+_RESULTS_IN_A_BLOCK = 2_000_000
+_log = logging.getLogger(__name__)
+
+
+def predict_file(
+    model: Any,
+    source: Source,
+    output: str | PathLike[str] | Callable[[Iterator[pa.Table]], object],
+    *,
+    keep: Iterable[str] | None = None,
+    rename: Mapping[str, str] | Iterable[tuple[str, str]] = (),
+    strict: bool = False,
+    **reading: Any,
+) -> list[str]:
+    """Predict each row of a file of any length, as `melonwood predict` does.
+
+    The columns are read as the model learnt them, a block at a time. The output has the kept
+    columns, `prediction`, and `p_<class>` for each class.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted melonwood model.
+    source : path or file
+        Anything that `read_table` reads.
+    output : path or callable
+        A .csv, .tsv, .csv.gz or .parquet file, which is written whole or not at all. Or a function
+        that is given an iterator of Arrow tables, and consumes it.
+    keep : list of str, optional
+        Columns to copy to the output as they were written, such as an id.
+    rename : dict, optional
+        For some of the model's columns, their names in this file.
+    strict : bool, default=False
+        Whether to refuse unseen categories, missing values where training had none, and columns
+        that are wholly empty or wholly outside their training range.
+    **reading
+        The keywords of `read_table`.
+
+    Returns
+    -------
+    list of str
+        Reasons to doubt the predictions, which are also logged as warnings: values and columns
+        that are unlike training, and rows that the model has learnt.
+
+    Examples
+    --------
+    >>> import io
+    >>> import melonwood as mw
+    >>> train = mw.read_table(io.StringIO("sky,play\\nsun,yes\\nrain,no\\n"))
+    >>> model = mw.ID3Classifier().fit(train[["sky"]], train["play"])
+    >>> blocks = []
+    >>> mw.predict_file(model, io.StringIO("id,sky\\n7,sun\\n"), blocks.extend, keep=["id"])
+    []
+    >>> blocks[0].select(["id", "prediction"]).to_pylist()
+    [{'id': '7', 'prediction': 'yes'}]
+    """
+    if not hasattr(model, "predict") or not hasattr(model, "schema_"):
+        raise InputError(f"Predicting a file takes a fitted melonwood model, not {model!r:.80}.")
+    if not callable(output):
+        check_output(Path(output), Path(source) if isinstance(source, str | PathLike) else None)
+        output = partial(write_blocks, path=Path(output))
+    schema = _renamed(
+        model.schema_, list(rename.items() if isinstance(rename, Mapping) else rename)
+    )
+    classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
+    names, doubts = ["prediction", *(f"p_{label}" for label in classes)], list[str]()
+    with open_table(source, Options(**reading), schema) as file:
+        kept = columns(file.names, keep)
+        if clash := set(kept) & set(names):
+            raise InputError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
+        parts = _checked_parts(model, file, kept, _RESULTS_IN_A_BLOCK // len(names), strict, doubts)
+        output(spread_map(_with_results, parts, (model, names)))
+    for doubt in doubts:
+        _log.warning(doubt)
+    return doubts
+
+
+def _renamed(schema: Schema, pairs: list[tuple[str, str]]) -> Schema:
+    """`schema` with the names that its columns have in the file."""
+    if not pairs:
+        return schema
+    if not schema.named:
+        raise InputError("--rename needs a model with column names. This one goes by position.")
+    found = locate([old for old, _ in pairs], schema.names, "column of the model named")
+    pairs = [(schema.names[at], new) for at, (_, new) in zip(found, pairs, strict=True)]
+    names = {name: name for name in schema.names} | dict(pairs)
+    if len(dict(pairs)) < len(set(pairs)) or len(set(names.values())) < len(names):
+        raise InputError("--rename must leave each of the model's columns one name of its own.")
+    renamed = tuple(dataclasses.replace(c, name=names[c.name]) for c in schema.columns)
+    units = tuple((names[name], unit) for name, unit in schema.notation.units if name in names)
+    notation = dataclasses.replace(schema.notation, units=units)
+    return dataclasses.replace(schema, columns=renamed, notation=notation)
+
+
+def _checked_parts(
+    model: Any, file: TableFile, kept: list[str], step: int, strict: bool, doubts: list[str]
+) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+    """Up to `step` rows at a time: the kept columns, and the model's. Fills `doubts` last."""
+    schema, novelty, overlap, rows = model.schema_, Novelty(model.schema_), overlap_with(model), 0
+    # Each block waits for the next, so that a short file is refused before any row is printed.
+    waiting: list[tuple[pa.Table, pd.DataFrame]] = []
+    with track("Predicting", None) as advance:
+        for block in file.blocks(list(dict.fromkeys(file.model_names + kept))):
+            yield from waiting
+            table = relabelled(file.typed(block, file.model_names), schema.names)
+            matrix = schema.encode(table)
+            novelty.add(table, matrix, block.place)
+            _refuse(novelty.cell_lines() if strict else [])
+            if overlap:
+                overlap.add(matrix)
+            cells, starts = block.cells.select(kept), range(0, len(block) or 1, step)
+            waiting = [(cells.slice(at, step), table.iloc[at : at + step]) for at in starts]
+            rows += len(block)
+            advance(len(block))
+    _refuse(novelty.column_lines() if strict else [])
+    yield from waiting
+    _log.info("\n".join([file.summary(rows, len(file.names)), *file.notes.lines()]))
+    doubts += _doubts(novelty, overlap.share() if overlap else 0)
+
+
+def _refuse(novelties: list[str]) -> None:
+    if novelties:
+        raise InputError(f"--strict refuses what the model never met. {' '.join(novelties)}")
+
+
+def _doubts(novelty: Novelty, learnt_share: float) -> Iterator[str]:
+    if novelty.rows:
+        title = f"Predicted {counted(novelty.rows, 'row')} that held something new"
+        yield "\n  ".join([f"{title} (--strict refuses them):", *novelty.cell_lines()])
+    if lines := novelty.column_lines():
+        title = "Check these columns, which are unlike training"
+        yield "\n  ".join([f"{title} (--strict refuses them):", *lines])
+    if learnt_share:
+        percent = 5 * round(20 * learnt_share)
+        which = "These rows" if percent == 100 else f"About {percent}% of these rows"
+        yield (
+            f"{which} were learnt in training, so their predictions are better than those for "
+            "new rows will be. Do not judge the model by them."
+        )
+
+
+def _with_results(part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str]]) -> pa.Table:
+    (kept, table), (model, names) = part, setup
+    results = _results(model, table) if len(table) else [pa.nulls(0)] * len(names)
+    return pa.table(kept.columns + results, kept.column_names + names)
+
+
+def _results(model: Any, table: pd.DataFrame) -> list[pa.Array]:
+    proba = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
+    # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
+    likeliest = isinstance(model, RandomForestClassifier)
+    predicted = model.classes_[proba.argmax(axis=0)] if likeliest else model.predict(table)
+    return [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba)]
