@@ -1,13 +1,11 @@
 """`melonwood compare`: cross-validate models on shared folds, and give a verdict."""
 
-import dataclasses
 from typing import Annotated
 
 from typer import Option
 
 import melonwood as mw
 from melonwood._errors import InputError
-from melonwood.cli import console
 from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed
 from melonwood.cli.scheduler import Scheduler, connected
 
@@ -62,11 +60,4 @@ def compare(
 
     options = {"models": ",".join(names), "cv": cv, "alpha": alpha, "seed": seed}
     repeat = command_line("compare", file, roles, goal, reading, **options)
-    result = dataclasses.replace(result, repeat=repeat)
-    show(result, as_json)
-    if report:
-        from melonwood.report import write_report
-
-        title = f"Predicting {data.y.name} in {file.name}"
-        write_report(result, report, reading=data.notes, title=title)
-        console.note(f"Wrote {report}.")
+    show(result, repeat, as_json, report, f"Predicting {data.y.name} in {file.name}", data.notes)

@@ -60,7 +60,7 @@ def fit(
     if result:
         options = {"model": model, "scheduler": scheduler, "seed": seed, "output": output}
         repeat = command_line("fit", file, roles, goal, reading, **options)
-        show(dataclasses.replace(result, repeat=repeat), as_json)
+        show(result, repeat, as_json)
     elif as_json:
         console.out_json({"summary": None})
     console.note(f"Wrote {output}.")

@@ -57,7 +57,8 @@ def predict(
         raise InputError(f"{model} holds a {type(fitted).__name__}, which cannot predict.")
     fitted.set_params(**{p: jobs for p in fitted.get_params() if p.endswith("n_jobs")})
     pairs = [_old_and_new(text, fitted.schema_.names) for text in rename or ()]
-    keywords = reading_keywords(reading) | {"keep": keep, "rename": pairs, "strict": strict}
+    keywords = reading_keywords(reading)
+    keywords |= {"keep": keep, "rename": pairs, "strict": strict}
     with connected(scheduler):
         mw.predict_file(fitted, file, output or partial(_print, as_json=as_json), **keywords)
     if output:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,32 @@ from melonwood.cli import console
 from melonwood.evaluation.conclusion.comparison import Comparison
 
 
-def show(result: Comparison, as_json: bool) -> None:
-    """Print the table and then the verdict, with the notes before them."""
+def show(
+    result: Comparison,
+    repeat: str,
+    as_json: bool,
+    report: Path | None = None,
+    title: str = "",
+    reading: Sequence[str] = (),
+    **details: Any,
+) -> None:
+    """Print the notes, the table and the verdict, or JSON with `details`. Write any report."""
+    result = dataclasses.replace(result, repeat=repeat)
     console.note(*(wrapped(note) for note in result.notes if note not in result.verdict))
     if as_json:
-        console.out_json(result)
-        return
-    table = _narrowed(result.table())
-    console.note("")
-    console.out(wrapped(result.heading) + "\n")
-    console.out_table(["model", *table.columns], table.itertuples())
-    for paragraph in filter(None, [result.cheapest, result.verdict]):
-        console.out("\n" + wrapped(paragraph))
+        console.out_json(result.to_dict() | details)
+    else:
+        table = _narrowed(result.table())
+        console.note("")
+        console.out(wrapped(result.heading) + "\n")
+        console.out_table(["model", *table.columns], table.itertuples())
+        for paragraph in filter(None, [result.cheapest, result.verdict]):
+            console.out("\n" + wrapped(paragraph))
+    if report:
+        from melonwood.report import write_report
+
+        write_report(result, report, reading=reading, title=title)
+        console.note(f"Wrote {report}.")
 
 
 def command_line(name: str, file: Path, *groups: Any, **options: Any) -> str:

@@ -50,23 +50,15 @@ def score(
     from melonwood.evaluation.setup.roles import split_table
 
     check_output(report, file)
-    keywords = goal_keywords(goal) | {"models": roles.models, "task": roles.task, "alpha": alpha}
+    keywords = goal_keywords(goal)
     table, notes = read_file(file, reading, ignore=roles.ignore)
     data = split_table(
         table, roles.ignore, target=roles.truth, group=roles.group, weight=roles.weight
     )
     console.note(*data.notes)
     keywords |= {"groups": data.groups, "sample_weight": data.weights}
+    keywords |= {"models": roles.models, "task": roles.task, "alpha": alpha}
     result = mw.score_predictions(data.X, data.y, **keywords)
     repeat = command_line("score", file, roles, goal, reading, alpha=alpha)
-    result = dataclasses.replace(result, repeat=repeat)
-    if as_json:
-        details = {"rankings": result.rankings, "confusions": result.confusions}
-        console.out_json(result.to_dict() | details)
-    else:
-        show(result, as_json=False)
-    if report:
-        from melonwood.report import write_report
-
-        write_report(result, report, reading=notes + data.notes, title=file.name)
-        console.note(f"Wrote {report}.")
+    details = {"rankings": result.rankings, "confusions": result.confusions} if as_json else {}
+    show(result, repeat, as_json, report, file.name, notes + data.notes, **details)

@@ -108,9 +108,9 @@ def assess(
     name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None
 ) -> Comparison:
     """Score a fitted model on its out-of-bag rows or, failing that, by cross-validation."""
-    # Each fold is given the costs anew.
-    model = fitted.estimator if isinstance(fitted, CostSensitive) else fitted
-    inner = fitted.estimator_ if isinstance(fitted, CostSensitive) else fitted
+    model = inner = fitted
+    if isinstance(fitted, CostSensitive):  # Each fold is given the costs anew.
+        model, inner = fitted.estimator, fitted.estimator_
     models, failures = {name: model}, dict[str, str]()
     chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
