@@ -103,7 +103,7 @@ def test_what_is_new_is_counted_or_refused(run, model, credit):
     ended = run("predict", "m.melon", "new.csv")
     assert (ended.code, len(ended.out.splitlines())) == (0, 6)
     assert "'Home': 2 rows with an unseen category; first 'boat' in data row 2" in ended.err
-    assert "'Age': 1 row with a gap" in ended.err
+    assert "'Age': 1 row with a missing value" in ended.err
     Path("out.csv").write_text("old")
     assert run("predict", "m.melon", "new.csv", "--strict", "-o", "out.csv").code == 2
     assert Path("out.csv").read_text() == "old"

@@ -104,3 +104,11 @@ def test_a_tables_own_index_changes_nothing(loans):
 def test_rank_models_reads_the_index_as_the_data_sets():
     scores = pd.DataFrame({"a": [1, 2, 3, 2], "b": [5, 6, 7, 6]}, ["x", "y", "z", "mean"])
     assert mw.rank_models(scores).scores.to_dict("list") == {"a": [1, 2, 3], "b": [5, 6, 7]}
+
+
+def test_costs_name_the_class_that_scores_are_for():
+    scores, y, costs = {"s": [0.1, 0.3, 0.3, 0.9]}, list("xxzz"), mw.Costs(5, 1, "z")
+    result = mw.score_predictions(scores, y, costs=costs)
+    assert (result.positive, result.score) == ("z", 0.25)
+    with pytest.raises(mw.InputError, match="costs are for 'z'"):
+        mw.score_predictions(scores, y, costs=costs, positive="x")

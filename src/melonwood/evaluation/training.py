@@ -105,16 +105,19 @@ def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> An
 
 
 def assess(
-    name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None
+    name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None, oob: Any = None
 ) -> Comparison:
-    """Score a fitted model on its out-of-bag rows or, failing that, by cross-validation."""
+    """Score a fitted model on its out-of-bag rows or, failing that, by cross-validation.
+
+    `oob` stands for the out-of-bag predictions of a forest that does not keep them.
+    """
     model = inner = fitted
     if isinstance(fitted, CostSensitive):  # Each fold is given the costs anew.
         model, inner = fitted.estimator, fitted.estimator_
     models, failures = {name: model}, dict[str, str]()
     chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
-    if task.time is None and (predicted := _out_of_bag(inner, task)):
+    if task.time is None and (predicted := _out_of_bag(inner, task, oob)):
         split = Split(np.arange(task.rows), predicted.rows, task.rows)
         design = Design("oob", [split], "out-of-bag predictions", task.groups_and_copies)
         trials = {name: Trial([predicted], [])}
@@ -129,8 +132,8 @@ def assess(
     )
 
 
-def _out_of_bag(model: Any, task: Task) -> Predictions | None:
-    values = getattr(model, "oob_decision_function_" if task.labels else "oob_prediction_", None)
+def _out_of_bag(model: Any, task: Task, oob: Any) -> Predictions | None:
+    values = getattr(model, "oob_decision_function_" if task.labels else "oob_prediction_", oob)
     if values is None:
         return None
     rows = np.flatnonzero(~np.isnan(values.reshape(task.rows, -1)[:, 0]))

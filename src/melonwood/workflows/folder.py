@@ -100,7 +100,7 @@ def train_folder(
     ('Status', 'out-of-bag predictions')
     """
     from melonwood.cluster.frames import partitions
-    from melonwood.cluster.growing import forget_probe, grow
+    from melonwood.cluster.growing import grow
 
     name, seed = model if isinstance(model, str) else type(model).__name__, as_seed(random_state)
     table, sample = _survey(folder, target, seed)
@@ -128,7 +128,7 @@ def train_folder(
     if groups is None and preview.leaks.copies is not None:
         _log.info("Some rows are copies of others. A tree is not scored on a copy that it saw.")
         groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
-    outcome = grow(forest, partitions(X, y, weights, groups))
+    outcome = grow(forest, partitions(X, y, weights, groups), data.y.name)
     _log.info(
         f"Learnt from {outcome.rows:,} rows: each tree from one of {outcome.samples:,} samples of "
         f"{outcome.sample_rows:,}."
@@ -136,19 +136,18 @@ def train_folder(
         else f"Learnt from all {outcome.rows:,} rows."
     )
 
-    probe, result = outcome.probe, None
-    options |= {"keep": list(probe.X), "sample_weight": None if weights is None else probe.weights}
-    scored = build_task([forest], probe.X, probe.y, groups=probe.groups, **options)
+    held, result = outcome.validation, None
+    options |= {"keep": list(held.X), "sample_weight": None if weights is None else held.weights}
+    scored = build_task([forest], held.X, held.y, groups=held.groups, **options)
     leaks = dataclasses.replace(scored.leaks, left_out=preview.leaks.left_out, copies=None)
     scored = dataclasses.replace(scored, leaks=leaks)
     if getattr(forest, "oob_coverage_", 0) >= LEAST_COVERAGE:
-        if len(probe) < outcome.rows:
-            _log.info(f"The score is that of a random {len(probe):,} of the rows.")
-        result = assess(name, forest, scored, metric, seed, n_jobs)
+        if len(held) < outcome.rows:
+            _log.info(f"The score is that of a random {len(held):,} of the rows.")
+        result = assess(name, forest, scored, metric, seed, n_jobs, outcome.out_of_bag)
     else:
         warn_of_no_score(scored, "Too few rows are out of bag.")
-    forget_probe(forest)
-    forest.target_name_, forest.learnt_rows_ = data.y.name, _learnt_rows(X, forest, outcome.rows)
+    forest.learnt_rows_ = _learnt_rows(X, forest, outcome.rows)
     if scored.costs is None:
         return forest, result
     deciding = CostSensitive(clone(forest), scored.costs)

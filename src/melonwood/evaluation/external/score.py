@@ -98,6 +98,7 @@ def score_predictions(
         if task == "regression":
             raise InputError("--cost and --positive are for classification, not regression.")
         task = "classification"
+        positive = costs.positive if costs and positive is None else positive
     elif task is None and predicts_a_quantity(table, y):
         task = "regression"
     y, task, decision = read_target(y, task, to_learn=False)
@@ -165,7 +166,16 @@ def _build_task(
     else:
         truth, labels = read_predictions(y, classes, len(y))[1], np.array(classes)
         positive = choose_positive(classes, positive, np.bincount(truth, minlength=len(classes)))
-        costs = costs and dataclasses.replace(costs, positive=positive).for_target(classes)
+        if costs and costs.matrix is None:
+            if (
+                costs.positive is not None
+                and classes[find_class(classes, costs.positive) or 0] != positive
+            ):
+                raise InputError(
+                    f"positive is {positive!r}, but the costs are for {costs.positive!r}."
+                )
+            costs = dataclasses.replace(costs, positive=positive)
+        costs = costs and costs.for_target(classes)
     weights = None if weights is None else encode_weights(weights, len(y))
     groups = None if groups is None else encode_groups(groups, len(y))
     return Task(None, y, truth, labels, positive, costs, weights, groups, None, Leaks([]))
@@ -219,15 +229,14 @@ def _refuse_unclear_sides(
     lone = {name: output.scores for name, output in outputs.items() if len(output.scores) == 1}
     for name, scores in lone.items():
         ((label, column),) = scores.items()
-        if label is None:
-            sure, label = not guessed or affirmative(task.labels) is not None, task.positive
-            remedy = "Say which with --positive"
-        else:
-            sure, remedy = states_its_class(column), "Say which by naming the column p_<class>"
+        remedy = "with --positive" if label is None else "by naming the column p_<class>"
+        sure = label is not None and states_its_class(column)
+        if label is None or label == task.positive:
+            sure, label = sure or not guessed or affirmative(task.labels) is not None, task.positive
         if not sure and ranking(task, predicted[name], task.labels.index(label)).auc < 0.5:
             raise InputError(
                 f"Which class are the scores in {column!r} for? They do not look like scores for "
-                f"{label!r}. {remedy}."
+                f"{label!r}. Say which {remedy}."
             )
 
 
