@@ -32,6 +32,7 @@ class Holder(TableEstimator):
     def fit(self, held=None):
         self._learn_table(pd.DataFrame({"色泽": ["青绿", "乌黑"], "n": [1, 2]}))
         self.held_, self.counts_ = held, np.arange(3, dtype=np.int32)
+        del self.fingerprint_  # So that counts_ is the first array in the file.
         return self
 
     def _check_loaded(self):

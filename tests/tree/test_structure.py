@@ -43,3 +43,18 @@ def test_sums_and_depths_match_a_plain_walk(seed):
     np.testing.assert_allclose(tree.over_subtrees(tree.weight * (tree.column < 0)), tree.weight)
     for node in tree.splits:
         assert set(tree.depth[tree.children(node)]) == {tree.depth[node] + 1}
+
+
+def test_level_keys_are_checked_kept_by_pruning_and_refused_in_a_single_tree(tmp_path):
+    X = [["a"], ["b"], ["c"]] * 10
+    (tree,) = mw.RandomForestRegressor(1, random_state=0).fit(X, [0, 1, 5] * 10).as_trees()
+    stump = tree.keeping(tree.depth == 0)
+    assert len(stump) == 3
+    assert stump.level_keys[0].tolist() == tree.level_keys[0].tolist()
+    for keys in {0: np.zeros(4)}, {-1: tree.level_keys[0]}, {0: tree.level_keys[0][None]}:
+        with pytest.raises(mw.InputError, match="level_keys"):
+            dataclasses.replace(tree, level_keys=keys)
+    single = mw.DecisionTreeRegressor().fit(X, [0, 1, 5] * 10)
+    single.tree_ = tree
+    with pytest.raises(mw.InputError, match="no keys"):
+        mw.save(single, tmp_path / "tree.melon")
