@@ -82,6 +82,7 @@ def test_text_gets_one_kind_wherever_it_stands(cells, kind, first):
     for table in [*tables, np.array(cells)[:, None], in_a_file(cells)]:
         schema, matrix = Schema.learn_and_encode(table)
         assert (schema.columns[0].kind, matrix[0, 0]) == (kind, first)
+        assert np.isnan(matrix[:, 0]).tolist() == [cell == "NA" for cell in cells]
         assert_array_equal(schema.encode(table), matrix)
         assert_array_equal(schema.encode(frame(cells[:1])), matrix[:1])
         assert_array_equal(schema.encode(frame(cells * 10)), np.tile(matrix, (10, 1)))

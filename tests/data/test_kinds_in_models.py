@@ -33,7 +33,7 @@ def test_free_text_is_named_and_changes_nothing(model):
     with pytest.warns(UserWarning, match="'address' is left out.*vectorizer"):
         fitted = clone(model).fit(ADDRESSED[:200], Y[:200])
     expected = clone(model).fit(X[:200], Y[:200]).predict_proba(X[200:])
-    assert_allclose(fitted.predict_proba(ADDRESSED[200:]), expected)
+    assert_allclose(fitted.predict_proba(ADDRESSED[200:]), expected, equal_nan=False)
 
 
 def test_a_forest_never_splits_on_free_text():

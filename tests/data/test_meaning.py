@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
 
 import melonwood as mw
 from melonwood._errors import InputError
@@ -115,8 +114,8 @@ def test_a_table_remembers_the_units_of_its_file(one, other):
     for learnt, now in ((one, other), (other, one)):
         table = mw.read_table(csv(learnt))[["x"]]
         schema, matrix = Schema.learn_and_encode(table)
-        assert_array_equal(schema.encode(table), matrix)
-        assert_array_equal(from_a_file(schema, learnt), matrix)
+        assert schema.encode(table).tolist() == matrix.tolist()
+        assert from_a_file(schema, learnt).tolist() == matrix.tolist()
         with pytest.raises(InputError, match="Column 'x'"):
             schema.encode(mw.read_table(csv(now)))
         with pytest.raises(InputError, match="Column 'x'"):

@@ -251,7 +251,7 @@ def test_a_column_is_typed_from_all_its_rows():
         column(*cells, "twelve", "7")
 
 
-def test_a_stray_word_can_be_a_gap_or_text():
+def test_a_stray_word_can_be_missing_or_text():
     cells = ["1", "2", "tbd", "3"]
     assert column(*cells, gaps=["TBD"]) == column(*cells, kinds={"X": "number"}) == [1, 2, None, 3]
     assert column(*cells, kinds={"x": "text"}) == cells
@@ -423,7 +423,7 @@ def test_a_folder_s_categories_may_be_coded_in_some_files_or_name_its_subfolders
     assert_frame_equal(mw.read_table(tmp_path / "b"), pd.DataFrame({"a": [1, 2], "b": ["X", None]}))
 
 
-def test_a_number_that_stands_for_a_gap_is_known_by_its_value():
+def test_a_number_that_stands_for_a_missing_value_is_known_by_its_value():
     assert column("1.5", "-999.0", "-999", gaps=["-999"]) == [1.5, None, None]
     stored = pd.DataFrame({"a": [1, -999], "b": [-999, 0.5]}).to_parquet()
     expected = pd.DataFrame({"a": [1, None], "b": [None, 0.5]})

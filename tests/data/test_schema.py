@@ -164,7 +164,7 @@ def test_learning_and_encoding_at_once(dtype, levels):
 
 
 @pytest.mark.parametrize("repeats", [1, 20])
-def test_a_gap_in_a_number_column_that_is_now_categorical_stays_a_gap(repeats):
+def test_a_missing_number_stays_missing_in_a_categorical(repeats):
     table = pd.DataFrame({"a": [7, None] * repeats, "b": [1, 2] * repeats})
     coded = table.assign(a=pd.Categorical([7, None] * repeats))
     assert_array_equal(Schema.learn(table).encode(coded), [[7, 1], [NAN, 2]] * repeats)

@@ -19,7 +19,7 @@ def test_classes_are_sorted_and_keep_their_type(form, labels):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_gap_is_named_by_its_row(form):
+def test_a_missing_value_is_named_by_its_row(form):
     with pytest.raises(ValueError, match="row 1"):
         targets.encode_classes(form(["a", None, "b"]), 3)
 

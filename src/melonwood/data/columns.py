@@ -27,6 +27,7 @@ Level = str | int | float | bool
 FEW = 16
 
 _KINDS = get_args(Kind)
+_NESTED = (list, dict, set, np.ndarray)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
@@ -137,7 +138,7 @@ class Column:
             return cell
         if self.kind == "text" or (not isinstance(cell, str | int) and pd.isna(cell) is True):
             return math.nan
-        if isinstance(cell, list | dict | set | np.ndarray):
+        if isinstance(cell, _NESTED):
             raise _nested(self.name)
         if self.kind == "category":
             code = self._index.find(cell)
@@ -220,7 +221,7 @@ class Column:
                 require_unit(self.name, "", DURATION, repr(cell))
             return float(_seconds(pd.Timedelta(cell).asm8))
         was_quantity = self.range and (self.range[0] < 0 or self.range[1] > 1)
-        if was_quantity and isinstance(cell, bool | np.bool_):
+        if was_quantity and type(cell) in (bool, np.bool_):
             raise ValueError(cell)
         try:
             return float(cell)

@@ -116,9 +116,8 @@ def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
     """Whether `values`, each held by so many cells, are too nearly all different to learn from."""
     if len(values) < _TEXT_FEWEST or not isinstance(values[0], str | bytes | uuid.UUID):
         return False
-    commonest = int(counts.argmax())
-    missing = counts[commonest] if str(values[commonest]).strip().lower() in words.MISSING else 0
-    return nearly_all_different(len(values), int(counts.sum() - missing))
+    is_missing = str(values[counts.argmax()]).strip().lower() in words.MISSING
+    return nearly_all_different(len(values), int(counts.sum() - is_missing * counts.max()))
 
 
 def nearly_all_different(distinct: int, cells: int) -> bool:
@@ -127,13 +126,12 @@ def nearly_all_different(distinct: int, cells: int) -> bool:
 
 def levels_of(name: str, values: Sequence[Any], sort: bool = True) -> tuple[Level, ...]:
     """The different values of a column, as types that a model file can hold."""
-    levels = {spelling(value): _level(value) for value in values}.values()
+    is_text = all(type(value) is str for value in values)
+    levels = dict.fromkeys(values) if is_text else {spelling(v): _level(v) for v in values}.values()
     remedy = "Leave the column out, or group its rare values."
     limits.require_within(len(levels), limits.MAX_LEVELS, f"categories in {name!r}", remedy)
-    if not sort:
-        return tuple(levels)
-    numbers = sorted(level for level in levels if not isinstance(level, str))
-    return (*numbers, *sorted(level for level in levels if isinstance(level, str)))
+    key = None if is_text else lambda level: (isinstance(level, str), level)
+    return tuple(sorted(levels, key=key) if sort else levels)
 
 
 def _missing_among(known: int, cells: int) -> Missing:
@@ -257,7 +255,7 @@ def _kind_of(name: str, cells: pd.Series) -> Kind:
 
 
 def _level(value: Any) -> Level:
-    if type(value) is not str and isinstance(value, np.number | np.bool_ | np.str_):
+    if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)

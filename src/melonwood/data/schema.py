@@ -146,8 +146,7 @@ class Schema:
         """This schema's columns of `table`, in order, with their cells untouched."""
         if isinstance(table, pd.DataFrame) and table.columns.equals(self._labels):
             return table
-        find = self._positions_by_number if is_numbered(table) else self._positions
-        positions = find(column_names(table), table.shape[1], model)
+        positions = self._positions(column_names(table), table.shape[1], model, is_numbered(table))
         return table.take(positions, axis=1) if positions else table
 
     def positions_in(self, names: list[str]) -> list[int]:
@@ -158,8 +157,20 @@ class Schema:
             raise InputError(f"The table lacks one of the columns {absent}, spelt exactly so.")
         return positions
 
-    def _positions(self, names: list[str] | None, width: int, model: str) -> list[int] | None:
-        """The columns to take from a table, or None for all as they stand."""
+    def _positions(
+        self, names: list[str] | None, width: int, model: str, numbered: bool = False
+    ) -> list[int] | None:
+        """The columns to take from a table, or None for all as they stand.
+
+        A `numbered` frame is labelled by integers, which may be labels or mere positions.
+        """
+        if numbered and self.numbered and (names or self.named):
+            found = names or list(map(str, range(width)))
+            wanted = self.names if self.named else list(map(str, range(len(self.columns))))
+            if set(wanted) <= set(found):
+                return locate(wanted, found)
+        elif numbered and not all(map(str.isdigit, self.names)):
+            names = None
         if self.named and names is not None:
             return None if names == self.names else self.positions_in(names)
         if width != len(self.columns):
@@ -168,19 +179,6 @@ class Schema:
                 f"{len(self.columns)} features as input."
             )
         return None
-
-    def _positions_by_number(
-        self, labels: list[str] | None, width: int, model: str
-    ) -> list[int] | None:
-        """The same for a frame labelled by integers, which may be labels or mere positions."""
-        if labels is None and not self.named:
-            return self._positions(None, width, model)
-        found = labels or list(map(str, range(width)))
-        wanted = self.names if self.named else list(map(str, range(len(self.columns))))
-        if self.numbered and set(wanted) <= set(found):
-            return locate(wanted, found)
-        is_labelled = self.numbered or all(name.isdigit() for name in self.names)
-        return self._positions(labels if is_labelled else None, width, model)
 
     @cached_property
     def _watched(self) -> list[int]:

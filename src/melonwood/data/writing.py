@@ -31,7 +31,10 @@ def write_blocks(blocks: Iterable[pa.Table], path: Path) -> None:
     if suffixes[-1] in _OTHER_FORMATS:
         raise InputError(f"Cannot write {path}. Name a .csv file, which Excel opens, or .parquet.")
     if suffixes[-1] in (".parquet", ".pq"):
-        _write_parquet(iter(blocks), path)
+        first = next(blocks := iter(blocks))
+        with atomic_write(path) as file, pq.ParquetWriter(file, first.schema) as writer:
+            for block in itertools.chain([first], blocks):
+                writer.write_table(block.cast(first.schema))
     else:
         _write_csv(csv_pieces(blocks, "\t" if ".tsv" in suffixes else ","), path)
 
@@ -42,13 +45,6 @@ def csv_pieces(blocks: Iterable[pa.Table], delimiter: str = ",") -> Iterator[byt
         if number == 0:
             yield _lines([pa.array([name]) for name in block.column_names], delimiter)
         yield _lines([cells.combine_chunks() for cells in block.columns], delimiter)
-
-
-def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:
-    first = next(blocks)
-    with atomic_write(path) as file, pq.ParquetWriter(file, first.schema) as writer:
-        for block in itertools.chain([first], blocks):
-            writer.write_table(block.cast(first.schema))
 
 
 def _write_csv(pieces: Iterable[bytes], path: Path) -> None:

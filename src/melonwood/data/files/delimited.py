@@ -38,13 +38,6 @@ class _Chunk(NamedTuple):
     lines: range
 
 
-class _Agreement(NamedTuple):
-    """The commonest number of cells in a row, other than one, and the share of rows with it."""
-
-    share: float
-    width: int
-
-
 class Delimited:
     """A text file, as a `Grid`."""
 
@@ -52,7 +45,7 @@ class Delimited:
         self._text = text
         sample = list(itertools.islice(text.lines(), 100))
         self.delimiter = options.delimiter or _delimiter(sample)
-        self._width = _agreement(line.split(self.delimiter) for line in sample).width
+        _, self._width = _agreement(line.split(self.delimiter) for line in sample)
         name = {mark: name for name, mark in DELIMITERS.items()}.get(self.delimiter)
         self.description = f"{text.encoding}, {name or self.delimiter}-separated"
 
@@ -93,7 +86,8 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        still_quoted = quotes and any(b"\n" in _bytes(c) for c in table.columns[-1].chunks)
+        last_cells = (cells.buffers()[2].to_pybytes() for cells in table.columns[-1].chunks)
+        still_quoted = quotes and any(b"\n" in text for text in last_cells)
         return None if still_quoted else table
 
     def _parse_irregular(self, first: _Chunk, others: Iterator[_Chunk], width: int) -> Block:
@@ -187,7 +181,7 @@ def _delimiter(sample: list[str]) -> str:
 
     def agreement(mark: str) -> float:
         unquoted = (line.split(mark) for line in sample if mark in _OFTEN_UNQUOTED)
-        return max(_agreement(_reader(sample, mark)), _agreement(unquoted)).share
+        return max(_agreement(_reader(sample, mark)), _agreement(unquoted))[0]
 
     best = max("\t;|,", key=agreement)
     share = agreement(best)
@@ -199,10 +193,10 @@ def _delimiter(sample: list[str]) -> str:
     return best if share > 0.25 else ","
 
 
-def _agreement(rows: Iterable[list[str]]) -> _Agreement:
+def _agreement(rows: Iterable[list[str]]) -> tuple[float, int]:
+    """The fraction of the rows that have the commonest width other than 1, and that width."""
     widths = Counter(map(len, rows))
-    shares = (_Agreement(n / widths.total(), width) for width, n in widths.items() if width > 1)
-    return max(shares, default=_Agreement(0, 0))
+    return max(((n / widths.total(), w) for w, n in widths.items() if w > 1), default=(0, 0))
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -210,7 +204,3 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Itera
     if delimiter == " ":
         lines = (line.replace("\t", " ").rstrip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _bytes(cells: pa.Array) -> bytes:
-    return cells.buffers()[2].to_pybytes()

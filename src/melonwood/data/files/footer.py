@@ -78,7 +78,6 @@ def _signs_of_totals(block: Block, position: int, table: Reread, end: int) -> in
     row = block.row(position)
     columns = [i for i, cell in enumerate(row.cells[:_CELLS]) if is_figure(cell)]
     stated = _numbers(pa.chunked_array([[row.cells[i] for i in columns]], TEXT))
-    stated = np.broadcast_to(stated, (2, len(columns)))
     sums, counts = np.zeros_like(stated), np.zeros_like(stated)
     for piece in table():
         assert piece.lines is not None
@@ -131,6 +130,6 @@ def _blank_lines(block: Block, position: int) -> int:
 def _numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
     """A row of the cells' values for each decimal mark that they may have."""
     if plain := read_plain(pc.if_else(pc.equal(cells, ""), None, cells)):
-        return plain[0].to_numpy().astype(float)[np.newaxis]
+        return np.tile(plain[0].to_numpy().astype(float), (2, 1))
     texts = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(cells.fill_null("")), "NFKC"))
     return np.array(list(read_numbers(texts)[0].values()))
