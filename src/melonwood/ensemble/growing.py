@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._dask import active_client, spread_map
-from melonwood._kernels.binary.layout import GROWING, Growth, Work
+from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
@@ -229,7 +229,7 @@ class _Grower:
             node_weight,
             gains,
         )
-        outputs = self.n_classes if self.limits.by_class else 1
+        outputs = 1 if self.limits.criterion == SQUARED_ERROR else self.n_classes
         out = out._replace(
             nodes=copy_records(nodes[: node_start[-1]]),
             entries=copy_records(entries[: entry_start[-1]]),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError, check_scalar
-from melonwood._kernels.binary.layout import Growth
+from melonwood._kernels.binary.layout import ENTROPY, GINI, SQUARED_ERROR, Growth
 from melonwood._model.estimator import check_choice
 from melonwood._model.parameters import Count, Fraction, NonNegative, Range, parameters
 
@@ -73,10 +73,8 @@ class GrowthParameters:
 
     def limits(self, n_classes: int, target_unit: float) -> Growth:
         """These rules in the grower's terms. `n_classes` is 0 for regression."""
-        by_class = n_classes > 2 or self.entropy
         return Growth(
-            by_class=by_class,
-            entropy=self.entropy,
+            criterion=ENTROPY if self.entropy else GINI if n_classes > 2 else SQUARED_ERROR,
             max_features=self.max_features,
             max_depth=self.max_depth,
             max_leaves=self.max_leaves or 0,

@@ -7,7 +7,7 @@ node's own, and that equals the fall in weight × impurity.
 
 import math
 
-from melonwood._kernels.binary.layout import Growth, Summary
+from melonwood._kernels.binary.layout import ENTROPY, Growth, Summary
 from melonwood._kernels.jit import inline
 from melonwood._kernels.lanes import Lanes, split_exponent, where
 
@@ -17,23 +17,23 @@ _TWO_OVER_LN_2 = 2 / math.log(2)
 
 
 @inline
-def term(total: Lanes, entropy: bool) -> Lanes:
-    return _x_log2_x(total) if entropy else total * total
+def term(total: Lanes, criterion: int) -> Lanes:
+    return _x_log2_x(total) if criterion == ENTROPY else total * total
 
 
 @inline
-def purity(terms: Lanes, weight: Lanes, entropy: bool) -> Lanes:
-    return terms - _x_log2_x(weight) if entropy else terms / weight
+def purity(terms: Lanes, weight: Lanes, criterion: int) -> Lanes:
+    return terms - _x_log2_x(weight) if criterion == ENTROPY else terms / weight
 
 
 @inline
 def split_purity(
-    node: Summary, left_terms: Lanes, right_terms: Lanes, left: Lanes, right: Lanes, entropy: bool
+    node: Summary, left_terms: Lanes, right_terms: Lanes, left: Lanes, right: Lanes, criterion: int
 ) -> Lanes:
     """The purity of both sides of a cut, whose weights are `left` and `right`."""
     left = where(left > node.least_weight, left, node.least_weight)
     right = where(right > node.least_weight, right, node.least_weight)
-    return purity(left_terms, left, entropy) + purity(right_terms, right, entropy)
+    return purity(left_terms, left, criterion) + purity(right_terms, right, criterion)
 
 
 @inline

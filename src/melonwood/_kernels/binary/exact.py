@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
-from melonwood._kernels.binary.layout import Growth, Summary, Work
+from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import (
     CLASSES,
     FIELDS,
@@ -41,7 +41,7 @@ class ExactWork(NamedTuple):
 @inline
 def tolerance(limits: Growth, node: Summary) -> float:
     """Gains this close are a tie, so that rounding never decides between two splits."""
-    return 1e-12 * (node.weight if limits.by_class else node.impurity + node.purity)
+    return 1e-12 * (node.weight if scores_classes(limits) else node.impurity + node.purity)
 
 
 @inline
@@ -49,7 +49,7 @@ def best_exact_cut(
     limits: Growth, work: Work, exact: ExactWork, node: Summary, low: int, high: int
 ) -> tuple[float, int]:
     """The gain and the key of the best cut, the lowest of equals; -inf if none is allowed."""
-    fields = TOTAL + node.runs if limits.by_class else FIELDS
+    fields = TOTAL + node.runs if scores_classes(limits) else FIELDS
     for field in range(fields):
         exact.side[field] = 0
     if (high - low + 1) * fields <= min(LEAST_ROOM, 6 * node.size):
@@ -66,7 +66,9 @@ def _sweep_keys(
 ) -> tuple[float, int]:
     """Where keys are few, move all the rows of a key to the left at once."""
     totals, side = exact.totals, exact.side
-    fields = tally(work, node, CLASSES if limits.by_class else VALUES, low, high - low + 1, totals)
+    fields = tally(
+        work, node, CLASSES if scores_classes(limits) else VALUES, low, high - low + 1, totals
+    )
     best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
     for key in range(high - low):
         if totals[u64(key * fields + ROWS)]:
@@ -86,7 +88,7 @@ def _sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> 
     for taken in range(1, node.size):
         i = exact.order[taken - 1]
         weight += work.weights[i]
-        if limits.by_class:
+        if scores_classes(limits):
             side[u64(TOTAL + u32(work.values[i]))] += work.weights[i]
         else:
             side[TOTAL] = total = total + work.values[i]
@@ -101,23 +103,28 @@ def _sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> 
 @inline
 def score_side(limits: Growth, work: Work, node: Summary, side: NDArray[np.float64]) -> float:
     """The purity of the split that has these totals on one side; -inf if it is not allowed."""
-    if limits.by_class:
+    if scores_classes(limits):
         terms = other_terms = 0.0
         for run in range(node.runs):
-            terms += term(side[TOTAL + run], limits.entropy)
-            other_terms += term(work.run_weight[run] - side[TOTAL + run], limits.entropy)
+            terms += term(side[TOTAL + run], limits.criterion)
+            other_terms += term(work.run_weight[run] - side[TOTAL + run], limits.criterion)
     else:
         other = node.total - side[TOTAL]
         terms, other_terms = side[TOTAL] * side[TOTAL], other * other
     score = split_purity(
-        node, terms, other_terms, side[WEIGHT], node.weight - side[WEIGHT], limits.entropy
+        node,
+        terms,
+        other_terms,
+        side[WEIGHT],
+        node.weight - side[WEIGHT],
+        limits.criterion,
     )
     return score if is_allowed(limits, node, side[ROWS], side[WEIGHT]) else -np.inf
 
 
 @inline
 def _sort(keys: NDArray[np.int32], exact: ExactWork, size: int, low: int, high: int) -> None:
-    """Put the positions of `keys` in `exact.order`, rising. Gaps lie under `low`; they go first."""
+    """Put the positions of `keys` in `exact.order`, rising. Missing ones, under `low`, go first."""
     order, spare, counts = exact.order, exact.spare_order, exact.counts
     if size <= _MOST_COUNTED:
         # A key's place is the number of keys before it, which lanes count without branches.

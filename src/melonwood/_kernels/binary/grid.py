@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
-from melonwood._kernels.binary.layout import BEYOND, Growth, Summary, Work
+from melonwood._kernels.binary.layout import (
+    BEYOND,
+    SQUARED_ERROR,
+    Growth,
+    Summary,
+    Work,
+    scores_classes,
+)
 from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import (
     WIDTH,
@@ -88,12 +95,13 @@ def best_grid_cut(
         cuts = convert(load(work.grids, grid) * (high - low), np.int32) + low
     cuts = where(positions() == _ALL, BEYOND, cuts)
 
-    if limits.by_class:
-        purities, left_weight = _score_classes(work, node, cuts, limits.entropy)
+    if scores_classes(limits):
+        purities, left_weight = _score_classes(work, node, cuts, limits.criterion)
     else:
         left_weight, left = _left_sums(work, i64(0), node.size, cuts)
         right, right_weight = _rest(left), _rest(left_weight)
-        purities = split_purity(node, left * left, right * right, left_weight, right_weight, False)
+        terms = left * left, right * right
+        purities = split_purity(node, terms[0], terms[1], left_weight, right_weight, SQUARED_ERROR)
     scores = purities
     if not (refining | tries_every_cut(node.size, low, high)):
         scores = purities + _end_bonus(node, purities, left_weight)
@@ -133,16 +141,18 @@ def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
 
 
 @inline
-def _score_classes(work: Work, node: Summary, cuts: Lanes, entropy: bool) -> tuple[Lanes, Lanes]:
+def _score_classes(work: Work, node: Summary, cuts: Lanes, criterion: int) -> tuple[Lanes, Lanes]:
     left_weight = left_terms = right_terms = full(0.0)
     start = i64(0)
     for run in range(node.runs):
         left, _ = _left_sums(work, start, work.run_end[run], cuts)
         left_weight += left
-        left_terms += term(left, entropy)
-        right_terms += term(_rest(left), entropy)
+        left_terms += term(left, criterion)
+        right_terms += term(_rest(left), criterion)
         start = work.run_end[run]
-    purities = split_purity(node, left_terms, right_terms, left_weight, _rest(left_weight), entropy)
+    purities = split_purity(
+        node, left_terms, right_terms, left_weight, _rest(left_weight), criterion
+    )
     return purities, left_weight
 
 

@@ -16,7 +16,8 @@ def grow(
 ) -> int:
     """Grow a tree on the first `size` of `work.rows`, and return its number of nodes.
 
-    With `exact`, every cut is tried; without, a grid of them.
+    With `exact`, every cut is tried; with None, a grid of them. Numba prunes a branch on an
+    argument that is None, so a tree and a forest each compile only their own splitter.
     """
     tree_weight = _weight_of(work, i64(0), size)
     for column in range(len(work.columns)):

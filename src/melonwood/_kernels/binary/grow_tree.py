@@ -46,7 +46,7 @@ def read_splits(
     missing_branch: NDArray[np.int32],
     levels: NDArray[np.int32],
 ) -> int:
-    """Fill in each split's threshold and branch for gaps; list each category split's levels.
+    """Fill in each split's threshold and `missing_branch`, and list its levels if it has any.
 
     Rows of `levels` are (node, level, branch). Returns how many there are, even if they do not
     all fit. `listed_in` starts at -1 for each level. Thresholds are shortened in the columns that
@@ -83,11 +83,11 @@ def _list_levels(
     first, size = i64(node["start"]), node["end"] - node["start"]
     source, shift = ranks_of(table, i64(node["column"]))
     gather_from(source, shift, work.rows[first:], i64(size), work.keys)
-    node["gaps"] = NO_MISSING
+    node["missing"] = NO_MISSING
     for i in range(size):
         key, branch = work.keys[i], first + i >= node["middle"]
         if key == MISSING:
-            node["gaps"] = MISSING_RIGHT if branch else MISSING_LEFT
+            node["missing"] = MISSING_RIGHT if branch else MISSING_LEFT
         elif listed_in[key] != index:
             listed_in[key] = index
             if count < len(levels):

@@ -85,7 +85,7 @@ def position_of(keys: Keys, key: int) -> int:
 
 @inline
 def move_missing(keys: Keys, size: int, key: int) -> None:
-    """Give the gaps another key."""
+    """Give missing values another key."""
     for start in range(0, size, WIDTH):
         block = load(keys, start)
         store(keys, start, where(block == MISSING, key, block))

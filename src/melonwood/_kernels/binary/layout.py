@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING = 0  # The key of a gap. Values count from 1.
+from melonwood._kernels.jit import inline
+
+MISSING = 0  # The key of a missing value. Others count from 1.
 BEYOND = 2**31 - 1  # Above every key.
 NO_COLUMN = -1
 MISSING_LEFT, MISSING_RIGHT, NO_MISSING = 0, 1, 2
+# Two classes need no GINI: their squared error, as 0 and 1, makes the same splits.
+SQUARED_ERROR, GINI, ENTROPY = 0, 1, 2
 
 
 class Ranked(NamedTuple):
@@ -30,8 +34,7 @@ class Ranked(NamedTuple):
 class Growth(NamedTuple):
     """How splits are scored, and when growth stops."""
 
-    by_class: bool  # Otherwise by squared error, which is also the Gini index of two classes.
-    entropy: bool
+    criterion: int  # SQUARED_ERROR, GINI or ENTROPY
     max_features: int
     max_depth: int
     max_leaves: int  # 0: no limit, and depth first. Otherwise best first.
@@ -39,6 +42,12 @@ class Growth(NamedTuple):
     min_leaf_rows: int
     min_leaf_share: float  # This and the next are fractions of the tree's weight.
     min_gain_share: float
+
+
+@inline
+def scores_classes(limits: Growth) -> bool:
+    """Whether the criterion sums each class's weight, and not the target."""
+    return limits.criterion != SQUARED_ERROR
 
 
 class Work(NamedTuple):
@@ -96,8 +105,8 @@ GROWING = np.dtype(
         ("column", "i4"),
         ("jump", "i4"),  # From here to the left child, which the right one follows. 0: a leaf.
         ("below", "i4"),  # A row on each side of the cut, as near to it as any; or, for ...
-        ("above", "i4"),  # ... keys of the tree's own, the keys. BEYOND: only gaps lie above.
-        ("gaps", "i4"),
+        ("above", "i4"),  # ... keys of the tree's own, the keys. BEYOND: only NaNs lie above.
+        ("missing", "i4"),
     ],
     align=True,
 )

@@ -49,7 +49,7 @@ def rank_sorted(
     table: Ranked,
     ranks: NDArray[np.int32],
 ) -> None:
-    """Rank the columns that needed sorting, given a sorted copy of each, with its gaps last."""
+    """Rank the columns that needed sorting, given a sorted copy of each, with its NaNs last."""
     done = 0
     for j in range(len(values)):
         if needs_sort[j]:
@@ -63,7 +63,7 @@ def rank_sorted(
 
 @inline
 def _drop_repeats(ordered: NDArray[np.float64]) -> int:
-    """Move the distinct values to the front, and count them. The first is no gap."""
+    """Move the distinct values to the front, and count them. The first is not NaN."""
     count, last = 1, ordered[0]
     for i in range(1, len(ordered)):
         value = ordered[u64(count)] = ordered[i]
@@ -93,10 +93,10 @@ def _whole_range(column: NDArray[np.float64]) -> tuple[float, float]:
     low, high = 2**62, -(2**62)
     whole = True
     for i in range(len(column)):
-        gap = np.isnan(column[i])
+        is_nan = np.isnan(column[i])
         number = i64(column[i] if abs(column[i]) < 2.0**52 else 0.0)
-        whole &= gap | (number == column[i])
-        low, high = min(low, 2**62 if gap else number), max(high, -(2**62) if gap else number)
+        whole &= is_nan | (number == column[i])
+        low, high = min(low, 2**62 if is_nan else number), max(high, -(2**62) if is_nan else number)
     return float(low), float(max(high - low, 0)) if whole else np.inf
 
 

@@ -37,7 +37,7 @@ def choose_split(
 ) -> Cut:
     """Fill in the node's column, gain and direction for missing values, and return the cut."""
     columns, size = len(work.columns), summary.size
-    best, best_column, best_gaps = exact_cut(-np.inf, 0), NO_COLUMN, NO_MISSING
+    best, best_column, best_missing = exact_cut(-np.inf, 0), NO_COLUMN, NO_MISSING
     margin = 0.0 if exact is None else tolerance(limits, summary)
     perfect = summary.impurity * (1 - 1e-6) if exact is None else summary.impurity - margin
     # As in scikit-learn, the search goes on past max_features until some column can split.
@@ -53,9 +53,9 @@ def choose_split(
         low, high = _fetch(table, limits, work, exact, column, summary)
         if low == high:
             continue
-        gaps = NO_MISSING
+        missing = NO_MISSING
         if low == MISSING:
-            gaps, low = MISSING_LEFT, neighbours(work.keys, size, MISSING)[1] - 1
+            missing, low = MISSING_LEFT, neighbours(work.keys, size, MISSING)[1] - 1
         while True:
             if exact is None or (size <= _MOST_EXACT_IN_LANES and tries_every_cut(size, low, high)):
                 cut = best_grid_cut(limits, work, summary, low, high, False, margin, best.score)
@@ -67,12 +67,12 @@ def choose_split(
             if cut.score > best.score + margin and not (
                 exact is None and follows_folds(table, limits, work, summary, column, cut)
             ):
-                best, best_column, best_gaps = cut, column, gaps
-            if gaps != MISSING_LEFT:
+                best, best_column, best_missing = cut, column, missing
+            if missing != MISSING_LEFT:
                 break
-            gaps, low, high = MISSING_RIGHT, low + 1, high + 1
+            missing, low, high = MISSING_RIGHT, low + 1, high + 1
             move_missing(work.keys, size, high)
-    node["gain"], node["column"], node["gaps"] = best.gain, best_column, best_gaps
+    node["gain"], node["column"], node["missing"] = best.gain, best_column, best_missing
     return best
 
 
@@ -90,13 +90,13 @@ def divide(
     start, size, column = i64(node["start"]), summary.size, i64(node["column"])
     cut = chosen.key
     _fetch(table, limits, work, exact, column, summary)
-    if node["gaps"] == MISSING_RIGHT:
+    if node["missing"] == MISSING_RIGHT:
         move_missing(work.keys, size, BEYOND)
     if exact is None:
         cut = _refine(limits, work, node, summary, chosen)
-    if node["gaps"] == MISSING_LEFT and neighbours(work.keys, size, cut)[0] == MISSING:
+    if node["missing"] == MISSING_LEFT and neighbours(work.keys, size, cut)[0] == MISSING:
         # Missing values stand alone. That is always written as every value left and them right.
-        node["gaps"], cut = MISSING_RIGHT, BEYOND - 1
+        node["missing"], cut = MISSING_RIGHT, BEYOND - 1
         move_missing(work.keys, size, BEYOND)
 
     below, above = neighbours(work.keys, size, cut)

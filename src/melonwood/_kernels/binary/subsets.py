@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.exact import ExactWork, score_side, tolerance
 from melonwood._kernels.binary.keys import pad
-from melonwood._kernels.binary.layout import Growth, Summary, Work
+from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import (
     CLASSES,
     FIELDS,
@@ -41,7 +41,7 @@ def order_levels(limits: Growth, work: Work, exact: ExactWork, node: Summary, co
 
     steps = i64(0)
     while True:
-        tally_means(work, node, limits.by_class, steps, codes, totals)
+        tally_means(work, node, scores_classes(limits), steps, codes, totals)
         levels = 0
         for code in range(codes):
             present[u64(levels)] = code
@@ -103,7 +103,9 @@ def _best_subset(
     limits: Growth, work: Work, exact: ExactWork, node: Summary, codes: int, levels: int
 ) -> int:
     """The best subset of `exact.order`, a bit for each. In Gray code order, a step moves one."""
-    fields = tally(work, node, CLASSES if limits.by_class else VALUES, i64(0), codes, exact.totals)
+    fields = tally(
+        work, node, CLASSES if scores_classes(limits) else VALUES, i64(0), codes, exact.totals
+    )
     for field in range(fields):
         exact.side[field] = 0
     best, best_subset, subset, margin = -np.inf, 0, 0, tolerance(limits, node)

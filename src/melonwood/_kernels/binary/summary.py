@@ -3,7 +3,7 @@
 import numpy as np
 
 from melonwood._kernels.binary.criteria import purity, term
-from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
+from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work, scores_classes
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
@@ -34,12 +34,12 @@ def summarize(
     size = i64(node["end"] - node["start"])
     weight = _list_rows(work, i64(node["start"]), size)
     runs, total, unit = 0, 0.0, 1.0
-    if limits.by_class:
+    if scores_classes(limits):
         runs, terms = _find_runs(table, work, size), 0.0
         for run in range(runs):
-            terms += term(work.run_weight[run], limits.entropy)
-        own_purity = purity(terms, weight, limits.entropy)
-        impurity = (0.0 if limits.entropy else weight) - own_purity
+            terms += term(work.run_weight[run], limits.criterion)
+        own_purity = purity(terms, weight, limits.criterion)
+        impurity = (0.0 if limits.criterion == ENTROPY else weight) - own_purity
         node["mean"] = -1
     else:
         # Centring on a row of the node keeps small differences between large targets.

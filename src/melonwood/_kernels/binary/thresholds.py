@@ -31,9 +31,9 @@ def prefetch_neighbours(cells: Cells, source_row: NDArray[np.int64], node: Recor
 
 @inline
 def missing_goes_right(nodes: Records, index: int) -> bool:
-    """As learnt or, where no gap was seen, toward the heavier child."""
+    """As learnt or, where no value was missing, toward the heavier child."""
     node = nodes[index]
     left = u64(index + node["jump"])
     # By more than rounding, so that the unit of the weights decides nothing.
     heavier = nodes[left + u64(1)]["weight"] > nodes[left]["weight"] * (1 + 1e-12)
-    return (node["gaps"] == MISSING_RIGHT) | ((node["gaps"] == NO_MISSING) & heavier)
+    return (node["missing"] == MISSING_RIGHT) | ((node["missing"] == NO_MISSING) & heavier)

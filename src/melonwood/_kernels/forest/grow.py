@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.grow import grow, open_node
-from melonwood._kernels.binary.layout import Growth, Ranked, Work
+from melonwood._kernels.binary.layout import Growth, Ranked, Work, scores_classes
 from melonwood._kernels.binary.summary import summarize
 from melonwood._kernels.binary.thresholds import missing_goes_right, prefetch_neighbours, threshold
 from melonwood._kernels.cells import Cells
@@ -85,7 +85,7 @@ def _pack(
         node["value"], node["slot"] = grown["mean"] * table.target_unit, 0
         splits[u64(split_count)] = mixed[u64(mixed_count)] = index
         split_count += grown["jump"] > 0
-        mixed_count += (grown["jump"] == 0) & limits.by_class & (grown["mean"] < 0)
+        mixed_count += (grown["jump"] == 0) & scores_classes(limits) & (grown["mean"] < 0)
     for i in range(split_count):
         later = scratch.growing[u32(splits[u64(min(i + _AHEAD, split_count - 1))])]
         if work.key_slot[u32(later["column"])] < 0:
@@ -102,7 +102,7 @@ def _pack(
     for i in range(mixed_count):
         out.nodes[u64(first + mixed[i])]["value"] = -1 - used
         leaf = scratch.growing[u32(mixed[i])]
-        used = _list_shares(table, work, scratch.class_weight, leaf, entries, used)
+        used = _list_classes(table, work, scratch.class_weight, leaf, entries, used)
     out.node_start[tree + 1] = first + count
     out.entry_start[tree + 1] = out.entry_start[tree] + used
 
@@ -155,7 +155,7 @@ def _order_categories(
 
 
 @inline
-def _list_shares(
+def _list_classes(
     table: Ranked,
     work: Work,
     totals: NDArray[np.float64],
@@ -163,7 +163,7 @@ def _list_shares(
     entries: Records,
     used: int,
 ) -> int:
-    """Append the shares of the classes that occur in a leaf."""
+    """Append the probabilities of the classes that occur in a leaf."""
     for i in range(leaf["start"], leaf["end"]):
         row = u32(work.rows[i])
         totals[u32(table.target[row])] += work.row_weight[row]

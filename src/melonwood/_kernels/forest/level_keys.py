@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.grid import Cut
 from melonwood._kernels.binary.keys import gather_from, ranks_of
-from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
+from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import (
     FIELDS,
     ROWS,
@@ -82,13 +82,14 @@ def order_category(
     # For classes, one step from a random direction: telling, yet different in every tree.
     for run in range(root.runs):
         work.scores[run] = fraction(work.random)
-    tally_means(work, root, limits.by_class, i64(limits.by_class), levels, totals)
+    by_class = scores_classes(limits)
+    tally_means(work, root, by_class, i64(by_class), levels, totals)
     scale = _scale_of(totals, levels, root.weight)
 
     few = table.level_count[column] <= _FEW_LEVELS
-    held = 1.0 if few else _cross_fit(work, scratch, root, limits.by_class, levels, scale.prior)
+    held = 1.0 if few else _cross_fit(work, scratch, root, by_class, levels, scale.prior)
     is_noise = held < max(_NONE, 2 / math.sqrt(levels))  # Chance alone holds about 1 / √levels.
-    luck = _BEYOND_LUCK * math.log(levels) * _spread(work, root, limits.by_class, scale.prior)
+    luck = _BEYOND_LUCK * math.log(levels) * _spread(work, root, by_class, scale.prior)
     for level in range(levels):
         rows, key = totals[level * FIELDS + ROWS], _key(totals, level, scale)
         if few:  # Levels with equal means may differ further down, so the last bits part them.
@@ -131,7 +132,7 @@ def follows_folds(
     left_weight = left = total = 0.0
     for i in range(node.size):
         weight, value = np.float64(work.weights[i]), np.float64(work.values[i])
-        if limits.by_class:
+        if scores_classes(limits):
             value = weight * work.class_scores[u32(slot), _class_of(table, work, i)]
         goes_left = work.keys[i] <= cut.key
         left_weight += goes_left * weight

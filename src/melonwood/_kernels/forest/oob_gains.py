@@ -19,20 +19,20 @@ def add_oob_gains(
     rows: NDArray[np.int32],
     listed: NDArray[np.uint32],
     means: NDArray[np.float64],
-    unseen: NDArray[np.float64],
+    oob: NDArray[np.float64],
     gains: NDArray[np.float64],
 ) -> None:
     """Add to `gains[tree, column]`, from the pairs with `leaves[tree, row] >= 0`.
 
-    A split gains w_left · w_right / w times the square of the gap between its sides' means. Here
-    one factor of that square comes from the unseen rows, so noise gains nothing on average
-    (Zhou and Hooker 2021). `unseen[node]` holds those rows' sums and then their weight.
+    A split gains w_left · w_right / w times the square of the difference of its sides' means.
+    Here one factor of that square comes from the out-of-bag rows, so noise gains nothing on average
+    (Zhou and Hooker 2021). `oob[node]` holds those rows' sums and then their weight.
     """
     outputs = means.shape[1]
     for tree in range(len(leaves)):
         weight = node_weight[forest.node_start[tree] :]
         splits, leaf_count = fill_means(forest, tree, weight, listed, means)
-        cleared = unseen[: splits + leaf_count]
+        cleared = oob[: splits + leaf_count]
         for place in range(cleared.size):
             cleared.flat[place] = 0
         count = 0
@@ -42,26 +42,24 @@ def add_oob_gains(
         for i in range(count):
             row = u32(rows[i])
             leaf, row_weight = u32(leaves[tree, row]), weights[row]
-            unseen[leaf, outputs] += row_weight
+            oob[leaf, outputs] += row_weight
             if outputs == 1:
-                unseen[leaf, 0] += row_weight * (target[row] - means[0, 0])
+                oob[leaf, 0] += row_weight * (target[row] - means[0, 0])
             else:
-                unseen[leaf, u32(target[row])] += row_weight
+                oob[leaf, u32(target[row])] += row_weight
 
         for i in range(splits):
             node = listed[0, u64(splits - 1 - i)]
             left, right = children(forest, tree, node)
-            left_weight, right_weight = unseen[left, outputs], unseen[right, outputs]
+            left_weight, right_weight = oob[left, outputs], oob[right, outputs]
             agreement = 0.0
             for output in range(outputs):
-                unseen_gap = (
-                    unseen[left, output] * right_weight - unseen[right, output] * left_weight
-                )
+                difference = oob[left, output] * right_weight - oob[right, output] * left_weight
                 agreement += (
-                    (means[left, output] - means[right, output]) * scale * (unseen_gap * scale)
+                    (means[left, output] - means[right, output]) * scale * (difference * scale)
                 )
-                unseen[node, output] = unseen[left, output] + unseen[right, output]
-            unseen[node, outputs] = left_weight + right_weight
+                oob[node, output] = oob[left, output] + oob[right, output]
+            oob[node, outputs] = left_weight + right_weight
             balance = np.float64(weight[left]) * weight[right]
             column = (forest.nodes[u64(forest.node_start[tree] + node)]["slot"] >> 1) - 1
             gains[tree, u64(column)] += (

@@ -101,7 +101,7 @@ def smooth_leaves(
                 value = _first_largest(smoothed[leaf])
             else:
                 value = -1 - used
-                used = _list_shares(means[leaf], smoothed[leaf], least_share, own_entries, used)
+                used = _list_classes(means[leaf], smoothed[leaf], least_share, own_entries, used)
             nodes[u64(first + leaf)]["value"] = value
         entry_start[tree + 1] = entry_start[tree] + used
 
@@ -112,21 +112,21 @@ def _doubt(strength: float, weight: float) -> float:
 
 
 @inline
-def _first_largest(shares: NDArray[np.float64]) -> int:
+def _first_largest(values: NDArray[np.float64]) -> int:
     best = 0
-    for label in range(len(shares)):
-        if shares[label] > shares[best]:
+    for label in range(len(values)):
+        if values[label] > values[best]:
             best = label
     return best
 
 
 @inline
-def _list_shares(
-    own: NDArray[np.float64], shares: NDArray[np.float64], least: float, entries: Records, used: int
+def _list_classes(
+    own: NDArray[np.float64], values: NDArray[np.float64], least: float, entries: Records, used: int
 ) -> int:
-    for label in range(len(shares)):
+    for label in range(len(values)):
         entry = entries[u64(used)]
-        entry["share"], entry["label"], entry["last"] = max(shares[label], 0), label, 0
-        used += (own[label] > 0) | (shares[label] > least)
+        entry["share"], entry["label"], entry["last"] = max(values[label], 0), label, 0
+        used += (own[label] > 0) | (values[label] > least)
     entries[used - 1]["last"] = 1
     return used

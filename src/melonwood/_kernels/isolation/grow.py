@@ -144,7 +144,7 @@ def _draw_cut(
 
 @inline
 def _extent(values: NDArray[np.float64], size: int) -> tuple[float, float, int]:
-    """The least and the greatest of the values that are not gaps, and their number."""
+    """The least and the greatest of the values that are not missing, and their number."""
     least, most, known = full(np.inf), full(-np.inf), 0
     for i in range(0, size, WIDTH):
         block = where(positions() < size - i, load(values, i), np.nan)
@@ -171,7 +171,7 @@ def _divide(scratch: Scratch, span: Record, cut: Record, outside: Record, within
     count = partition(
         scratch.rows, scratch.spare_rows, span.start, span.size, scratch.values, cut.low, cut.high
     )
-    # A gap is within no cut. If it is first met in scoring, it is to go with the fewer rows.
+    # A missing value is within no cut. If first met in scoring, it is to go with the fewer rows.
     is_threshold = (cut.low == -np.inf) & np.isfinite(cut.high)
     if is_threshold & (2 * count < span.size):
         cut.low, cut.high = np.nextafter(cut.high, np.inf), np.inf

@@ -10,8 +10,8 @@ from melonwood._kernels.jit import inline, kernel
 Array = NDArray[Any]
 
 # A row goes to `child`, or to the node after it if its cell is within [low, high]. That one test
-# cuts a number, singles out a category and sets gaps apart. A leaf is its own child, with nothing
-# within, so every row can take the same number of steps.
+# cuts a number, singles out a category and sets missing values apart. A leaf is its own child,
+# with nothing within, so every row can take the same number of steps.
 CUT = np.dtype(
     [("low", "f8"), ("high", "f8"), ("column", "u4"), ("child", "u4"), ("path", "f8")], align=True
 )

@@ -21,7 +21,7 @@ def blend(
     """Move each `near` row by `step` of the way to its `far` row, in whole grains unless 0.
 
     A part of a grain rounds up if `chance` is within that part, so rounding adds no bias. There is
-    no way between a gap or an infinity and anything else, so such a cell stays as it is.
+    no way between a missing value or an infinity and anything else, so such a cell stays.
     """
     for row in range(len(out)):
         start, end, blended = cells[near[row]], cells[far[row]], out[row]
