@@ -23,7 +23,7 @@ def in_order(
     """
     with track(label, len(items)) as advance:
         for first in range(0, len(items), 4 * threads):
-            wave = items[first : first + 4 * threads]
-            for item, outcome in zip(wave, thread_map(work, wave, threads), strict=True):
+            batch = items[first : first + 4 * threads]
+            for item, outcome in zip(batch, thread_map(work, batch, threads), strict=True):
                 use(item, outcome)
-            advance(len(wave))
+            advance(len(batch))

@@ -4,11 +4,10 @@ import functools
 import numbers
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import pairwise
 from typing import TypeVar
 
 import joblib
@@ -58,11 +57,7 @@ def thread_count(n_jobs: int | None) -> int:
 def slices(total: int, most: int, threads: int = 1) -> list[slice]:
     """Cut `range(total)` into even slices of at most `most` items, as many for each thread."""
     count = min(total, -(-total // (most * threads)) * threads)
-    return (
-        [slice(*ends) for ends in pairwise(total * i // count for i in range(count + 1))]
-        if total
-        else []
-    )
+    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
 
 
 def thread_map(
@@ -96,16 +91,19 @@ def thread_map(
     return [outcomes[position] for position in range(len(items))]
 
 
-@contextmanager
-def interruptible(threads: int) -> Iterator[tuple[ThreadPoolExecutor, Flag]]:
-    """A pool, and a flag that is raised on leaving it, which long kernels watch.
+def stoppable_map(
+    work: Callable[[Item, Flag], Outcome], items: Iterable[Item], threads: int
+) -> Generator[Outcome]:
+    """Yield `work(item, stop)` in order. Closing this raises `stop`, which long kernels watch.
 
     A signal cannot reach a running kernel, but it does reach the thread that waits in `outcome`.
     """
     stop = np.zeros(1, np.bool_)
     pool = ThreadPoolExecutor(threads, initializer=_stops.set, initargs=((*_stops.get(), stop),))
     try:
-        yield pool, stop
+        waiting = deque(pool.submit(work, item, stop) for item in items)
+        while waiting:
+            yield outcome(waiting.popleft())
     finally:
         stop[0] = True
         pool.shutdown(cancel_futures=True)
@@ -115,8 +113,8 @@ def run_stoppable(work: Callable[[Flag], Outcome], cells: int) -> Outcome:
     """`work(stop)`, for one kernel that watches `stop` as it works on a table of so many cells."""
     if cells <= _FEW_CELLS:
         return _unless_stopped(work, np.zeros(1, np.bool_))
-    with interruptible(1) as (pool, stop):
-        return outcome(pool.submit(work, stop))
+    (result,) = stoppable_map(lambda _, stop: work(stop), [None], threads=1)
+    return result
 
 
 def outcome(future: Future[Outcome]) -> Outcome:

@@ -54,12 +54,12 @@ class BagGrower:
         member, unit = copy.copy(self._template), power_of_two(weights.max())
         member.random_state, member.schema_ = seed, narrowed(self._schema, columns)
         table = part_of(self._table, weights / unit, columns)
-        rules = GrowthParameters.of(member, len(table.weight), len(columns))
+        growth = GrowthParameters.of(member, len(table.weight), len(columns))
         is_whole = len(columns) == self._matrix.shape[1]
         cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
         n_classes = 0 if self._classes is None else len(self._classes)
         decimal = self._decimal[columns]
-        member.tree_ = grow_ranked(table, cells, decimal, unit, n_classes, rules, seed, stop)
+        member.tree_ = grow_ranked(table, cells, decimal, unit, n_classes, growth, seed, stop)
         member.pruning_ = None
         if self._classes is not None:
             member.classes_ = self._classes

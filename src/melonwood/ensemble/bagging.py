@@ -1,7 +1,6 @@
 """Bagging: any estimator, fitted on many random samples of the rows, and averaged."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,17 +8,24 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 
-from melonwood._model.estimator import TableEstimator, check_choice
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.parameters import parameters
 from melonwood._model.wrapper import among_classes, check_classes, class_shares
 from melonwood.data.targets import encode_classes, encode_numbers
-from melonwood.ensemble.bagging_base import Bagging, Numbers
+from melonwood.ensemble.bagging_base import Bagging, BaggingParameters, Numbers
 from melonwood.ensemble.members import votes
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.ensemble import with_leaf_values
 from melonwood.tree.structure import Tree
 
 
-class BaggingClassifier(ClassifierMixin, Bagging):
+@parameters
+class _Voting(BaggingParameters):
+    _: KW_ONLY
+    voting: Literal["soft", "hard"] = "soft"
+
+
+class BaggingClassifier(_Voting, ClassifierMixin, Bagging):
     """Copies of one classifier, each fitted on its own random sample of the rows, that vote.
 
     A table reaches another library's estimator as it came: the same library, names and dtypes.
@@ -31,10 +37,10 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     n_estimators : int, default=50
         The number of members.
     max_samples : int, float or None, default=None
-        How many rows (with `groups`, groups) are drawn for each, as a number or a share. None is
-        as many as there are.
+        How many rows (with `groups`, groups) are drawn for each, as a number or a fraction. None
+        is as many as there are.
     max_features : int or float, default=1.0
-        How many columns each gets, as a number or a share.
+        How many columns each gets, as a number or a fraction.
     bootstrap : bool, default=True
         Whether rows are drawn with replacement.
     oob_score : "auto", bool or callable, default="auto"
@@ -43,59 +49,67 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     voting : {"soft", "hard"}, default="soft"
         Average the members' probabilities, or count one vote for each. Members without
         probabilities always vote.
-    n_jobs : int, default=None
+    n_jobs : int or None, default=None
         Threads. None uses the cores that the process is allowed. Results do not depend on it.
     random_state : int, RandomState or None, default=None
         The seed of the samples, and of every member.
     verbose : int, default=0
-        Whether to print progress.
+        Above 0, progress is reported on standard error.
     bootstrap_features, warm_start : bool, default=False
         Only False is taken.
 
     Attributes
     ----------
-    classes_ : ndarray
+    classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
-    estimators_, estimators_samples_, estimators_features_
-        The fitted members, and the positions of the rows and columns of each.
-    oob_score_, oob_decision_function_, oob_coverage_, oob_class_coverage_
-        Accuracy and probabilities out of bag, and the share of the rows that have them.
+    estimators_ : list
+        The fitted members.
+    estimators_samples_ : list of ndarray
+        The positions of each member's rows, as often as they were drawn.
+    estimators_features_ : ndarray of shape (n_estimators, n_columns_drawn)
+        The positions of each member's columns.
+    oob_score_ : float
+        Accuracy out of bag.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        Each training row's probabilities out of bag; NaN if it was in every bag.
+    oob_coverage_ : float
+        The fraction of the training rows that have them.
+    oob_class_coverage_ : ndarray of shape (n_classes,)
+        That fraction within each class.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Bagging Predictors", Machine Learning 24, 1996.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [8], [9]] * 10, ["low", "low", "high", "high"] * 10
+    >>> model = mw.BaggingClassifier(n_estimators=20, random_state=0).fit(X, y)
+    >>> model.predict([[0], [9]]).tolist()
+    ['low', 'high']
     """
 
     classes_: NDArray[Any]
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 50,
-        *,
-        max_samples: float | None = None,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
-        voting: Literal["soft", "hard"] = "soft",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        bootstrap_features: bool = False,
-        warm_start: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.voting = voting
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.bootstrap_features = bootstrap_features
-        self.warm_start = warm_start
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
-        check_choice("voting", self.voting, ["soft", "hard"])
+        """Fit the members.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            The class of each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights do not change the odds of being drawn, but a row of weight 0 never is.
+        groups : array-like of shape (n_rows,), default=None
+            Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+
+        Returns
+        -------
+        self
+        """
         tables = self._learn_columns(X, y)
         self.classes_, codes = encode_classes(y, len(tables[0]))
         self._fit_members(tables, codes, sample_weight, groups)
@@ -103,17 +117,17 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes, or the first of several."""
-        best = self.raw_score(self.encode(X)).argmax(axis=1)
+        best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Numbers:
-        """Rows by classes: the mean probabilities or, with hard voting, the shares of the votes."""
+        """The mean probabilities or the fractions of the votes, of shape (n_rows, n_classes)."""
         return self.raw_score(self.encode(X))
 
     def predict_log_proba(self, X: Any) -> Numbers:
         """The natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return np.log(self.raw_score(self.encode(X)))
+            return np.log(self.predict_proba(X))
 
     def _template(self) -> Any:
         return DecisionTreeClassifier() if self.estimator is None else self.estimator
@@ -140,7 +154,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        check_choice("voting", self.voting, ["soft", "hard"])
+        self.check_parameters()
         for member in self.estimators_:
             check_classes(self.classes_, member)
 
@@ -148,46 +162,85 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 class BaggingRegressor(RegressorMixin, Bagging):
     """Copies of one regressor, each fitted on its own random sample of the rows, and averaged.
 
-    The parameters and attributes are those of `BaggingClassifier` that do not concern classes.
-    The default estimator is a full `DecisionTreeRegressor`, `oob_score_` is R², and
-    `oob_prediction_` holds the out-of-bag predictions.
+    A table reaches another library's estimator as it came: the same library, names and dtypes.
+
+    Parameters
+    ----------
+    estimator : regressor, default=None
+        Any scikit-learn regressor or pipeline. None is a full `DecisionTreeRegressor`.
+    n_estimators : int, default=50
+        The number of members.
+    max_samples : int, float or None, default=None
+        How many rows (with `groups`, groups) are drawn for each, as a number or a fraction. None
+        is as many as there are.
+    max_features : int or float, default=1.0
+        How many columns each gets, as a number or a fraction.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement.
+    oob_score : "auto", bool or callable, default="auto"
+        Whether to predict each row with the members that did not see it. "auto": if there is a
+        bootstrap. A callable `metric(y, predicted)` replaces R².
+    n_jobs : int or None, default=None
+        Threads. None uses the cores that the process is allowed. Results do not depend on it.
+    random_state : int, RandomState or None, default=None
+        The seed of the samples, and of every member.
+    verbose : int, default=0
+        Above 0, progress is reported on standard error.
+    bootstrap_features, warm_start : bool, default=False
+        Only False is taken.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The fitted members.
+    estimators_samples_ : list of ndarray
+        The positions of each member's rows, as often as they were drawn.
+    estimators_features_ : ndarray of shape (n_estimators, n_columns_drawn)
+        The positions of each member's columns.
+    oob_score_ : float
+        R² out of bag.
+    oob_prediction_ : ndarray of shape (n_rows,)
+        Each training row's prediction out of bag; NaN if it was in every bag.
+    oob_coverage_ : float
+        The fraction of the training rows that have one.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Bagging Predictors", Machine Learning 24, 1996.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [8], [9]] * 10, [2, 2, 7, 7] * 10
+    >>> model = mw.BaggingRegressor(n_estimators=20, random_state=0).fit(X, y)
+    >>> model.predict([[0], [9]]).round().tolist()
+    [2.0, 7.0]
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 50,
-        *,
-        max_samples: float | None = None,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        bootstrap_features: bool = False,
-        warm_start: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.bootstrap_features = bootstrap_features
-        self.warm_start = warm_start
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the members. With `groups`, whole groups are drawn, so out of bag means unseen."""
+        """Fit the members.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            The target of each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights do not change the odds of being drawn, but a row of weight 0 never is.
+        groups : array-like of shape (n_rows,), default=None
+            Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+
+        Returns
+        -------
+        self
+        """
         tables = self._learn_columns(X, y)
         self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups)
         return self
 
     def predict(self, X: Any) -> Numbers:
-        """The mean of the members' predictions."""
+        """The mean of the members' predictions, of shape (n_rows,)."""
         return self.raw_score(self.encode(X)).ravel()
 
     def _template(self) -> Any:

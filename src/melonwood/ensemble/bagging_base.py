@@ -1,10 +1,9 @@
 """What the bagging classifier and regressor share: fitting members on bags, and averaging them."""
 
-import math
-from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Any, Literal
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,28 +12,23 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._batches import in_order
-from melonwood._errors import InputError, check_scalar
-from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._errors import InputError
+from melonwood._model.estimator import TableEstimator
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Identity, Link, Probabilities
-from melonwood._model.wrapper import (
-    MetaEstimator,
-    Wrapper,
-    configured,
-    take_as_given,
-)
+from melonwood._model.parameters import Count, Fraction, parameters
+from melonwood._model.wrapper import MetaEstimator, configured, take_as_given
 from melonwood._progress import printed_if, track
-from melonwood._routing import fit_model, for_target, require_weighable, takes_weights
-from melonwood._threads import Flag, interruptible, outcome, stop_flag, thread_count, watch
+from melonwood._routing import fit_model, for_target, learner_of, require_weighable, takes_weights
+from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
 from melonwood.ensemble.bagged_trees import BagGrower
-from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.bags import Bags, columns_to_draw
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
 from melonwood.tree.base import SingleTree
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
-from melonwood.tree.parameters import count_of
 from melonwood.tree.structure import Tree
 
 Numbers = NDArray[np.float64]
@@ -44,7 +38,20 @@ Positions = NDArray[np.int64]
 _ROWS_WORTH_THREADS = 5_000
 
 
-class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
+@parameters
+class BaggingParameters(OutOfBagMixin):
+    """The parameters of both kinds of bagging."""
+
+    estimator: Any = None
+    n_estimators: Count = 50
+    _: KW_ONLY
+    max_features: Count | Fraction = 1.0
+    bootstrap_features: Literal[False] = False
+    n_jobs: int | None = None
+    random_state: Any = None
+
+
+class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
     """The base of `BaggingClassifier` and `BaggingRegressor`."""
 
     estimators_: list[Any]
@@ -145,12 +152,10 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
     def _learn_columns(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Start a fit, and return the table as members learn it and as they predict it."""
         self._cache: dict[str, Any] = {}  # Made now, since predicting may not set attributes.
-        refuse_changes(self, bootstrap_features=False, warm_start=False)
-        template = reader = self._template()
+        self.check_parameters()
+        template = self._template()
         self._check_kind(template)
-        while isinstance(reader, Wrapper):
-            reader = reader.estimator
-        table = as_table(X)
+        reader, table = learner_of(template), as_table(X)
         require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
             self._learn_table(members.names_only(table), y=y)
@@ -169,7 +174,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
         if sample_weight is not None:
             require_weighable(template)
         groups = None if groups is None else encode_groups(groups, len(target))
-        scoring, classes = self._scores_out_of_bag(), getattr(self, "classes_", None)
+        classes = getattr(self, "classes_", None)
         self.bags_ = Bags.plan(
             self.n_estimators, weights, groups, self.max_samples, self.bootstrap, self.random_state
         )
@@ -189,18 +194,18 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
             member = configured(template, random_state=seed)
             return self._fit_member(member, tables[0], columns, counts, y, weights, groups)
 
-        run, fitted = _on_threads if grower else _through_joblib, []
+        run, fitted = stoppable_map if grower else _through_joblib, []
         with (
             printed_if(self.verbose),
             track("Bagging", self.n_estimators) as advance,
-            closing(run(fit_one, self.n_estimators, threads)) as outcomes,
+            closing(run(fit_one, range(self.n_estimators), threads)) as outcomes,
         ):
             for member in outcomes:
                 fitted.append(member)
                 advance(1)
         self.estimators_, self.out_of_bag_ = fitted, None
         self.fingerprint_ = Fingerprint.of(tables[1]) if self.shares_encoding_ else None
-        if scoring:
+        if self._scores_out_of_bag:
             self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
 
     def _fit_member(
@@ -231,8 +236,7 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
 
     def _draw_columns(self) -> Positions:
         total = self.n_features_in_
-        count = count_of("max_features", self.max_features, total, 1, math.floor)
-        check_scalar(count, "max_features", int, max_val=total)
+        count = columns_to_draw(self.max_features, total)
         randoms = map(np.random.default_rng, self.bags_.seeds)
         return np.sort([random.permutation(total)[:count] for random in randoms])
 
@@ -269,22 +273,12 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
             cache.update(trees=trees_now, source=(voting, own))
         return cache["trees"]
 
-    def _prepare(self, X: Any) -> Any:
-        return self.encode(X)
-
-    def _answer_for(self, member: Any, columns: Positions, X: Any, rows: Positions) -> Numbers:
-        return self.member_score(self.estimators_.index(member), X, rows)
-
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)
         features, count = self.estimators_features_, len(self.estimators_)
         if not len(features) == len(self.bags_.seeds) == count > 0:
             raise InputError("the bags do not match the members")
-        if (
-            features.min() < 0
-            or features.max() >= self.n_features_in_
-            or (np.diff(features) < 1).any()
-        ):
+        if (np.diff(features, prepend=-1, append=self.n_features_in_) < 1).any():
             raise InputError("a member has a column that does not exist")
         for member, columns in zip(self.estimators_, features, strict=True):
             self._check_kind(member)
@@ -295,19 +289,11 @@ class Bagging(OutOfBagMixin, MetaEstimator, TableEstimator):
                 raise InputError("a member does not match its columns")
 
 
-def _on_threads(work: Callable[[int, Flag], Any], count: int, threads: int) -> Generator[Any]:
-    """`work` for each member, in order, with a flag that stops our kernels on Ctrl-C."""
-    with interruptible(threads) as (pool, stop):
-        jobs = deque(pool.submit(work, number, stop) for number in range(count))
-        while jobs:
-            yield outcome(jobs.popleft())
-
-
-def _through_joblib(work: Callable[[int, Flag], Any], count: int, threads: int) -> Generator[Any]:
-    """The same for any estimator: on threads too, unless joblib is configured otherwise."""
+def _through_joblib(work: Callable[[int, Flag], Any], items: range, threads: int) -> Generator[Any]:
+    """`stoppable_map` for any estimator: on threads too, unless joblib is configured otherwise."""
     run = Parallel(threads, prefer="threads", return_as="generator")
     with stop_flag() as stop:
-        yield from run(delayed(_watched)(work, number, stop) for number in range(count))
+        yield from run(delayed(_watched)(work, number, stop) for number in items)
 
 
 def _watched(work: Callable[[int, Flag], Any], number: int, stop: Flag) -> Any:

@@ -1,17 +1,19 @@
 """Which rows each member of an ensemble sees."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError, check_random_state, check_scalar
+from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.forest.bags import draw_bags
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_groups
+from melonwood.tree.parameters import count_of
 
 NEVER_DRAWN = -1
 
@@ -50,7 +52,7 @@ class Bags:
         random_state: Any,
     ) -> "Bags":
         """`max_samples` is a number of units, a fraction of them, or None for all."""
-        check_scalar(members, "n_estimators", Integral, min_val=1, max_val=limits.MAX_TREES)
+        limits.require_within(members, limits.MAX_TREES, "members", "Lower n_estimators.")
         rows, drawable, unit = len(weights), weights > 0, None
         if groups is not None or not drawable.all():
             labels = np.arange(rows) if groups is None else encode_groups(groups, rows)
@@ -76,23 +78,23 @@ class Bags:
             draw_bags(seeds[part], self.draws, self.replace, np.empty(1, np.uint64), counts[part])
 
         thread_map(draw, slices(len(seeds), max(1, len(seeds)), threads), threads)
-        return (
-            counts
-            if self.unit is None
-            else counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
-        )
+        if self.unit is None:
+            return counts
+        return counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
 
 
-def _draws(max_samples: Any, units: int, replace: bool) -> int:
+def columns_to_draw(max_features: float, columns: int) -> int:
+    """How many of a table's columns each member gets."""
+    count = count_of("max_features", max_features, columns, 1, math.floor)
+    if count > columns:
+        raise InputError(f"max_features is {count:,}, but the table has {columns:,} columns.")
+    return count
+
+
+def _draws(max_samples: float | None, units: int, replace: bool) -> int:
     if max_samples is None:
         return units
-    if isinstance(max_samples, Real) and 0 < float(max_samples) < 2**31:
-        draws = (
-            max_samples if isinstance(max_samples, Integral) else max(1, float(max_samples) * units)
-        )
-        if draws <= (2**31 - 1 if replace else units):
-            return int(draws)
-    raise InputError(
-        f"max_samples must be a positive number of rows or fraction of them, and without a "
-        f"bootstrap no more than the {units:,} there are, not {max_samples!r}."
-    )
+    draws = max_samples if isinstance(max_samples, Integral) else max(1, max_samples * units)
+    if draws > (most := 2**31 - 1 if replace else units):
+        raise InputError(f"max_samples={max_samples!r} asks for more than {most:,} rows or groups.")
+    return int(draws)

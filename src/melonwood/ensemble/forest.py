@@ -1,6 +1,6 @@
 """Random forests."""
 
-from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,131 +9,128 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
 from melonwood._model.links import Completion, Identity, Link
+from melonwood._model.parameters import parameters
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest_base import Forest, ForestParameters
 from melonwood.ensemble.growing import Training
+from melonwood.tree.parameters import ClassCriterion, MaxFeatures, NumberCriterion
 
 
-class RandomForestClassifier(ClassifierMixin, Forest):
-    """A random forest for classes, on a table that may hold text, dates and gaps.
+@parameters
+class _ClassifierParameters(ForestParameters):
+    _: KW_ONLY
+    criterion: ClassCriterion = "gini"
+    max_features: MaxFeatures = "auto"
+    voting: Literal["soft", "hard"] = "soft"
+    class_weight: Any = None
+
+
+class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
+    """A random forest for classes, on a table that may hold text, dates and missing values.
 
     Parameters
     ----------
-    n_estimators : int
+    n_estimators : int, default=100
         The number of trees.
-    criterion : {"gini", "entropy", "log_loss"}
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
         What splits reduce. The last two are the same.
-    max_depth, max_leaf_nodes : int or None
+    max_depth, max_leaf_nodes : int or None, default=None
         Bounds on each tree. With `max_leaf_nodes`, the best splits are made first.
-    min_samples_split, min_samples_leaf : int or float
-        The fewest distinct rows that a node needs to be split, and to be a leaf. A float is a
-        fraction of the table.
-    min_weight_fraction_leaf : float
-        The least share of the tree's weight that a leaf needs.
-    min_impurity_decrease : float
-        The least fall in impurity, times the node's share of the weight, that a split needs.
-    max_features : {"auto", "sqrt", "log2"}, int, float or None
+    min_samples_split : int or float, default=2
+        The fewest distinct rows that a node needs to be split. A float is a fraction of the table.
+    min_samples_leaf : int or float, default=1
+        The same for a leaf.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the tree's weight that a leaf needs.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's fraction of the weight, that a split needs.
+    max_features : {"auto", "sqrt", "log2"}, int, float or None, default="auto"
         How many columns are drawn at each node. "auto" is twice the square root of their number,
-        but no more than half of them.
-    bootstrap : bool
+        but no more than half of them. A float is a fraction of them, and None is all.
+    bootstrap : bool, default=True
         Whether a tree's rows are drawn with replacement.
-    max_samples : int, float or None
+    max_samples : int, float or None, default=None
         How many rows (with `groups`, groups) are drawn for each tree. None: as many as there are.
-    smoothing : "auto" or float
+    smoothing : "auto" or float, default="auto"
         Each step down a tree counts for n / (n + smoothing), n being the rows above it. "auto"
         picks the best on out-of-bag rows; it is 0, Breiman's forest, without a bootstrap or with
         hard voting.
-    oob_score : "auto", bool or callable
-        Whether to make the out-of-bag pass. "auto": if there is a bootstrap. A callable
-        `metric(y, predicted)` replaces accuracy.
-    voting : {"soft", "hard"}
-        Average the leaves' class shares, or count one vote for each tree.
-    class_weight : None, "balanced", "balanced_subsample" or dict
+    oob_score : "auto", bool or callable, default="auto"
+        Whether to predict each row with the members that did not see it. "auto": if there is a
+        bootstrap. A callable `metric(y, predicted)` replaces accuracy.
+    voting : {"soft", "hard"}, default="soft"
+        Average the leaves' probabilities, or count one vote for each tree.
+    class_weight : {"balanced", "balanced_subsample"}, dict or None, default=None
         Factors for the rows' weights. They do not change which rows are drawn.
-    categorical_features : names, positions or a mask, optional
+    categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
-    n_jobs : int or None
-        Threads. None: the cores that the process may use. The result is the same for any number.
-    random_state : int, RandomState or None
+    n_jobs : int or None, default=None
+        Threads. None uses the cores that the process is allowed. Results do not depend on it.
+    random_state : int, RandomState or None, default=None
         The seed.
-    verbose : int
-        Above 0, a fit reports its progress on standard error.
+    verbose : int, default=0
+        Above 0, progress is reported on standard error.
     warm_start, ccp_alpha, monotonic_cst
-        scikit-learn's defaults are taken, and anything else is refused.
+        Only scikit-learn's defaults are taken: False, 0 and None.
 
     Attributes
     ----------
-    classes_ : ndarray
+    classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
     smoothing_ : float
         The strength that was used.
-    oob_score_, oob_decision_function_, oob_coverage_, oob_class_coverage_
-        Accuracy and probabilities out of bag, and the share of the rows that have them.
-    feature_importances_ : ndarray
-        Each column's share of the gain on out-of-bag rows, where noise gains nothing. Without the
-        out-of-bag pass it is `impurity_importances_`.
-    impurity_importances_ : ndarray
-        Each column's share of the gain within the bags, as scikit-learn reports it. This favours
+    oob_score_ : float
+        Accuracy out of bag.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        Each training row's probabilities out of bag; NaN if it was in every bag.
+    oob_coverage_ : float
+        The fraction of the training rows that have them.
+    oob_class_coverage_ : ndarray of shape (n_classes,)
+        That fraction within each class.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's fraction of the gain on out-of-bag rows, where noise gains nothing. Without
+        the out-of-bag pass it is `impurity_importances_`.
+    impurity_importances_ : ndarray of shape (n_columns,)
+        Each column's fraction of the gain within the bags, as scikit-learn reports it. This favours
         columns with many values.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Random Forests", Machine Learning 45, 2001.
+    .. [2] A. Agarwal, Y. S. Tan, O. Ronen, C. Singh and B. Yu, "Hierarchical Shrinkage", ICML 2022.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [8], [9]] * 10, ["low", "low", "high", "high"] * 10
+    >>> model = mw.RandomForestClassifier(n_estimators=20, random_state=0).fit(X, y)
+    >>> model.predict([[0], [9]]).tolist()
+    ['low', 'high']
     """
 
     classes_: NDArray[Any]
     class_prior_: NDArray[np.float64]
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = "auto",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        smoothing: Literal["auto"] | float = "auto",
-        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
-        voting: Literal["soft", "hard"] = "soft",
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.smoothing = smoothing
-        self.oob_score = oob_score
-        self.voting = voting
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
-        check_choice("voting", self.voting, ["soft", "hard"])
+        """Grow the forest.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            The class of each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights do not change the odds of being drawn, but a row of weight 0 never is.
+        groups : array-like of shape (n_rows,), default=None
+            Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+
+        Returns
+        -------
+        self
+        """
+        self.check_parameters()
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features, y)
@@ -146,7 +143,7 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         data = Training.of(
             matrix, self.schema_, codes, weights * factors[codes], len(self.classes_)
         )
-        self.class_prior_ = data.class_shares
+        self.class_prior_ = data.class_prior
         self._fit_encoded(data, weights, groups, balance=per_bag)
         return self
 
@@ -155,14 +152,14 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row."""
+        """The most probable class of each row, of shape (n_rows,)."""
         if is_lazy(X):
             return self._on_partitions().predict(self, X)
-        likeliest = self._predict_average(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        best = self._predict_average(X).argmax(axis=1)
+        return self.classes_[best]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Rows by classes: the probabilities, in the order of `classes_`."""
+        """The probabilities, of shape (n_rows, n_classes), in the order of `classes_`."""
         return self._predict_average(X)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
@@ -179,68 +176,109 @@ class RandomForestClassifier(ClassifierMixin, Forest):
         super()._check_loaded()
         (classes,) = self.classes_.shape
         fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
-        shares = self.class_prior_
-        if not (
-            fits and shares.shape == (classes,) and np.all((shares >= 0) & (shares <= 1 + 1e-9))
-        ):
+        prior = self.class_prior_
+        if not (fits and prior.shape == (classes,) and np.all((prior >= 0) & (prior <= 1 + 1e-9))):
             raise InputError("The trees do not match the classes.")
 
 
+@parameters
 class RandomForestRegressor(RegressorMixin, Forest):
-    """A random forest for numbers, on a table that may hold text, dates and gaps.
+    """A random forest for numbers, on a table that may hold text, dates and missing values.
 
-    The parameters and attributes are those of `RandomForestClassifier` that do not concern
-    classes. `criterion` is "squared_error", `oob_score_` is R², and `oob_prediction_` holds the
-    out-of-bag predictions.
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
+        What splits reduce. Both make the same splits.
+    max_depth, max_leaf_nodes : int or None, default=None
+        Bounds on each tree. With `max_leaf_nodes`, the best splits are made first.
+    min_samples_split : int or float, default=2
+        The fewest distinct rows that a node needs to be split. A float is a fraction of the table.
+    min_samples_leaf : int or float, default=1
+        The same for a leaf.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the tree's weight that a leaf needs.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's fraction of the weight, that a split needs.
+    max_features : {"auto", "sqrt", "log2"}, int, float or None, default=0.67
+        How many columns are drawn at each node. "auto" is twice the square root of their number,
+        but no more than half of them. A float is a fraction of them, and None is all.
+    bootstrap : bool, default=True
+        Whether a tree's rows are drawn with replacement.
+    max_samples : int, float or None, default=None
+        How many rows (with `groups`, groups) are drawn for each tree. None: as many as there are.
+    smoothing : "auto" or float, default="auto"
+        Each step down a tree counts for n / (n + smoothing), n being the rows above it. "auto"
+        picks the best on out-of-bag rows; it is 0, Breiman's forest, without a bootstrap.
+    oob_score : "auto", bool or callable, default="auto"
+        Whether to predict each row with the members that did not see it. "auto": if there is a
+        bootstrap. A callable `metric(y, predicted)` replaces R².
+    categorical_features : list of names or positions, or a mask, default=None
+        Columns whose numbers are codes. Text and categorical columns need no mention.
+    n_jobs : int or None, default=None
+        Threads. None uses the cores that the process is allowed. Results do not depend on it.
+    random_state : int, RandomState or None, default=None
+        The seed.
+    verbose : int, default=0
+        Above 0, progress is reported on standard error.
+    warm_start, ccp_alpha, monotonic_cst
+        Only scikit-learn's defaults are taken: False, 0 and None.
+
+    Attributes
+    ----------
+    smoothing_ : float
+        The strength that was used.
+    oob_score_ : float
+        R² out of bag.
+    oob_prediction_ : ndarray of shape (n_rows,)
+        Each training row's prediction out of bag; NaN if it was in every bag.
+    oob_coverage_ : float
+        The fraction of the training rows that have one.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's fraction of the gain on out-of-bag rows, where noise gains nothing. Without
+        the out-of-bag pass it is `impurity_importances_`.
+    impurity_importances_ : ndarray of shape (n_columns,)
+        Each column's fraction of the gain within the bags, as scikit-learn reports it. This favours
+        columns with many values.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Random Forests", Machine Learning 45, 2001.
+    .. [2] A. Agarwal, Y. S. Tan, O. Ronen, C. Singh and B. Yu, "Hierarchical Shrinkage", ICML 2022.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [8], [9]] * 10, [2, 2, 7, 7] * 10
+    >>> model = mw.RandomForestRegressor(n_estimators=20, random_state=0).fit(X, y)
+    >>> model.predict([[0], [9]]).round().tolist()
+    [2.0, 7.0]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = 0.67,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        smoothing: Literal["auto"] | float = "auto",
-        oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto",
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.smoothing = smoothing
-        self.oob_score = oob_score
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
+    _: KW_ONLY
+    criterion: NumberCriterion = "squared_error"
+    max_features: MaxFeatures = 0.67
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the forest. With `groups`, whole groups are drawn, so out of bag means unseen."""
+        """Grow the forest.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            The target of each row.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Weights do not change the odds of being drawn, but a row of weight 0 never is.
+        groups : array-like of shape (n_rows,), default=None
+            Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+
+        Returns
+        -------
+        self
+        """
+        self.check_parameters()
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features, y)
@@ -249,7 +287,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """The mean of the trees' predictions for each row."""
+        """The mean of the trees' predictions for each row, of shape (n_rows,)."""
         return self._predict_average(X)
 
     @property

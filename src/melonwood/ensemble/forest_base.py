@@ -1,7 +1,8 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
+from dataclasses import KW_ONLY
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,10 @@ from sklearn.base import is_classifier
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._model.estimator import TableEstimator, check_choice, refuse_changes
+from melonwood._model.estimator import TableEstimator
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
+from melonwood._model.parameters import Count, NonNegative, parameters
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
@@ -23,10 +25,20 @@ from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.tree.ensemble import TreeEnsemble
-from melonwood.tree.parameters import GrowthParameters, number_in
+from melonwood.tree.parameters import BinaryTreeParameters, GrowthParameters
 
 
-class Forest(OutOfBagMixin, TableEstimator):
+@parameters
+class ForestParameters(OutOfBagMixin, BinaryTreeParameters):
+    """The parameters of both forests."""
+
+    n_estimators: Count = 100
+    _: KW_ONLY
+    smoothing: Literal["auto"] | NonNegative = "auto"
+    ccp_alpha: Literal[0] = 0.0  # type: ignore[assignment]
+
+
+class Forest(ForestParameters, TableEstimator):
     """The base of `RandomForestClassifier` and `RandomForestRegressor`."""
 
     trees_: PackedTrees
@@ -38,12 +50,12 @@ class Forest(OutOfBagMixin, TableEstimator):
     beats_chance_: bool | None = None  # Out of bag; None if that was not measured
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """Rows by trees: the number of the leaf that each row reaches."""
+        """The number of the leaf that each row reaches in each tree, of shape (n_rows, n_trees)."""
         matrix = self.encode(X)
         return self.trees_.leaves(matrix, self.n_jobs).T
 
     def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
-        """Encoded rows by outputs: the mean of the rows' leaves."""
+        """The mean of each encoded row's leaves, of shape (n_rows, n_outputs)."""
         return self.trees_.totals(matrix, self.n_jobs) / len(self.trees_)
 
     @property
@@ -62,8 +74,9 @@ class Forest(OutOfBagMixin, TableEstimator):
         self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
         threads = thread_count(self.n_jobs)
-        rules = GrowthParameters.of(self, int(np.count_nonzero(data.weights)), data.matrix.shape[1])
-        self.check_parameters()  # A wrong setting should cost no wait.
+        growth = GrowthParameters.of(
+            self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
+        )
         bags = Bags.plan(
             self.n_estimators,
             data.weights,
@@ -73,7 +86,7 @@ class Forest(OutOfBagMixin, TableEstimator):
             self.random_state,
         )
         with printed_if(self.verbose):
-            grown = grow_forest(data, rules, bags, balance, threads)
+            grown = grow_forest(data, growth, bags, balance, threads)
             self.adopt_trees(grown, data, bags, sample_weight)
 
     def adopt_trees(
@@ -82,21 +95,23 @@ class Forest(OutOfBagMixin, TableEstimator):
         """End a fit: smooth the trees, and score them and the columns out of bag."""
         threads = thread_count(self.n_jobs)
         hard = getattr(self, "voting", None) == "hard"
-        strength, score_out_of_bag = self._resolve_autos(hard)
-        self.smoothing_ = (
-            choose_strength(grown, data, bags, threads) if strength is None else strength
-        )
+        if self.smoothing != "auto":
+            self.smoothing_ = float(self.smoothing)
+        elif self.bootstrap and not hard:
+            self.smoothing_ = choose_strength(grown, data, bags, threads)
+        else:
+            self.smoothing_ = 0.0
         grown = smooth(grown, data, self.smoothing_, hard, threads)
-        self.impurity_importances_ = _shares(_shares(grown.gains).sum(axis=0))
+        self.impurity_importances_ = _fractions(_fractions(grown.gains).sum(axis=0))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
-        if score_out_of_bag:
+        if self._scores_out_of_bag:
             totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
             predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
             self._keep_out_of_bag(predictions, data.target, sample_weight)
-            # Shares of gains that are all chance would make some column look like a finding.
+            # Fractions of gains that are all chance would make some column look like a finding.
             trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
             used = self.impurity_importances_ > 0
-            self.feature_importances_ = chance.tempered(_shares(gains), used, trust)
+            self.feature_importances_ = chance.tempered(_fractions(gains), used, trust)
             self.beats_chance_ = trust == 1
         self.trees_, self.bags_, self.fingerprint_ = grown.trees, bags, Fingerprint.of(data.matrix)
 
@@ -111,25 +126,9 @@ class Forest(OutOfBagMixin, TableEstimator):
         for trees, in_bag in batches_out_of_bag(self.bags_, votes, thread_count(self.n_jobs)):
             self.trees_[trees].walk(matrix, self.n_jobs, skip=in_bag, totals=totals)
 
-    def _finish(self, *arguments: Any) -> None:
-        self.adopt_trees(*arguments[:4])
-
-    def check_parameters(self) -> None:
-        """Refuse a wrong parameter, before any work is done."""
-        self._resolve_autos(False)
-
-    def _resolve_autos(self, hard: bool) -> tuple[float | None, bool]:
-        """The smoothing strength (None: to be chosen), and whether to score out of bag."""
-        refuse_changes(self, warm_start=False, ccp_alpha=0, monotonic_cst=None)
-        score = self._scores_out_of_bag()
-        if isinstance(self.smoothing, str):
-            check_choice("smoothing", self.smoothing, ["auto"])
-            return None if self.bootstrap and not hard else 0.0, score
-        return number_in("smoothing", self.smoothing), score
-
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
         if is_lazy(X):
-            return self._on_partitions().predict(self, X, shares=is_classifier(self))
+            return self._on_partitions().predict(self, X, is_classifier(self))
         scores = self.raw_score(self.encode(X))
         return self.link.apply(scores)
 
@@ -158,7 +157,7 @@ class Forest(OutOfBagMixin, TableEstimator):
         thread_count(self.n_jobs)
 
 
-def _shares(gains: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Gains as shares of their total along the last axis. Losses count as nothing."""
+def _fractions(gains: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Gains as fractions of their total along the last axis. Losses count as nothing."""
     gains = np.maximum(gains, 0)
     return gains / np.maximum(gains.sum(axis=-1, keepdims=True), 1e-300)

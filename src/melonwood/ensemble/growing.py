@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections import deque
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
 from melonwood._kernels.jit import Records
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._progress import track
-from melonwood._threads import interruptible, outcome, run_stoppable, slices
+from melonwood._threads import run_stoppable, slices, stoppable_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growable import GrowableArray
@@ -62,7 +62,7 @@ class Training:
         return cls(matrix, schema.level_counts, target, weights, n_classes)
 
     @property
-    def class_shares(self) -> NDArray[np.float64]:
+    def class_prior(self) -> NDArray[np.float64]:
         return np.bincount(self.target, self.weights, self.n_classes) / self.weights.sum()
 
     @property
@@ -81,12 +81,7 @@ class Grown:
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
         """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
-        nodes, entries, keys, weights = (
-            GrowableArray(NODE),
-            GrowableArray(ENTRY),
-            GrowableArray(np.uint16),
-            GrowableArray(np.float32),
-        )
+        nodes, entries, keys, weights = map(GrowableArray, (NODE, ENTRY, np.uint16, np.float32))
         node_counts: list[int] = []
         entry_counts: list[int] = []
         gains = []
@@ -127,34 +122,29 @@ class Grown:
 
 
 def grow_forest(
-    data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
+    data: Training, growth: GrowthParameters, bags: Bags, balance: bool, threads: int
 ) -> Grown:
     """A tree for each bag. With `balance`, each bag gives every class the same weight."""
-    if active_client():
-        return _grow_on_cluster(data, rules, bags, balance)
-    return grow_here(data, rules, bags, balance, threads)
+    if not active_client():
+        return grow_here(data, growth, bags, balance, threads)
+    # A tree depends on its seed alone, so it is the same wherever it grows.
+    runs = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1))
+    return Grown.join(spread_map(_grow_trees, runs, (data, growth, bags, balance)), len(bags.seeds))
 
 
 def grow_here(
-    data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
+    data: Training, growth: GrowthParameters, bags: Bags, balance: bool, threads: int
 ) -> Grown:
     """`grow_forest`, in this process."""
-    grower = _Grower(data, rules, bags, balance, threads)
-    batches = slices(len(bags.seeds), grower.batch_size, threads)
-    with interruptible(threads) as (pool, stop):
-        waiting = deque(pool.submit(grower.grow, bags.seeds[batch], stop) for batch in batches)
-        return Grown.join((outcome(waiting.popleft()) for _ in batches), len(bags.seeds))
-
-
-def _grow_on_cluster(data: Training, rules: GrowthParameters, bags: Bags, balance: bool) -> Grown:
-    """A tree depends on its seed alone, so it is the same wherever it grows."""
-    runs = slices(len(bags.seeds), _TASK_TREES, joblib.effective_n_jobs(-1))
-    return Grown.join(spread_map(_grow_trees, runs, (data, rules, bags, balance)), len(bags.seeds))
+    grower = _Grower(data, growth, bags, balance, threads)
+    seeds = [bags.seeds[batch] for batch in slices(len(bags.seeds), grower.batch_size, threads)]
+    with closing(stoppable_map(grower.grow, seeds, threads)) as parts:
+        return Grown.join(parts, len(bags.seeds))
 
 
 def _grow_trees(trees: slice, job: tuple[Training, GrowthParameters, Bags, bool]) -> Grown:
-    data, rules, bags, balance = job
-    return grow_here(data, rules, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
+    data, growth, bags, balance = job
+    return grow_here(data, growth, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
 
 
 class _Space(NamedTuple):
@@ -171,11 +161,11 @@ class _Grower:
     """The ranked table, shared by the threads, and scratch space for each of them."""
 
     def __init__(
-        self, data: Training, rules: GrowthParameters, bags: Bags, balance: bool, threads: int
+        self, data: Training, growth: GrowthParameters, bags: Bags, balance: bool, threads: int
     ):
         self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
-        self.limits = rules.limits(data.n_classes, self.table.target_unit)
+        self.limits = growth.limits(data.n_classes, self.table.target_unit)
         self.level_start = PackedTrees.level_layout(data.level_counts)
         batch_size = math.isqrt(_BATCH_SCALE // len(self.table.weight))
         self.batch_size = min(max(1, batch_size), len(bags.seeds))
@@ -218,16 +208,7 @@ class _Grower:
         gains = np.zeros((len(seeds), len(work.columns)))
         out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
         grow_trees(
-            self.table,
-            limits,
-            drawing,
-            seeds,
-            work,
-            scratch,
-            self.cells,
-            out,
-            node_weight,
-            gains,
+            self.table, limits, drawing, seeds, work, scratch, self.cells, out, node_weight, gains
         )
         outputs = 1 if self.limits.criterion == SQUARED_ERROR else self.n_classes
         out = out._replace(

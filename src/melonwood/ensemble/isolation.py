@@ -1,10 +1,10 @@
 """The isolation forest: odd rows are those that few random cuts set apart."""
 
 import math
-import numbers
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
 from melonwood import limits
-from melonwood._errors import InputError, check_random_state, check_scalar
+from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.isolation.grow import Sampling
-from melonwood._model.estimator import TableEstimator, refuse_changes
+from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity
+from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.ensemble.bags import columns_to_draw
 from melonwood.ensemble.isolation_trees import IsolationTrees
 from melonwood.ensemble.rarity import Numbers, Rarity
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
@@ -28,10 +30,25 @@ from melonwood.tree.parameters import count_of
 _STEPS_AT_ONCE = 4_000_000
 _BYTES_AT_ONCE = 1 << 21
 _STEPS_WORTH_THREADS = 200_000
-_ROWS_FOR_THE_LINE = 1024
+_ROWS_FOR_THE_THRESHOLD = 1024
 
 
-class IsolationForest(OutlierMixin, TableEstimator):
+@parameters
+class _Parameters:
+    _: KW_ONLY
+    n_estimators: Count = 100
+    max_samples: Literal["auto"] | Count | Fraction = "auto"
+    contamination: Literal["auto"] | Annotated[float, Range(0, 0.5, above=True)] = "auto"
+    max_features: Count | Fraction = 1.0
+    bootstrap: bool = False
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    warm_start: Literal[False] = False
+
+
+class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
     """Finds odd rows in a table without labels, and says which columns make them odd.
 
     A category that was rare or absent in training counts as odd, as does a far-out number.
@@ -41,13 +58,13 @@ class IsolationForest(OutlierMixin, TableEstimator):
     n_estimators : int, default=100
         The number of trees.
     max_samples : "auto", int or float, default="auto"
-        The rows for each tree, as a number or a share. "auto" is 256, or all if there are fewer.
+        The rows for each tree, as a number or a fraction. "auto" is 256, or all if fewer.
     contamination : "auto" or float, default="auto"
-        The share of the training rows that `predict` is to call outliers, up to 0.5. With "auto",
-        it calls those whose `anomaly_score` stands well apart from the bulk of the training rows',
-        which may be none.
+        The fraction of the training rows that `predict` is to call outliers, up to 0.5. With
+        "auto", it calls those whose `anomaly_score` stands well apart from the bulk of the training
+        rows', which may be none.
     max_features : int or float, default=1.0
-        The columns for each tree, as a number or a share.
+        The columns for each tree, as a number or a fraction.
     bootstrap : bool, default=False
         Whether a tree may draw a row more than once.
     categorical_features : list of names or positions, or a mask, default=None
@@ -68,6 +85,18 @@ class IsolationForest(OutlierMixin, TableEstimator):
     offset_ : float
         `decision_function` is `score_samples` minus this. Rows whose `anomaly_score` is above
         `-offset_` are outliers.
+
+    References
+    ----------
+    .. [1] F. T. Liu, K. M. Ting and Z.-H. Zhou, "Isolation Forest", ICDM 2008.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X = [[row % 10, row % 7] for row in range(200)]
+    >>> forest = mw.IsolationForest(random_state=0).fit(X)
+    >>> forest.predict([[5, 3], [5, 900]]).tolist()
+    [1, -1]
     """
 
     trees_: IsolationTrees
@@ -75,34 +104,22 @@ class IsolationForest(OutlierMixin, TableEstimator):
     max_samples_: int
     offset_: float
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 100,
-        max_samples: Any = "auto",
-        contamination: Any = "auto",
-        max_features: float = 1.0,
-        bootstrap: bool = False,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.contamination = contamination
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Grow the trees on the rows of `X`. `y` is not used."""
-        self._check_parameters()
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The training rows, which may hold text, dates and missing values.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self)
+        limits.require_within(self.n_estimators, limits.MAX_TREES, "trees", "Lower n_estimators.")
         matrix = _contiguous(self._learn_table(X, self.categorical_features))
         sampling = self._sampling(*matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31)
@@ -113,7 +130,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed, threads)
         self.max_samples_ = sampling.rows
         if self.contamination == "auto":
-            self.offset_ = -self._line(matrix, seed)
+            self.offset_ = -self._threshold(matrix, seed)
         else:
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
         return self
@@ -128,14 +145,19 @@ class IsolationForest(OutlierMixin, TableEstimator):
     def reasons(self, X: Any) -> pd.DataFrame:
         """How much each column is to blame for each row's score.
 
+        Parameters
+        ----------
+        X : table or array of shape (n_rows, n_columns)
+            The rows to explain.
+
         Returns
         -------
-        DataFrame
-            Rows by columns, with the index of `X` if it has one. A positive cell makes its row
+        DataFrame of shape (n_rows, n_columns)
+            It has the index of `X`, if that has one. A positive cell makes its row
             odder and a negative one more ordinary: `anomaly_score` is `2 ** (row's sum - 1)`.
         """
         matrix = _contiguous(self.encode(X))
-        savings = self._in_parts(self._blame, matrix, np.empty(matrix.shape))
+        savings = self._in_parts(self._contributions, matrix, np.empty(matrix.shape))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(savings, index, self.schema_.names, copy=False)
 
@@ -161,10 +183,10 @@ class IsolationForest(OutlierMixin, TableEstimator):
         trees = self.trees_.unpacked(self.max_samples_)
         return TreeEnsemble(TreeList(trees, self.schema_.level_counts), Identity())
 
-    def _line(self, matrix: Matrix, seed: int) -> float:
+    def _threshold(self, matrix: Matrix, seed: int) -> float:
         """The score above which a row is an outlier: Tukey's fence on the training rows' scores."""
-        if len(matrix) > _ROWS_FOR_THE_LINE:
-            rows = np.random.default_rng(seed).choice(len(matrix), _ROWS_FOR_THE_LINE, False)
+        if len(matrix) > _ROWS_FOR_THE_THRESHOLD:
+            rows = np.random.default_rng(seed).choice(len(matrix), _ROWS_FOR_THE_THRESHOLD, False)
             matrix = _contiguous(matrix[np.sort(rows)])
         lower, upper, highest = np.quantile(self._scores(matrix), [0.25, 0.75, 1])
         # The fence is low where most rows score alike, yet the edge of even normal numbers scores
@@ -182,7 +204,7 @@ class IsolationForest(OutlierMixin, TableEstimator):
         # Rounded, so that an error in the last bit cannot lift identical rows above 0.5.
         return np.exp2(-(paths / self.trees_.usual_path).round(12))
 
-    def _blame(self, matrix: Matrix, rows: slice) -> Numbers:
+    def _contributions(self, matrix: Matrix, rows: slice) -> Numbers:
         rarity = 1 - self.rarity_.of_cells(matrix, rows)
         savings = self.trees_.savings(matrix, rows)
         # What rare cells take off the path is shared by how rare they are.
@@ -206,24 +228,12 @@ class IsolationForest(OutlierMixin, TableEstimator):
             thread_map(fill, slices(len(out), max(64, most), threads), threads)
         return out
 
-    def _check_parameters(self) -> None:
-        refuse_changes(self, warm_start=False)
-        check_scalar(
-            self.n_estimators, "n_estimators", numbers.Integral, min_val=1, max_val=limits.MAX_TREES
-        )
-        check_scalar(self.bootstrap, "bootstrap", (bool, np.bool_))
-        share = self.contamination
-        if share != "auto" and not (isinstance(share, numbers.Real) and 0 < float(share) <= 0.5):
-            raise InputError(f'contamination must be "auto" or in (0, 0.5], not {share!r}.')
-
     def _sampling(self, rows: int, columns: int) -> Sampling:
         wanted = min(256, rows) if self.max_samples == "auto" else self.max_samples
         sampled = count_of("max_samples", wanted, rows, 1, math.floor)
         if sampled > rows:
             warnings.warn(f"max_samples is {wanted}, but X has only {rows} rows.", stacklevel=3)
-        drawn = count_of("max_features", self.max_features, columns, 1, math.floor)
-        check_scalar(drawn, "max_features", int, max_val=columns)
-        sampled = min(sampled, rows)
+        sampled, drawn = min(sampled, rows), columns_to_draw(self.max_features, columns)
         # Rows that are still together at the depth of a balanced tree are not the odd ones.
         return Sampling(sampled, drawn, bool(self.bootstrap), (sampled - 1).bit_length())
 

@@ -54,7 +54,7 @@ def _add_gains(
     def add(part: slice) -> None:
         some = grown[part]
         listed, means = some.node_scratch()
-        unseen = np.empty((len(means), means.shape[1] + 1))
+        sums = np.empty((len(means), means.shape[1] + 1))
         add_oob_gains(
             some.trees.arrays,
             some.trees.weights,
@@ -65,7 +65,7 @@ def _add_gains(
             np.empty(len(target), np.int32),
             listed,
             means,
-            unseen,
+            sums,
             gains[part],
         )
 

@@ -1,14 +1,14 @@
 """An ensemble's results on the rows that each member did not see."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._model.parameters import Count, Positive, check_parameters, parameters
 from melonwood.ensemble.bags import Bags
 
 
@@ -18,7 +18,7 @@ class OutOfBag:
 
     predictions: NDArray[np.float64]  # Numbers, or rows by classes
     score: float
-    coverage: float  # The share of the rows that have a prediction
+    coverage: float  # The fraction of the rows that have a prediction
     class_coverage: NDArray[np.float64]  # The same within each class; empty for regression
 
     @classmethod
@@ -52,27 +52,41 @@ class OutOfBag:
         return cls(predictions, float(score), float(covered.mean()), by_class)
 
 
-def _r_squared(truth: NDArray[Any], guess: NDArray[Any], weights: NDArray[np.float64]) -> float:
+def _r_squared(truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64]) -> float:
     """NaN for a constant target, where scikit-learn's `r2_score` would make up a 0 or a 1."""
     spread = np.ptp(truth)
     if not spread:
         return np.nan
     errors, deviations = (
-        (truth - guess) / spread,
+        (truth - predicted) / spread,
         (truth - np.average(truth, weights=weights)) / spread,
     )
     return 1 - np.average(errors**2, weights=weights) / np.average(deviations**2, weights=weights)
 
 
-class OutOfBagMixin:
+@parameters
+class BagParameters:
+    """The parameters that forests and bagging share."""
+
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_samples: Count | Positive | None = None
+    oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto"
+    verbose: int = 0
+    warm_start: Literal[False] = False
+
+
+class OutOfBagMixin(BagParameters):
     """scikit-learn's names for an estimator's out-of-bag results."""
 
     out_of_bag_: OutOfBag | None
     bags_: Bags | None
-    # The estimator's parameters:
-    bootstrap: bool
-    max_samples: float | None
-    oob_score: Any
+
+    def check_parameters(self) -> None:
+        """Refuse a wrong parameter, as `fit` does before any work."""
+        check_parameters(self)
+        if self._scores_out_of_bag and not self.bootstrap and self.max_samples is None:
+            raise InputError("No row is out of bag with bootstrap=False. Set oob_score=False.")
 
     @property
     def oob_score_(self) -> float:
@@ -81,12 +95,12 @@ class OutOfBagMixin:
 
     @property
     def oob_coverage_(self) -> float:
-        """The share of the training rows that were out of bag at least once."""
+        """The fraction of the training rows that were out of bag at least once."""
         return self._out_of_bag().coverage
 
     @property
     def oob_class_coverage_(self) -> NDArray[np.float64]:
-        """That share within each of `classes_`."""
+        """That fraction within each of `classes_`."""
         return self._out_of_bag(dimensions=2).class_coverage
 
     @property
@@ -140,15 +154,9 @@ class OutOfBagMixin:
         classes = getattr(self, "classes_", None)
         self.out_of_bag_ = OutOfBag.of(predictions, target, weights, classes, metric)
 
+    @property
     def _scores_out_of_bag(self) -> bool:
-        check_choice("bootstrap", self.bootstrap, [True, False])
-        if not callable(self.oob_score):
-            check_choice("oob_score", self.oob_score, ["auto", True, False])
-        if self.oob_score == "auto":
-            return bool(self.bootstrap)
-        if self.oob_score and not self.bootstrap and self.max_samples is None:
-            raise InputError("No row is out of bag with bootstrap=False. Set oob_score=False.")
-        return bool(self.oob_score)
+        return bool(self.bootstrap if self.oob_score == "auto" else self.oob_score)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
         if self.out_of_bag_ is None:

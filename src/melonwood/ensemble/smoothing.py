@@ -21,7 +21,7 @@ _TRIAL_CELLS = 16_000  # Rows times outputs
 _LEAST_ROWS = 25
 _TYPICAL_SLACK = 1.02
 # A leaf lists at most this many classes that only its ancestors hold.
-_MOST_BORROWED = 16
+_MOST_INHERITED = 16
 
 
 def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> float:
@@ -80,7 +80,7 @@ def _truth_and_centre(
     """The rows' targets by output, and a point near them from which squares keep their digits."""
     if outputs == 1:
         return data.target[rows, None], np.median(data.target[rows, None], axis=0)
-    return (data.target[rows, None] == np.arange(outputs)).astype(float), data.class_shares
+    return (data.target[rows, None] == np.arange(outputs)).astype(float), data.class_prior
 
 
 def _forest_errors(
@@ -107,8 +107,8 @@ def smooth(grown: Grown, data: Training, strength: float, hard: bool, threads: i
     """The trees with smoothed leaves, in `grown`'s memory. With `hard`, each leaf casts a vote."""
     if not strength and not hard:
         return grown
-    shares = data.weights / data.weights.sum()
-    overall = data.class_shares if grown.trees.outputs > 1 else np.sum(shares * data.target)[None]
+    weights = data.weights / data.weights.sum()
+    overall = data.class_prior if grown.trees.outputs > 1 else np.sum(weights * data.target)[None]
     parts = thread_map(
         lambda part: _smooth_part(grown[part], strength, overall, hard),
         grown.batches(threads),
@@ -127,9 +127,9 @@ def _smooth_part(
     """Smooth the nodes in place. Returns the new entries, and how many each tree has."""
     trees = grown.trees
     # Leaves of many classes stay short. What they leave out is shared as the classes are overall.
-    least_share = 1e-4 if trees.outputs <= 8 else 1 / _MOST_BORROWED
+    least_share = 1e-4 if trees.outputs <= 8 else 1 / _MOST_INHERITED
     leaves = (len(trees.nodes) + len(trees)) // 2
-    room = len(trees.entries) + leaves * (1 + min(trees.outputs, _MOST_BORROWED))
+    room = len(trees.entries) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
     entries, starts = (
         np.empty(room if trees.outputs > 1 else 0, ENTRY),
         np.zeros(len(trees) + 1, np.int64),
@@ -138,7 +138,7 @@ def _smooth_part(
     scratch = listed, means, np.empty_like(means)
     smooth_leaves(
         trees.arrays,
-        grown.trees.weights,
+        trees.weights,
         strength,
         overall,
         hard,

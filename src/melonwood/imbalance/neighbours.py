@@ -1,4 +1,4 @@
-"""Which rows of a table are most alike, whatever its units, categories and gaps."""
+"""Which rows of a table are most alike, whatever its units, categories and missing values."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,12 +32,12 @@ def neighbours(
 def coordinates(matrix: Matrix, is_category: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Points to measure between, and the most that each of their columns adds to a distance.
 
-    Numbers count in standard deviations. A different category, or a gap against a value, counts
-    as one. Rounding to float32 hides the last digits, in which a change of unit could show.
+    Numbers count in standard deviations. A different category, or a missing value against a known
+    one, counts as 1. Rounding to float32 hides the last digits, where a change of unit could show.
     """
     numbers = matrix[:, ~is_category].astype(np.float64, copy=False)
-    gaps = np.isnan(numbers)
-    labels = [np.nan_to_num(matrix[:, is_category], nan=-1), gaps[:, gaps.any(axis=0)]]
+    missing = np.isnan(numbers)
+    labels = [np.nan_to_num(matrix[:, is_category], nan=-1), missing[:, missing.any(axis=0)]]
     points = np.concatenate([_standardised(numbers), *labels], axis=1, dtype=np.float32)
     caps = np.ones(points.shape[1], np.float32)
     caps[: numbers.shape[1]] = np.inf
@@ -45,7 +45,7 @@ def coordinates(matrix: Matrix, is_category: NDArray[np.bool_]) -> tuple[Floats,
 
 
 def _standardised(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Scale `numbers` in place. Infinities become the finite extremes, and gaps the mean."""
+    """Scale `numbers` in place. Infinities become the finite extremes, and NaNs the mean."""
     is_finite = np.isfinite(numbers)
     for column in np.flatnonzero(~is_finite.all(axis=0)):
         cells, known = numbers[:, column], numbers[is_finite[:, column], column]

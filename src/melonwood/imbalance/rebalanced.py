@@ -1,8 +1,8 @@
-"""A classifier that learns from resampled rows and answers for the real ones."""
+"""A classifier that learns from resampled rows and predicts for the real ones."""
 
-import numbers
 import warnings
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,10 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
-from melonwood._errors import InputError, InputTypeError, check_random_state, check_scalar
+from melonwood._errors import InputError, InputTypeError, check_random_state
 from melonwood._model.calibration import Calibration, Numbers
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.parameters import TwoOrMore, check_parameters, parameters
 from melonwood._model.wrapper import (
     Wrapper,
     check_classes,
@@ -22,11 +23,11 @@ from melonwood._model.wrapper import (
     take_as_given,
 )
 from melonwood._progress import track
-from melonwood._routing import fit_model, for_target, require_weighable, unwrap
+from melonwood._routing import fit_model, for_target, learner_of, require_weighable, unwrap
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
-from melonwood.imbalance.samplers import Rows
+from melonwood.imbalance.samplers import Positions
 from melonwood.imbalance.smote import SMOTE
 from melonwood.metrics import Costs
 
@@ -36,8 +37,17 @@ Codes = NDArray[np.int32]
 _ENOUGH_ROWS = 500
 
 
-class Rebalanced(ClassifierMixin, Wrapper):
-    """Fits a classifier on resampled rows, and gives probabilities for the true class shares.
+@parameters
+class _Parameters:
+    estimator: Any
+    sampler: Any
+    _: KW_ONLY
+    cv: TwoOrMore = 5
+    random_state: Any = None
+
+
+class Rebalanced(_Parameters, ClassifierMixin, Wrapper):
+    """Fits a classifier on resampled rows, and gives probabilities for the true class priors.
 
     Resampling happens inside `fit` only, so cross-validation scores it on real rows. What it does
     to the probabilities is measured on folds of real rows, and undone. `predict` gives the most
@@ -62,42 +72,46 @@ class Rebalanced(ClassifierMixin, Wrapper):
         It has no out-of-bag results where copies or new rows would inflate them.
     calibration_ : Calibration
         The correction.
-    classes_ : ndarray
+    classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[row] for row in range(100)], ["common"] * 90 + ["rare"] * 10
+    >>> model = mw.Rebalanced(mw.DecisionTreeClassifier(), mw.SMOTE(), random_state=0).fit(X, y)
+    >>> model.predict([[5], [95]]).tolist()
+    ['common', 'rare']
     """
 
     estimator_: Any
     calibration_: Calibration
     classes_: NDArray[Any]
 
-    def __init__(
-        self, estimator: Any, sampler: Any, *, cv: int = 5, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.sampler = sampler
-        self.cv = cv
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Resample and fit.
 
         Parameters
         ----------
-        X : array or table
+        X : table or array of shape (n_rows, n_columns)
             The rows.
-        y : array or series
+        y : array-like of shape (n_rows,)
             The class of each row.
-        sample_weight : array, default=None
+        sample_weight : array-like of shape (n_rows,), default=None
             A copy or a new row has the weight of its source. Rows of weight 0 are left out.
-        groups : array, default=None
+        groups : array-like of shape (n_rows,), default=None
             Rows of one group stay in one fold, and in one bag of a forest.
+
+        Returns
+        -------
+        self
         """
         self._check_kind(self.estimator)
         if isinstance(self.sampler, type) or not hasattr(self.sampler, "fit_resample"):
             raise InputTypeError(f"sampler must be one such as SMOTE(), not {self.sampler!r}.")
         if sample_weight is not None:
             require_weighable(self.estimator)
-        check_scalar(self.cv, "cv", numbers.Integral, min_val=2)
+        check_parameters(self)
         training = _Training(
             self._seeded_parts(), self._without_free_text(X), y, sample_weight, groups
         )
@@ -108,9 +122,9 @@ class Rebalanced(ClassifierMixin, Wrapper):
         return self
 
     def predict_proba(self, X: Any) -> Numbers:
-        """The probability of each class, among rows like those given to `fit`."""
-        shares = _evidence(self._fitted_inner(), X, self.classes_)
-        return self.calibration_.apply(shares)
+        """The probabilities among rows like those given to `fit`, of shape (n_rows, n_classes)."""
+        evidence = _evidence(self._fitted_inner(), X, self.classes_)
+        return self.calibration_.apply(evidence)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
@@ -119,9 +133,7 @@ class Rebalanced(ClassifierMixin, Wrapper):
 
     def _without_free_text(self, X: Any) -> Any:
         """One of our models would leave it out, but not once copies have made its values recur."""
-        model, table = self.estimator, as_table(X)
-        while isinstance(model, Wrapper):
-            model = model.estimator
+        model, table = learner_of(self.estimator), as_table(X)
         if isinstance(table, np.ndarray) or not isinstance(model, TableEstimator):
             return X
         schema = Schema.learn(table, getattr(model, "categorical_features", None))
@@ -164,7 +176,7 @@ class _Training:
         self.rows = np.flatnonzero(self.weights)
         self.classes, self.codes = encode_classes(self.labels[self.rows], None)
 
-    def fit(self, rows: Rows, out_of_bag: bool = False) -> Any:
+    def fit(self, rows: Positions, out_of_bag: bool = False) -> Any:
         """A model of these rows, resampled. It keeps `out_of_bag` results only if they are fair."""
         sampler = configured(self.sampler)
         X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
@@ -172,7 +184,7 @@ class _Training:
         takes_groups = any(has_fit_parameter(one, "groups") for one in unwrap(self.estimator))
         if hasattr(sampler, "sample_indices_"):
             sources = rows[sampler.sample_indices_]
-            # A row is not unseen while its copy is in the bag, so copies are drawn as a group.
+            # A row is not out of bag while its copy is in the bag, so copies are drawn as a group.
             # That is not enough for a new row, which also has a second parent.
             has_copies = np.bincount(sources).max() > 1
             weights = self.weights[sources] if self.is_weighted else None
@@ -196,17 +208,20 @@ class _Training:
 
     def calibrate(self, folds: int) -> Calibration:
         """Learn, from real rows held out in turn, how the model's probabilities are off."""
-        shares = np.empty((len(self.rows), len(self.classes)))
+        evidence = np.empty((len(self.rows), len(self.classes)))
         is_scored = np.zeros(len(self.rows), bool)
         for is_held, is_used in self._folds(folds):
             model = self.fit(self.rows[is_used])
             held = take_as_given(self.X, self.rows[is_held])
-            shares[is_held] = _evidence(model, held, self.classes)
+            evidence[is_held] = _evidence(model, held, self.classes)
             is_scored |= is_held
-            if np.bincount(self.codes[is_scored], minlength=shares.shape[1]).min() >= _ENOUGH_ROWS:
+            if (
+                np.bincount(self.codes[is_scored], minlength=evidence.shape[1]).min()
+                >= _ENOUGH_ROWS
+            ):
                 break
         weights = self.weights[self.rows]
-        return Calibration.learn(shares[is_scored], self.codes[is_scored], weights[is_scored])
+        return Calibration.learn(evidence[is_scored], self.codes[is_scored], weights[is_scored])
 
     def _folds(self, folds: int) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
         """The rows to hold out and the rows to fit on, for each fold."""
@@ -234,7 +249,7 @@ def _rescale_costs(model: Any, real: NDArray[Any], resampled: Any) -> None:
         model.costs = Costs.from_matrix(scaled, classes)
 
 
-def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Rows:
+def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Positions:
     """Each row's fold. Whole groups are dealt in turn, those with the rarest classes first."""
     _, groups = np.unique(groups, return_inverse=True)
     rank = np.bincount(codes).argsort(kind="stable").argsort()

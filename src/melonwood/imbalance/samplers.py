@@ -1,5 +1,6 @@
 """What all samplers share, and the two that only pick rows."""
 
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,25 +10,29 @@ from sklearn.utils import Tags
 
 from melonwood._errors import check_random_state
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.parameters import check_parameters, parameters
 from melonwood._model.wrapper import take_as_given
 from melonwood.data.schema import Schema
 from melonwood.data.tables import Table, as_table
 from melonwood.data.targets import encode_classes
 from melonwood.imbalance.strategy import wanted_counts
 
-Rows = NDArray[np.int64]
+Positions = NDArray[np.int64]
 
 
-class Sampler(TableEstimator):
+@parameters
+class _Parameters:
+    sampling_strategy: Any = "auto"
+    _: KW_ONLY
+    random_state: Any = None
+
+
+class Sampler(_Parameters, TableEstimator):
     """Changes how many rows each class has. Every resulting row has an original as its source."""
 
     _adds: ClassVar[bool] = True
 
-    sample_indices_: Rows
-
-    def __init__(self, sampling_strategy: Any = "auto", *, random_state: Any = None) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
+    sample_indices_: Positions
 
     def fit(self, X: Any, y: Any) -> Self:
         """Draw the sample without returning it. `fit_resample` is the usual call."""
@@ -39,9 +44,9 @@ class Sampler(TableEstimator):
 
         Parameters
         ----------
-        X : array or table
-            The rows. Text, dates and gaps are welcome.
-        y : array or series
+        X : table or array of shape (n_rows, n_columns)
+            The rows, which may hold text, dates and missing values.
+        y : array-like of shape (n_rows,)
             The class of each row.
 
         Returns
@@ -50,6 +55,7 @@ class Sampler(TableEstimator):
             Of the same kinds and dtypes. Original rows keep their order, and new rows come last.
             A pandas index is kept by under-sampling, and numbered afresh where rows repeat.
         """
+        check_parameters(self)
         table = as_table(X)
         self.schema_ = Schema.learn(table, getattr(self, "categorical_features", None))
         classes, codes = encode_classes(y, len(table))
@@ -69,7 +75,7 @@ class Sampler(TableEstimator):
 
     def _resample(
         self, X: Any, table: Table, changes: "Changes", random: np.random.Generator
-    ) -> tuple[Rows, Any]:
+    ) -> tuple[Positions, Any]:
         """The source of each resulting row, and the resulting table."""
         raise NotImplementedError
 
@@ -83,9 +89,10 @@ class Sampler(TableEstimator):
 
 
 # For each class that changes size: its label, its rows, and how many it is to have.
-Changes = list[tuple[Any, Rows, int]]
+Changes = list[tuple[Any, Positions, int]]
 
 
+@parameters
 class RandomUnderSampler(Sampler):
     """Leaves out random rows of the common classes.
 
@@ -103,25 +110,25 @@ class RandomUnderSampler(Sampler):
 
     Attributes
     ----------
-    sample_indices_ : ndarray
+    sample_indices_ : ndarray of shape (n_resulting_rows,)
         The position in `X` of each row that was kept.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [2], [3], [8], [9]], ["a", "a", "a", "a", "b", "b"]
+    >>> mw.RandomUnderSampler().fit_resample(X, y)[1].tolist()
+    ['a', 'a', 'b', 'b']
     """
 
     _adds = False
 
-    def __init__(
-        self,
-        sampling_strategy: Any = "auto",
-        *,
-        random_state: Any = None,
-        replacement: bool = False,
-    ) -> None:
-        super().__init__(sampling_strategy, random_state=random_state)
-        self.replacement = replacement
+    _: KW_ONLY
+    replacement: bool = False
 
     def _resample(
         self, X: Any, table: Table, changes: Changes, random: np.random.Generator
-    ) -> tuple[Rows, Any]:
+    ) -> tuple[Positions, Any]:
         copies = np.ones(len(table), np.int64)
         for _, rows, size in changes:
             drawn = random.choice(len(rows), size, bool(self.replacement), shuffle=False)
@@ -145,19 +152,26 @@ class RandomOverSampler(Sampler):
 
     Attributes
     ----------
-    sample_indices_ : ndarray
+    sample_indices_ : ndarray of shape (n_resulting_rows,)
         The position in `X` of each resulting row.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [2], [3], [8], [9]], ["a", "a", "a", "a", "b", "b"]
+    >>> mw.RandomOverSampler().fit_resample(X, y)[1].tolist()
+    ['a', 'a', 'a', 'a', 'b', 'b', 'b', 'b']
     """
 
     def _resample(
         self, X: Any, table: Table, changes: Changes, random: np.random.Generator
-    ) -> tuple[Rows, Any]:
+    ) -> tuple[Positions, Any]:
         repeats = [random.choice(rows, size - len(rows)) for _, rows, size in changes]
         sources = np.concatenate([np.arange(len(table)), *repeats])
         return sources, take(X, sources)
 
 
-def take(values: Any, rows: Rows) -> Any:
+def take(values: Any, rows: Positions) -> Any:
     """Those rows of a table or a column, in its own library and dtypes."""
     taken = take_as_given(values, rows)
     repeats = isinstance(taken, pd.DataFrame | pd.Series) and (np.diff(rows) <= 0).any()

@@ -1,7 +1,7 @@
 """SMOTE: new rows between neighbours of one class."""
 
-import numbers
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any
 
 import narwhals as nw
@@ -10,28 +10,33 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
 from melonwood._kernels.smote.blend import Numbers, blend
+from melonwood._model.parameters import Count, parameters
 from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import Table, take_rows
 from melonwood.imbalance.neighbours import neighbours
-from melonwood.imbalance.samplers import Changes, Rows, Sampler, take
+from melonwood.imbalance.samplers import Changes, Positions, Sampler, take
 
 _CELLS_AT_ONCE = 1 << 15
 _DAY = 86_400.0
 
 
+@parameters
 class SMOTE(Sampler):
     """Makes new rows of the rare classes, each between a row and one of its nearest neighbours.
 
     Numbers and dates lie on the line between the two, and whole numbers and days stay whole.
-    Categories, booleans and gaps come from the nearer of the two. Columns need no scaling.
+    Categories, booleans and missing values come from the nearer one. Columns need no scaling.
 
     Parameters
     ----------
     sampling_strategy : str, float, dict or callable, default="auto"
-        As for `RandomOverSampler`.
+        "auto" or "all" brings every class up to the size of the largest; "minority",
+        "not minority" and "not majority" bring only those up. A float is the wanted size of the
+        smallest class over that of the largest. A dict gives the number of rows for some classes,
+        and a callable makes such a dict from `y`.
     k_neighbors : int, default=5
         How many of a row's nearest rows in its class it may be paired with.
     categorical_features : list of names or positions, or a mask, default=None
@@ -43,28 +48,31 @@ class SMOTE(Sampler):
 
     Attributes
     ----------
-    sample_indices_ : ndarray
+    sample_indices_ : ndarray of shape (n_resulting_rows,)
         The position in `X` of each resulting row or, for a new row, of its nearer parent.
+
+    References
+    ----------
+    .. [1] N. V. Chawla, K. W. Bowyer, L. O. Hall and W. P. Kegelmeyer, "SMOTE: Synthetic Minority
+       Over-sampling Technique", Journal of Artificial Intelligence Research 16, 2002.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[0], [1], [2], [3], [7.5], [9.5]], ["a", "a", "a", "a", "b", "b"]
+    >>> X, y = mw.SMOTE(k_neighbors=1, random_state=0).fit_resample(X, y)
+    >>> y[6:].tolist(), bool(((7.5 < X[6:]) & (X[6:] < 9.5)).all())
+    (['b', 'b'], True)
     """
 
-    def __init__(
-        self,
-        sampling_strategy: Any = "auto",
-        *,
-        k_neighbors: int = 5,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(sampling_strategy, random_state=random_state)
-        self.k_neighbors = k_neighbors
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    k_neighbors: Count = 5
+    categorical_features: Any = None
+    n_jobs: int | None = None
 
     def _resample(
         self, X: Any, table: Table, changes: Changes, random: np.random.Generator
-    ) -> tuple[Rows, Any]:
-        check_scalar(self.k_neighbors, "k_neighbors", numbers.Integral, min_val=1)
+    ) -> tuple[Positions, Any]:
         if not changes:
             return np.arange(len(table)), take(X, np.arange(len(table)))
         total = len(table) + sum(size - len(rows) for _, rows, size in changes)
@@ -84,7 +92,7 @@ class SMOTE(Sampler):
 
     def _pairs(
         self, label: Any, matrix: Matrix, count: int, random: np.random.Generator
-    ) -> tuple[Rows, Rows]:
+    ) -> tuple[Positions, Positions]:
         """The nearer and the farther parent of each new row of one class."""
         others = min(self.k_neighbors, len(matrix) - 1)
         if others == 0:
@@ -105,7 +113,7 @@ class SMOTE(Sampler):
         swap = random.random(count) < 0.5
         return np.where(swap, second, first), np.where(swap, first, second)
 
-    def _moving_columns(self, table: Table) -> tuple[Rows, Numbers]:
+    def _moving_columns(self, table: Table) -> tuple[Positions, Numbers]:
         """The columns in which new rows get values of their own, and the grain of each."""
         columns = self.schema_.columns
         moving = [place for place, c in enumerate(columns) if c.kind in ("number", "date")]
@@ -123,7 +131,9 @@ class SMOTE(Sampler):
                 grains[place] = next((g for g in choices if _whole_columns(values / g)[0]), 0.0)
         return np.fromiter(grains, np.int64), np.fromiter(grains.values(), np.float64)
 
-    def _assemble(self, X: Any, table: Table, sources: Rows, moving: Rows, blended: Numbers) -> Any:
+    def _assemble(
+        self, X: Any, table: Table, sources: Positions, moving: Positions, blended: Numbers
+    ) -> Any:
         """The original rows and then the new ones, as the kind of table that `X` is."""
         if isinstance(table, np.ndarray):
             if len(moving) == table.shape[1]:
