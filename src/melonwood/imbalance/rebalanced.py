@@ -12,8 +12,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._errors import InputError, InputTypeError, check_random_state
-from melonwood._model.calibration import Calibration, Numbers
+from melonwood._model.calibration import Calibration
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.links import Numbers
 from melonwood._model.parameters import TwoOrMore, check_parameters, parameters
 from melonwood._model.wrapper import (
     Wrapper,
@@ -30,6 +31,7 @@ from melonwood.data.targets import encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.samplers import Positions
 from melonwood.imbalance.smote import SMOTE
 from melonwood.metrics import Costs
+from melonwood.tree.export.methods import TreeExports
 
 Codes = NDArray[np.int32]
 
@@ -46,7 +48,7 @@ class _Parameters:
     random_state: Any = None
 
 
-class Rebalanced(_Parameters, ClassifierMixin, Wrapper):
+class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
     """Fits a classifier on resampled rows, and gives probabilities for the true class priors.
 
     Resampling happens inside `fit` only, so cross-validation scores it on real rows. What it does
@@ -119,6 +121,7 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper):
             model = training.fit(training.rows, out_of_bag=True)
             calibration = training.calibrate(self.cv)
         self.estimator_, self.calibration_, self.classes_ = model, calibration, training.classes
+        self.target_name_ = name if isinstance(name := getattr(y, "name", None), str) else None
         return self
 
     def predict_proba(self, X: Any) -> Numbers:
@@ -128,8 +131,7 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return self.decide(self.predict_proba(X))
 
     def _without_free_text(self, X: Any) -> Any:
         """One of our models would leave it out, but not once copies have made its values recur."""

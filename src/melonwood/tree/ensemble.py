@@ -115,7 +115,8 @@ class TreeList:
 
         def add(part: slice) -> None:
             scratch = np.empty((2, WALKERS), np.uint32), np.empty(WALKERS, np.int32)
-            add_leaves(*joined, levels, cells, part.start, *scratch, totals[part])
+            block = np.empty((part.stop - part.start) * columns)
+            add_leaves(*joined, levels, cells, part.start, block, *scratch, totals[part])
 
         threads = thread_count(n_jobs) if rows * len(self) >= _WALKERS_WORTH_THREADS else 1
         thread_map(add, slices(rows, max(64, _BLOCK_CELLS // columns), threads), threads)

@@ -50,19 +50,19 @@ class LeafValues(NamedTuple):
 
 @inline
 def _next(
-    routes: Routes, level_counts: NDArray[np.int64], cells: Cells, row: int, node: int
+    routes: Routes, level_counts: NDArray[np.int64], cells: Cells, row: int, node: int, listed: bool
 ) -> int:
-    """The child of `node` that the row moves to, or else `node`."""
+    """The child of `node` that the row moves to, or else `node`. Levels need `listed`."""
     step = routes.steps[node]
     value = cell(cells, row, i64(step.column))
     if value != value:
         return step.missing_child
-    if step.level_count == 0:
-        right = value > step.threshold
-        if len(routes.levels):  # Then at every node, as asking which kind it is would cost more.
-            bit = u64(i64(min(max(value, 0.0), float(LAST_BIT))))
-            right |= step.right_levels >> bit & u64(1) != 0
+    right = value > step.threshold
+    if not listed:
         return u32(step.first_child + right)
+    if step.level_count == 0:  # Both tests at every node, as asking which applies would cost more.
+        bit = u64(i64(min(abs(value), float(LAST_BIT))))
+        return u32(step.first_child + (u32(right) | u32(step.right_levels >> bit) & u32(1)))
     at, span, level = routes.level_start[node], i64(step.level_count), i64(value)
     while span > 1:
         half = span >> 1
@@ -88,17 +88,21 @@ def _descend(
     """Rows step together, so that one row's wait for memory overlaps the others'."""
     rows, at, count = walkers[0], walkers[1], len(reached)
     for i in range(count):
-        rows[i], at[i] = i, root
+        rows[i], at[i], reached[i] = first + i, root, root
     while count:
-        for _ in range(_STEPS_PER_ROUND - 1):
-            for i in range(count):
-                at[i] = _next(routes, level_counts, cells, first + i64(rows[i]), at[i])
+        for _ in range(_STEPS_PER_ROUND):
+            if len(routes.levels):  # As constants, so that each case gets a loop without the test.
+                for i in range(count):
+                    at[i] = _next(routes, level_counts, cells, i64(rows[i]), at[i], True)
+            else:
+                for i in range(count):
+                    at[i] = _next(routes, level_counts, cells, i64(rows[i]), at[i], False)
         kept = 0
         for i in range(count):
             row, node = rows[i], at[i]
-            child = _next(routes, level_counts, cells, first + i64(row), node)
-            reached[row], rows[u64(kept)], at[u64(kept)] = child, row, child
-            kept += (child != node) & (routes.steps[child].first_child != child)
+            moved = node != reached[u64(row - first)]
+            reached[u64(row - first)], rows[u64(kept)], at[u64(kept)] = node, row, node
+            kept += moved & (routes.steps[node].first_child != node)
         count = kept
 
 
@@ -128,18 +132,24 @@ def add_leaves(
     level_counts: NDArray[np.int64],
     cells: Cells,
     first: int,
+    block: NDArray[np.float64],
     walkers: NDArray[np.uint32],
     reached: NDArray[np.int32],
     totals: NDArray[np.float64],
 ) -> None:
     """Add each tree's leaf, in order, to the `totals` of the rows from `first` on.
 
-    No split may mix its branches. `reached` is scratch space for `WALKERS` nodes.
+    No split may mix its branches. `block` has room for the rows, and `reached` for `WALKERS`.
     """
+    width = len(level_counts)
+    for row in range(len(totals)):
+        for column in range(width):
+            block[u64(row * width + column)] = cell(cells, first + row, column)
+    near = Cells(cells.single[:0], block, width, 1)  # One known layout makes each step shorter.
     for root in roots:
         for begin in range(0, len(totals), WALKERS):
             leaves = reached[: len(totals) - begin]
-            _descend(routes, level_counts, cells, root, first + begin, walkers, leaves)
+            _descend(routes, level_counts, near, root, begin, walkers, leaves)
             for i in range(len(leaves)):
                 for entry in range(values.start[u32(leaves[i])], values.start[u32(leaves[i] + 1)]):
                     totals[u64(begin + i), values.output[entry]] += values.amount[entry]
@@ -174,7 +184,7 @@ def spread(
                 nodes[found], shares[found] = node, share
                 found += 1
                 continue
-            child = _next(routes, level_counts, cells, rows[i], node)
+            child = _next(routes, level_counts, cells, rows[i], node, True)
             if child != node:
                 waiting -= 1
                 nodes[waiting] = child
