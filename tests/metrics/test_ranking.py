@@ -165,7 +165,7 @@ def test_calibration_of_true_probabilities_lies_on_the_diagonal():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([0, 1], [0.1, np.nan]), "score has a gap .* row 1"),
+        (([0, 1], [0.1, np.nan]), "score has a missing value .* row 1"),
         (([0, 1], [0.1]), "2 rows but score has 1"),
         (([0, 1], ["bad", "good"]), "must hold numbers"),
         (([0, 1], [[0.9, 0.1], [0.2, 0.8]]), "2 columns"),

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import melonwood as mw
-from melonwood.evaluation.setup.task import pose
+from melonwood.evaluation.setup.task import build_task
 from melonwood.evaluation.training import assess, fit_on_all_rows
 
 RANDOM = np.random.default_rng(0)
@@ -79,12 +79,12 @@ def test_a_tree_is_pruned_for_the_costs_wherever_it_is(tree, nest):
 
 @pytest.mark.parametrize("tree", TREES)
 def test_compare_and_fit_prune_for_the_costs(tree):
-    problem = pose([tree], X, Y, costs=COSTS)
-    fitted = fit_on_all_rows(tree, problem, 0, 1)
+    task = build_task([tree], X, Y, costs=COSTS)
+    fitted = fit_on_all_rows(tree, task, 0, 1)
     assert fitted.estimator_.get_n_leaves() > 1
     for result in (
         mw.evaluate(tree, X, Y, costs=COSTS, cv=2),
-        assess("tree", fitted, problem, None, 0, 1),
+        assess("tree", fitted, task, None, 0, 1),
     ):
         assert result.score < 0.7 * result.summary["mean"]["flag none"]
         assert not any("do not set" in note for note in result.notes)

@@ -205,6 +205,3 @@ class Experiment:
         return {
             n: ranking(self.task, one, code) for n, one in tests.items() if one.y_score is not None
         }
-
-
-Evidence = Experiment

@@ -138,6 +138,3 @@ def _notes(verdict: Verdict) -> Iterator[str]:
             f"The costs do not set the decisions of {listed(verdict.fixed)}: a model with a "
             "threshold of its own, or without probabilities, is scored on what it predicts."
         )
-
-
-judge = summarize

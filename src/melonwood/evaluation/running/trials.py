@@ -218,6 +218,3 @@ def _trial(outcomes: list[Any], design: Design) -> Trial:
     tested, extra = outcomes[: len(design.splits)], outcomes[len(design.splits) :]
     training = [predictions for outcome in tested for predictions in outcome[1:]]
     return Trial([outcome[0] for outcome in tested], extra[0] if extra else training)
-
-
-references, try_references = baselines, try_baselines

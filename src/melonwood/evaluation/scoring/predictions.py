@@ -23,8 +23,6 @@ class Predictions:
     y_score: NDArray[np.float64] | None = None  # The probabilities, or else the decision function.
     scored: float | None = None  # By the caller's scorer, while the fitted model was at hand.
 
-    ranks = property(lambda self: self.y_score)
-
     def take(self, positions: Rows) -> "Predictions":
         arrays: Any = (self.rows, self.y_pred, self.probabilities, self.y_score)
         taken: Any = (None if array is None else array[positions] for array in arrays)

@@ -231,6 +231,3 @@ def _time_ranks(time: Any, rows: int) -> NDArray[np.intp]:
 def _is_table(X: Any) -> bool:
     """Whether `X` has columns to inspect. Documents, images and sparse input pass unchecked."""
     return not issparse(X) and len(X.shape if hasattr(X, "shape") else (0, *np.shape(X[0]))) == 2
-
-
-Problem, pose = Task, build_task
