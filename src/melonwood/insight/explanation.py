@@ -195,12 +195,8 @@ class Explanation(Result):
         return plain(self.importance.attrs | fields | {"caution": self.caution})
 
     def __str__(self) -> str:
-        return "\n\n".join(
-            part
-            if isinstance(part, str)
-            else pd.DataFrame(part[1], None, part[0]).to_string(index=False)
-            for part in [*self.paragraphs(), *self.notes]
-        )
+        parts = [*self.paragraphs(), *self.notes]
+        return "\n\n".join(part if isinstance(part, str) else _aligned(*part) for part in parts)
 
 
 def explain(
@@ -362,3 +358,8 @@ def _cells(table: pd.DataFrame, decimals: int) -> TextTable:
     return header, [
         [figure(c, decimals) if type(c) is float else str(c) for c in row] for row in rows
     ]
+
+
+def _aligned(header: list[str], rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])

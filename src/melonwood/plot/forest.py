@@ -1,4 +1,4 @@
-"""What a forest can tell."""
+"""What a model can tell: importances, partial dependence, the out-of-bag curve and the map."""
 
 import numpy as np
 import pandas as pd
@@ -34,9 +34,23 @@ def importance(result: pd.DataFrame, ax: Axes | None = None, top: int = 20) -> A
     ----------
     result : DataFrame
         From `melonwood.importance`.
-    ax : Axes, optional
-    top : int
+    ax : Axes, default=None
+        Where to draw. By default, in a new figure.
+    top : int, default=20
         How many columns to show at most.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], list(range(40))
+    >>> forest = mw.RandomForestRegressor(20, random_state=0).fit(X, y)
+    >>> ax = mw.plot.importance(mw.importance(forest, X, y))
+    >>> ax.get_xlabel()
+    'Rise in mean squared error'
     """
     shown = result.nlargest(top, "importance")
     values, margins = shown["importance"].to_numpy(), 2 * shown["stderr"].to_numpy()
@@ -62,7 +76,21 @@ def oob_curve(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ----------
     result : DataFrame
         From `melonwood.oob_curve`.
-    ax : Axes, optional
+    ax : Axes, default=None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], list(range(40))
+    >>> forest = mw.RandomForestRegressor(20, random_state=0).fit(X, y)
+    >>> ax = mw.plot.oob_curve(mw.oob_curve(forest, X, y))
+    >>> ax.get_xlabel()
+    'Trees'
     """
     names = result.attrs.get("measures", {})
     measures = result.drop(columns="coverage")
@@ -92,7 +120,21 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ----------
     result : DataFrame
         From `melonwood.partial_dependence`.
-    ax : Axes, optional
+    ax : Axes, default=None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], list(range(40))
+    >>> forest = mw.RandomForestRegressor(20, random_state=0).fit(X, y)
+    >>> ax = mw.plot.partial_dependence(mw.partial_dependence(forest, X, 0))
+    >>> ax.get_ylabel()
+    'Mean prediction'
     """
     shown = result.loc[:, (result.max() - result.min()).rank(method="first", ascending=False) <= 6]
     if shown.shape[1] == 2 and np.allclose(shown.sum(axis=1), 1):
@@ -140,7 +182,21 @@ def proximity_map(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ----------
     result : DataFrame
         From `melonwood.proximity_map`.
-    ax : Axes, optional
+    ax : Axes, default=None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> X, y = [[x, x % 2] for x in range(40)], list(range(40))
+    >>> forest = mw.RandomForestRegressor(20, random_state=0).fit(X, y)
+    >>> ax = mw.plot.proximity_map(mw.proximity_map(forest, X))
+    >>> len(ax.collections[0].get_offsets())
+    40
     """
     # In a random order, so that no class lies on top of another throughout.
     shown = result.sample(min(len(result), _MOST_POINTS), random_state=0)
