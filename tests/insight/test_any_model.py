@@ -17,7 +17,6 @@ import melonwood as mw
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity
 from melonwood._routing import learner_of
-from melonwood.insight.explanation import explain
 
 COSTS = mw.Costs(fn=5, fp=1, positive="bad")
 TREE = mw.DecisionTreeClassifier(max_depth=3, random_state=0)
@@ -72,15 +71,15 @@ def test_a_trees_training_rows_never_pass_for_held_out(table, name):
     for rows in slice(400), slice(399, None, -1), slice(100), slice(None):
         with pytest.raises(mw.InputError, match="not held out"):
             mw.importance(model, X[rows], y[rows])
-    assert explain(model, X[:400], y[:400]).leading == []
-    assert explain(model, X[400:], y[400:]).leading == ["kind"]
+    assert mw.explain(model, X[:400], y[:400]).leading == []
+    assert mw.explain(model, X[400:], y[400:]).leading == ["kind"]
 
 
 @pytest.mark.parametrize("name", ["bagging", "bagged lines"])
 def test_bagging_is_scored_out_of_bag(table, name):
     X, y = table
     model = clone(MODELS[name]).fit(X, y)
-    result = explain(model, X, y)
+    result = mw.explain(model, X, y)
     assert (result.importance.attrs["rows"], result.leading) == ("out_of_bag", ["kind"])
     assert result.oob_curve["error"].iloc[-1] == pytest.approx(1 - model.oob_score_)
     with pytest.raises(mw.InputError, match="training rows"):
@@ -92,10 +91,10 @@ def test_a_tree_grown_on_noise_names_no_leading_column(table, tmp_path):
     model = mw.DecisionTreeClassifier(max_depth=4, ccp_alpha=0).fit(X[:400], y[:400])
     assert model.get_n_leaves() > 2
     for rows in (), (X[:400], y[:400]), (X[400:], y[400:]):
-        result = explain(model, *rows)
+        result = mw.explain(model, *rows)
         assert result.leading == []
         assert result.caution in str(result)
-    explain(model).to_html(tmp_path / "tree.html")
+    mw.explain(model).to_html(tmp_path / "tree.html")
     assert "relies most" not in (tmp_path / "tree.html").read_text("utf-8")
 
 
@@ -122,13 +121,13 @@ class Plane(RegressorMixin, TableEstimator):
 def test_the_protocol_is_enough(tmp_path):
     X = np.random.default_rng(0).normal(size=(2000, 2))
     model, y = Plane().fit(X[:100], 3 * X[:100, 1]), 3 * X[:, 1]
-    result = explain(model, X[100:], y[100:])
+    result = mw.explain(model, X[100:], y[100:])
     assert result.importance["importance"].tolist() == pytest.approx([18, 0], rel=0.1, abs=1e-9)
     assert json.loads(json.dumps(result.to_dict()))["rows"] == "held_out"
-    untested = explain(model, X[:100], y[:100])
+    untested = mw.explain(model, X[:100], y[:100])
     assert (untested.leading, len(untested.partial_dependence)) == ([], 2)
     assert "not been tested" in str(untested)
-    explain(model).to_html(tmp_path / "plane.html")
+    mw.explain(model).to_html(tmp_path / "plane.html")
 
 
 @pytest.mark.parametrize("inner", [TREE, UNDER])

@@ -66,7 +66,9 @@ def test_partial_dependence_is_the_mean_prediction(fitted, column):
     assert 2 <= len(table) <= 30
     assert set(table.index) <= set(X[column].dropna())
     for value, means in table[::3].iterrows():
-        np.testing.assert_allclose(means, predict(X.assign(**{column: value})).mean(axis=0))
+        np.testing.assert_allclose(
+            means, predict(X.assign(**{column: value})).mean(axis=0), equal_nan=False
+        )
 
 
 def test_partial_dependence_on_dates_mostly_zeros_and_nothing():

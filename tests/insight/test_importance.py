@@ -15,7 +15,7 @@ from melonwood._kernels.predict.permute import PermutedPaths, add_permuted_paths
 from melonwood._progress import shown_by
 
 
-def check_detours(trees, matrix, lenders, skip):
+def check_permuted_paths(trees, matrix, donors, skip):
     """The kernel against making each loan in a copy of the table, and walking all of it."""
 
     def totals(table):
@@ -23,33 +23,33 @@ def check_detours(trees, matrix, lenders, skip):
         trees.walk(table, 1, skip=skip, totals=sums)
         return sums
 
-    changes = np.zeros((*matrix.shape, lenders, trees.outputs))
+    changes = np.zeros((*matrix.shape, donors, trees.outputs))
     leaves = np.where(skip, -1, trees.leaves(matrix, 1))
     add_permuted_paths(
-        trees.arrays, leaves, PermutedPaths.of(matrix, lenders, trees.outputs), changes
+        trees.arrays, leaves, PermutedPaths.of(matrix, donors, trees.outputs), changes
     )
-    for column, lender in np.ndindex(changes.shape[1:3]):
+    for column, donor in np.ndindex(changes.shape[1:3]):
         lent = matrix.copy()
-        lent[:, column] = np.roll(matrix[:, column], -1 - lender)
+        lent[:, column] = np.roll(matrix[:, column], -1 - donor)
         expected = totals(lent) - totals(matrix)
-        np.testing.assert_allclose(changes[:, column, lender], expected, atol=1e-9)
+        np.testing.assert_allclose(changes[:, column, donor], expected, atol=1e-9, equal_nan=False)
 
 
-@pytest.mark.parametrize("lenders", [1, 8])
-def test_detours_equal_walking_everything_again(fitted, lenders):
+@pytest.mark.parametrize("donors", [1, 8])
+def test_permuted_paths_equal_walking_everything_again(fitted, donors):
     forest, X, _ = fitted
     X = X.assign(colour=X["colour"].replace("e", "never seen"), size=X["size"].mask(X.index < 9))
     skip = np.random.default_rng(0).random((12, len(X))) < 0.3
-    check_detours(forest.trees_, forest.schema_.encode(X), lenders, skip)
+    check_permuted_paths(forest.trees_, forest.schema_.encode(X), donors, skip)
 
 
 @settings(max_examples=25)
 @given(st.integers(2, 60), st.integers(1, 4), st.integers(1, 8), st.integers(0, 99))
-def test_detours_on_tables_of_any_shape(rows, columns, lenders, seed):
+def test_permuted_paths_on_tables_of_any_shape(rows, columns, donors, seed):
     random = np.random.default_rng(seed)
     X = random.choice([0, 1, 2, 3, np.nan], (rows, columns)).astype(np.float32)
     forest = mw.RandomForestRegressor(3, random_state=seed).fit(X, random.random(rows))
-    check_detours(forest.trees_, X, lenders, np.zeros((3, rows), bool))
+    check_permuted_paths(forest.trees_, X, donors, np.zeros((3, rows), bool))
 
 
 def test_few_rows_borrow_from_every_other(fitted):
@@ -70,7 +70,7 @@ def test_few_rows_borrow_from_every_other(fitted):
         lent = [X.assign(**{name: np.roll(X[name], shift)}) for shift in range(1, 9)]
         rises = np.mean([losses(table) for table in lent], axis=0) - losses(X)
         expected = [rises.mean(), rises.std(ddof=1) / 3]
-        np.testing.assert_allclose(plain.loc[name], expected, atol=1e-9)
+        np.testing.assert_allclose(plain.loc[name], expected, atol=1e-9, equal_nan=False)
         assert weighted.loc[name, "importance"] == pytest.approx(np.average(rises, weights=weights))
 
 
@@ -81,7 +81,9 @@ def test_held_out_rows_agree_with_scikit_learn(credit):
     ours = mw.importance(forest, X, y, metric="accuracy", n_repeats=20)
     theirs = permutation_importance(forest, X, y, n_repeats=8, random_state=0).importances_mean
     assert ours.attrs["rows"] == "held_out"
-    np.testing.assert_allclose(ours.loc[X.columns, "importance"], theirs, atol=0.005)
+    np.testing.assert_allclose(
+        ours.loc[X.columns, "importance"], theirs, atol=0.005, equal_nan=False
+    )
 
 
 @pytest.mark.parametrize("smoothing", ["auto", 0])

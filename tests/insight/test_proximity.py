@@ -22,7 +22,7 @@ def same_leaf(forest, X):
 
 def test_proximity_is_the_share_of_shared_leaves(fitted):
     forest, X, _ = fitted
-    np.testing.assert_array_equal(mw.proximity(forest, X), same_leaf(forest, X).mean(axis=2))
+    assert np.array_equal(mw.proximity(forest, X), same_leaf(forest, X).mean(axis=2))
 
 
 @pytest.mark.parametrize("k", [1, 5, 1000])
@@ -77,11 +77,15 @@ def test_suspects_equal_a_count_of_each_rows_neighbours(fitted):
     if by_class:
         own = (expected * values.loc[expected.index]).sum(axis=1)
         assert set(found.index) == set(own.index[own < expected.max(axis=1) - 1e-9])
-        np.testing.assert_allclose(found["label_share"], own[found.index], atol=1e-9)
+        np.testing.assert_allclose(
+            found["label_share"], own[found.index], atol=1e-9, equal_nan=False
+        )
         suggested = [expected.loc[pair] for pair in found["suggested"].items()]
-        np.testing.assert_allclose(found["suggested_share"], suggested)
+        np.testing.assert_allclose(found["suggested_share"], suggested, equal_nan=False)
     else:
-        np.testing.assert_allclose(found["suggested"].sort_index(), expected.squeeze())
+        np.testing.assert_allclose(
+            found["suggested"].sort_index(), expected.squeeze(), equal_nan=False
+        )
         assert found["difference"].abs().is_monotonic_decreasing
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -204,7 +204,7 @@ def explain(
     X: Any = None,
     y: Any = None,
     *,
-    rows: str = "auto",
+    rows: Literal["auto", "out_of_bag", "held_out"] = "auto",
     sample_weight: Any = None,
     with_map: bool = True,
     random_state: Any = 0,

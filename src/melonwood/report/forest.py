@@ -33,9 +33,9 @@ def explanation_page(result: Explanation, title: str) -> Page:
 
 
 def _importance(result: Explanation) -> list[Block]:
-    header, rows = result.importance_cells()
-    if "importance" not in header:
+    if result.importance["importance"].isna().all():
         return []
+    header, rows = result.importance_cells()
     caption = result.measure
     if "stderr" in header:
         caption += " Lines span two standard errors either way. A grey bar may be chance."
