@@ -116,7 +116,7 @@ def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
     """Whether `values`, each held by so many cells, are too nearly all different to learn from."""
     if len(values) < _TEXT_FEWEST or not isinstance(values[0], str | bytes | uuid.UUID):
         return False
-    is_missing = str(values[counts.argmax()]).strip().lower() in words.MISSING
+    is_missing = str(values[int(counts.argmax())]).strip().lower() in words.MISSING
     return nearly_all_different(len(values), int(counts.sum() - is_missing * counts.max()))
 
 

@@ -101,7 +101,7 @@ def build_model(description: Any, arrays: Arrays) -> Any:
 
 
 def _describe(value: Any, arrays: Arrays) -> Any:
-    kind = type(value)
+    kind: type = type(value)
     if kind in _JSON_TYPES or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
@@ -127,7 +127,8 @@ def _describe_object(value: Any, arrays: Arrays) -> Any:
     def each(state: dict[str, Any]) -> dict[str, Any]:
         return {name: _describe(item, arrays) for name, item in state.items()}
 
-    kind, name = type(value), classes.name_of(type(value))
+    kind: type = type(value)
+    name = classes.name_of(kind)
     if dataclasses.is_dataclass(kind):
         state = {field: getattr(value, field) for field in classes.fields(kind)}
         classes.check_fields(kind, state)
