@@ -12,9 +12,9 @@ from sklearn.base import clone
 
 from melonwood._errors import InputError, check_scalar
 from melonwood._result import Result
+from melonwood.data.copies import equal_rows
 from melonwood.data.names import locate
 from melonwood.data.targets import as_cells, encode_numbers
-from melonwood.evaluation.leaks.copies import equal_rows
 from melonwood.evaluation.running.folds import run
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Split

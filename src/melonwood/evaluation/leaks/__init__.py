@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._wording import counted
+from melonwood.data.copies import RowMatcher
 from melonwood.data.names import locate
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_numbers
-from melonwood.evaluation.leaks.columns import columns_of
-from melonwood.evaluation.leaks.copies import RowMatcher
+from melonwood.data.value_codes import columns_of
 from melonwood.evaluation.leaks.identifiers import (
     FREE_TEXT,
     IDENTIFIER_NAME,

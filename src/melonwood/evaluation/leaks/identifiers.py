@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood.data.columns import Coded
 from melonwood.data.learning import is_free_text, read_texts
-from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement
+from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement
 
 # "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
 IDENTIFIER_NAME = re.compile(
@@ -25,7 +25,7 @@ FREE_TEXT = (
 )
 
 
-def why_identifier(name: str, column: Column) -> str | None:
+def why_identifier(name: str, column: ValueCodes) -> str | None:
     """Why to leave a column out. Its name matters only if that says it is an identifier."""
     distinct, filled = len(column.values), column.counts[1:].sum()
     named = bool(IDENTIFIER_NAME.search(name) or _COUNTER_NAME.fullmatch(name))
@@ -56,7 +56,7 @@ def why_identifier(name: str, column: Column) -> str | None:
     return "its name and its many values mark it as an identifier" if named else None
 
 
-def may_be_measured(name: str, column: Column) -> bool:
+def may_be_measured(name: str, column: ValueCodes) -> bool:
     """Whether numbers that look like an identifier could as well be a real feature."""
     values = np.asarray(column.values)
     if values.dtype.kind not in "iuf" or IDENTIFIER_NAME.search(name):
@@ -71,7 +71,7 @@ def may_be_measured(name: str, column: Column) -> bool:
     return bool(not name or low < 0 or are_years or is_scale)
 
 
-def sorts(column: Column, target: NDArray[Any] | None) -> bool:
+def sorts(column: ValueCodes, target: NDArray[Any] | None) -> bool:
     """Whether the rows were put in order of the target before `column` numbered them."""
     if target is None:
         return False
@@ -83,7 +83,7 @@ def sorts(column: Column, target: NDArray[Any] | None) -> bool:
     return bool(np.count_nonzero(steps) <= (1 - agreement(np.bincount(target))) * len(steps) / 3)
 
 
-def _as_read(column: Column, texts: NDArray[Any]) -> NDArray[Any]:
+def _as_read(column: ValueCodes, texts: NDArray[Any]) -> NDArray[Any]:
     """The numbers or dates that a model would read in `texts`, or else `texts`."""
     if isinstance(column.values, pd.CategoricalIndex):
         return texts

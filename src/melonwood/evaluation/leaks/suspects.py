@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
 from melonwood._wording import listed
-from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement, columns_of
+from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement, columns_of
 from melonwood.evaluation.leaks.formulas import find_formula
 
 _SAMPLE_ROWS = 4_000
@@ -95,7 +95,7 @@ def _one_sided(
                 break
 
 
-def _patterns(column: Column) -> Iterator[tuple[str, NDArray[np.bool_], float]]:
+def _patterns(column: ValueCodes) -> Iterator[tuple[str, NDArray[np.bool_], float]]:
     """Words for some rows, those rows, and the share of a class that they must make up."""
     if column.counts[0]:
         yield "is filled in", column.codes > 0, 0.05

@@ -12,19 +12,19 @@ FEWEST_ROWS = 8  # With fewer, any column may happen to look like a counter.
 
 
 @dataclass(frozen=True)
-class Column:
+class ValueCodes:
     codes: NDArray[np.intp]  # For each row: 0 if missing, and otherwise 1 + its place in `values`.
     values: pd.Index
     counts: NDArray[np.intp]  # Of each code.
 
 
-def columns_of(table: pd.DataFrame) -> Iterator[tuple[int, Column]]:
+def columns_of(table: pd.DataFrame) -> Iterator[tuple[int, ValueCodes]]:
     for position, (_, cells) in enumerate(table.items()):
         # Cells such as lists cannot be compared, but a user's pipeline may know what to do.
         with contextlib.suppress(TypeError):
             codes, values = cells.factorize()
             codes = codes + 1
-            yield position, Column(codes, values, np.bincount(codes))
+            yield position, ValueCodes(codes, values, np.bincount(codes))
 
 
 def agreement(counts: NDArray[np.intp]) -> float:

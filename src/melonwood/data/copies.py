@@ -7,18 +7,27 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood.data.tables import as_table
-from melonwood.evaluation.leaks.columns import FEWEST_ROWS, Column, agreement, columns_of
+from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement, columns_of
 
 _FEW_VALUES = 20  # A column with more is not plainly discrete.
 
 
 def equal_rows(X: Any) -> NDArray[np.intp]:
     """A number for each row, from 0, which the rows equal to it share."""
+    return pd.factorize(_matched(X).keys)[0]
+
+
+def find_copies(X: Any) -> NDArray[np.intp] | None:
+    """Like `equal_rows`, but None if no rows are equal or if chance explains those that are."""
+    return _matched(X).copies()
+
+
+def _matched(X: Any) -> "RowMatcher":
     table = pd.DataFrame(as_table(X), copy=False)
     rows = RowMatcher(len(table))
     for _, column in columns_of(table):
         rows.add(column)
-    return pd.factorize(rows.keys)[0]
+    return rows
 
 
 class RowMatcher:
@@ -31,7 +40,7 @@ class RowMatcher:
         self.continuous = False
         self.discrete: list[NDArray[np.uint8]] | None = []  # The codes, while all columns are.
 
-    def add(self, column: Column) -> None:
+    def add(self, column: ValueCodes) -> None:
         if len(column.values) > _FEW_VALUES:
             self.discrete = None
         if self.discrete is not None:
