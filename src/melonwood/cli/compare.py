@@ -16,7 +16,6 @@ def compare(
     file: File,
     roles: Roles,
     reading: Reading,
-    goal: Goal,
     models: Annotated[
         list[str] | None,
         Option(
@@ -26,6 +25,8 @@ def compare(
             "(for regression, cart) and forest.",
         ),
     ] = None,
+    *,
+    goal: Goal,
     cv: Annotated[
         str | None,
         Option(

@@ -17,7 +17,6 @@ def fit(
     file: File,
     roles: Roles,
     reading: Reading,
-    goal: Goal,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     model: Annotated[
         str,
@@ -27,6 +26,8 @@ def fit(
             "before the name, and settings after it: forest:n_estimators=500.",
         ),
     ] = "forest",
+    *,
+    goal: Goal,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,

@@ -43,8 +43,8 @@ class Outliers(Result):
     --------
     >>> import melonwood as mw
     >>> found = mw.find_outliers([[age % 7] for age in range(50)] + [[900]])
-    >>> found.top(1)[["row", "reasons"]].to_dict("records")
-    [{'row': 51, 'reasons': {'x0': 900}}]
+    >>> found.table(1)[["row", "why"]].to_dict("records")
+    [{'row': '51', 'why': 'x0 = 900'}]
     """
 
     scores: pd.Series
