@@ -59,7 +59,7 @@ def test_the_version_space_is_what_enumeration_finds(examples):
     assert set(space.general) == {h for h in best if not any(covers[o] > covers[h] for o in best)}
     for among in ["best", "specific", "general"]:
         votes = [np.mean([row in covers[h] for h in getattr(space, among)]) for row in INSTANCES]
-        np.testing.assert_allclose(space.vote(INSTANCES, among), votes)
+        np.testing.assert_allclose(space.vote(INSTANCES, among), votes, equal_nan=False)
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,9 @@ def test_large_nodes_and_size_limits_match_scikit_learn(rows, limit):
     theirs = DecisionTreeRegressor(**limit).fit(X, y)
     rules = GrowthParameters.of(theirs, *X.shape)
     tree = grow_binary_tree(X, np.zeros(3, np.int64), y, np.ones(rows), 0, rules, 0)
-    np.testing.assert_allclose(np.sort(tree.value.ravel()), np.sort(theirs.tree_.value.ravel()))
+    np.testing.assert_allclose(
+        np.sort(tree.value.ravel()), np.sort(theirs.tree_.value.ravel()), equal_nan=False
+    )
 
 
 def test_many_levels_of_many_classes_are_ordered_along_their_main_difference():

@@ -41,8 +41,12 @@ def test_parameters_mean_what_they_do_in_scikit_learn(settings):
     y = np.digitize(X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=600), [-1, 0.5])
     ours = mw.DecisionTreeClassifier(**settings).fit(X, y, weights)
     theirs = sklearn.tree.DecisionTreeClassifier(**settings, random_state=0).fit(X, y, weights)
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12)
-    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
+    np.testing.assert_allclose(
+        ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12, equal_nan=False
+    )
+    np.testing.assert_allclose(
+        ours.feature_importances_, theirs.feature_importances_, atol=1e-9, equal_nan=False
+    )
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
 
 
@@ -50,7 +54,7 @@ def test_balanced_classes_weigh_the_same_with_row_weights_too():
     X, y = np.zeros((4, 1)), [0, 0, 0, 1]
     for weights in None, [1, 2, 3, 4]:
         model = mw.DecisionTreeClassifier(class_weight="balanced").fit(X, y, weights)
-        np.testing.assert_allclose(model.predict_proba(X), 0.5)
+        np.testing.assert_allclose(model.predict_proba(X), 0.5, equal_nan=False)
 
 
 def test_the_middle_category_is_set_apart():

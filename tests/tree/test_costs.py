@@ -47,7 +47,9 @@ def test_even_costs_give_the_plain_c45_tree(seed):
     X, y = random_table(seed)
     even = mw.C45Classifier(costs=mw.Costs.from_matrix(7 - 7 * np.eye(3) + [[0], [2], [5]]))
     np.testing.assert_allclose(
-        even.fit(X, y).predict_proba(X), mw.C45Classifier().fit(X, y).predict_proba(X)
+        even.fit(X, y).predict_proba(X),
+        mw.C45Classifier().fit(X, y).predict_proba(X),
+        equal_nan=False,
     )
 
 

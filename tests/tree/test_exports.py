@@ -114,7 +114,7 @@ def test_a_deep_chain_runs_in_sqlite():
 def test_sql_gives_a_probability(credit):
     model = mw.DecisionTreeClassifier(max_depth=4).fit(*credit)
     found = in_sqlite(model.to_sql(probability_of="bad"), credit[0])
-    np.testing.assert_allclose(found, model.predict_proba(credit[0])[:, 0])
+    np.testing.assert_allclose(found, model.predict_proba(credit[0])[:, 0], equal_nan=False)
 
 
 def test_exports_say_when_the_model_mixes_branches(credit):

@@ -44,12 +44,13 @@ def assert_same_tree(model, expected, classes, node=0):
     tree, order = model.tree_, np.searchsorted(model.classes_, classes)
     if "counts" in expected:
         counts = tree.value[node, order] * tree.weight[node]
-        np.testing.assert_allclose(counts, expected["counts"], atol=1e-9)
+        np.testing.assert_allclose(counts, expected["counts"], atol=1e-9, equal_nan=False)
     branches = model.view().branches(node)
     assert len(branches) == len(expected.get("children", []))
     if branches:
         assert model.schema_.names[tree.column[node]] == expected["attribute"]
-        np.testing.assert_equal(tree.threshold[node], expected.get("threshold", np.nan))
+        threshold = None if np.isnan(tree.threshold[node]) else tree.threshold[node]
+        assert threshold == expected.get("threshold")
         for branch, child in zip(branches, expected["children"].values(), strict=True):
             assert_same_tree(model, child, classes, branch.node)
 
@@ -64,7 +65,7 @@ def test_c45_gives_j48s_trees_and_probabilities(name, variant):
     assert model.get_n_leaves() == expected["leaves"]
     assert model.predict(X).tolist() == expected["predictions"]
     shares = model.predict_proba(X)[:, np.searchsorted(model.classes_, case["classes"])]
-    np.testing.assert_allclose(shares, expected["probabilities"], atol=1e-9)
+    np.testing.assert_allclose(shares, expected["probabilities"], atol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize("name", WEKA_TABLES)
@@ -106,7 +107,9 @@ def test_c45_agrees_with_the_obvious_version(seed):
     codes = y.cat.codes.to_numpy()
     naive = NaiveC45(model.schema_.encode(X), model.schema_.level_counts, codes, model.prune)
     assert model.get_n_leaves() == len(naive.leaves(naive.root))
-    np.testing.assert_allclose(model.predict_proba(X), naive.predict_proba(), atol=1e-9)
+    np.testing.assert_allclose(
+        model.predict_proba(X), naive.predict_proba(), atol=1e-9, equal_nan=False
+    )
 
 
 def test_id3_cuts_numbers_as_the_book_does():
@@ -126,8 +129,12 @@ def test_id3_shares_out_gaps_as_the_book_does():
     X, y = mw.datasets.load_watermelon("2.0alpha", return_X_y=True)
     model = mw.ID3Classifier().fit(X, y)
     assert model.schema_.names[model.tree_.column[0]] == "纹理"
-    np.testing.assert_allclose(model.tree_.weight[1:4], np.array([7, 5, 3]) * (1 + 2 / 15))
-    np.testing.assert_allclose(model.split_scores(X, y)["gain"], mw.info.split_scores(X, y)["gain"])
+    np.testing.assert_allclose(
+        model.tree_.weight[1:4], np.array([7, 5, 3]) * (1 + 2 / 15), equal_nan=False
+    )
+    np.testing.assert_allclose(
+        model.split_scores(X, y)["gain"], mw.info.split_scores(X, y)["gain"], equal_nan=False
+    )
 
 
 def test_the_working_below_the_root():
@@ -144,7 +151,9 @@ def test_an_empty_branch_predicts_as_its_parent_and_an_unseen_value_mixes():
     X, y = pd.DataFrame({"first": first, "second": list("ppqqpq")}), [0, 0, 0, 1, 1, 1]
     model = mw.ID3Classifier().fit(X, y)
     new = pd.DataFrame({"first": ["c", "unseen", None], "second": "p"})
-    np.testing.assert_allclose(model.predict_proba(new)[:, 1], [1 / 2, 1 / 3, 1 / 3])
+    np.testing.assert_allclose(
+        model.predict_proba(new)[:, 1], [1 / 2, 1 / 3, 1 / 3], equal_nan=False
+    )
 
 
 @pytest.mark.parametrize(

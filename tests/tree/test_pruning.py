@@ -46,7 +46,7 @@ def test_scikit_learns_pruning_paths(name, model):
     y = X.pop(case["target"])
     path = model.cost_complexity_pruning_path(X, y)
     for key in ["ccp_alphas", "impurities", "leaves"]:
-        np.testing.assert_allclose(path[key], expected[key], rtol=1e-9)
+        np.testing.assert_allclose(path[key], expected[key], rtol=1e-9, equal_nan=False)
     refits = [clone(model).set_params(ccp_alpha=a).fit(X, y) for a in expected["ccp_alphas"]]
     assert [tree.get_n_leaves() for tree in refits] == expected["leaves"]
 
@@ -84,7 +84,7 @@ def test_the_smallest_subtree_of_least_validation_error_is_kept(kind):
     for step in range(len(links.alphas)):
         full.tree_ = links.subtree(step)
         errors.append(1 - full.score(X[300:], y[300:]))
-    np.testing.assert_allclose(pruned.pruning_.errors, errors)
+    np.testing.assert_allclose(pruned.pruning_.errors, errors, equal_nan=False)
     assert pruned.get_n_leaves() == links.leaves[np.isclose(errors, min(errors))].min()
 
 
@@ -137,6 +137,6 @@ def test_validation_labels_must_be_the_trees():
 def test_the_plot_shows_the_curve(credit):
     model = mw.DecisionTreeClassifier(ccp_alpha="cv", max_depth=5).fit(*credit)
     line = mw.plot.pruning(model, Figure().add_subplot()).lines[0]
-    np.testing.assert_array_equal(line.get_data(), [model.pruning_.leaves, model.pruning_.errors])
+    assert np.array_equal(line.get_data(), [model.pruning_.leaves, model.pruning_.errors])
     with pytest.raises(ValueError, match="no pruning sequence"):
         mw.plot.pruning(mw.C45Classifier().fit(*credit))

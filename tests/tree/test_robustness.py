@@ -52,7 +52,9 @@ def test_the_targets_scale_changes_nothing(model, scale):
     X, y = sample(200)
     y[0] *= 100
     expected = clone(model).fit(X, y).predict(X)
-    np.testing.assert_allclose(clone(model).fit(X, y * scale).predict(X) / scale, expected)
+    np.testing.assert_allclose(
+        clone(model).fit(X, y * scale).predict(X) / scale, expected, equal_nan=False
+    )
 
 
 @pytest.mark.parametrize("scale", [1e160, 1e-170])
@@ -63,7 +65,9 @@ def test_importances_and_pruning_at_any_scale(scale):
         for unit in (1, scale)
     )
     assert scaled.get_n_leaves() == plain.get_n_leaves() > 2
-    np.testing.assert_allclose(scaled.feature_importances_, plain.feature_importances_)
+    np.testing.assert_allclose(
+        scaled.feature_importances_, plain.feature_importances_, equal_nan=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +83,9 @@ def test_the_weights_unit_changes_nothing(model):
         assert clone(model).fit(X, y, np.full(300, weight)).to_text() == expected
     uneven = np.random.default_rng(0).uniform(0.5, 2, 300)
     small, large = (clone(model).fit(X, y, uneven * unit) for unit in (1e-3, 1e3))
-    np.testing.assert_allclose(small.predict_proba(X), large.predict_proba(X), atol=1e-12)
+    np.testing.assert_allclose(
+        small.predict_proba(X), large.predict_proba(X), atol=1e-12, equal_nan=False
+    )
 
 
 def with_levels(seed, effect):

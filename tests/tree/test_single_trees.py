@@ -74,7 +74,7 @@ def test_the_first_of_equal_columns_wins(model):
 def test_columns_are_matched_by_name(model):
     X, y = numbered_table(2)
     model = clone(model).fit(X, y)
-    np.testing.assert_array_equal(model.predict(X.iloc[:, ::-1].assign(more=1)), model.predict(X))
+    assert np.array_equal(model.predict(X.iloc[:, ::-1].assign(more=1)), model.predict(X))
     with pytest.raises(ValueError, match="c1"):
         model.predict(X.drop(columns="c1"))
 
@@ -124,8 +124,8 @@ def test_threads_layout_and_batch_size_change_nothing(model):
     predict = getattr(model, "predict_proba", model.predict)
     expected = predict(X)
     model.set_params(n_jobs=2)
-    np.testing.assert_array_equal(predict(np.asfortranarray(X, np.float64)), expected)
-    np.testing.assert_array_equal(predict(X[-1:]), expected[-1:])
+    assert np.array_equal(predict(np.asfortranarray(X, np.float64)), expected)
+    assert np.array_equal(predict(X[-1:]), expected[-1:])
 
 
 @each(TREES)

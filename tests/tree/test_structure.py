@@ -40,7 +40,9 @@ def test_a_cycle_is_refused(model):
 @given(st.integers(0, 10_000))
 def test_sums_and_depths_match_a_plain_walk(seed):
     tree = mw.ID3Classifier().fit(*random_table(seed, rows=40)).tree_
-    np.testing.assert_allclose(tree.over_subtrees(tree.weight * (tree.column < 0)), tree.weight)
+    np.testing.assert_allclose(
+        tree.over_subtrees(tree.weight * (tree.column < 0)), tree.weight, equal_nan=False
+    )
     for node in tree.splits:
         assert set(tree.depth[tree.children(node)]) == {tree.depth[node] + 1}
 

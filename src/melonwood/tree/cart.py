@@ -1,7 +1,9 @@
 """CART: binary trees with exact cuts and subsets, pruned by cost-complexity."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -98,11 +100,12 @@ class Cart(BinaryTreeParameters, SingleTree):
         matrix, target, weights, kept = self._read_training(table, y, weights)
         rules = GrowthParameters.of(self, *matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        tree = self._grow(matrix, target, weights, rules, seed)
+        grow = partial(self._grow, matrix, rules, seed)
+        tree = grow(target, weights)
         if self.ccp_alpha == "cv":
             units = None if groups is None else encode_groups(groups, len(table))[kept]
             folds = sizing.deal_folds(target, units, np.random.default_rng(seed))
-            self._prune_by_folds(tree, matrix, target, weights, folds, rules, seed)
+            self._prune_by_folds(tree, grow, matrix, target, weights, folds)
         elif self.ccp_alpha:
             links = WeakestLinks(tree, self.schema_.level_counts)
             price = float(self.ccp_alpha) / tree.unit / tree.unit
@@ -114,10 +117,10 @@ class Cart(BinaryTreeParameters, SingleTree):
     def _grow(
         self,
         matrix: Matrix,
-        target: NDArray[Any],
-        weights: NDArray[np.float64],
         rules: GrowthParameters,
         seed: int,
+        target: NDArray[Any],
+        weights: NDArray[np.float64],
         columns: slice = slice(None),
         in_thread: bool = False,
     ) -> Tree:
@@ -131,12 +134,11 @@ class Cart(BinaryTreeParameters, SingleTree):
     def _prune_by_folds(
         self,
         tree: Tree,
+        grow: Callable[..., Tree],
         matrix: Matrix,
         target: NDArray[Any],
         weights: NDArray[np.float64],
         folds: NDArray[np.int64],
-        rules: GrowthParameters,
-        seed: int,
     ) -> None:
         """Keep the best subtree of `tree` or, if it does better, of a tree of capped targets."""
         if not folds.any():
@@ -150,9 +152,7 @@ class Cart(BinaryTreeParameters, SingleTree):
             """The subtrees of a tree of the first target, and their scores on each target."""
 
             def try_without(held: NDArray[np.bool_]) -> tuple[Tree, list[NDArray[np.float64]]]:
-                kept = weights * ~held
-                grown = self._grow(matrix, targets[0], kept, rules, seed, in_thread=threads > 1)
-                grown = grown.in_unit(tree.unit)
+                grown = grow(targets[0], weights * ~held, in_thread=threads > 1).in_unit(tree.unit)
                 return grown, [
                     self._errors(grown, matrix[held], truth[held], weights[held])
                     for truth in targets
@@ -166,8 +166,7 @@ class Cart(BinaryTreeParameters, SingleTree):
             capped = target.clip(*bounds)
             # Judged on the true targets, but not blamed for the mean excess that it leaves out.
             truth = target - np.average(target - capped, weights=weights)
-            rival = self._grow(matrix, capped, weights, rules, seed)
-            its_links, (its_scores, on_truth) = validate(rival, capped, truth)
+            its_links, (its_scores, on_truth) = validate(grow(capped, weights), capped, truth)
             if on_truth.means[its_scores.chosen] < scores.means[scores.chosen]:
                 links, scores, self.capping_ = its_links, its_scores, bounds
         self._keep_best(links, *scores)
@@ -182,7 +181,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         )
         rows = []
         for position, column in enumerate(self.schema_.columns):
-            stump = self._grow(matrix, target, weights, rules, 0, slice(position, position + 1))
+            stump = self._grow(matrix, rules, 0, target, weights, slice(position, position + 1))
             rows.append(_describe_stump(View(stump, Schema((column,), named=True))))
         return pd.DataFrame(rows, columns=["decrease", "impurity", "threshold", "left"])
 

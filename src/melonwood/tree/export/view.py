@@ -40,7 +40,7 @@ class Visit(NamedTuple):
             return "all rows"
         # The path's condition leaves out the values that went another way further up.
         shown, merged = self.condition, self.path[self.condition.position]
-        if merged.levels is not None:
+        if merged.levels is not None or merged.column.ordered:
             shown = merged
         elif shown.missing != merged.missing:
             shown = replace(shown, missing=merged.missing)
