@@ -50,9 +50,9 @@ def test_weights_are_repeated_rows():
     X, y = random_table(1)
     weights = np.arange(len(y)) % 3
     rows = np.repeat(np.arange(len(y)), weights)
-    pd.testing.assert_frame_equal(
-        info.split_scores(X, y, sample_weight=weights), info.split_scores(X.iloc[rows], y[rows])
-    )
+    weighted = info.split_scores(X, y, sample_weight=weights)
+    assert weighted["gain"].notna().all()
+    pd.testing.assert_frame_equal(weighted, info.split_scores(X.iloc[rows], y[rows]))
 
 
 def test_constant_and_empty_columns_gain_nothing():

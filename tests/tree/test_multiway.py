@@ -74,8 +74,10 @@ def test_the_working_at_the_root_is_j48s(name):
     scores = mw.C45Classifier(prune=False).fit(X, y).split_scores(X, y)
     for column, expected in case["root_candidates"].items():
         for key in ["gain", "gain_ratio", "midpoint"]:
-            value = (expected or {}).get(key, np.nan)
-            assert scores.loc[column, key] == pytest.approx(value, abs=1e-9, nan_ok=True)
+            if key in (expected or {}):
+                assert scores.loc[column, key] == pytest.approx(expected[key], abs=1e-9)
+            else:
+                assert np.isnan(scores.loc[column, key])
     root = case["models"]["j48_unpruned"]["tree"]["attribute"]
     assert scores.query("chosen and enough_gain").index.tolist() == [root]
 

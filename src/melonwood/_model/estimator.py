@@ -69,8 +69,8 @@ class TableEstimator(BaseEstimator):
         jobs = getattr(self, "n_jobs", 1)
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
         self.schema_.warn_of_free_text()
-        name = getattr(y, "name", None)
-        self.target_name_ = name if isinstance(name, str) and name else None
+        target = getattr(y, "name", None)
+        self.target_name_ = target if isinstance(target, str) and target else None
         self.fingerprint_ = Fingerprint.of(matrix)
         return matrix
 
@@ -99,11 +99,3 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a parameter that is none of `choices`."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def refuse_changes(estimator: Any, **defaults: Any) -> None:
-    """Refuse anything but the default for parameters that exist only as scikit-learn's do."""
-    for name, default in defaults.items():
-        value = getattr(estimator, name)
-        if not np.array_equal(value, default):
-            raise InputError(f"{name}={value!r} is not supported. Leave it at {default!r}.")

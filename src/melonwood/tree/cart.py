@@ -168,7 +168,8 @@ class Cart(BinaryTreeParameters, SingleTree):
             truth = target - np.average(target - capped, weights=weights)
             its_links, (its_scores, on_truth) = validate(grow(capped, weights), capped, truth)
             if on_truth.means[its_scores.chosen] < scores.means[scores.chosen]:
-                links, scores, self.capping_ = its_links, its_scores, bounds
+                links, scores = its_links, its_scores
+                self.capping_: tuple[float, float] | None = bounds
         self._keep_best(links, *scores)
 
     def _score_columns(

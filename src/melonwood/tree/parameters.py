@@ -1,20 +1,22 @@
-"""scikit-learn's size controls, read from an estimator and checked."""
+"""scikit-learn's size controls: as a model declares them, and as a grower takes them."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from sklearn.base import is_classifier
-
-from melonwood._errors import InputError, check_scalar
 from melonwood._kernels.binary.layout import ENTROPY, GINI, SQUARED_ERROR, Growth
-from melonwood._model.estimator import check_choice
-from melonwood._model.parameters import Count, Fraction, NonNegative, Range, parameters
+from melonwood._model.parameters import (
+    Count,
+    Fraction,
+    NonNegative,
+    Range,
+    TwoOrMore,
+    check,
+    parameters,
+)
 
 _UNLIMITED = 2**31 - 1
-# For classes and for numbers. In each, the last two are the same.
-_CRITERIA = {True: ["gini", "entropy", "log_loss"], False: ["squared_error", "friedman_mse"]}
 
 ClassCriterion = Literal["gini", "entropy", "log_loss"]
 NumberCriterion = Literal["squared_error", "friedman_mse"]
@@ -27,11 +29,11 @@ class BinaryTreeParameters:
 
     _: KW_ONLY
     max_depth: Count | None = None
-    min_samples_split: Annotated[int, Range(2)] | Fraction = 2
+    min_samples_split: TwoOrMore | Fraction = 2
     min_samples_leaf: Count | Fraction = 1
     min_weight_fraction_leaf: Annotated[float, Range(0, 0.5)] = 0.0
     max_features: MaxFeatures = None
-    max_leaf_nodes: Annotated[int, Range(2)] | None = None
+    max_leaf_nodes: TwoOrMore | None = None
     min_impurity_decrease: NonNegative = 0.0
     monotonic_cst: None = None
     categorical_features: Any = None
@@ -54,21 +56,18 @@ class GrowthParameters:
 
     @classmethod
     def of(cls, estimator: Any, rows: int, columns: int) -> "GrowthParameters":
-        """The rules that `estimator`'s parameters give for a table of this size."""
-        check_choice("criterion", estimator.criterion, _CRITERIA[is_classifier(estimator)])
+        """The rules that `estimator`'s checked parameters give for a table of this size."""
         min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
         min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
         return cls(
             entropy=estimator.criterion in ("entropy", "log_loss"),
             max_features=_max_features(estimator.max_features, columns),
-            max_depth=_optional("max_depth", estimator.max_depth, least=1) or _UNLIMITED,
-            max_leaves=_optional("max_leaf_nodes", estimator.max_leaf_nodes, least=2),
+            max_depth=min(int(estimator.max_depth or _UNLIMITED), _UNLIMITED),
+            max_leaves=min(int(estimator.max_leaf_nodes or 0), _UNLIMITED) or None,
             min_split_rows=max(min_split_rows, 2 * min_leaf_rows),
             min_leaf_rows=min_leaf_rows,
-            min_leaf_share=number_in(
-                "min_weight_fraction_leaf", estimator.min_weight_fraction_leaf, 0.5
-            ),
-            min_gain_share=number_in("min_impurity_decrease", estimator.min_impurity_decrease),
+            min_leaf_share=float(estimator.min_weight_fraction_leaf),
+            min_gain_share=float(estimator.min_impurity_decrease),
         )
 
     def limits(self, n_classes: int, target_unit: float) -> Growth:
@@ -94,25 +93,10 @@ class GrowthParameters:
 
 def count_of(name: str, value: Any, total: int, least: int, rounded: Any = math.ceil) -> int:
     """A parameter that is a count or, as a float, a fraction of `total`."""
-    if isinstance(value, Integral):
-        return min(int(check_scalar(value, name, Integral, min_val=least)), _UNLIMITED // 2)
-    if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} must be a whole number or a fraction in (0, 1], not {value!r}.")
-    return max(least, rounded(value * total))
-
-
-def number_in(name: str, value: Any, most: float = math.inf) -> float:
-    """A parameter from 0 to `most`."""
-    if not isinstance(value, Real) or not 0 <= float(value) <= most or math.isinf(value):
-        bounds = "of 0 or more" if math.isinf(most) else f"from 0 to {most}"
-        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
-    return float(value)
-
-
-def _optional(name: str, value: Any, least: int) -> int | None:
-    if value is None:
-        return None
-    return min(int(check_scalar(value, name, Integral, min_val=least)), _UNLIMITED)
+    if not isinstance(value, Integral):
+        return max(least, rounded(value * total))
+    check(name, value, Annotated[int, Range(least)])  # A whole 1 is a count, and no fraction.
+    return min(int(value), _UNLIMITED // 2)
 
 
 def _max_features(value: Any, columns: int) -> int:
@@ -121,6 +105,5 @@ def _max_features(value: Any, columns: int) -> int:
     if isinstance(value, str):
         root = math.sqrt(columns)
         named = {"auto": min(2 * root, (columns + 1) / 2), "sqrt": root, "log2": math.log2(columns)}
-        check_choice("max_features", value, named)
         return max(1, int(named[value]))
     return min(columns, count_of("max_features", value, columns, least=1, rounded=int))
