@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from melonwood._kernels.cells import cells_of
+from melonwood._model.parameters import check_parameters
 from melonwood._threads import Flag
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.members import narrowed
@@ -45,6 +46,7 @@ class BagGrower:
         classes: NDArray[Any] | None,
         threads: int,
     ) -> None:
+        check_parameters(template)
         self._template, self._schema, self._classes = clone(template), schema, classes
         self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
         self._table = rank_table(self._cells, schema.level_counts, target, weights, threads)

@@ -14,7 +14,6 @@ from sklearn.utils.validation import has_fit_parameter
 from melonwood._batches import in_order
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
-from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Identity, Link, Probabilities
 from melonwood._model.parameters import Count, Fraction, parameters
 from melonwood._model.wrapper import MetaEstimator, configured, take_as_given
@@ -58,7 +57,6 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
     estimators_features_: Positions
     bags_: Bags
     shares_encoding_: bool  # Whether the members take rows as this schema encodes them
-    fingerprint_: Fingerprint | None = None  # Of those rows
 
     @property
     def estimators_samples_(self) -> list[Positions]:
@@ -204,7 +202,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
                 fitted.append(member)
                 advance(1)
         self.estimators_, self.out_of_bag_ = fitted, None
-        self.fingerprint_ = Fingerprint.of(tables[1]) if self.shares_encoding_ else None
+        if not self.shares_encoding_:
+            self.fingerprint_ = None  # It is of other rows than `encode` gives.
         if self._scores_out_of_bag:
             self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
 
@@ -230,6 +229,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
                 groups = np.arange(len(y), dtype=np.int32)
         bag = members.take_columns(take_as_given(X, rows), columns)
         fit_model(member, bag, y[rows], bag_weights, None if groups is None else groups[rows])
+        if isinstance(member, SingleTree):
+            member.fingerprint_ = None  # It could outweigh the tree.
         if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
             member.schema_ = members.narrowed(self.schema_, columns)
         return member

@@ -20,6 +20,7 @@ FORMAT = 2
 MANIFEST = "melonwood.json"
 # Blocks are packed apart from each other, so that threads can share one large array.
 BLOCK_BYTES = 1 << 22
+_WIDEST_SHUFFLE = 32
 
 
 class Refusal(InputError):
@@ -33,6 +34,7 @@ def write(file: IO[bytes], model: Any, arrays: list[NDArray[Any]], checked: bool
     """
     layouts = [{"dtype": dtype_to_descr(array.dtype), "shape": array.shape} for array in arrays]
     content = {"format": FORMAT, "written_by": __version__, "model": model, "arrays": layouts}
+    content["shuffled"] = True
     manifest = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
     _require_small(len(manifest), sum(array.nbytes for array in arrays))
     blocks = _blocks([np.ascontiguousarray(array) for array in arrays])
@@ -72,7 +74,7 @@ def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
     layouts = [_layout(**layout) for layout in manifest["arrays"]]
     _require_small(manifest_bytes, sum(math.prod(shape) * kind.itemsize for shape, kind in layouts))
     arrays = [np.empty(*layout) for layout in layouts]
-    blocks = _blocks(arrays)
+    blocks = _blocks(arrays, manifest.get("shuffled", False))
     # A block that does not compress grows a little.
     packed = [(_member(archive, name, 2 * BLOCK_BYTES), block) for name, block in blocks.items()]
     thread_map(lambda pair: _unpack(*pair), packed, thread_count(None))
@@ -128,19 +130,27 @@ def _require_small(manifest: int, arrays: int) -> None:
         raise Refusal(error) from None
 
 
-def _blocks(arrays: list[NDArray[Any]]) -> dict[str, NDArray[np.uint8]]:
-    """Views of the arrays' memory, by their names in the zip."""
-    memories = (array.reshape(-1).view(np.uint8) for array in arrays)
-    return {
-        f"arrays/{number}.{start // BLOCK_BYTES}.zst": memory[start : start + BLOCK_BYTES]
-        for number, memory in enumerate(memories)
-        for start in range(0, len(memory), BLOCK_BYTES)
-    }
+def _blocks(arrays: list[NDArray[Any]], shuffled: bool = True) -> dict[str, NDArray[np.uint8]]:
+    """Views of the arrays' memory in the order in which it is stored, by their names in the zip.
+
+    Shuffled, a block has the first byte of every item, then the second, and so on. Bytes in the
+    same place are alike, so they pack smaller and sooner.
+    """
+    blocks = {}
+    for number, array in enumerate(arrays):
+        memory = array.reshape(-1).view(np.uint8)
+        width = math.gcd(array.itemsize, _WIDEST_SHUFFLE) if shuffled else 1
+        for block, start in enumerate(range(0, len(memory), BLOCK_BYTES)):
+            items = memory[start : start + BLOCK_BYTES].reshape(-1, width)
+            blocks[f"arrays/{number}.{block}.zst"] = items.T
+    return blocks
 
 
 def _pack(block: NDArray[np.uint8]) -> Any:
-    return pa.Codec("zstd", compression_level=1).compress(block)
+    return pa.Codec("zstd", compression_level=1).compress(block.ravel())
 
 
 def _unpack(packed: bytes, block: NDArray[np.uint8]) -> None:
-    block[:] = np.frombuffer(pa.Codec("zstd").decompress(packed, len(block)), np.uint8)
+    stored = np.frombuffer(pa.Codec("zstd").decompress(packed, block.size), np.uint8)
+    for place, values in zip(block, stored.reshape(block.shape), strict=True):
+        place[:] = values  # One at a time, which is quicker than a transposed copy.
