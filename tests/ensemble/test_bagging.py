@@ -24,6 +24,13 @@ class Spy(RegressorMixin, BaseEstimator):
         return np.zeros(len(X))
 
 
+def assert_same_out_of_bag(one, two):
+    """Only a row that was in every bag may be NaN."""
+    covered = (one.bags_.counts(slice(None)) == 0).any(axis=0)
+    assert covered.any()
+    assert np.array_equal(*(model.out_of_bag_.predictions[covered] for model in (one, two)))
+
+
 def normal(rows, columns=3):
     return np.random.default_rng(0).normal(size=(rows, columns))
 
@@ -54,10 +61,14 @@ def test_results_are_those_of_asking_each_member(member, max_features, voting, c
         votes = fitted.predict(X)[:, None] == model.classes_
         answers.append(votes if voting == "hard" else fitted.predict_proba(X))
         unseen.append(~np.isin(np.arange(300), rows)[:, None])
-    np.testing.assert_allclose(model.predict_proba(X.iloc[:, ::-1]), np.mean(answers, axis=0))
+    np.testing.assert_allclose(
+        model.predict_proba(X.iloc[:, ::-1]), np.mean(answers, axis=0), equal_nan=False
+    )
     with np.errstate(invalid="ignore"):
         expected = np.sum(np.multiply(answers, unseen), axis=0) / np.sum(unseen, axis=0)
-    np.testing.assert_allclose(model.oob_decision_function_, expected)
+    covered = np.any(unseen, axis=0).ravel()
+    assert np.isnan(model.oob_decision_function_[~covered]).all()
+    assert model.oob_decision_function_[covered] == pytest.approx(expected[covered])
 
 
 @pytest.mark.parametrize("member", [LinearRegression(), mw.DecisionTreeRegressor(max_depth=3)])
@@ -68,7 +79,7 @@ def test_a_member_is_the_model_of_its_bag(member):
     (rows,) = model.estimators_samples_
     assert weights[rows].all()
     expected = clone(member).fit(X[rows], y[rows], weights[rows]).predict(X)
-    np.testing.assert_allclose(model.predict(X), expected)
+    np.testing.assert_allclose(model.predict(X), expected, equal_nan=False)
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
@@ -109,7 +120,7 @@ def test_groups_keep_copies_from_inflating_the_score():
 def test_a_bag_may_miss_a_class(member, rare):
     X, y = normal(40), np.array(rare + ["b"] * (40 - len(rare)))
     shares = mw.BaggingClassifier(member, 10, random_state=0).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    np.testing.assert_allclose(shares.sum(axis=1), 1, equal_nan=False)
     assert shares[:, 1].mean() > 0.85
 
 
@@ -135,8 +146,8 @@ def test_threads_change_no_bit(credit):
         mw.BaggingClassifier(None, 9, n_jobs=threads, random_state=0).fit(*credit)
         for threads in (1, 2)
     )
-    np.testing.assert_array_equal(one.predict_proba(X), two.predict_proba(X))
-    np.testing.assert_array_equal(one.oob_decision_function_, two.oob_decision_function_)
+    assert np.array_equal(one.predict_proba(X), two.predict_proba(X))
+    assert_same_out_of_bag(one, two)
 
 
 @pytest.mark.parametrize(
@@ -191,8 +202,8 @@ def test_short_cuts_for_cart_change_no_result(target, settings, max_features, cr
     assert fast.has_trees
     assert not plain.has_trees
     method = "predict_proba" if target == "Job" else "predict"
-    np.testing.assert_array_equal(getattr(fast, method)(new), getattr(plain, method)(new))
-    np.testing.assert_array_equal(fast.out_of_bag_.predictions, plain.out_of_bag_.predictions)
+    assert np.array_equal(getattr(fast, method)(new), getattr(plain, method)(new))
+    assert_same_out_of_bag(fast, plain)
 
 
 def test_a_change_of_voting_takes_effect_without_a_new_fit(credit):
@@ -207,7 +218,7 @@ def test_members_may_split_a_column_of_very_many_levels():
     model = mw.BaggingRegressor(None, 3, max_samples=20, oob_score=False, random_state=0)
     model.fit(X, np.arange(len(X)))
     each = [member.predict(X[:50]) for member in model.estimators_]
-    np.testing.assert_allclose(model.predict(X[:50]), np.mean(each, axis=0))
+    np.testing.assert_allclose(model.predict(X[:50]), np.mean(each, axis=0), equal_nan=False)
 
 
 @pytest.mark.parametrize("name", ["BaggingClassifier", "BaggingRegressor", "IsolationForest"])

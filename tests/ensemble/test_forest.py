@@ -73,11 +73,11 @@ def test_arrays_and_frames_of_any_kind_give_the_same_forest(credit):
     X, y = credit
     expected = classifier(5).fit(X, y).predict_proba(X)
     for table in pl.from_pandas(X), pa.Table.from_pandas(X), X.to_numpy(object):
-        np.testing.assert_array_equal(classifier(5).fit(table, y).predict_proba(table), expected)
+        assert np.array_equal(classifier(5).fit(table, y).predict_proba(table), expected)
     numbers = X.select_dtypes("number").to_numpy()
     expected = classifier(5).fit(numbers, y).predict_proba(numbers)
     for array in np.ascontiguousarray(numbers), numbers.astype("f4"), numbers.repeat(2, 1)[:, ::2]:
-        np.testing.assert_array_equal(classifier(5).fit(array, y).predict_proba(array), expected)
+        assert np.array_equal(classifier(5).fit(array, y).predict_proba(array), expected)
 
 
 @pytest.mark.parametrize("target", ["Status", "Home", "Amount"])
@@ -93,10 +93,10 @@ def test_threads_batches_and_files_change_no_bit(credit, target, tmp_path):
     expected = getattr(one, method)(X)
     mw.save(one, tmp_path / "forest.melon")
     for other in three, pickle.loads(pickle.dumps(one)), mw.load(tmp_path / "forest.melon"):
-        np.testing.assert_array_equal(getattr(other, method)(X), expected)
-        np.testing.assert_array_equal(getattr(other, method)(X[7:8]), expected[7:8])
-        np.testing.assert_array_equal(other.out_of_bag_.predictions, one.out_of_bag_.predictions)
-        np.testing.assert_array_equal(other.feature_importances_, one.feature_importances_)
+        assert np.array_equal(getattr(other, method)(X), expected)
+        assert np.array_equal(getattr(other, method)(X[7:8]), expected[7:8])
+        assert np.array_equal(other.out_of_bag_.predictions, one.out_of_bag_.predictions)
+        assert np.array_equal(other.feature_importances_, one.feature_importances_)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,9 @@ def test_the_targets_origin_and_unit_do_not_matter(shift, factor):
     held_out = r2_score(y[1::2], (moved.predict(X[1::2]) - shift) / factor)
     assert held_out == pytest.approx(plain.score(X[1::2], y[1::2]), abs=0.005)
     assert moved.oob_score_ == pytest.approx(plain.oob_score_, abs=0.005)
-    np.testing.assert_allclose(moved.feature_importances_, plain.feature_importances_, atol=0.02)
+    np.testing.assert_allclose(
+        moved.feature_importances_, plain.feature_importances_, atol=0.02, equal_nan=False
+    )
 
 
 def test_a_middle_category_is_split_from_the_others():
@@ -190,7 +192,7 @@ def test_an_unseen_category_counts_as_an_average_one():
 
 @pytest.mark.parametrize("rows", [12, 400])
 @pytest.mark.parametrize("like", ["low", "high", "neither"])
-def test_gaps_go_where_training_shows_they_belong(rows, like):
+def test_missing_values_go_where_training_shows_they_belong(rows, like):
     x = np.tile([0.0, 1.0, np.nan], rows)[:, None]
     y = np.tile({"low": [0, 1, 0], "high": [0, 1, 1], "neither": [0, 0, 1]}[like], rows)
     x, y = np.c_[x, np.full_like(x, np.nan)][:rows], y[:rows]
@@ -198,7 +200,7 @@ def test_gaps_go_where_training_shows_they_belong(rows, like):
 
 
 @pytest.mark.parametrize("majority", [0, 1])
-def test_gaps_first_seen_at_prediction_follow_the_heavier_side(majority):
+def test_missing_values_first_seen_at_prediction_follow_the_heavier_side(majority):
     x = np.array([0, 1, majority])
     assert classifier(**ONE_TREE).fit(x[:, None], x).predict([[np.nan]]) == majority
 
@@ -207,7 +209,7 @@ def test_columns_are_matched_by_name(credit):
     X, y = credit
     model = classifier(5).fit(X, y)
     shuffled = X[X.columns[::-1]].assign(extra=1)
-    np.testing.assert_array_equal(model.predict_proba(shuffled), model.predict_proba(X))
+    assert np.array_equal(model.predict_proba(shuffled), model.predict_proba(X))
     with pytest.raises(ValueError, match="'Income'"):
         model.predict(X.drop(columns="Income"))
 
@@ -223,7 +225,7 @@ def test_rows_of_weight_zero_are_as_if_absent(credit):
     kept = np.arange(len(X)) % 3 > 0
     weighted = classifier(10, smoothing=5).fit(X, y, sample_weight=kept * 7.0)
     dropped = classifier(10, smoothing=5).fit(X[kept], y[kept])
-    np.testing.assert_allclose(weighted.predict_proba(X), dropped.predict_proba(X))
+    np.testing.assert_allclose(weighted.predict_proba(X), dropped.predict_proba(X), equal_nan=False)
     assert weighted.oob_score_ == pytest.approx(dropped.oob_score_)
 
 
@@ -309,7 +311,7 @@ def test_hard_voting_counts_whole_votes(classes):
     soft, hard = (
         classifier(1, max_depth=3, smoothing=0, voting=v).fit(X, y) for v in ("soft", "hard")
     )
-    np.testing.assert_array_equal(hard.predict_proba(X), np.eye(classes)[soft.predict(X)])
+    assert np.array_equal(hard.predict_proba(X), np.eye(classes)[soft.predict(X)])
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {"bad": 2.55}])
@@ -327,9 +329,13 @@ def test_the_same_trees_grow_at_any_scale_of_the_target(credit, power):
     X, y = credit[0].drop(columns="Amount"), credit[0]["Amount"].astype(float)
     X = X.assign(Age=X["Age"].astype("category"))
     plain, scaled = (regressor(10).fit(X, t) for t in (y, y * 2.0**power))
-    np.testing.assert_array_equal(scaled.apply(X), plain.apply(X))
-    np.testing.assert_allclose(scaled.predict(X) / 2.0**power, plain.predict(X), rtol=1e-12)
-    np.testing.assert_allclose(scaled.feature_importances_, plain.feature_importances_)
+    assert np.array_equal(scaled.apply(X), plain.apply(X))
+    np.testing.assert_allclose(
+        scaled.predict(X) / 2.0**power, plain.predict(X), rtol=1e-12, equal_nan=False
+    )
+    np.testing.assert_allclose(
+        scaled.feature_importances_, plain.feature_importances_, equal_nan=False
+    )
     assert scaled.oob_score_ == pytest.approx(plain.oob_score_)
 
 

@@ -26,14 +26,16 @@ def test_estimator_checks():
 
 
 def test_expected_paths_use_exact_harmonic_numbers():
-    np.testing.assert_allclose(expected_paths(4), [0, 0, 1, 5 / 3, 13 / 6])
+    np.testing.assert_allclose(expected_paths(4), [0, 0, 1, 5 / 3, 13 / 6], equal_nan=False)
 
 
 def test_three_rows_score_as_worked_out_by_hand():
     # The first cut falls below 1 a quarter of the time, and the middle row always takes two.
     X = np.array([[0], [1], [4]])
     expected = 2 ** (-np.array([1.75, 2, 1.25]) / (5 / 3))
-    np.testing.assert_allclose(forest(X, n_estimators=5000).anomaly_score(X), expected, atol=0.004)
+    np.testing.assert_allclose(
+        forest(X, n_estimators=5000).anomaly_score(X), expected, atol=0.004, equal_nan=False
+    )
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_features": 2, "max_samples": 0.1}])
@@ -69,7 +71,9 @@ def test_every_cut_parts_its_rows_and_reasons_add_up(X):
     for root in model.trees_.roots:
         check(root, X, 0)
     new = np.r_[X, np.full_like(X[:1], np.nan), np.full_like(X[:1], np.inf)]
-    np.testing.assert_allclose(2 ** (model.reasons(new).sum(axis=1) - 1), model.anomaly_score(new))
+    np.testing.assert_allclose(
+        2 ** (model.reasons(new).sum(axis=1) - 1), model.anomaly_score(new), equal_nan=False
+    )
 
 
 @pytest.mark.parametrize("column", ["c0", "c3"])
@@ -107,7 +111,7 @@ def test_a_far_out_number_is_among_the_oddest_of_a_large_mixed_table(typo, credi
     assert model.reasons(X[:1]).iloc[0].idxmax() == "Income"
 
 
-def test_a_first_gap_goes_with_the_fewer_rows():
+def test_a_first_missing_value_goes_with_the_fewer_rows():
     X = np.r_[np.zeros(99), 1][:, None]
     assert forest(X).anomaly_score([[np.nan]]) == forest(X).anomaly_score([[1]])
     assert forest(-X).anomaly_score([[np.nan]]) == forest(-X).anomaly_score([[-1]])
@@ -140,7 +144,7 @@ def test_contamination_sets_the_share_of_outliers():
 def test_threads_and_batches_change_no_bit(credit):
     X = credit[0]
     one, two = (forest(X, n_estimators=400, n_jobs=threads) for threads in (1, 2))
-    np.testing.assert_array_equal(one.anomaly_score(X), two.anomaly_score(X))
+    assert np.array_equal(one.anomaly_score(X), two.anomaly_score(X))
     assert one.anomaly_score(X.iloc[[29], ::-1]) == one.anomaly_score(X)[29]
     assert one.reasons(X).equals(two.reasons(X))
 
@@ -160,4 +164,6 @@ def test_every_row_is_as_likely_to_be_sampled(bootstrap):
     model = forest(np.eye(5), n_estimators=20_000, max_samples=2, bootstrap=bootstrap)
     roots = model.trees_.cuts[model.trees_.roots]
     columns = roots["column"][roots["child"] != model.trees_.roots]
-    np.testing.assert_allclose(np.bincount(columns), 3200 if bootstrap else 4000, rtol=0.06)
+    np.testing.assert_allclose(
+        np.bincount(columns), 3200 if bootstrap else 4000, rtol=0.06, equal_nan=False
+    )

@@ -58,5 +58,7 @@ def test_rounding_to_float32_makes_no_row_odd(fitted, scored, constant):
     X = np.c_[np.random.default_rng(0).normal(size=(500, 3)), np.full(500, constant)]
     model = mw.IsolationForest(random_state=0).fit(X.astype(fitted))
     expected = model.anomaly_score(X.astype(fitted))
-    np.testing.assert_allclose(model.anomaly_score(X.astype(scored)), expected, atol=0.002)
+    np.testing.assert_allclose(
+        model.anomaly_score(X.astype(scored)), expected, atol=0.002, equal_nan=False
+    )
     assert (model.predict(X * [1, 1, 1, 1.001]) == -1).mean() > 0.9

@@ -47,9 +47,11 @@ def test_predictions_in_and_out_of_bag_follow_the_definitions(classes, strength)
         20, smoothing=strength, min_samples_leaf=2, random_state=0
     ).fit(X, y)
     predictions, unseen = leaf_by_leaf(model, X, y, strength)
-    np.testing.assert_allclose(model.predict_proba(X), predictions.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(
+        model.predict_proba(X), predictions.mean(axis=0), atol=1e-6, equal_nan=False
+    )
     expected = (predictions * unseen[..., None]).sum(axis=0) / unseen.sum(axis=0)[:, None]
-    np.testing.assert_allclose(model.oob_decision_function_, expected, atol=1e-6)
+    np.testing.assert_allclose(model.oob_decision_function_, expected, atol=1e-6, equal_nan=False)
     assert model.oob_score_ == np.mean(model.oob_decision_function_.argmax(axis=1) == y)
 
 
@@ -65,7 +67,7 @@ def test_smoothing_is_chosen_strong_for_noise_and_pays_on_new_rows(classes):
     ]
     assert auto.smoothing_ >= 8
     assert errors[1] < errors[0] * 0.98
-    np.testing.assert_allclose(auto.predict_proba(X_new).sum(axis=1), 1)
+    np.testing.assert_allclose(auto.predict_proba(X_new).sum(axis=1), 1, equal_nan=False)
 
 
 def test_strong_smoothing_does_not_rank_the_unseen_rows_backwards():
@@ -110,7 +112,7 @@ def test_rows_in_every_bag_are_left_out_of_the_score():
     y = np.arange(100.0, 110)
     model = mw.RandomForestRegressor(2, random_state=0).fit(y[:, None], y)
     covered = (model.bags_.counts(slice(None)) == 0).any(axis=0)
-    np.testing.assert_array_equal(~np.isnan(model.oob_prediction_), covered)
+    assert np.array_equal(~np.isnan(model.oob_prediction_), covered)
     assert 0 < model.oob_coverage_ == covered.mean() < 1
     assert model.oob_score_ == pytest.approx(r2_score(y[covered], model.oob_prediction_[covered]))
 
@@ -136,7 +138,7 @@ def test_max_samples_sets_the_size_of_each_bag(replace, max_samples):
 
 def test_balanced_weights_leave_rare_rows_out_of_bag_too():
     rng = np.random.default_rng(0)
-    gaps = []
+    differences = []
     for seed in range(5):
         y = np.arange(4400) % 20 == 0
         X = rng.normal(size=(4400, 4)) + y[:, None] * 0.8
@@ -145,8 +147,8 @@ def test_balanced_weights_leave_rare_rows_out_of_bag_too():
         )
         assert list(model.oob_class_coverage_) == [1, 1]
         held_out = roc_auc_score(y[400:], model.predict_proba(X[400:])[:, 1])
-        gaps.append(roc_auc_score(y[:400], model.oob_decision_function_[:, 1]) - held_out)
-    assert abs(np.mean(gaps)) < 0.05
+        differences.append(roc_auc_score(y[:400], model.oob_decision_function_[:, 1]) - held_out)
+    assert abs(np.mean(differences)) < 0.05
 
 
 def test_copies_of_a_subject_are_drawn_together():

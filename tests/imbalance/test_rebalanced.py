@@ -45,7 +45,7 @@ def test_many_classes_get_their_shares(sampler):
     shares = [0.7, 0.03, 0.27]
     model = mw.Rebalanced(DecisionTreeClassifier(), sampler(), random_state=0)
     found = model.fit(*noise(2000, shares)).predict_proba(noise(2000, seed=1)[0])
-    np.testing.assert_allclose(found.mean(axis=0), shares, atol=0.01)
+    np.testing.assert_allclose(found.mean(axis=0), shares, atol=0.01, equal_nan=False)
 
 
 @each_sampler
@@ -72,7 +72,9 @@ def test_a_row_of_weight_zero_is_a_dropped_row():
     kept = np.arange(400) % 3 > 0
     model = mw.Rebalanced(LogisticRegression(), mw.SMOTE(), random_state=0)
     expected = model.fit(X[kept], y[kept]).predict_proba(X)
-    np.testing.assert_allclose(model.fit(X, y, kept * 1.0).predict_proba(X), expected)
+    np.testing.assert_allclose(
+        model.fit(X, y, kept * 1.0).predict_proba(X), expected, equal_nan=False
+    )
 
 
 def test_groups_keep_copies_from_making_it_confident():

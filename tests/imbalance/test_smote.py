@@ -15,13 +15,13 @@ def new_rows(X, y, **settings):
 def naive_distances(matrix, is_category):
     total = np.zeros((len(matrix), len(matrix)))
     for cells, categorical in zip(matrix.T, is_category, strict=True):
-        gaps = np.isnan(cells)
+        missing = np.isnan(cells)
         if categorical:
-            total += np.where(gaps, -1, cells)[:, None] != np.where(gaps, -1, cells)
-        elif not gaps.all():
-            filled = np.where(gaps, np.nanmean(cells), cells)
+            total += np.where(missing, -1, cells)[:, None] != np.where(missing, -1, cells)
+        elif not missing.all():
+            filled = np.where(missing, np.nanmean(cells), cells)
             total += ((filled[:, None] - filled) / (filled.std() or 1)) ** 2
-            total += gaps[:, None] != gaps
+            total += missing[:, None] != missing
     np.fill_diagonal(total, np.inf)
     return total
 
@@ -30,18 +30,20 @@ def naive_distances(matrix, is_category):
 @given(
     rows=st.sampled_from([6, 127, 128, 129, 400, 700]),
     kinds=st.lists(st.sampled_from(["real", "tied", "category"]), min_size=1, max_size=5),
-    gaps=st.sampled_from([0, 0.2]),
+    missing=st.sampled_from([0, 0.2]),
     seed=st.integers(0, 99),
 )
-def test_neighbours_are_those_of_a_full_search(rows, kinds, gaps, seed):
+def test_neighbours_are_those_of_a_full_search(rows, kinds, missing, seed):
     random, kinds = np.random.default_rng(seed), np.array(kinds)
     shape = (rows, len(kinds))
     matrix = np.where(kinds == "real", random.normal(size=shape), random.integers(0, 9, shape))
-    matrix[random.random(shape) < gaps] = np.nan
+    matrix[random.random(shape) < missing] = np.nan
     distances = naive_distances(matrix, kinds == "category")
     found = neighbours(matrix, kinds == "category", 5, threads=2)
     expected = np.sort(distances)[:, :5]
-    np.testing.assert_allclose(np.take_along_axis(distances, found, 1), expected, 1e-4, 1e-5)
+    np.testing.assert_allclose(
+        np.take_along_axis(distances, found, 1), expected, 1e-4, 1e-5, equal_nan=False
+    )
     assert (np.diff(np.sort(found)) > 0).all()
 
 
@@ -49,8 +51,12 @@ def test_new_rows_lie_evenly_on_the_line_between_neighbours():
     X = np.r_[np.zeros((4000, 2)), [[0.5, 10.5], [1.5, 12.5], [100.5, 0.5], [101.5, 0.5]]]
     new = new_rows(X, np.arange(len(X)) >= 4000, k_neighbors=1)
     first = new[new[:, 0] < 50]
-    np.testing.assert_allclose(first[:, 1] - 10.5, 2 * (first[:, 0] - 0.5), atol=1e-12)
-    np.testing.assert_allclose(np.quantile(first[:, 0], [0, 0.25, 1]), [0.5, 0.75, 1.5], atol=0.03)
+    np.testing.assert_allclose(
+        first[:, 1] - 10.5, 2 * (first[:, 0] - 0.5), atol=1e-12, equal_nan=False
+    )
+    np.testing.assert_allclose(
+        np.quantile(first[:, 0], [0, 0.25, 1]), [0.5, 0.75, 1.5], atol=0.03, equal_nan=False
+    )
     assert (new[new[:, 0] >= 50, 0] >= 100.5).all()
 
 
@@ -65,7 +71,7 @@ def test_one_row_is_an_error_that_names_the_class():
         new_rows(np.arange(21.0)[:, None], ["common"] * 20 + ["rare"])
 
 
-def test_categories_and_gaps_come_from_neighbours_of_the_same_class():
+def test_categories_and_missing_values_come_from_neighbours_of_the_same_class():
     place = np.r_[np.zeros(500), np.arange(10) / 10, 100 + np.arange(10) / 10]
     X = pd.DataFrame({"place": place, "kind": ["c"] * 500 + ["low"] * 10 + ["high"] * 10})
     X["code"] = np.r_[np.full(500, 5), np.tile([1, 9], 10)]
@@ -92,7 +98,7 @@ def test_whole_numbers_stay_whole_without_bias(dtype):
     assert new.mean() == pytest.approx(2.5, abs=0.02)
 
 
-def test_infinities_and_empty_columns_make_no_new_gaps():
+def test_infinities_and_empty_columns_make_no_new_missing_values():
     X = np.random.default_rng(0).normal(size=(300, 3))
     X[:5, 0], X[5:9, 0], X[9, 0], X[:, 2] = np.inf, -np.inf, 1e308, np.nan
     new = new_rows(X, np.arange(300) < 30)

@@ -72,12 +72,12 @@ def test_laying_like_rows_together_changes_no_tree(monkeypatch, classes):
     monkeypatch.setattr(growing, "_ALIKE_ROWS", 20)
     together = model.fit(X, y).trees_
     if classes:
-        np.testing.assert_array_equal(together.nodes, as_given.nodes)
+        assert np.array_equal(together.nodes, as_given.nodes)
     else:  # Sums are taken about another row, so a tie may round another way.
         assert len(together.nodes) == pytest.approx(len(as_given.nodes), rel=0.05)
         assert model.oob_score_ > 0.9
         in_bag = model.bags_.counts(slice(1))[0] > 0
-        np.testing.assert_array_equal(together[:1].totals(X, 1)[in_bag, 0], y[in_bag])
+        assert np.array_equal(together[:1].totals(X, 1)[in_bag, 0], y[in_bag])
 
 
 @pytest.mark.parametrize("wild", [3.4e38, 1e99, 1e150])
@@ -95,7 +95,7 @@ def test_a_light_row_gains_no_more_than_it_weighs():
 
 
 @pytest.mark.parametrize("unit", [0.1, 0.3, 1 / 7])
-def test_the_unit_of_the_weights_does_not_steer_the_gaps(unit):
+def test_the_unit_of_the_weights_does_not_steer_the_missing_values(unit):
     X, y = np.arange(20.0)[:, None], [0] * 10 + [1] * 8 + [2, 1]
     tree = mw.DecisionTreeClassifier().fit(X, y, sample_weight=np.full(20, unit))
     assert tree.predict([[np.nan]]) == [0]

@@ -51,7 +51,7 @@ def test_the_trees_add_up_to_the_model(model, target):
     scores = ensemble.base + ensemble.scale * totals
     expected = getattr(model, "predict_proba", model.predict)(questions())
     np.testing.assert_allclose(ensemble.link.apply(scores), expected, 1e-9, 1e-12, equal_nan=False)
-    np.testing.assert_array_equal(ensemble.raw_score(matrix), model.raw_score(matrix))
+    assert np.array_equal(ensemble.raw_score(matrix), model.raw_score(matrix))
 
 
 @pytest.mark.parametrize(("model", "target"), MODELS, ids=str)
@@ -61,7 +61,9 @@ def test_saved_nodes_weigh_what_their_children_do(model, target, tmp_path):
     for tree in mw.load(tmp_path / "model.melon").as_trees():
         assert tree.weight[0] == pytest.approx(len(X))
         below = tree.over_children(tree.weight)
-        np.testing.assert_allclose(below[tree.splits], tree.weight[tree.splits], 1e-6)
+        np.testing.assert_allclose(
+            below[tree.splits], tree.weight[tree.splits], 1e-6, equal_nan=False
+        )
 
 
 def test_a_forest_in_format_1_must_be_refitted_for_its_node_weights():

@@ -265,7 +265,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         voting, own = getattr(self, "voting", None), [member.tree_ for member in self.estimators_]
         if voting == "hard" and any(tree.mixes for tree in own):
             return None  # A row that is spread over several leaves still casts one vote.
-        cache = vars(self).setdefault("_cache", {})
+        cache = self.__dict__.setdefault("_cache", {})
         if cache.get("source") != (voting, own):
             trees = list(map(self._tree_of, self.estimators_))
             if self.estimators_features_.shape[1] < self.n_features_in_:

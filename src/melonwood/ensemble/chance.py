@@ -37,7 +37,7 @@ def confidence(
 
 
 def tempered(importances: Numbers, used: NDArray[np.bool_], confidence: float) -> Numbers:
-    """`importances`, drawn toward equal shares for the `used` columns as `confidence` falls."""
+    """`importances`, drawn toward equal parts for the `used` columns as `confidence` falls."""
     confidence *= importances.any()
     return confidence * importances + (1 - confidence) * used / max(1, used.sum())
 

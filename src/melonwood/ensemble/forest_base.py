@@ -46,7 +46,6 @@ class Forest(ForestParameters, TableEstimator):
     smoothing_: float
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
-    fingerprint_: Fingerprint | None  # Likewise
     beats_chance_: bool | None = None  # Out of bag; None if that was not measured
 
     def apply(self, X: Any) -> NDArray[np.int32]:
@@ -113,7 +112,8 @@ class Forest(ForestParameters, TableEstimator):
             used = self.impurity_importances_ > 0
             self.feature_importances_ = chance.tempered(_fractions(gains), used, trust)
             self.beats_chance_ = trust == 1
-        self.trees_, self.bags_, self.fingerprint_ = grown.trees, bags, Fingerprint.of(data.matrix)
+        self.trees_, self.bags_ = grown.trees, bags
+        self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
 
     @property
     def _outputs(self) -> int:

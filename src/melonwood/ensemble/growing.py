@@ -81,7 +81,8 @@ class Grown:
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
         """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
-        nodes, entries, keys, weights = map(GrowableArray, (NODE, ENTRY, np.uint16, np.float32))
+        nodes, entries = GrowableArray(NODE), GrowableArray(ENTRY)
+        keys, weights = GrowableArray(np.uint16), GrowableArray(np.float32)
         node_counts: list[int] = []
         entry_counts: list[int] = []
         gains = []

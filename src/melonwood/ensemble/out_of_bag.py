@@ -36,7 +36,8 @@ class OutOfBag:
         """
         covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
-        truth, predicted, by_class = target[scored], predictions[scored], np.empty(0)
+        predicted: NDArray[Any] = predictions[scored]
+        truth, by_class = target[scored], np.empty(0)
         if classes is not None:
             predicted = predicted.argmax(axis=1)
             by_class = np.bincount(target, covered) / np.bincount(target)

@@ -17,7 +17,7 @@ from melonwood.tree.structure import LEAF, Tree
 
 _ROWS_WORTH_THREADS = 30_000
 _ROWS_PER_TASK = 100_000
-_SHARES_PER_BATCH = 1 << 19
+_FRACTIONS_PER_BATCH = 1 << 19
 
 
 def branch_counts(schema: Schema) -> NDArray[np.int64]:
@@ -44,10 +44,10 @@ class LeafAssignment:
         return self._descend(self.tree.single_routes)
 
     def blend(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """For each row, its leaves' entries of `values`, weighted by its shares of them."""
+        """For each row, its leaves' entries of `values`, weighted by its fraction in each."""
         blended = values.take(self.stops, axis=0)
-        for rows, shares in self.mixed():
-            blended[rows] = shares @ values
+        for rows, fractions in self.mixed():
+            blended[rows] = fractions @ values
         return blended
 
     def tally(self, weights: NDArray[Any], labels: NDArray[Any], width: int) -> NDArray[np.float64]:
@@ -55,27 +55,27 @@ class LeafAssignment:
         cells = self.stops.astype(np.int64) * width + labels
         totals = np.bincount(cells, weights, len(self.tree) * width).reshape(-1, width)
         totals[self.tree.splits] = 0
-        for rows, shares in self.mixed():
-            counts = np.diff(shares.indptr)
-            cells = shares.indices.astype(np.int64) * width + np.repeat(labels[rows], counts)
-            np.add.at(totals.reshape(-1), cells, shares.data * np.repeat(weights[rows], counts))
+        for rows, fractions in self.mixed():
+            counts = np.diff(fractions.indptr)
+            cells = fractions.indices.astype(np.int64) * width + np.repeat(labels[rows], counts)
+            np.add.at(totals.reshape(-1), cells, fractions.data * np.repeat(weights[rows], counts))
         return self.tree.over_subtrees(totals)
 
     def mixed(self) -> Iterator[tuple[NDArray[np.intp], Any]]:
-        """Batches of the mixed rows, each with a sparse matrix of their shares of the nodes."""
+        """Batches of the mixed rows, each with a sparse matrix of their fractions by node."""
         if not self.tree.mixes:
             return
         rows = np.flatnonzero(self.tree.column[self.stops] != LEAF)
         cells = self._cells
-        room = len(self.tree) + min(_SHARES_PER_BATCH, len(rows) * len(self.tree))
+        room = len(self.tree) + min(_FRACTIONS_PER_BATCH, len(rows) * len(self.tree))
         while len(rows):
-            nodes, shares = np.empty(room, np.int32), np.empty(room)
+            nodes, fractions = np.empty(room, np.int32), np.empty(room)
             ends = np.empty(min(len(rows), room) + 1, np.int32)
             done = spread(
-                self.tree.routes, self.level_counts, cells, rows[:room], nodes, shares, ends
+                self.tree.routes, self.level_counts, cells, rows[:room], nodes, fractions, ends
             )
             filled = slice(ends[done])
-            parts = shares[filled], nodes[filled], ends[: done + 1]
+            parts = fractions[filled], nodes[filled], ends[: done + 1]
             yield rows[:done], csr_array(parts, (done, len(self.tree)))
             rows = rows[done:]
 
