@@ -69,3 +69,7 @@ def test_groups_are_numbered_as_they_appear():
 )
 def test_weights_are_counts_in_lowest_terms_or_have_a_mean_of_one(weights, rows):
     assert targets.in_rows(np.array(weights, float)) == pytest.approx(rows)
+
+
+def test_a_polars_target_keeps_its_name():
+    assert targets.as_cells(pl.Series("bad", [0, 1]), 2).name == "bad"

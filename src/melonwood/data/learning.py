@@ -85,7 +85,8 @@ def with_settled_labels(X: Any, keep: Collection[str]) -> Any:
         if isinstance(found, Coded) and _may_be_figures(found.values):
             with suppress(InputError):  # That is for the models to say, if they read the column.
                 labels += [] if name in notation.texts or read_texts({name: found}) else [name]
-    kept = tuple(name for name in names if Index(keep).find(name) is not None) if keep else ()
+    index = Index(keep)
+    kept = tuple(name for name in names if index.find(name) is not None) if keep else ()
     if labels or kept:
         X = X.copy(deep=False)
         replace(notation, texts=(*notation.texts, *labels), kept=kept).attach(X)

@@ -32,13 +32,14 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     if issparse(values):
         raise InputTypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
     require_few_rows(rows or (len(values) if isinstance(values, np.ndarray | pd.Series) else 0))
+    name = getattr(values, "name", None)
     if not isinstance(values, pd.Series | pd.Categorical):
         # As objects, since NumPy would turn a NaN among strings into the text "nan".
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)
         if array.ndim == 2 and array.shape[1] > 1:
             raise InputError(f"{what} has {array.shape[1]} columns, but only one is supported.")
         values = array if array.ndim == 1 else column_or_1d(array, warn=True)
-    cells = pd.Series(values, copy=False).infer_objects()
+    cells = pd.Series(values, name=name, copy=False).infer_objects()
     if rows is not None and len(cells) != rows:
         raise InputError(f"X has {rows:,} rows but {what} has {len(cells):,}. They must match.")
     if cells.hasnans:

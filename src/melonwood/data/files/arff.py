@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.data.files.grid import Block, Row, in_blocks
-from melonwood.data.files.text import Text
+from melonwood.data.files.source import Text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{(.*)\}}|(\w+))", re.IGNORECASE)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from melonwood._errors import InputError
 from melonwood._threads import outcome
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
-from melonwood.data.files.text import BYTE_ORDER_MARK, Text, read_line
+from melonwood.data.files.source import BYTE_ORDER_MARK, Text, read_line
 
 _CHUNK = 1 << 22
 _SLACK = 1 << 16
@@ -30,12 +30,7 @@ _SPACED = re.compile(r'(^|\s)([-+.]*\d|")|\S\s\s+\S|\S \S+ \S')
 # Databases write such files with no quoting, so a quote in them may be an inch or a ditto mark.
 _OFTEN_UNQUOTED = "\t|"
 
-
-class _Chunk(NamedTuple):
-    """Whole lines in UTF-8, and their numbers."""
-
-    data: bytes
-    lines: range
+_Chunk = tuple[bytes, range]  # Whole lines in UTF-8, and their numbers
 
 
 class Delimited:
@@ -54,12 +49,13 @@ class Delimited:
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
         with self._text.opened() as text, closing(_read_ahead(_chunks(text, line))) as chunks:
-            for chunk in chunks:
-                table = self._parse_regular(chunk.data, width)
-                if table is not None and table.num_rows == len(chunk.lines):
-                    yield Block(table, np.arange(chunk.lines.start, chunk.lines.stop))
+            for data, lines in chunks:
+                table = self._parse_regular(data, width)
+                if table is not None and table.num_rows == len(lines):
+                    yield Block(table, np.arange(lines.start, lines.stop))
                 else:
-                    yield self._parse_irregular(chunk, chunks, width)
+                    rest = itertools.chain([(data, lines)], chunks)
+                    yield self._parse_irregular(rest, lines.start, width)
 
     def _parse_regular(self, chunk: bytes, width: int) -> pa.Table | None:
         """Arrow is several times as fast as `csv`, but only for rows of one line and one width."""
@@ -90,17 +86,17 @@ class Delimited:
         still_quoted = quotes and any(b"\n" in text for text in last_cells)
         return None if still_quoted else table
 
-    def _parse_irregular(self, first: _Chunk, others: Iterator[_Chunk], width: int) -> Block:
-        """The rows of the `first` chunk, and of the next if a quoted cell runs on into that."""
-        rows, end = [], first.lines.stop
+    def _parse_irregular(self, chunks: Iterator[_Chunk], line: int, width: int) -> Block:
+        """The rows of the first chunk, and of the next if a quoted cell runs on into that."""
+        rows, end = [], line
 
         def lines() -> Iterator[str]:
             nonlocal end
-            for chunk in itertools.chain([first], others):
-                end = chunk.lines.stop
-                yield from io.StringIO(chunk.data.decode())
+            for data, numbers in chunks:
+                end = numbers.stop
+                yield from io.StringIO(data.decode())
 
-        for row, following in self._parse(lines(), first.lines.start):
+        for row, following in self._parse(lines(), line):
             if len(row.cells) > width and row.filled:
                 raise too_many_cells(row, width)
             rows.append(row)
@@ -157,7 +153,7 @@ def _chunks(text: IO[str], line: int) -> Iterator[_Chunk]:
     while chunk := text.read(_CHUNK).removeprefix(BYTE_ORDER_MARK) + read_line(text):
         data = (chunk if chunk.endswith("\n") else f"{chunk}\n").encode()
         end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        yield _Chunk(data, range(line, end))
+        yield data, range(line, end)
         line = end
 
 

@@ -1,5 +1,6 @@
-"""A path, standard input or an open file, as bytes that can be read more than once."""
+"""A path, standard input or an open file, as bytes or text that can be read more than once."""
 
+import codecs
 import gzip
 import io
 import os
@@ -8,13 +9,19 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, TypeAlias
 
+from melonwood import limits
 from melonwood._errors import InputError
 from melonwood.data.paths import expanded
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
+
+BYTE_ORDER_MARK = "\ufeff"
+# No text holds half a surrogate pair, so one can mark the bytes that are wrong.
+_WRONG, _MARKING = "\udc80", "melonwood.mark"
+codecs.register_error(_MARKING, lambda error: (_WRONG, error.end))
 
 
 def name_of(source: Source) -> str:
@@ -30,7 +37,7 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
         file: Any = source
         if isinstance(source, str | os.PathLike):
             stdin = str(source) == "-"
-            file = sys.stdin.buffer if stdin else stack.enter_context(_open(source))
+            file = sys.stdin.buffer if stdin else stack.enter_context(expanded(source).open("rb"))
         if isinstance(file, io.TextIOBase):
             file = io.BytesIO(file.read().encode())
         if not file.seekable() or file.tell():
@@ -53,5 +60,70 @@ def starts_with(file: IO[bytes], *signatures: bytes) -> bool:
     return start.startswith(signatures)
 
 
-def _open(path: str | os.PathLike[str]) -> IO[bytes]:
-    return expanded(path).open("rb")
+class Text:
+    """Text that can be read more than once. It is UTF-8 unless an `encoding` is given."""
+
+    def __init__(self, file: IO[bytes], encoding: str | None) -> None:
+        self._file, self.encoding = file, encoding or "utf-8"
+        if encoding is None:
+            with self._decoded(_MARKING) as text:
+                # NUL is valid UTF-8, so UTF-16 without its mark would decode into nonsense.
+                if "\0" in read_line(text):
+                    raise self._refusal(1)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[str]]:
+        try:
+            with self._decoded("strict") as text:
+                yield text
+        except UnicodeError:
+            raise self._refusal(self._first_wrong_line()) from None
+
+    def lines(self) -> Iterator[str]:
+        with self.opened() as text:
+            yield from iter(lambda: read_line(text), "")
+
+    @contextmanager
+    def _decoded(self, errors: str) -> Iterator[IO[str]]:
+        self._file.seek(0)
+        text = io.TextIOWrapper(self._file, self.encoding, errors)
+        try:
+            yield text
+        finally:
+            if not text.closed:
+                text.detach()
+
+    def _first_wrong_line(self) -> int:
+        line = 1
+        with self._decoded(_MARKING) as text, suppress(UnicodeError):
+            while (piece := text.readline(limits.MAX_LINE_CHARACTERS)) and _WRONG not in piece:
+                line += piece.endswith("\n")
+        return line
+
+    def _refusal(self, line: int) -> InputError:
+        return InputError(
+            f"The file is not {self.encoding} text on line {line}. Save it as CSV UTF-8, or name "
+            "its encoding with --encoding. The usual ones are utf-8, cp1252 (western Windows), "
+            "utf-16 (Excel's Unicode Text), cp1250, cp1251, gbk and cp932."
+        )
+
+
+@contextmanager
+def blaming(learnt: str | None) -> Iterator[None]:
+    """Add to an error about text beyond ASCII that a model's `learnt` encoding may have garbled."""
+    try:
+        yield
+    except InputError as error:
+        if learnt is None or str(error).isascii():
+            raise
+        raise InputError(
+            f"{error} A text file is read as {learnt}, as the model's training file was. If this "
+            "one is UTF-8, pass --encoding utf-8."
+        ) from None
+
+
+def read_line(text: IO[str]) -> str:
+    line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
+    remedy = "Is the file a table?"
+    limits.require_within(len(line), limits.MAX_LINE_CHARACTERS, "characters in a line", remedy)
+    return line.removeprefix(BYTE_ORDER_MARK)

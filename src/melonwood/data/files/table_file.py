@@ -22,8 +22,7 @@ from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.inference import TypeInference
 from melonwood.data.files.layout import Layout, first_filled
 from melonwood.data.files.options import Options, ReadingNotes
-from melonwood.data.files.source import Source, name_of, opened, starts_with
-from melonwood.data.files.text import Text, blaming
+from melonwood.data.files.source import Source, Text, blaming, name_of, opened, starts_with
 from melonwood.data.names import locate, tidy
 from melonwood.data.notation import Notation
 from melonwood.data.paths import expanded

@@ -2,10 +2,13 @@
 
 import datetime
 import itertools
+import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -13,7 +16,6 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
-from melonwood.data.files.formulas import uncalculated
 from melonwood.data.files.grid import Block, Row, in_blocks
 from melonwood.data.files.options import ReadingNotes
 from melonwood.data.names import Index, locate, spelling
@@ -21,6 +23,10 @@ from melonwood.data.names import Index, locate, spelling
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # It starts as a number does, so that it is never taken for a name or a remark.
 _UNCALCULATED = "0 (never calculated)"
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"([^>]*)>\s*<f(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v[^>/]*>([^<]*))?'
+)
+_AWAITS_CALCULATION = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 class Sheet:
@@ -29,7 +35,7 @@ class Sheet:
     def __init__(self, file: IO[bytes], wanted: str | int | None, notes: ReadingNotes) -> None:
         try:
             self._sheet = _choose(_open(file), wanted, notes)
-            self._uncalculated = uncalculated(file, self._sheet.name)
+            self._uncalculated = _uncalculated(file, self._sheet.name)
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"The file cannot be read as a workbook: {error}. If it is a zip archive, unpack "
@@ -103,3 +109,38 @@ def _text(cell: Any) -> str:
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
     return repr(cell) if isinstance(cell, float) and abs(cell) >= 1e16 else spelling(cell)
+
+
+def _uncalculated(file: IO[bytes], sheet: str) -> dict[int, list[int]]:
+    """For each line of `sheet` that holds formulas that were never calculated, their columns."""
+    if not zipfile.is_zipfile(file):
+        return {}
+    with zipfile.ZipFile(file) as archive:
+        try:
+            book = archive.read("xl/workbook.xml")
+            cells = archive.read(_path(sheet, book, archive.read("xl/_rels/workbook.xml.rels")))
+        except (KeyError, ElementTree.ParseError):  # Another format, such as OpenDocument.
+            return {}
+    formulas = _FORMULA.findall(cells) if b"</f>" in cells else []
+    # XlsxWriter stores 0 unless it is given the result, and asks for a calculation on opening.
+    # So a 0 is doubted only in such a workbook, and in a column where no formula has another value.
+    awaited = bool(_AWAITS_CALCULATION.search(book))
+    calculated = {column for column, _, _, value in formulas if value not in (b"", b"0")}
+    found = defaultdict(list)
+    for column, line, attributes, value in formulas:
+        absent = not value and b't="str"' not in attributes
+        if absent or (awaited and column not in calculated):
+            found[int(line)].append(_position(column))
+    return found
+
+
+def _path(sheet: str, book: bytes, relations: bytes) -> str:
+    sheets = {s.get("name"): s for s in ElementTree.fromstring(book).iterfind(".//{*}sheet")}
+    targets = {link.get("Id"): link.attrib["Target"] for link in ElementTree.fromstring(relations)}
+    attributes = {key.rpartition("}")[2]: value for key, value in sheets[sheet].items()}
+    target = targets[attributes["id"]]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _position(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**power for power, letter in enumerate(letters[::-1])) - 1
