@@ -4,42 +4,36 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from markupsafe import Markup
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(NamedTuple):
     """A paragraph."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Notes:
+class Notes(NamedTuple):
     """A list of sentences."""
 
     items: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """A command or a program, to be copied."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """Short values by name."""
 
     values: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """Cells that are already text. The first column names the rows.
 
     Columns hold figures, set to the right, unless listed in `words`. Rows listed in `strong` stand
@@ -57,8 +51,7 @@ class Table:
     beside: bool = False
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     """A drawing with a title, and a sentence on how to read it. Narrow ones stand side by side."""
 
     svg: Markup
@@ -79,16 +72,14 @@ class Picture:
             plot(result, ax)
             unstamped = dict.fromkeys(["Creator", "Date", "Format", "Type"])
             ax.figure.savefig(text, format="svg", metadata=unstamped, transparent=True, dpi=160)
-        return cls(
-            Markup(_inline(text.getvalue())), title, caption, ax.figure.get_figwidth() <= WIDTH
-        )
+        narrow = ax.figure.get_figwidth() <= WIDTH
+        return cls(Markup(_inline(text.getvalue())), title, caption, narrow)
 
 
 Block: TypeAlias = Text | Notes | Code | Facts | Table | Picture
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """Blocks under a heading. A section without blocks is left out."""
 
     title: str

@@ -24,16 +24,13 @@ class Page:
     sections: Sequence[Section]
     warnings: Sequence[str] = ()
 
-    def html(self) -> str:
-        """The page as a document."""
-        template = _templates().get_template("page.html")
-        return template.render(page=self, version=melonwood.__version__)
-
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write the page to `path`, which keeps its old content if that fails."""
-        content = self.html().encode(errors="replace")
+        html = (
+            _templates().get_template("page.html").render(page=self, version=melonwood.__version__)
+        )
         with atomic_write(path) as file:
-            file.write(content)
+            file.write(html.encode(errors="replace"))
 
 
 def bare(blocks: Sequence[Block]) -> str:

@@ -69,10 +69,8 @@ class Choice:
 
     @property
     def _leak_signs(self) -> list[str]:
-        return [
-            *filter(None, [self.experiment.task.leaks.warning]),
-            *self.experiment.design.warnings,
-        ]
+        named = self.experiment.task.leaks.warning
+        return ([named] if named else []) + self.experiment.design.warnings
 
     @property
     def _leader(self) -> str:

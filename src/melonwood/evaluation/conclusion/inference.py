@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,9 +121,8 @@ class Experiment:
         steps = raw.argsort().argsort().clip(max=np.count_nonzero(corrected < self.alpha))
         levels = self.alpha / (len(pairs) - steps)
         found = [self.method.pair(a, b, level) for (a, b), level in zip(pairs, levels, strict=True)]
-        return table.assign(
-            low=[f.low for f in found], high=[f.high for f in found], pvalue=corrected
-        )
+        lows, highs = [f.low for f in found], [f.high for f in found]
+        return table.assign(low=lows, high=highs, pvalue=corrected)
 
     def _corrected_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = self.scores.by_split[a], self.scores.by_split[b]
@@ -137,7 +136,7 @@ class Experiment:
         return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
 
     def _delong(self, a: str, b: str, alpha: float) -> stats.Significance:
-        return compare_rankings(self._rankings[a], self._rankings[b], alpha)
+        return compare_rankings(self._ranking(a), self._ranking(b), alpha)
 
     def _mcnemar(self, a: str, b: str, alpha: float) -> stats.Significance:
         # Its difference is in accuracy, which is that in error with the sides exchanged.
@@ -158,7 +157,7 @@ class Experiment:
         return found.low, found.high
 
     def _auc_interval(self, name: str) -> tuple[float, float]:
-        return self._rankings[name].auc_interval(max(0.5, 1 - self.alpha))
+        return self._ranking(name).auc_interval(max(0.5, 1 - self.alpha))
 
     @cached_property
     def _df(self) -> int:
@@ -198,10 +197,7 @@ class Experiment:
         return mean + pulls * len(pulls) / weights.sum()
 
     @cached_property
-    def _rankings(self) -> dict[str, Ranking]:
+    def _ranking(self) -> Callable[[str], Ranking]:
         """Kept, since each holds the work that DeLong's test needs for every pair."""
-        code = self.task.positive_code or 0
-        tests = {name: trial.tests[0] for name, trial in self.trials.items()}
-        return {
-            n: ranking(self.task, one, code) for n, one in tests.items() if one.y_score is not None
-        }
+        task, trials = self.task, self.trials
+        return cache(lambda name: ranking(task, trials[name].tests[0], task.positive_code or 0))

@@ -61,11 +61,8 @@ def too_good(experiment: Experiment, best: str) -> str | None:
     if task.classes is None:
         merit = METRICS["r2"](task, predictions)
     else:  # Costs may flag rows that the model knows to be unlikely.
-        y_pred = (
-            predictions.y_pred
-            if predictions.probabilities is None
-            else predictions.probabilities.argmax(axis=1)
-        )
+        probabilities = predictions.probabilities
+        y_pred = predictions.y_pred if probabilities is None else probabilities.argmax(axis=1)
         merit = 1 - (np.bincount(truth, y_pred != truth) / np.bincount(truth).clip(1)).max()
     if not merit >= _NEARLY_PERFECT:
         return None
@@ -96,7 +93,6 @@ def _proven_auc(experiment: Experiment, name: str) -> float | None:
     """The model's AUC, if it is shown to be above chance and is not what was compared."""
     if experiment.metric.needs == "y_score" or experiment.trials[name].tests[0].y_score is None:
         return None
-    by_auc = dataclasses.replace(
-        experiment, metric=METRICS["auc"], trials={name: experiment.trials[name]}
-    )
+    own = {name: experiment.trials[name]}
+    by_auc = dataclasses.replace(experiment, metric=METRICS["auc"], trials=own)
     return by_auc.scores.means[name] if by_auc.interval(name)[0] > 0.5 else None

@@ -70,7 +70,7 @@ class Candidate:
             predictions = read_output(task, rows, model.classes_, labels, probabilities, margins)
         if self.scorer is None:
             return predictions
-        scored = scored_live(self.scorer, model, X, task, predictions, self.by_costs)
+        scored = scored_live(self.scorer, model, X, task, rows, self.by_costs)
         return dataclasses.replace(predictions, scored=scored)
 
 

@@ -50,9 +50,8 @@ def try_models(
     trials, failures = {}, {}
     for name, own in zip(models, outcomes, strict=True):
         if errors := [outcome for outcome in own if isinstance(outcome, str)]:
-            where = (
-                "every split" if len(errors) == len(own) else f"{len(errors)} of {len(own)} splits"
-            )
+            some = f"{len(errors)} of {len(own)} splits"
+            where = "every split" if len(errors) == len(own) else some
             failures[name] = f"failed on {where}: {errors[0]}"
             if any(repr(column) in errors[0] for column in task.leaks.left_out):
                 failures[name] += (
@@ -162,9 +161,7 @@ def score(
     pooled |= design.kind == "loo" and not metric.of_rows
     pooled |= len(design.splits) > 1 and smallest < metric.fewest_rows
     if not pooled:
-        by_split = {
-            n: [metric(task, predictions) for predictions in t.tests] for n, t in trials.items()
-        }
+        by_split = {n: [metric(task, piece) for piece in t.tests] for n, t in trials.items()}
         unscored = np.isnan(list(by_split.values())).all(axis=0)
         pooled = len(design.splits) > 1 and bool(unscored.any())
     if pooled or design.kind == "loo":
@@ -178,7 +175,7 @@ def score(
 
 
 def training_score(trial: Trial, task: Task, metric: Metric) -> float:
-    scores = [metric(task, predictions) for predictions in trial.training]
+    scores = [metric(task, piece) for piece in trial.training]
     defined = [score for score in scores if not math.isnan(score)]
     return float(np.mean(defined)) if defined else math.nan
 
@@ -192,13 +189,11 @@ def _632_plus(held_out: float, on_all: Predictions, task: Task, metric: Metric) 
         dataclasses.replace(on_all, rows=random.permutation(on_all.rows), scored=None)
         for _ in range(_SHUFFLES)
     )
-    room = metric.lead(training, np.mean([metric(task, predictions) for predictions in shuffled]))
+    room = metric.lead(training, np.mean([metric(task, piece) for piece in shuffled]))
     overfit = min(metric.lead(training, held_out), room)
     rate = overfit / room if overfit > 0 else 0
     extra = overfit * 0.368 * 0.632 * rate / (1 - 0.368 * rate)
-    return float(
-        0.368 * training + 0.632 * held_out + (-extra if metric.higher_is_better else extra)
-    )
+    return float(0.368 * training + 0.632 * held_out - metric.lead(extra, 0))
 
 
 def _fits(task: Task, design: Design, seed: int) -> list[Fit]:

@@ -63,27 +63,20 @@ class Metric:
 
     def __call__(self, task: Task, predictions: Predictions) -> float:
         """The score, or NaN where these rows or this kind of prediction leave it undefined."""
-        weights = task.weights_of(predictions.rows)
-        if (weights is not None and not weights.any()) or getattr(
-            predictions, self.needs, 0
-        ) is None:
+        rows, weights = predictions.rows, task.weights_of(predictions.rows)
+        lacking = getattr(predictions, self.needs, 0) is None
+        if lacking or (weights is not None and not weights.any()):
             return math.nan
         if self.of_rows:
             return float(np.average(self.per_row(task, predictions), weights=weights))
         if self.scorer:
-            return (
-                replayed(self.scorer, task, predictions)
-                if predictions.scored is None
-                else predictions.scored
-            )
-        truth = task.truth[predictions.rows if weights is None else predictions.rows[weights > 0]]
+            live = predictions.scored
+            return replayed(self.scorer, task, predictions) if live is None else live
+        truth = task.truth[rows if weights is None else rows[weights > 0]]
         if task.positive is not None and self.of_positive:
             truth = truth == task.positive_code
-        return (
-            self.overall(task, predictions)
-            if self.overall and (truth != truth[0]).any()
-            else math.nan
-        )
+        varies = (truth != truth[0]).any()
+        return self.overall(task, predictions) if self.overall and varies else math.nan
 
     def lead(self, a: Any, b: Any) -> Any:
         """How much better the score `a` is than `b`."""

@@ -17,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from melonwood._errors import InputError
 from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.setup.task import Task
+from melonwood.splits import Rows
 
 Scorer = Callable[..., float]
 
@@ -57,16 +58,14 @@ def takes_decisions(scorer: Scorer) -> bool:
 
 
 def scored_live(
-    scorer: Scorer, model: Any, X: Any, task: Task, predictions: Predictions, by_costs: bool
+    scorer: Scorer, model: Any, X: Any, task: Task, rows: Rows, by_costs: bool
 ) -> float | None:
     """Apply a scorer to a fitted model, which it may look into. None leaves it to `replayed`."""
     if is_of_positive_class(scorer, task):
         return None
     seen = _DecidingByCosts(model, task) if by_costs else model
     try:
-        return _call(
-            scorer, seen, X, task.y.iloc[predictions.rows], task.weights_of(predictions.rows)
-        )
+        return _call(scorer, seen, X, task.y.iloc[rows], task.weights_of(rows))
     except Exception:  # Scoring the kept predictions will fail too if the fault is the scorer's.
         return None
 
@@ -93,16 +92,13 @@ def _call(scorer: Scorer, model: Any, X: Any, y: Any, weights: Any) -> float:
 
 def _against_the_rest(predictions: Predictions, code: int | None) -> Predictions:
     """The predictions with one class as 1, and all others as 0."""
-    probabilities = y_score = None
-    if predictions.probabilities is not None:
-        probabilities = np.c_[
-            1 - predictions.probabilities[:, code], predictions.probabilities[:, code]
-        ]
-    if predictions.y_score is not None:
-        y_score = np.c_[-predictions.y_score[:, code], predictions.y_score[:, code]]
-    return Predictions(
-        predictions.rows, (predictions.y_pred == code).astype(int), probabilities, y_score
-    )
+    probabilities, y_score = predictions.probabilities, predictions.y_score
+    if probabilities is not None:
+        probabilities = np.c_[1 - probabilities[:, code], probabilities[:, code]]
+    if y_score is not None:
+        y_score = np.c_[-y_score[:, code], y_score[:, code]]
+    y_pred = (predictions.y_pred == code).astype(int)
+    return Predictions(predictions.rows, y_pred, probabilities, y_score)
 
 
 class _DecidingByCosts:
@@ -133,11 +129,8 @@ class _Replay(BaseEstimator):
         self.predictions, self.classes_ = predictions, classes
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return (
-            self.predictions.y_pred
-            if self.classes_ is None
-            else self.classes_[self.predictions.y_pred]
-        )
+        y_pred = self.predictions.y_pred
+        return y_pred if self.classes_ is None else self.classes_[y_pred]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         measure = r2_score if self.classes_ is None else accuracy_score
