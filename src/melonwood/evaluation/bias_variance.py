@@ -44,12 +44,24 @@ class BiasVariance(Result):
         What each adds to the loss. Under 0-1 loss that is less than all of it, since straying from
         a wrong class can land on the right one. Under squared loss it is all.
     kind : {"squared", "0-1"}
+        The loss.
     parameter : str or None
+        The parameter that was varied.
     best : object
         The value of the parameter with the least loss.
     curve : DataFrame or None
         The figures above for each value of the parameter.
     notes : list of str
+        What was left out or assumed.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(random_state=0)
+    >>> result = mw.bias_variance(mw.DecisionTreeRegressor(max_depth=1), X, y, rounds=10)
+    >>> result.kind, result.noise
+    ('squared', None)
     """
 
     loss: float
@@ -106,7 +118,11 @@ def bias_variance(
     Parameters
     ----------
     model : estimator
-    X, y : table and array-like
+        A scikit-learn classifier or regressor. It is not changed.
+    X : table of shape (n_rows, n_columns)
+        A NumPy array, or a pandas, Polars or Arrow table.
+    y : array-like of shape (n_rows,)
+        The classes or numbers to predict.
     truth : array-like or callable, optional
         The best possible prediction for each row, or the function of `X` that gives it. Without it
         noise cannot be told from bias, unless a regression has rows with the same `X`.
@@ -114,12 +130,31 @@ def bias_variance(
         A parameter of `model` and the values to try, on the same draws.
     rounds : int, default=50
         The number of draws.
-    groups, keep, n_jobs, random_state
-        As in `compare`.
+    groups : array-like of shape (n_rows,), optional
+        Rows that share a value are drawn together.
+    keep : list of str, optional
+        Columns to use though they look like identifiers.
+    n_jobs : int, optional
+        The cores to use, by default all. The result does not depend on it.
+    random_state : int, default=0
+        Seeds the draws, and a model that has no seed of its own.
 
     Returns
     -------
     BiasVariance
+
+    References
+    ----------
+    .. [1] Domingos (2000). A unified bias-variance decomposition and its applications. ICML.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(random_state=0)
+    >>> result = mw.bias_variance(mw.DecisionTreeRegressor(max_depth=1), X, y, rounds=10)
+    >>> result.bias > result.variance
+    True
     """
     check_scalar(rounds, "rounds", Integral, min_val=10)
     values = [] if param_range is None else list(param_range)
