@@ -89,5 +89,5 @@ def test_a_wrapper_without_a_curve_says_why(credit):
     forest = mw.RandomForestClassifier(3)
     with pytest.raises(ValueError, match="not fitted"):
         mw.oob_curve(mw.CostSensitive(forest, mw.Costs(5, 1)), *credit)
-    with pytest.raises(ValueError, match="has no out-of-bag curve"):
+    with pytest.raises(ValueError, match=r"not out of bag.*resampled"):
         mw.oob_curve(mw.Rebalanced(forest, mw.RandomUnderSampler()).fit(*credit), *credit)

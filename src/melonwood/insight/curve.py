@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
 from melonwood._model.links import Numbers
 from melonwood._progress import track
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_weights
 from melonwood.ensemble.forest_base import Forest
 from melonwood.insight.inspected import InspectedModel, encode_truth
-from melonwood.insight.losses import losses_for
 
 _POINTS = 25  # At each of an even and a logarithmic spacing
 _BATCH_PAIRS = 1 << 22
@@ -58,18 +56,13 @@ def oob_curve(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     (['error', 'brier', 'coverage'], 20)
     """
     inspected = InspectedModel(forest)
-    if inspected.is_resampled:
-        raise InputError(
-            "Rebalanced trains on resampled rows, so it has no out-of-bag curve. To choose the "
-            "number of trees, compare models that differ in it."
-        )
     matrix, classes = inspected.encode(X), inspected.classes
     inspected.is_out_of_bag(matrix, "out_of_bag")
     assert inspected.bags
-    rows, members, losses = len(matrix), len(inspected.bags.seeds), losses_for(inspected)
+    rows, members, metrics = len(matrix), len(inspected.bags.seeds), inspected.metrics
     truth, weights = encode_truth(y, classes, rows), encode_weights(sample_weight, rows)
     shown = {"error": "mse"} if classes is None else {m: m for m in ("error", "brier", "cost")}
-    measures = {name: losses[metric] for name, metric in shown.items() if metric in losses}
+    measures = {name: metrics[metric] for name, metric in shown.items() if metric in metrics}
     spacings = [spaced(1, members, _POINTS) for spaced in (np.linspace, np.geomspace)]
     totals, votes = np.zeros((rows, forest.raw_score(matrix[:1]).shape[1])), np.zeros(rows)
     points = {}
@@ -83,11 +76,11 @@ def oob_curve(forest: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
             covered = votes > 0
             predictions = forest.link.apply(totals[covered] / votes[covered, None])
             known, counting = truth[covered], weights[covered]
-            sums = [(loss.of(predictions, known) * counting).sum() for loss in measures.values()]
+            sums = [inspected.losses(m, predictions, known) @ counting for m in measures.values()]
             points[last] = [*np.divide(sums, counting.sum() or np.nan), covered.mean()]
             advance(last - first)
     curve = pd.DataFrame.from_dict(points, "index", columns=[*measures, "coverage"])
-    curve.attrs["measures"] = {name: loss.metric.label for name, loss in measures.items()}
+    curve.attrs["measures"] = {name: metric.label for name, metric in measures.items()}
     return curve.rename_axis("trees")
 
 

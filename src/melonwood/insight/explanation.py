@@ -270,7 +270,7 @@ def explain(
                 found["suspect_labels"] = suspect_labels(model, X, y, rows=rows).head(_SUSPECTS)
             if found["importance"].attrs["rows"] == "held_out":
                 notes.append("These are not the training rows, so they were taken as held out.")
-            elif not inspected.is_resampled:
+            else:
                 found["oob_curve"] = oob_curve(model, X, y, sample_weight)
     if "importance" not in found:
         found["importance"] = _stored_importance(model)

@@ -1,5 +1,6 @@
 """Which columns a model relies on."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -15,7 +16,6 @@ from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest
 from melonwood.insight.inspected import InspectedModel, encode_truth
-from melonwood.insight.losses import losses_for
 from melonwood.insight.permutation import Shuffling
 
 _BITS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
@@ -105,9 +105,8 @@ def importance(
             'Without rows, use method="gain" or "impurity".'
         )
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
-    losses = losses_for(inspected)
-    check_choice("metric", metric, [None, *losses])
-    loss, matrix = losses[metric or next(iter(losses))], inspected.encode(X)
+    check_choice("metric", metric, [None, *inspected.metrics])
+    chosen, matrix = inspected.metrics[metric or next(iter(inspected.metrics))], inspected.encode(X)
     truth = encode_truth(y, inspected.classes, len(matrix))
     weights = encode_weights(sample_weight, len(matrix))
     units: NDArray[Any] | None = None if groups is None else encode_groups(groups, len(matrix))
@@ -122,11 +121,11 @@ def importance(
             f"Shuffling needs 2 rows or more, but {counts.sum()} can be used. Pass more rows"
             + (", or grow more trees." if out_of_bag else ".")
         )
-    shuffling = Shuffling(inspected, matrix, truth, loss, in_bag)
+    shuffling = Shuffling(inspected, matrix, truth, partial(inspected.losses, chosen), in_bag)
     rises = shuffling.rises(np.flatnonzero(counts), n_repeats, check_random_state(random_state))
     where = "out_of_bag" if out_of_bag else "held_out"
     mean, stderr = _mean_and_stderr(rises, weights * counts, units)
-    measure = f"{'fall' if loss.metric.higher_is_better else 'rise'} in {loss.metric.label}"
+    measure = f"{'fall' if chosen.higher_is_better else 'rise'} in {chosen.label}"
     return _table(inspected, mean, stderr, method=method, measure=measure, rows=where)
 
 

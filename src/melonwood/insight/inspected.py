@@ -18,6 +18,7 @@ from melonwood.data.tables import as_table
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest
+from melonwood.evaluation.scoring.metrics import Metric, row_metrics
 from melonwood.imbalance.rebalanced import Rebalanced
 
 
@@ -59,6 +60,7 @@ class InspectedModel:
             )
         self.classes: NDArray[Any] | None = getattr(model, "classes_", None)
         self.costs = getattr(model, "costs_", None)
+        self.metrics = row_metrics(self.classes is not None, self.costs is not None)
         self.bags: Bags | None = getattr(self.learner, "bags_", None)
         self.threads = thread_count(getattr(self.learner, "n_jobs", 1))
         self.is_resampled = any(isinstance(layer, Rebalanced) for layer in unwrap(model))
@@ -76,6 +78,17 @@ class InspectedModel:
     def predict(self, matrix: Any) -> Numbers:
         """The predictions or probabilities for encoded rows."""
         return self.model.link.apply(self.model.raw_score(matrix))
+
+    def losses(self, metric: Metric, predictions: Any, truth: NDArray[Any]) -> Numbers:
+        """Each row's value of one of `metrics`, signed so that lower is better."""
+        classes, costs = self.classes, self.costs
+        if metric.needs == "classes" and classes is not None and costs:
+            predictions = np.searchsorted(classes, costs.decide(predictions, classes))
+        elif metric.needs == "classes":
+            predictions = predictions.argmax(axis=1)
+        assert metric.of_rows
+        values = metric.of_rows(predictions, truth, costs and costs.matrix_for(classes))
+        return values * (-1.0 if metric.higher_is_better else 1.0)
 
     def is_out_of_bag(self, matrix: Any, rows: str = "auto") -> bool:
         """Whether these rows are to be scored out of bag, rather than as held out.

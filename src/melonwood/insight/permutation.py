@@ -1,5 +1,6 @@
 """How much each row's loss rises when one column is shuffled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,6 @@ from melonwood._model.links import Numbers
 from melonwood._threads import slices
 from melonwood.ensemble.forest_base import Forest
 from melonwood.insight.inspected import InspectedModel, with_cells
-from melonwood.insight.losses import Loss
 
 Positions = NDArray[np.intp]
 
@@ -39,7 +39,7 @@ class Shuffling:
     inspected: InspectedModel
     matrix: Any
     truth: NDArray[Any]
-    loss: Loss
+    loss: Callable[[Numbers, NDArray[Any]], Numbers]
     in_bag: NDArray[np.uint8] | None  # Rows by trees, eight to a byte. None if held out.
 
     def rises(self, rows: Positions, repeats: int, random: np.random.RandomState) -> Numbers:
@@ -64,7 +64,7 @@ class Shuffling:
     def _losses(self, matrix: Any, rows: Positions) -> Numbers:
         model, learner = self.inspected.model, self.inspected.learner
         scores = model.raw_score(matrix) if self.in_bag is None else learner.oob_raw_score(matrix)
-        return self.loss.of(model.link.apply(scores[rows]), self.truth[rows])
+        return self.loss(model.link.apply(scores[rows]), self.truth[rows])
 
     def _forest_rises(
         self, rows: Positions, repeats: int, random: np.random.RandomState
@@ -105,6 +105,6 @@ class Shuffling:
         changes += totals[:, None, None]
         each = columns * donors
         predictions = link.apply(changes.reshape(-1, trees.outputs) / votes.repeat(each, 0))
-        after = self.loss.of(predictions, truth.repeat(each)).reshape(len(rows), columns, donors)
-        after -= self.loss.of(link.apply(totals / votes), truth)[:, None, None]
+        after = self.loss(predictions, truth.repeat(each)).reshape(len(rows), columns, donors)
+        after -= self.loss(link.apply(totals / votes), truth)[:, None, None]
         return np.einsum("rcd->rc", after) / donors

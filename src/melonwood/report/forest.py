@@ -1,20 +1,32 @@
 """The report on what a model has learnt."""
 
+from typing import Any
+
+from markupsafe import Markup
+
 from melonwood import plot
+from melonwood._routing import learner_of
 from melonwood._wording import listed
 from melonwood.insight.explanation import Explanation
 from melonwood.plot.style import label
-from melonwood.report.blocks import Block, Notes, Picture, Section, Table, Text
+from melonwood.report.blocks import Block, Code, Notes, Picture, Section, Table, Text
 from melonwood.report.page import Page
-from melonwood.report.tree import tree_sections
+from melonwood.tree.base import SingleTree
+from melonwood.tree.export.rulebook import Rulebook
+from melonwood.tree.export.svg import draw
+from melonwood.tree.export.view import View, rows_text, share_text
 
 _MOST_LISTED = 1_000
+_MOST_RULES = 50
+_MOST_SQL_LEAVES = 200
+_PICTURE_LEAVES = 16
+_PICTURE_DEPTH = 3
 
 
 def explanation_page(result: Explanation, title: str) -> Page:
     """A single tree comes first; then the columns, the rows and the notes."""
     sections = [
-        *([] if result.rules is None else tree_sections(result.model)),
+        *([] if result.rules is None else _tree_sections(result.model)),
         Section("Which columns matter", _importance(result)),
         Section("How they matter", _dependence(result)),
         Section("The trees and the rows", _trees_and_rows(result)),
@@ -93,3 +105,46 @@ def _suspects(result: Explanation) -> list[Block]:
 
 def _capitalised(header: list[str]) -> list[str]:
     return [{"stderr": "Standard error"}.get(name, name.capitalize()) for name in header]
+
+
+def _tree_sections(model: Any) -> list[Section]:
+    """The picture, the main rules, how the size was chosen, and the SQL."""
+    tree, view = learner_of(model), model.view()
+    picture = Picture(
+        Markup(draw(view, _PICTURE_DEPTH, _PICTURE_LEAVES).inline()),
+        "From the root, on the left",
+        "Each box gives a condition, the prediction and the rows that reach it. "
+        "A dashed box sums up what is not drawn.",
+        beside=False,
+    )
+    grown = (
+        f"It was grown on {rows_text(view.tree.weight[0])}. The figures in the picture and the "
+        "rules are those of the training rows, so they are optimistic."
+    )
+    return [
+        Section("The tree", [Text(grown), picture]),
+        Section("Rules", [_rule_table(view, model.to_rules())]),
+        Section("How its size was chosen", _pruning(tree)),
+        Section(
+            "As SQL", [Code(model.to_sql())] if tree.get_n_leaves() <= _MOST_SQL_LEAVES else []
+        ),
+    ]
+
+
+def _rule_table(view: View, rules: Rulebook) -> Table:
+    largest = sorted(rules, key=lambda rule: -rule.support)[:_MOST_RULES]
+    covered = share_text(sum(rule.coverage for rule in largest))
+    caption = f"The {len(largest)} largest of {len(rules):,} rules, which cover {covered} of rows."
+    return Table(
+        ["If", "Then", "Evidence"],
+        [[rule.premise, view.outcome(rule.leaf), view.evidence(rule.leaf)] for rule in largest],
+        caption if len(largest) < len(rules) else "",
+        words=[1],
+    )
+
+
+def _pruning(tree: SingleTree) -> list[Block]:
+    if tree.pruning_ is None:
+        return []
+    caption = "Each point is a subtree. A gap between the two curves is overfitting."
+    return [Text(str(tree.pruning_)), Picture.of(plot.pruning, tree, "Error against size", caption)]
