@@ -14,6 +14,7 @@ belong in an undecorated base or subclass. `fit` starts with `check_parameters(s
 import functools
 import inspect
 import math
+import typing
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, make_dataclass
 from numbers import Integral, Real
@@ -81,8 +82,10 @@ def parameters(cls: Class) -> Class:
     fields = []
     for name, (annotation, keyword_only) in _declared(cls).items():
         default = {"default": getattr(cls, name)} if hasattr(cls, name) else {}
-        fields.append((name, _plain(annotation), field(**default, kw_only=keyword_only)))
-    cls.__init__ = make_dataclass(cls.__name__, fields, repr=False, eq=False).__init__  # type: ignore[misc]
+        fields.append((name, annotation, field(**default, kw_only=keyword_only)))
+    init = make_dataclass(cls.__name__, fields, repr=False, eq=False).__init__  # type: ignore[misc]
+    init.__annotations__ = typing.get_type_hints(init)  # Without the ranges, for `help`.
+    cls.__init__ = init  # type: ignore[misc]
     return cls
 
 
@@ -105,14 +108,6 @@ def _declared(cls: type) -> dict[str, tuple[Any, bool]]:
     """Each parameter's annotation, and whether it is keyword-only."""
     owns = (vars(base).get("_own_parameters", {}) for base in reversed(cls.__mro__))
     return {name: declaration for own in owns for name, declaration in own.items()}
-
-
-def _plain(annotation: Any) -> Any:
-    """`annotation` without its ranges, as `help` should show it."""
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):
-        return Union[tuple(map(_plain, parts))]  # noqa: UP007
-    return parts[0] if origin is Annotated else annotation
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
-from melonwood._model.links import Identity, Link, Probabilities
+from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.parameters import Range, check
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
@@ -26,7 +26,12 @@ from melonwood.tree.structure import LEAF, Tree
 
 
 class SingleTree(TreeExports, TableEstimator):
-    """The base of ID3, C4.5 and CART: pruning on held-out rows, exports and the working."""
+    """The base of ID3, C4.5 and CART: pruning on held-out rows, exports and the working.
+
+    `TreeClassifier` and `TreeRegressor` supply `_read_target` (held-out targets, encoded as in
+    training), `_errors` and `_training_errors` (each node's loss if it were a leaf) and `_measure`
+    (that loss in words). Each algorithm supplies `fit` and `_score_columns`.
+    """
 
     interpretable = True
 
@@ -70,7 +75,7 @@ class SingleTree(TreeExports, TableEstimator):
             nodes, places = self.tree_.parent[nodes[nodes > 0]], places[nodes > 0] - 1
         return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self.tree_)))
 
-    def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
+    def raw_score(self, matrix: Matrix) -> Numbers:
         """The class probabilities of each row's leaf, or its mean.
 
         Parameters
@@ -106,7 +111,7 @@ class SingleTree(TreeExports, TableEstimator):
         return int(self.tree_.depth.max())
 
     @property
-    def feature_importances_(self) -> NDArray[np.float64]:
+    def feature_importances_(self) -> Numbers:
         """Each column's part of the fall in training impurity. It favours many-valued columns."""
         self._require_fitted()
         tree = self.tree_
@@ -198,8 +203,8 @@ class SingleTree(TreeExports, TableEstimator):
         return scores.set_axis(pd.Index(self.schema_.names, name="column"))
 
     def _learn_rows(
-        self, X: Any, y: Any, target: NDArray[Any], weights: NDArray[np.float64]
-    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
+        self, X: Any, y: Any, target: NDArray[Any], weights: Numbers
+    ) -> tuple[Matrix, NDArray[Any], Numbers]:
         """Start a fit. Rows of weight 0 go first, so that not even their categories are learnt."""
         if not weights.all():
             kept = np.flatnonzero(weights)
@@ -210,19 +215,17 @@ class SingleTree(TreeExports, TableEstimator):
 
     def _with_labels(
         self, matrix: Matrix, y: Any, sample_weight: Any
-    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64]]:
+    ) -> tuple[Matrix, NDArray[Any], Numbers]:
         if not len(matrix):
             raise InputError("The table has no rows.")
         return matrix, *self._read_target(y, self._read_weights(sample_weight, len(matrix)))
 
-    def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    def _read_weights(self, sample_weight: Any, rows: int) -> Numbers:
         """Equal weights become 1, so that not even rounding depends on their unit."""
         weights = encode_weights(sample_weight, rows)
         return np.sign(weights) if (weights[weights > 0] == weights.max()).all() else weights
 
-    def _keep_best(
-        self, links: WeakestLinks, errors: NDArray[np.float64], stderrs: NDArray[np.float64] | None
-    ) -> None:
+    def _keep_best(self, links: WeakestLinks, errors: Numbers, stderrs: Numbers | None) -> None:
         chosen = pruning.smallest_good_enough(errors, stderrs)
         training = links.over_leaves(self._training_errors(links.tree)) / links.tree.weight[0]
         self.pruning_ = PruningCurve(
@@ -246,27 +249,3 @@ class SingleTree(TreeExports, TableEstimator):
         known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
         if (tree.levels >= known).any():
             raise InputError("the tree splits on a category that the schema lacks")
-
-    def _read_target(
-        self, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        """`y` encoded as in training, and the weights that its rows then have."""
-        raise NotImplementedError
-
-    def _errors(
-        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """Each node's loss on these rows, if it were a leaf."""
-        raise NotImplementedError
-
-    def _measure(self, tree: Tree) -> str:
-        """What `_errors` are, for each unit of weight."""
-        raise NotImplementedError
-
-    def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
-        raise NotImplementedError
-
-    def _score_columns(
-        self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
-    ) -> pd.DataFrame:
-        raise NotImplementedError

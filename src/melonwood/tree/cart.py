@@ -13,13 +13,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
 from melonwood._errors import InputError, check_random_state
+from melonwood._model.links import Numbers
 from melonwood._model.parameters import NonNegative, check_parameters, parameters
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
-from melonwood.data.tables import Table, as_table
+from melonwood.data.tables import as_table
 from melonwood.data.targets import class_weights, encode_classes, encode_groups, encode_numbers
 from melonwood.metrics.costs import Costs
-from melonwood.tree import sizing
+from melonwood.tree import pruning
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
@@ -29,9 +30,8 @@ from melonwood.tree.parameters import (
     GrowthParameters,
     NumberCriterion,
 )
-from melonwood.tree.pruning import WeakestLinks
+from melonwood.tree.pruning import Scores, WeakestLinks
 from melonwood.tree.routing import decimal_columns
-from melonwood.tree.sizing import Scores
 from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier, TreeRegressor
 
@@ -97,14 +97,22 @@ class Cart(BinaryTreeParameters, SingleTree):
         check_parameters(self)
         table = as_table(X)
         weights = self._read_weights(sample_weight, len(table))
-        matrix, target, weights, kept = self._read_training(table, y, weights)
+        if is_classifier(self):
+            classes, target = encode_classes(y, len(table))
+            weights = weights * class_weights(self.class_weight, classes, target, weights)[target]
+        else:
+            target = encode_numbers(y, len(table))
+        kept = weights > 0
+        matrix, target, weights = self._learn_rows(table, y, target, weights)
+        if is_classifier(self):
+            self._learn_classes(classes, y)
         rules = GrowthParameters.of(self, *matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         grow = partial(self._grow, matrix, rules, seed)
         tree = grow(target, weights)
         if self.ccp_alpha == "cv":
             units = None if groups is None else encode_groups(groups, len(table))[kept]
-            folds = sizing.deal_folds(target, units, np.random.default_rng(seed))
+            folds = pruning.deal_folds(target, units, np.random.default_rng(seed))
             self._prune_by_folds(tree, grow, matrix, target, weights, folds)
         elif self.ccp_alpha:
             links = WeakestLinks(tree, self.schema_.level_counts)
@@ -120,7 +128,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         rules: GrowthParameters,
         seed: int,
         target: NDArray[Any],
-        weights: NDArray[np.float64],
+        weights: Numbers,
         columns: slice = slice(None),
         in_thread: bool = False,
     ) -> Tree:
@@ -137,7 +145,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         grow: Callable[..., Tree],
         matrix: Matrix,
         target: NDArray[Any],
-        weights: NDArray[np.float64],
+        weights: Numbers,
         folds: NDArray[np.int64],
     ) -> None:
         """Keep the best subtree of `tree` or, if it does better, of a tree of capped targets."""
@@ -151,7 +159,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         def validate(full: Tree, *targets: NDArray[Any]) -> tuple[WeakestLinks, list[Scores]]:
             """The subtrees of a tree of the first target, and their scores on each target."""
 
-            def try_without(held: NDArray[np.bool_]) -> tuple[Tree, list[NDArray[np.float64]]]:
+            def try_without(held: NDArray[np.bool_]) -> tuple[Tree, list[Numbers]]:
                 grown = grow(targets[0], weights * ~held, in_thread=threads > 1).in_unit(tree.unit)
                 return grown, [
                     self._errors(grown, matrix[held], truth[held], weights[held])
@@ -159,10 +167,10 @@ class Cart(BinaryTreeParameters, SingleTree):
                 ]
 
             links = WeakestLinks(full.in_unit(tree.unit), self.schema_.level_counts)
-            return links, sizing.cross_validate(links, try_without, folds, weights, threads)
+            return links, pruning.cross_validate(links, try_without, folds, weights, threads)
 
         links, (scores,) = validate(tree, target)
-        if isinstance(self, TreeRegressor) and (bounds := sizing.outlier_bounds(target)):
+        if isinstance(self, TreeRegressor) and (bounds := pruning.outlier_bounds(target)):
             capped = target.clip(*bounds)
             # Judged on the true targets, but not blamed for the mean excess that it leaves out.
             truth = target - np.average(target - capped, weights=weights)
@@ -173,7 +181,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         self._keep_best(links, *scores)
 
     def _score_columns(
-        self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
+        self, matrix: Matrix, target: NDArray[Any], weights: Numbers
     ) -> pd.DataFrame:
         rules = GrowthParameters.of(self, len(matrix), 1)
         least_share = rules.min_leaf_share * self.tree_.weight[0] / weights.sum()
@@ -185,12 +193,6 @@ class Cart(BinaryTreeParameters, SingleTree):
             stump = self._grow(matrix, rules, 0, target, weights, slice(position, position + 1))
             rows.append(_describe_stump(View(stump, Schema((column,), named=True))))
         return pd.DataFrame(rows, columns=["decrease", "impurity", "threshold", "left"])
-
-    def _read_training(
-        self, table: Table, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
-        """The encoded rows of positive weight, and which of the table's rows those are."""
-        raise NotImplementedError
 
 
 @parameters
@@ -281,25 +283,10 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         view = super().view()
         return dataclasses.replace(view, remarks=view.remarks + (remark,) * bool(self.class_weight))
 
-    def _read_training(
-        self, table: Table, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
-        classes, codes = encode_classes(y, len(table))
-        weights = self._weigh_classes(classes, codes, weights)
-        rows = self._learn_rows(table, y, codes, weights)
-        self._learn_classes(classes, y)
-        return *rows, weights > 0
-
-    def _read_target(
-        self, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    def _read_target(self, y: Any, weights: Numbers) -> tuple[NDArray[Any], Numbers]:
         codes, weights = super()._read_target(y, weights)
-        return codes, self._weigh_classes(self.classes_, codes, weights)
-
-    def _weigh_classes(
-        self, classes: NDArray[Any], codes: NDArray[np.int32], weights: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        return weights * class_weights(self.class_weight, classes, codes, weights)[codes]
+        factors = class_weights(self.class_weight, self.classes_, codes, weights)
+        return codes, weights * factors[codes]
 
 
 @parameters
@@ -375,11 +362,6 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
 
     _: KW_ONLY
     criterion: NumberCriterion = "squared_error"
-
-    def _read_training(
-        self, table: Table, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[Matrix, NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
-        return *self._learn_rows(table, y, encode_numbers(y, len(table)), weights), weights > 0
 
 
 def _describe_stump(view: View) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from melonwood import limits
 from melonwood._errors import InputTypeError
 from melonwood._kernels.multiway.grow import GAIN_SLACK
 from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, SplitRules
+from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, Positive, Range, check_parameters, parameters
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
@@ -29,7 +30,7 @@ _ANY_DEPTH = 2**62
 
 @parameters
 class MultiwayClassifier(TreeClassifier):
-    """What ID3 and C4.5 share. They differ in the grower's rules, and in pruning."""
+    """What ID3 and C4.5 share. They differ in their `_rules` for splitting, and in pruning."""
 
     _: KW_ONLY
     costs: Costs | None = None
@@ -79,21 +80,22 @@ class MultiwayClassifier(TreeClassifier):
             held_out = self._with_labels(self.schema_.encode(validation[0]), validation[1], None)
             full = grower.tree(tie_order)
             grower.keep(splits_that_help_at_once(full, self._errors(full, *held_out)))
-        self._prune(grower)
+        if isinstance(self, C45Classifier) and self.prune:
+            grower.prune(self.confidence, self.subtree_raising)
         self.tree_ = grower.tree(tie_order)
         return self
 
     def _grow(
-        self, matrix: Matrix, codes: NDArray[Any], weights: NDArray[np.float64], rules: SplitRules
+        self, matrix: Matrix, codes: NDArray[Any], weights: Numbers, rules: SplitRules
     ) -> MultiwayGrower:
         threads, costs = thread_count(self.n_jobs), self._cost_matrix
         return MultiwayGrower(self.schema_, matrix, codes, weights, rules, threads, costs)
 
-    def _read_weights(self, sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    def _read_weights(self, sample_weight: Any, rows: int) -> Numbers:
         return in_rows(encode_weights(sample_weight, rows))
 
     def _score_columns(
-        self, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
+        self, matrix: Matrix, target: NDArray[Any], weights: Numbers
     ) -> pd.DataFrame:
         rules = self._rules(self.tree_.weight[0], weights.min())._replace(max_depth=1)
         scores = self._grow(matrix, target, weights, rules).root_candidates()
@@ -102,12 +104,6 @@ class MultiwayClassifier(TreeClassifier):
             average = scores["gain"][rules.averaged].mean()
             scores["enough_gain"] = scores["gain"] >= average - GAIN_SLACK
         return scores
-
-    def _rules(self, total_weight: float, lightest: float) -> SplitRules:
-        raise NotImplementedError
-
-    def _prune(self, grower: MultiwayGrower) -> None:
-        pass
 
 
 @parameters
@@ -259,10 +255,6 @@ class C45Classifier(MultiwayClassifier):
             averaged=~many_valued | many_valued.all(),
             charged=self.schema_.level_counts > MANY_LEVELS,
         )
-
-    def _prune(self, grower: MultiwayGrower) -> None:
-        if self.prune:
-            grower.prune(self.confidence, self.subtree_raising)
 
 
 def _declared_classes(

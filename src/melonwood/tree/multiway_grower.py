@@ -22,6 +22,7 @@ from melonwood._kernels.multiway.rows import (
     CodedTable,
 )
 from melonwood._kernels.multiway.score import CANDIDATE, CELL, SIDES, Search, SplitRules
+from melonwood._model.links import Numbers
 from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.tree.routing import LeafAssignment, branch_counts, decimal_columns
@@ -40,10 +41,10 @@ class MultiwayGrower:
         schema: Schema,
         matrix: Matrix,
         classes: NDArray[np.int32],
-        weights: NDArray[np.float64],
+        weights: Numbers,
         rules: SplitRules,
         threads: int,
-        costs: NDArray[np.float64] | None = None,
+        costs: Numbers | None = None,
     ) -> None:
         self._schema, self._matrix, self._weights = schema, matrix, weights
         self._rules, self._threads = rules, threads
@@ -170,12 +171,12 @@ def _prepare(
     matrix: Matrix,
     schema: Schema,
     classes: NDArray[np.int32],
-    costs: NDArray[np.float64] | None,
+    costs: Numbers | None,
     threads: int,
 ) -> CodedTable:
     codes, branches = np.empty(matrix.shape[::-1], np.int32), branch_counts(schema)
 
-    def encode(column: int) -> NDArray[np.float64]:
+    def encode(column: int) -> Numbers:
         cells = matrix[:, column]
         if branches[column]:
             codes[column] = np.fmin(cells, branches[column])
@@ -193,9 +194,7 @@ def _prepare(
     )
 
 
-def _priced(
-    costs: NDArray[np.float64] | None, classes: NDArray[np.int32]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _priced(costs: Numbers | None, classes: NDArray[np.int32]) -> tuple[Numbers, Numbers]:
     """The table's `costs` and `prices`. The cheapest mistake is 1, as C4.5's margins assume."""
     if costs is None:
         return np.empty((0, 0)), np.empty(0)

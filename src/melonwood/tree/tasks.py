@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._errors import InputError
+from melonwood._model.links import Numbers
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
@@ -48,7 +49,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
             codes[rows] = self.tree_.winners_among(fractions @ self.tree_.value)
         return self.classes_.take(codes)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Numbers:
         """The class frequencies in each row's leaf.
 
         Parameters
@@ -62,7 +63,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         """
         return self.raw_score(self.encode(X))
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_log_proba(self, X: Any) -> Numbers:
         """The logarithm of `predict_proba`.
 
         Parameters
@@ -92,7 +93,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         self.costs_.matrix_for(classes)
 
     @property
-    def _cost_matrix(self) -> NDArray[np.float64] | None:
+    def _cost_matrix(self) -> Numbers | None:
         return None if self.costs_ is None else self.costs_.matrix_for(self.classes_)
 
     def _decisions(self, tree: Tree) -> NDArray[np.int64]:
@@ -101,9 +102,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
             return tree.winners
         return np.searchsorted(self.classes_, self.costs_.decide(tree.value, self.classes_))
 
-    def _read_target(
-        self, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    def _read_target(self, y: Any, weights: Numbers) -> tuple[NDArray[Any], Numbers]:
         """A class that training never saw is an error for every subtree, so it is left out."""
         codes, distinct = as_cells(y, len(weights)).factorize()
         labels, classes = np.asarray(distinct).tolist(), self.classes_.tolist()
@@ -117,15 +116,15 @@ class TreeClassifier(ClassifierMixin, SingleTree):
         return np.array([position or 0 for position in found], np.int32)[codes], weights
 
     def _errors(
-        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: Numbers
+    ) -> Numbers:
         counts = self._assign_leaves(matrix, tree).tally(weights, target, self.n_classes_)
         return self._losses(tree, counts)
 
-    def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
+    def _training_errors(self, tree: Tree) -> Numbers:
         return self._losses(tree, tree.weight[:, None] * tree.value)
 
-    def _losses(self, tree: Tree, counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _losses(self, tree: Tree, counts: Numbers) -> Numbers:
         """What each node's decision loses on its row of `counts`, the weights of the classes."""
         decisions, costs = self._decisions(tree), self._cost_matrix
         prices = (
@@ -149,7 +148,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
 
     capping_: tuple[float, float] | None = None
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
+    def predict(self, X: Any) -> Numbers:
         """The mean of the training rows in each row's leaf.
 
         Parameters
@@ -174,15 +173,13 @@ class TreeRegressor(RegressorMixin, SingleTree):
         )
         return View(self.tree_, self.schema_, remarks=(remark,))
 
-    def _read_target(
-        self, y: Any, weights: NDArray[np.float64]
-    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    def _read_target(self, y: Any, weights: Numbers) -> tuple[NDArray[Any], Numbers]:
         target = encode_numbers(y, len(weights))
         return target.clip(*self.capping_) if self.capping_ else target, weights
 
     def _errors(
-        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: Numbers
+    ) -> Numbers:
         # Measured from the root's mean, so that a large offset does not swallow the differences.
         means = tree.value[:, 0] / tree.unit
         target, means = target / tree.unit - means[0], means - means[0]
@@ -193,7 +190,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
         )
         return np.maximum(squares - 2 * means * total + means**2 * count, 0)
 
-    def _training_errors(self, tree: Tree) -> NDArray[np.float64]:
+    def _training_errors(self, tree: Tree) -> Numbers:
         return tree.weight * tree.impurity
 
     def _measure(self, tree: Tree) -> str:

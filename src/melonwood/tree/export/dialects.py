@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from melonwood._model.estimator import check_choice
-
 
 @dataclass(frozen=True)
 class Dialect:
@@ -98,8 +96,3 @@ _NAMED = [
     ),
 ]
 DIALECTS = {None: Dialect()} | {dialect.name: dialect for dialect in _NAMED}
-
-
-def dialect_named(name: str | None) -> Dialect:
-    check_choice("dialect", name, DIALECTS)
-    return DIALECTS[name]

@@ -6,8 +6,9 @@ from functools import cache, reduce
 from typing import Any
 
 from melonwood._errors import InputError
+from melonwood._model.estimator import check_choice
 from melonwood.data.names import locate
-from melonwood.tree.export.dialects import dialect_named
+from melonwood.tree.export.dialects import DIALECTS
 from melonwood.tree.export.predicates import Predicates
 from melonwood.tree.export.view import Branch, View
 
@@ -27,7 +28,8 @@ _PORTABLE_NOTE = (
 
 
 def write_sql(view: View, probability_of: Any, dialect: str | None = None) -> str:
-    speech, headers = dialect_named(dialect), dict(view.schema.notation.headers)
+    check_choice("dialect", dialect, DIALECTS)
+    speech, headers = DIALECTS[dialect], dict(view.schema.notation.headers)
     if dialect == "duckdb":  # It trims the headers of the files that it reads.
         headers = {name: header.strip() for name, header in headers.items()}
     results = _results(view, probability_of)
