@@ -45,20 +45,18 @@ def compare(
     """Cross-validate models on shared folds, and say which is better if the data can tell."""
     from melonwood.cli.inputs import read_dataset
     from melonwood.cli.printing import command_line, show
-    from melonwood.data.atomic import check_output
     from melonwood.evaluation.setup.catalogue import model_names
 
-    check_output(report, file)
     names = model_names(models) if models else None
-    data, keywords = read_dataset(file, roles, reading, goal)
+    keywords, notes = read_dataset(file, roles, reading, goal)
     names = names or _DEFAULTS[keywords["task"]]
     keywords |= {"cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
-        result = mw.compare(names, data.X, data.y, **keywords)
+        result = mw.compare(names, **keywords)
     for name, why in result.failures.items():
         if "=" in name and "every split" in why:  # A setting is to blame, so the input is wrong.
             raise InputError(f"The model {name!r} {why}.")
 
     options = {"models": ",".join(names), "cv": cv, "alpha": alpha, "seed": seed}
     repeat = command_line("compare", file, roles, goal, reading, **options)
-    show(result, repeat, as_json, report, f"Predicting {data.y.name} in {file.name}", data.notes)
+    show(result, repeat, as_json, report, f"Predicting {keywords['y'].name} in {file.name}", notes)

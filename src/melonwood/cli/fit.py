@@ -40,22 +40,18 @@ def fit(
     """
     from melonwood.cli.inputs import goal_keywords, read_dataset
     from melonwood.cli.printing import command_line, show
-    from melonwood.data.atomic import check_output
     from melonwood.evaluation.setup.catalogue import model_names, require_savable
 
-    check_output(output, file)
     model = ",".join(model_names([model]))
     require_savable(model)
+    running: dict[str, Any] = {"n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
         if scheduler and file.is_dir():
             keywords = _folder_keywords(roles, reading) | goal_keywords(goal)
-            fitted, result = mw.train_folder(
-                model, file, **keywords, n_jobs=jobs, random_state=seed
-            )
+            fitted, result = mw.train_folder(model, file, **keywords, **running)
         else:
-            data, keywords = read_dataset(file, roles, reading, goal)
             fitted, result = mw.train(
-                model, data.X, data.y, **keywords, n_jobs=jobs, random_state=seed
+                model, **read_dataset(file, roles, reading, goal)[0], **running
             )
     mw.save(fitted, output)
     if result:

@@ -16,9 +16,9 @@ from melonwood.cli.options import Goal, Reading, Roles
 from melonwood.data.files.options import Options
 from melonwood.data.files.table_file import open_table
 from melonwood.data.schema import Schema
-from melonwood.evaluation.setup.roles import Dataset, split_table
 from melonwood.evaluation.setup.roles import column as column
 from melonwood.evaluation.setup.roles import columns as columns
+from melonwood.evaluation.setup.roles import split_table
 from melonwood.evaluation.setup.target import read_target
 from melonwood.metrics import Costs
 
@@ -42,24 +42,16 @@ def read_file(
 
 def read_dataset(
     file: Path, roles: Roles, reading: Reading, goal: Goal
-) -> tuple[Dataset, dict[str, Any]]:
-    """`file` parted by `roles`, and the keywords for `compare` or `train`. Prints each decision."""
+) -> tuple[dict[str, Any], list[str]]:
+    """The keywords of `compare` or `train`, from `X` on, and each decision, also printed."""
     keywords = goal_keywords(goal)
     table, notes = read_file(file, reading, ignore=roles.ignore)
-    data = split_table(
-        table,
-        roles.ignore,
-        target=roles.target,
-        group=roles.group,
-        time=roles.time,
-        weight=roles.weight,
-    )
+    X, y, others, left_out = split_table(table, vars(roles))
     implied = None if goal.cost is None and goal.positive is None else "classification"
-    data.y, task, decision = read_target(data.y, roles.task or implied)
-    console.note(*data.notes, decision)
-    data.notes = [*notes, *data.notes, decision]
-    keywords |= {"groups": data.groups, "time": data.time, "sample_weight": data.weights}
-    return data, keywords | {"task": task, "keep": columns(data.X, roles.keep)}
+    y, task, decision = read_target(y, roles.task or implied)
+    console.note(*left_out, decision)
+    keywords |= others | {"X": X, "y": y, "task": task, "keep": columns(X, roles.keep)}
+    return keywords, [*notes, *left_out, decision]
 
 
 def reading_keywords(reading: Reading) -> dict[str, Any]:

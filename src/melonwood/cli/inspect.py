@@ -26,10 +26,8 @@ def inspect(
         table, notes = read_file(file, reading, ignore=ignore)
         result = mw.inspect_table(table.drop(columns=columns(table, ignore)))
     else:
-        data, keywords = read_dataset(
-            file, Roles(target, ignore=ignore, task=task), reading, Goal()
-        )
-        result, notes = mw.inspect_table(data.X, data.y, keywords["task"]), data.notes
+        given, notes = read_dataset(file, Roles(target, ignore=ignore, task=task), reading, Goal())
+        result = mw.inspect_table(given["X"], given["y"], given["task"])
     if as_json:
         console.out_json({**result.to_dict(), "reading": notes})
     else:

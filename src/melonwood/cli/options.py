@@ -103,7 +103,10 @@ class Reading:
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` as Typer needs it: a parameter that is a dataclass becomes one for each field."""
+    """`command` as Typer needs it: a parameter that is a dataclass becomes one for each field.
+
+    Before any work, an `output` or a `report` that would overwrite an input is refused.
+    """
     parameters = inspect.signature(command, eval_str=True).parameters
     groups: dict[str, Any] = {
         name: parameter.annotation
@@ -112,6 +115,12 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     }
 
     def run(**given: Any) -> None:
+        from melonwood.data.atomic import check_output
+
+        paths = {name: path for name, path in given.items() if isinstance(path, Path)}
+        for name in ("output", "report"):
+            if str(paths.get(name)) != "-":
+                check_output(paths.get(name), paths.get("file"), paths.get("model"))
         for name, group in groups.items():
             given[name] = group(*(given.pop(field.name) for field in dataclasses.fields(group)))
         command(**given)

@@ -29,9 +29,7 @@ def outliers(
 ) -> None:
     """Find the oddest rows with an isolation forest, and the columns that make each odd."""
     from melonwood.cli.inputs import read_file
-    from melonwood.data.atomic import check_output
 
-    check_output(output, file)
     table, _ = read_file(file, reading, ignore=ignore)
     found = mw.find_outliers(
         table, ignore=ignore, show=keep, n_estimators=trees, n_jobs=jobs, random_state=seed

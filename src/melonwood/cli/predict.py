@@ -46,10 +46,8 @@ def predict(
 ) -> None:
     """Predict each row of a file, in order: the prediction, then p_CLASS for each class."""
     from melonwood.cli.inputs import reading_keywords
-    from melonwood.data.atomic import check_output
 
     output = None if str(output) == "-" else output
-    check_output(output, file, model)
     if as_json and output:
         raise InputError("--json prints to standard output, so it cannot go with --output.")
     fitted = mw.load(model)

@@ -28,9 +28,7 @@ def rank(
     """Rank models over several data sets: a row for each data set, a column for each model."""
     from melonwood.cli.inputs import columns, read_file
     from melonwood.cli.printing import command_line, wrapped
-    from melonwood.data.atomic import check_output
 
-    check_output(report, file)
     table, notes = read_file(file, reading, ignore=ignore)
     result = mw.rank_models(table.drop(columns=columns(table, ignore)), higher_is_better, alpha)
     console.note(*result.notes, "")

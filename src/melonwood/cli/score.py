@@ -46,19 +46,14 @@ def score(
     """Measure predictions that any tool made, and test which are better."""
     from melonwood.cli.inputs import goal_keywords, read_file
     from melonwood.cli.printing import command_line, show
-    from melonwood.data.atomic import check_output
     from melonwood.evaluation.setup.roles import split_table
 
-    check_output(report, file)
     keywords = goal_keywords(goal)
     table, notes = read_file(file, reading, ignore=roles.ignore)
-    data = split_table(
-        table, roles.ignore, target=roles.truth, group=roles.group, weight=roles.weight
-    )
-    console.note(*data.notes)
-    keywords |= {"groups": data.groups, "sample_weight": data.weights}
-    keywords |= {"models": roles.models, "task": roles.task, "alpha": alpha}
-    result = mw.score_predictions(data.X, data.y, **keywords)
+    X, y, others, left_out = split_table(table, vars(roles) | {"target": roles.truth})
+    console.note(*left_out)
+    keywords |= others | {"models": roles.models, "task": roles.task, "alpha": alpha}
+    result = mw.score_predictions(X, y, **keywords)
     repeat = command_line("score", file, roles, goal, reading, alpha=alpha)
     details = {"rankings": result.rankings, "confusions": result.confusions} if as_json else {}
-    show(result, repeat, as_json, report, file.name, notes + data.notes, **details)
+    show(result, repeat, as_json, report, file.name, notes + left_out, **details)

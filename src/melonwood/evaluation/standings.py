@@ -1,5 +1,6 @@
 """Several models on several data sets: the three tests, and what they say together."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,16 +20,7 @@ from melonwood.stats.ranks import (
 )
 from melonwood.stats.significance import p_figure, p_text, sign_test
 
-_SUMMARY_ROWS = {
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "mean rank",
-    "average rank",
-    "平均",
-    "平均序值",
-}
+_SUMMARY_ROW = re.compile(r"(mean|average|avg|median|平均)( rank|序值)?")
 _LABEL_COLUMNS = {"dataset", "data set", "data", "id", "task", "数据集"}
 
 
@@ -198,7 +190,7 @@ def _labelled(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         if first.dtype.kind not in "iuf" or counts_rows or fold(str(name)) in _LABEL_COLUMNS:
             table, notes = table.set_index(name), [f"Column {name!r} names the data sets."]
     # A row of averages is no further data set, and would count the others twice.
-    summaries = [label for label in table.index if fold(str(label)) in _SUMMARY_ROWS]
+    summaries = [label for label in table.index if _SUMMARY_ROW.fullmatch(fold(str(label)))]
     notes += [f"Left out the row {label!r}, which sums up the others." for label in summaries]
     return table.drop(index=summaries), notes
 

@@ -104,12 +104,11 @@ def train_folder(
 
     name, seed = model if isinstance(model, str) else type(model).__name__, as_seed(random_state)
     table, sample = _survey(folder, target, seed)
-    data = split_table(sample, ignore, target=target, group=group, weight=weight)
-    if not isinstance(model, str):
-        task = task_type([model])
-    elif costs is not None or positive is not None:
-        task = task or "classification"
-    data.y, task, decision = read_target(data.y, task)
+    roles = {"target": target, "group": group, "weight": weight, "ignore": ignore}
+    some_X, some_y, others, _ = split_table(sample, roles)
+    implied = None if costs is None and positive is None else "classification"
+    task = (task or implied) if isinstance(model, str) else task_type([model])
+    some_y, task, decision = read_target(some_y, task)
     _log.info(decision)
     model = make_model(model, task) if isinstance(model, str) else model
     if not isinstance(model, Forest):
@@ -118,17 +117,17 @@ def train_folder(
             "read_table and train), the folder is read whole and any model can be used."
         )
     forest = prepared(model, seed, thread_count(n_jobs))
-    options: Any = {"costs": costs, "positive": positive, "keep": columns(data.X, keep)}
-    preview = build_task([forest], data.X, data.y, sample_weight=data.weights, **options)
+    options: Any = {"costs": costs, "positive": positive, "keep": columns(some_X, keep)}
+    preview = build_task([forest], some_X, some_y, **others, **options)
     choose_metric(metric, preview, {name: forest})
 
-    X = table[data.X.columns[preview.leaks.kept].tolist()]
-    y = table[data.y.name].map_partitions(_like, data.y.dtype, meta=data.y)
-    weights, groups = (None if c is None else table[c.name] for c in (data.weights, data.groups))
+    X = table[some_X.columns[preview.leaks.kept].tolist()]
+    y = table[some_y.name].map_partitions(_like, some_y.dtype, meta=some_y)
+    weights, groups = (None if c is None else table[column(table, c)] for c in (weight, group))
     if groups is None and preview.leaks.copies is not None:
         _log.info("Some rows are copies of others. A tree is not scored on a copy that it saw.")
         groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
-    outcome = grow(forest, partitions(X, y, weights, groups), data.y.name)
+    outcome = grow(forest, partitions(X, y, weights, groups), some_y.name)
     _log.info(
         f"Learnt from {outcome.rows:,} rows: each tree from one of {outcome.samples:,} samples of "
         f"{outcome.sample_rows:,}."

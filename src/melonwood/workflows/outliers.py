@@ -15,6 +15,7 @@ from melonwood._errors import InputError
 from melonwood._result import Result
 from melonwood._threads import slices
 from melonwood._wording import counted
+from melonwood.data.names import spelling
 from melonwood.data.writing import write_blocks
 from melonwood.ensemble.isolation import IsolationForest
 from melonwood.evaluation.leaks import Leaks, find_leaks
@@ -189,6 +190,4 @@ def find_outliers(
 def _as_written(cell: Any) -> str:
     if pd.isna(cell):
         return ""
-    if isinstance(cell, pd.Timestamp):
-        return str(cell).removesuffix(" 00:00:00")
-    return f"{cell:.12g}" if isinstance(cell, float) else str(cell)
+    return f"{cell:.12g}" if isinstance(cell, float) else spelling(cell)

@@ -1,8 +1,7 @@
 """Parting a table by the roles of its named columns: target, group, time, weight and features."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,37 +11,29 @@ from melonwood.data.names import Index, locate
 from melonwood.data.tables import as_table
 from melonwood.evaluation.setup.target import without_decimals
 
+_KEYWORDS = {"target": "y", "group": "groups", "time": "time", "weight": "sample_weight"}
 _KINDS = {"time": ("iufM", "dates or numbers"), "weight": ("iuf", "numbers")}
 
 
-@dataclass
-class Dataset:
-    """The labelled rows of a table, with its index."""
+def split_table(
+    table: pd.DataFrame, roles: Mapping[str, Any]
+) -> tuple[pd.DataFrame, pd.Series, dict[str, Any], list[str]]:
+    """The labelled rows as `X`, `y` and keywords of `compare`, and a note on any others.
 
-    X: pd.DataFrame
-    y: pd.Series
-    groups: pd.Series | None
-    time: pd.Series | None
-    weights: pd.Series | None
-    notes: list[str]
-
-
-def split_table(table: pd.DataFrame, ignore: Iterable[str] | None, **roles: str | None) -> Dataset:
-    """`roles` names the `target` and any `group`, `time` and `weight`."""
-    names = {role: column(table, name) for role, name in roles.items() if name is not None}
+    `roles` names the `target`, any `group`, `time` and `weight`, and the columns to `ignore`.
+    """
+    names = {role: column(table, roles[role]) for role in _KEYWORDS if roles.get(role) is not None}
     target, notes = names["target"], []
     if list(names.values()).count(target) > 1:
         raise InputError(f"The target {target!r} cannot also be the group, time or weight.")
     if unlabelled := int(table[target].isna().sum()):
         notes.append(f"Left out {unlabelled:,} of {len(table):,} rows that have no {target!r}.")
         table = table[table[target].notna()]
-    cells = {role: _checked(table[name], role) for role, name in names.items()}
-    X = table.drop(columns=[*names.values(), *columns(table, ignore)])
+    cells = {_KEYWORDS[role]: _checked(table[name], role) for role, name in names.items()}
+    X = table.drop(columns=[*names.values(), *columns(table, roles.get("ignore"))])
     if X.columns.empty:
         raise InputError(f"No column is left to predict {target!r} from.")
-    return Dataset(
-        X, table[target], cells.get("group"), cells.get("time"), cells.get("weight"), notes
-    )
+    return X, cells.pop("y"), cells, notes
 
 
 def as_frame(X: Any) -> pd.DataFrame:
