@@ -218,7 +218,8 @@ class SingleTree(TreeExports, TableEstimator):
     ) -> tuple[Matrix, NDArray[Any], Numbers]:
         if not len(matrix):
             raise InputError("The table has no rows.")
-        return matrix, *self._read_target(y, self._read_weights(sample_weight, len(matrix)))
+        target, weights = self._read_target(y, self._read_weights(sample_weight, len(matrix)))
+        return matrix, target, weights
 
     def _read_weights(self, sample_weight: Any, rows: int) -> Numbers:
         """Equal weights become 1, so that not even rounding depends on their unit."""

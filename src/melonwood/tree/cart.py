@@ -97,6 +97,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         check_parameters(self)
         table = as_table(X)
         weights = self._read_weights(sample_weight, len(table))
+        target: NDArray[Any]
         if is_classifier(self):
             classes, target = encode_classes(y, len(table))
             weights = weights * class_weights(self.class_weight, classes, target, weights)[target]
