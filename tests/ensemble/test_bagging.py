@@ -199,8 +199,8 @@ def test_short_cuts_for_cart_change_no_result(target, settings, max_features, cr
         )
         for tree in trees
     )
-    assert fast.has_trees
-    assert not plain.has_trees
+    assert fast.shares_encoding_
+    assert not plain.shares_encoding_
     method = "predict_proba" if target == "Job" else "predict"
     assert np.array_equal(getattr(fast, method)(new), getattr(plain, method)(new))
     assert_same_out_of_bag(fast, plain)

@@ -1,22 +1,17 @@
 """Bagging: any estimator, fitted on many random samples of the rows, and averaged."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.dummy import DummyClassifier
 
-from melonwood._model.estimator import TableEstimator
+from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
-from melonwood._model.wrapper import among_classes, check_classes, class_shares
+from melonwood._model.wrapper import check_classes
 from melonwood.data.targets import encode_classes, encode_numbers
-from melonwood.ensemble.bagging_base import Bagging, BaggingParameters, Numbers
-from melonwood.ensemble.members import votes
-from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from melonwood.tree.ensemble import with_leaf_values
-from melonwood.tree.structure import Tree
+from melonwood.ensemble.bagging_base import Bagging, BaggingParameters
 
 
 @parameters
@@ -129,29 +124,6 @@ class BaggingClassifier(_Voting, ClassifierMixin, Bagging):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _template(self) -> Any:
-        return DecisionTreeClassifier() if self.estimator is None else self.estimator
-
-    def _ask(self, member: Any, X: Any) -> Numbers:
-        hard = self.voting == "hard"
-        if not self.shares_encoding_:
-            return class_shares(member, X, self.classes_, hard=hard)
-        own = member.link.apply(member.raw_score(X))
-        return among_classes(votes(member, own) if hard else own, member.classes_, self.classes_)
-
-    def _tree_of(self, member: Any) -> Tree:
-        tree = member.tree_
-        if self.voting == "hard":
-            tree = with_leaf_values(tree, votes(member, tree.value))
-        value = among_classes(tree.value, member.classes_, self.classes_)
-        return tree if value is tree.value else replace(tree, value=value, tie_order=None)
-
-    def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
-        # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
-        if isinstance(member, TableEstimator) or (y != y[0]).any():
-            return member
-        return DummyClassifier()
-
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self.check_parameters()
@@ -242,11 +214,3 @@ class BaggingRegressor(RegressorMixin, Bagging):
     def predict(self, X: Any) -> Numbers:
         """The mean of the members' predictions, of shape (n_rows,)."""
         return self.raw_score(self.encode(X)).ravel()
-
-    def _template(self) -> Any:
-        return DecisionTreeRegressor() if self.estimator is None else self.estimator
-
-    def _ask(self, member: Any, X: Any) -> Numbers:
-        if self.shares_encoding_:
-            return member.raw_score(X)
-        return np.asarray(member.predict(X), np.float64).reshape(-1, 1)

@@ -2,36 +2,41 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Literal
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._batches import in_order
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
-from melonwood._model.links import Identity, Link, Probabilities
+from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.parameters import Count, Fraction, parameters
-from melonwood._model.wrapper import MetaEstimator, configured, take_as_given
+from melonwood._model.wrapper import (
+    MetaEstimator,
+    among_classes,
+    class_shares,
+    configured,
+    take_as_given,
+)
 from melonwood._progress import printed_if, track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, takes_weights
 from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
-from melonwood.ensemble.bagged_trees import BagGrower
 from melonwood.ensemble.bags import Bags, columns_to_draw
+from melonwood.ensemble.members import BagGrower, Positions
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
 from melonwood.tree.base import SingleTree
-from melonwood.tree.ensemble import TreeEnsemble, TreeList
-from melonwood.tree.structure import Tree
-
-Numbers = NDArray[np.float64]
-Positions = NDArray[np.int64]
+from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from melonwood.tree.ensemble import TreeEnsemble, TreeList, with_leaf_values
+from melonwood.tree.structure import LEAF, Tree
 
 # With fewer rows, a member's prediction is mostly Python, which threads only slow down.
 _ROWS_WORTH_THREADS = 5_000
@@ -101,20 +106,20 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             if not len(rows):  # Many estimators refuse an empty table.
                 return np.empty((0, self._outputs))
             matrix = take_as_given(matrix, rows)
-        columns = self.estimators_features_[number]
+        member, columns = self.estimators_[number], self.estimators_features_[number]
         if len(columns) < matrix.shape[1]:
             matrix = members.take_columns(matrix, columns)
-        return self._ask(self.estimators_[number], matrix)
+        if self.shares_encoding_:
+            own = np.c_[member.link.apply(member.raw_score(matrix))]
+            return self._widened(member, members.votes(member, own) if self._votes_hard else own)
+        if (classes := getattr(self, "classes_", None)) is None:
+            return np.asarray(member.predict(matrix), np.float64).reshape(-1, 1)
+        return class_shares(member, matrix, classes, hard=self._votes_hard)
 
     @property
     def link(self) -> Link:
         """The step from `raw_score` to probabilities or predictions, which changes nothing."""
         return Probabilities() if is_classifier(self) else Identity()
-
-    @property
-    def has_trees(self) -> bool:
-        """Whether `as_trees` can describe this ensemble."""
-        return self._trees() is not None
 
     def as_trees(self) -> TreeEnsemble:
         """The ensemble in the form that all tree models share, if its members are single trees."""
@@ -133,19 +138,29 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
 
     def _template(self) -> Any:
         """The estimator to copy for each bag."""
-        raise NotImplementedError
+        default = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
+        return default() if self.estimator is None else self.estimator
 
-    def _ask(self, member: Any, X: Any) -> Numbers:
-        """One member's scores for its own columns: rows by classes, or by 1."""
-        raise NotImplementedError
+    @property
+    def _votes_hard(self) -> bool:
+        return getattr(self, "voting", None) == "hard"
 
-    def _tree_of(self, member: Any) -> Tree:
-        """A member's tree, with what `_ask` would give at each leaf."""
-        return member.tree_
+    def _tree_of(self, member: Any, columns: Positions) -> Tree:
+        """A member's tree on the whole table's columns, with `member_score` at each leaf."""
+        tree = member.tree_
+        if self._votes_hard:
+            tree = with_leaf_values(tree, members.votes(member, tree.value))
+        if (value := self._widened(member, tree.value)) is not tree.value:
+            tree = replace(tree, value=value, tie_order=None)
+        if len(columns) < self.n_features_in_:
+            column = np.where(tree.column == LEAF, LEAF, columns[tree.column])
+            tree = replace(tree, column=column.astype(np.int32))
+        return tree
 
-    def _can_learn(self, member: Any, y: NDArray[Any]) -> Any:
-        """`member`, or a stand-in if a bag with these targets is beyond it."""
-        return member
+    def _widened(self, member: Any, scores: Numbers) -> Numbers:
+        """A member's scores, with 0 for the classes that its bag lacked."""
+        classes = getattr(self, "classes_", None)
+        return scores if classes is None else among_classes(scores, member.classes_, classes)
 
     def _learn_columns(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Start a fit, and return the table as members learn it and as they predict it."""
@@ -173,10 +188,10 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             require_weighable(template)
         groups = None if groups is None else encode_groups(groups, len(target))
         classes = getattr(self, "classes_", None)
-        self.bags_ = Bags.plan(
-            self.n_estimators, weights, groups, self.max_samples, self.bootstrap, self.random_state
-        )
-        self.estimators_features_ = self._draw_columns()
+        self.bags_ = self._plan_bags(weights, groups)
+        total, randoms = self.n_features_in_, map(np.random.default_rng, self.bags_.seeds)
+        count = columns_to_draw(self.max_features, total)
+        self.estimators_features_ = np.sort([one.permutation(total)[:count] for one in randoms])
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
         y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
@@ -218,7 +233,10 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         groups: NDArray[np.int32] | None,
     ) -> Any:
         rows = np.flatnonzero(counts)
-        member = self._can_learn(member, y[rows])
+        # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
+        is_foreign = is_classifier(member) and not isinstance(member, TableEstimator)
+        if is_foreign and (y[rows] == y[rows[0]]).all():
+            member = DummyClassifier()
         bag_weights: Numbers | None
         if has_fit_parameter(member, "sample_weight") and takes_weights(member):
             bag_weights = weights[rows] * counts[rows]
@@ -235,13 +253,9 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             member.schema_ = members.narrowed(self.schema_, columns)
         return member
 
-    def _draw_columns(self) -> Positions:
-        total = self.n_features_in_
-        count = columns_to_draw(self.max_features, total)
-        randoms = map(np.random.default_rng, self.bags_.seeds)
-        return np.sort([random.permutation(total)[:count] for random in randoms])
+    def _out_of_bag_totals(self, matrix: Any, votes: Positions) -> Numbers:
+        totals = np.zeros((len(matrix), self._outputs))
 
-    def _add_out_of_bag(self, matrix: Any, totals: Numbers, votes: Positions) -> None:
         def ask(number: int) -> tuple[Positions, Numbers]:
             rows = np.flatnonzero(self.bags_.counts(slice(number, number + 1))[0] == 0)
             return rows, self.member_score(number, matrix, rows)
@@ -252,6 +266,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
 
         numbers = range(len(self.estimators_))
         in_order("Scoring out of bag", ask, numbers, thread_count(self.n_jobs), add)
+        return totals
 
     @property
     def _outputs(self) -> int:
@@ -262,16 +277,13 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         self._require_fitted()
         if not (self.shares_encoding_ and isinstance(self.estimators_[0], SingleTree)):
             return None
-        voting, own = getattr(self, "voting", None), [member.tree_ for member in self.estimators_]
-        if voting == "hard" and any(tree.mixes for tree in own):
+        hard, own = self._votes_hard, [member.tree_ for member in self.estimators_]
+        if hard and any(tree.mixes for tree in own):
             return None  # A row that is spread over several leaves still casts one vote.
         cache = self.__dict__.setdefault("_cache", {})
-        if cache.get("source") != (voting, own):
-            trees = list(map(self._tree_of, self.estimators_))
-            if self.estimators_features_.shape[1] < self.n_features_in_:
-                trees = list(map(members.on_columns, trees, self.estimators_features_))
-            trees_now = TreeList(tuple(trees), self.schema_.level_counts)
-            cache.update(trees=trees_now, source=(voting, own))
+        if cache.get("source") != (hard, own):
+            trees = tuple(map(self._tree_of, self.estimators_, self.estimators_features_))
+            cache.update(trees=TreeList(trees, self.schema_.level_counts), source=(hard, own))
         return cache["trees"]
 
     def _check_loaded(self) -> None:

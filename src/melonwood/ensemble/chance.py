@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-Numbers = NDArray[np.float64]
+from melonwood._model.links import Numbers
 
 # Rows predict each other out of bag, so each pair counts twice, and chance has a standard
 # deviation of up to √2 where it would have 1. This is about three of those.

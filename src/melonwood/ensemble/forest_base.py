@@ -73,17 +73,8 @@ class Forest(ForestParameters, TableEstimator):
         self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
         threads = thread_count(self.n_jobs)
-        growth = GrowthParameters.of(
-            self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
-        )
-        bags = Bags.plan(
-            self.n_estimators,
-            data.weights,
-            groups,
-            self.max_samples,
-            self.bootstrap,
-            self.random_state,
-        )
+        growth = GrowthParameters.of(self, int(np.count_nonzero(data.weights)), self.n_features_in_)
+        bags = self._plan_bags(data.weights, groups)
         with printed_if(self.verbose):
             grown = grow_forest(data, growth, bags, balance, threads)
             self.adopt_trees(grown, data, bags, sample_weight)
@@ -115,16 +106,12 @@ class Forest(ForestParameters, TableEstimator):
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
 
-    @property
-    def _outputs(self) -> int:
-        return self.trees_.outputs
-
-    def _add_out_of_bag(
-        self, matrix: Matrix, totals: NDArray[np.float64], votes: NDArray[np.int64]
-    ) -> None:
+    def _out_of_bag_totals(self, matrix: Matrix, votes: NDArray[np.int64]) -> NDArray[np.float64]:
         assert self.bags_ is not None
+        totals = np.zeros((len(matrix), self.trees_.outputs))
         for trees, in_bag in batches_out_of_bag(self.bags_, votes, thread_count(self.n_jobs)):
             self.trees_[trees].walk(matrix, self.n_jobs, skip=in_bag, totals=totals)
+        return totals
 
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
         if is_lazy(X):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
@@ -24,7 +24,6 @@ from melonwood._progress import track
 from melonwood._threads import run_stoppable, slices, stoppable_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growable import GrowableArray
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 from melonwood.tree.parameters import GrowthParameters
 from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, reordered
@@ -81,8 +80,8 @@ class Grown:
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
         """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
-        nodes, entries = GrowableArray(NODE), GrowableArray(ENTRY)
-        keys, weights = GrowableArray(np.uint16), GrowableArray(np.float32)
+        nodes, entries = _GrowableArray(NODE), _GrowableArray(ENTRY)
+        keys, weights = _GrowableArray(np.uint16), _GrowableArray(np.float32)
         node_counts: list[int] = []
         entry_counts: list[int] = []
         gains = []
@@ -146,6 +145,28 @@ def grow_here(
 def _grow_trees(trees: slice, job: tuple[Training, GrowthParameters, Bags, bool]) -> Grown:
     data, growth, bags, balance = job
     return grow_here(data, growth, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
+
+
+class _GrowableArray:
+    """Flat arrays of one dtype, joined as they arrive, so that no forest is in memory twice."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        # Held as bytes, since NumPy would copy records field by field.
+        self._dtype, self._bytes, self._used = dtype, np.empty(0, np.uint8), 0
+
+    def add(self, part: NDArray[Any], done: float) -> None:
+        """Append `part`, after which about the share `done` of the whole is here."""
+        end = self._used + part.nbytes
+        if end > len(self._bytes):
+            # Room that is never written to costs no memory, so the guess can be generous.
+            room = np.empty(end + int(1.25 * (end / done - end)), np.uint8)
+            room[: self._used] = self._bytes[: self._used]
+            self._bytes = room
+        self._bytes[self._used : end] = part.ravel().view(np.uint8)
+        self._used = end
+
+    def whole(self) -> NDArray[Any]:
+        return self._bytes[: self._used].view(self._dtype)
 
 
 class _Space(NamedTuple):

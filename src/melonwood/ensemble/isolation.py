@@ -15,14 +15,14 @@ from melonwood import limits
 from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.isolation.grow import Sampling
 from melonwood._model.estimator import TableEstimator
-from melonwood._model.links import Identity
+from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.bags import columns_to_draw
 from melonwood.ensemble.isolation_trees import IsolationTrees
-from melonwood.ensemble.rarity import Numbers, Rarity
+from melonwood.ensemble.rarity import Rarity
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.parameters import count_of
 

@@ -1,5 +1,6 @@
-"""How the members of a bagging ensemble get their part of a table, and how they vote."""
+"""How the members of a bagging ensemble get their part of a table, grow and vote."""
 
+import copy
 import dataclasses
 from typing import Any
 
@@ -7,14 +8,23 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import clone
 
+from melonwood._kernels.cells import cells_of
 from melonwood._model.links import Numbers
+from melonwood._model.parameters import check_parameters
+from melonwood._threads import Flag
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import Table, as_table
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
+from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.multiway import C45Classifier, ID3Classifier
-from melonwood.tree.structure import LEAF, Tree
+from melonwood.tree.parameters import GrowthParameters
+from melonwood.tree.ranked_table import part_of, power_of_two, rank_table
+from melonwood.tree.routing import decimal_columns
+
+Positions = NDArray[np.int64]
 
 _TREES_AND_FORESTS = (
     DecisionTreeClassifier,
@@ -26,7 +36,7 @@ _TREES_AND_FORESTS = (
 )
 
 
-def take_columns(X: Any, positions: NDArray[np.int64]) -> Any:
+def take_columns(X: Any, positions: Positions) -> Any:
     """Those columns of a table, in its own library and dtypes."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
@@ -44,17 +54,11 @@ def names_only(table: Table) -> pd.DataFrame:
     return pd.DataFrame(blank, columns=getattr(table, "columns", None))
 
 
-def narrowed(schema: Schema, positions: NDArray[np.int64]) -> Schema:
+def narrowed(schema: Schema, positions: Positions) -> Schema:
     """The schema of just those columns."""
     if len(positions) == len(schema.columns):
         return schema
     return dataclasses.replace(schema, columns=tuple(schema.columns[p] for p in positions))
-
-
-def on_columns(tree: Tree, positions: NDArray[np.int64]) -> Tree:
-    """A tree that was grown on just those columns, as a tree of the whole table."""
-    column = np.where(tree.column == LEAF, LEAF, positions[tree.column])
-    return dataclasses.replace(tree, column=column.astype(np.int32))
 
 
 def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:
@@ -84,3 +88,49 @@ def votes(member: Any, probabilities: Numbers) -> Numbers:
     else:
         predicted = member.classes_[probabilities.argmax(axis=1)]
     return (predicted[:, None] == member.classes_).astype(np.float64)
+
+
+class BagGrower:
+    """Grows copies of one CART tree on parts of a table, which is ranked once.
+
+    The results are those of fitting each on its own, except that a tree with its own
+    `max_features` draws other random columns.
+    """
+
+    @staticmethod
+    def suits(template: Any) -> bool:
+        """Whether fitting this estimator is nothing but growing a tree. A subclass may do more."""
+        weighs_classes = any(getattr(template, name, None) for name in ("class_weight", "costs"))
+        is_cart = type(template) in (DecisionTreeClassifier, DecisionTreeRegressor)
+        return is_cart and template.ccp_alpha == 0 and not weighs_classes
+
+    def __init__(
+        self,
+        template: Any,
+        schema: Schema,
+        matrix: Matrix,
+        target: NDArray[Any],
+        weights: Numbers,
+        classes: NDArray[Any] | None,
+        threads: int,
+    ) -> None:
+        check_parameters(template)
+        self._template, self._schema, self._classes = clone(template), schema, classes
+        self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
+        self._table = rank_table(self._cells, schema.level_counts, target, weights, threads)
+
+    def grow(self, weights: Numbers, columns: Positions, seed: int, stop: Flag) -> Any:
+        """A member fitted on those columns, with these weights for the rows."""
+        member, unit = copy.copy(self._template), power_of_two(weights.max())
+        member.random_state, member.schema_ = seed, narrowed(self._schema, columns)
+        table = part_of(self._table, weights / unit, columns)
+        growth = GrowthParameters.of(member, len(table.weight), len(columns))
+        is_whole = len(columns) == self._matrix.shape[1]
+        cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
+        n_classes = 0 if self._classes is None else len(self._classes)
+        decimal = self._decimal[columns]
+        member.tree_ = grow_ranked(table, cells, decimal, unit, n_classes, growth, seed, stop)
+        member.pruning_ = None
+        if self._classes is not None:
+            member.classes_ = self._classes
+        return member

@@ -134,18 +134,16 @@ class OutOfBagMixin(BagParameters):
                 f"Only the {self.bags_.rows:,} training rows can be out of bag, but there are "
                 f"{len(matrix):,} here."
             )
-        totals, votes = np.zeros((len(matrix), self._outputs)), np.zeros(len(matrix), np.int64)
-        self._add_out_of_bag(matrix, totals, votes)
-        return totals / np.where(votes, votes, np.nan)[:, None]
+        votes = np.zeros(len(matrix), np.int64)
+        return self._out_of_bag_totals(matrix, votes) / np.where(votes, votes, np.nan)[:, None]
 
-    @property
-    def _outputs(self) -> int:
-        raise NotImplementedError
+    def _plan_bags(self: Any, weights: NDArray[np.float64], groups: Any) -> Bags:
+        return Bags.plan(
+            self.n_estimators, weights, groups, self.max_samples, self.bootstrap, self.random_state
+        )
 
-    def _add_out_of_bag(
-        self, matrix: Any, totals: NDArray[np.float64], votes: NDArray[np.int64]
-    ) -> None:
-        """Add each member's scores, and 1, for the rows that it did not see."""
+    def _out_of_bag_totals(self, matrix: Any, votes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Each row's sum over the members that did not see it, which are counted in `votes`."""
         raise NotImplementedError
 
     def _keep_out_of_bag(

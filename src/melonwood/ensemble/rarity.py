@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.isolation.score import lower_to_rarity, widen_ranges
+from melonwood._model.links import Numbers
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import starts_of
-
-Numbers = NDArray[np.float64]
 
 _PARTS = 7  # Odd, so that there is a median.
 _MARGIN = 0.25  # For normal numbers, rarity then starts near five standard deviations.

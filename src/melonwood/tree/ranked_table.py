@@ -1,21 +1,24 @@
 """Preparing a table, and scratch space, for the binary grower."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from melonwood._kernels.binary.grid import SHIFTS
 from melonwood._kernels.binary.layout import Ranked, Work
 from melonwood._kernels.binary.rank import rank_sorted, rank_unsorted
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
-from melonwood.tree.grids import grids
 
 # Columns are ranked in blocks of about this many cells, which stay in the cache.
 _BLOCK_CELLS = 1 << 17
 _LEAST_BLOCKS = 12  # So that the copies in float64 stay small beside a small table
+# A grid adds the share itself to its log-odds this many times, for the middle holds most splits.
+_MIDDLE = 4.0
 
 
 def rank_table(
@@ -142,3 +145,24 @@ def make_work(
         random=np.empty(1, np.uint64),
         stop=stop,
     )
+
+
+@functools.cache
+def grids() -> NDArray[np.float32]:
+    """`Work.grids`: where a forest's cuts lie in a node's range.
+
+    A cut that misses the best one by d, in the log-odds of the share of the rows on its left, keeps
+    exp(-d) of its gain. So a grid that is even in log-odds finds a small group at either end as
+    surely as a step in the middle. The first lane stays at 0, for columns of mostly zeros.
+    """
+    places = np.zeros((32, SHIFTS, WIDTH), np.float32)
+    even = (np.arange(WIDTH - 2) + (np.arange(SHIFTS)[:, None] + 0.5) / SHIFTS) / (WIDTH - 2)
+    places[0, :, 1:-1] = even
+    for power in range(1, len(places)):
+        # The odds count a row more on each side, so that no cuts are spent within the last row.
+        row = 1 / (1.5 * 2**power)
+        log_odds = np.linspace(-1, 1, 257) * np.log1p(1 / row)
+        share = (1 + 2 * row) / (1 + np.exp(-log_odds)) - row
+        scale = log_odds + _MIDDLE * share
+        places[power, :, 1:-1] = np.interp(even, (scale - scale[0]) / np.ptp(scale), share)
+    return places.ravel()
