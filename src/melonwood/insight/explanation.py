@@ -181,7 +181,7 @@ class Explanation(Result):
         path : str or Path
         title : str, default="Explanation"
         """
-        from melonwood.report.forest import explanation_page
+        from melonwood.report.explanation import explanation_page
 
         explanation_page(self, title).write(path)
 

@@ -10,9 +10,9 @@ from .curves import pr as pr
 from .curves import roc as roc
 from .curves import thresholds as thresholds
 from .decomposition import bias_variance as bias_variance
-from .forest import importance as importance
-from .forest import oob_curve as oob_curve
-from .forest import partial_dependence as partial_dependence
-from .forest import proximity_map as proximity_map
+from .insight import importance as importance
+from .insight import oob_curve as oob_curve
+from .insight import partial_dependence as partial_dependence
+from .insight import proximity_map as proximity_map
 from .ranks import critical_difference as critical_difference
 from .subtrees import pruning as pruning
