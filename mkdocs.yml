@@ -37,6 +37,7 @@ nav:
   - tutorial.md
   - How to:
       - how-to/compare.md
+      - how-to/dates.md
       - how-to/costs.md
       - how-to/weights.md
       - how-to/rare-classes.md

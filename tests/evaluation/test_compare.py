@@ -153,7 +153,6 @@ def textbook_pvalue(result):
         ("holdout", None, "paired t test on the test rows"),
         ("holdout", "f1", None),
         (mw.splits.Bootstrap(3), "accuracy", None),
-        (TimeSeriesSplit(3), None, None),
     ],
 )
 def test_the_test_fits_the_design(signal, cv, metric, test):

@@ -91,9 +91,11 @@ def test_wild_targets_are_counted_and_spoil_r2_as_they_do_the_rmse():
     assert "of its variance in 2 rows" in mw.evaluate(DecisionTreeRegressor(), X, y, cv=3).verdict
 
 
-def test_a_smooth_series_is_sent_to_time_order():
+def test_a_shuffled_smooth_series_is_sent_to_time_order():
     X = pd.DataFrame({"day": pd.date_range("2020", periods=200)})
-    result = mw.evaluate(mw.DecisionTreeRegressor(), X, np.sin(np.arange(200) / 20), cv=2)
+    result = mw.evaluate(
+        mw.DecisionTreeRegressor(), X, np.sin(np.arange(200) / 20), cv=2, time=False
+    )
     assert "give the date to --time" in result.verdict
 
 

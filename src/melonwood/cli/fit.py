@@ -65,7 +65,7 @@ def fit(
 
 def _folder_keywords(roles: Roles, reading: Reading) -> dict[str, Any]:
     whole, keywords = "Without --scheduler, the folder is read whole and", dataclasses.asdict(roles)
-    if keywords.pop("time"):
+    if (keywords.pop("time") or "none").lower() != "none":
         raise InputError(f"Samples cannot be scored in time order. {whole} --time can be used.")
     if reading != Reading():
         raise InputError(

@@ -26,15 +26,19 @@ _COST = re.compile(r"(fn|fp)\s*=\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)")
 
 
 def read_file(
-    file: Path, reading: Reading, schema: Schema | None = None, ignore: list[str] | None = None
+    file: Path,
+    reading: Reading,
+    schema: Schema | None = None,
+    ignore: list[str] | None = None,
+    needed: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table in `file`, and the notes on how it was read, which are also printed.
 
     The columns of a model's `schema` are read as its kinds. Those to `ignore` are left as text, so
-    that nothing in them can be refused.
+    that nothing in them can be refused, but for one that is `needed` in another role.
     """
     with open_table(file, Options(**reading_keywords(reading)), schema) as opened:
-        table = opened.whole(unread=columns(opened.names, ignore))
+        table = opened.whole(unread=[n for n in columns(opened.names, ignore) if n != needed])
     notes = [opened.summary(*table.shape), *opened.notes.lines()]
     console.note(*notes)
     return table, notes
@@ -45,8 +49,10 @@ def read_dataset(
 ) -> tuple[dict[str, Any], list[str]]:
     """The keywords of `compare` or `train`, from `X` on, and each decision, also printed."""
     keywords = goal_keywords(goal)
-    table, notes = read_file(file, reading, ignore=roles.ignore)
-    X, y, others, left_out = split_table(table, vars(roles))
+    table, notes = read_file(file, reading, ignore=roles.ignore, needed=roles.time)
+    shuffled = roles.time not in table and (roles.time or "").lower() == "none"
+    X, y, others, left_out = split_table(table, vars(roles) | ({"time": None} if shuffled else {}))
+    others |= {"time": False} if shuffled else {}
     implied = None if goal.cost is None and goal.positive is None else "classification"
     y, task, decision = read_target(y, roles.task or implied)
     console.note(*left_out, decision)

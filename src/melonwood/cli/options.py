@@ -40,7 +40,13 @@ class Roles:
 
     target: Annotated[str, role(help="The column to predict.")]
     group: Annotated[str | None, role(help="Rows that share a value are never parted.")] = None
-    time: Annotated[str | None, role(help="Test on later rows than were learnt from.")] = None
+    time: Annotated[
+        str | None,
+        role(
+            help="Test on later rows than were learnt from. By default, the date that the file "
+            "is sorted by; none shuffles."
+        ),
+    ] = None
     weight: Weight = None
     ignore: Ignore = None
     task: TaskChoice = None

@@ -160,7 +160,8 @@ def bias_variance(
     values = [] if param_range is None else list(param_range)
     if (param_name is None) != (not values):
         raise InputError("param_name and param_range go together: give a parameter and its values.")
-    task, seed = build_task([model], X, y, groups=groups, keep=keep), as_seed(random_state)
+    task = build_task([model], X, y, groups=groups, time=False, keep=keep)
+    seed = as_seed(random_state)
     ideal = None if truth is None else _ideal(truth(X) if callable(truth) else truth, task)
     variants = [clone(model).set_params(**{str(param_name): value}) for value in values] or [model]
     units = task.groups_and_copies

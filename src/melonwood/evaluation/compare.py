@@ -14,6 +14,7 @@ from melonwood._errors import InputError
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
+from melonwood.evaluation.later import check_later_dates
 from melonwood.evaluation.running.trials import try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import with_estimators
@@ -70,8 +71,10 @@ def compare(
         as it is.
     groups : array-like, optional
         Rows that share a value are never parted.
-    time : array-like, optional
-        Dates or numbers. Models are tested only on rows later than those they learnt from.
+    time : str, array-like or False, optional
+        Dates or numbers, or the name of their column. Models are tested only on rows later than
+        those they learnt from. By default, the date column in whose order the table runs, if there
+        is one. False shuffles the rows all the same.
     sample_weight : array-like, optional
         How much each row counts, in training and in the scores.
     costs : Costs, optional
@@ -110,6 +113,7 @@ def compare(
         trials, failures = try_models(named, built, design, chosen, seed, n_jobs)
         experiment = Experiment(built, design, chosen, trials | references, alpha)
         result = summarize_models(named, experiment, failures)
+        result = check_later_dates(result, named, experiment, seed, n_jobs)
     options = {
         "task": task,
         "metric": metric,
@@ -118,6 +122,8 @@ def compare(
         "positive": positive,
         "keep": keep or None,
     }
+    if isinstance(time, str | bool):
+        options["time"] = given.pop("time")
     call = [f"{name}={name}" for name, value in given.items() if value is not None]
     call += [f"{name}={value!r:.200}" for name, value in options.items() if value is not None]
     call += [f"alpha={alpha}"] * (alpha != 0.05) + [f"random_state={seed}"]

@@ -14,6 +14,7 @@ from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.later import check_later_dates
 from melonwood.evaluation.running.trials import Trial, try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.scoring.predictions import Predictions, read_output
@@ -117,7 +118,7 @@ def assess(
     models, failures = {name: model}, dict[str, str]()
     chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
-    if task.time is None and (predicted := _out_of_bag(inner, task, oob)):
+    if task.timeline is None and (predicted := _out_of_bag(inner, task, oob)):
         split = Split(np.arange(task.rows), predicted.rows, task.rows)
         design = Design("oob", [split], "out-of-bag predictions", task.groups_and_copies)
         trials = {name: Trial([predicted], [])}
@@ -127,9 +128,9 @@ def assess(
     references = try_baselines(models, task, design, chosen, seed)
     if design.kind == "oob":
         references = {n: dataclasses.replace(t, training=[]) for n, t in references.items()}
-    return summarize_models(
-        models, Experiment(task, design, chosen, trials | references, 0.05), failures
-    )
+    experiment = Experiment(task, design, chosen, trials | references, 0.05)
+    result = summarize_models(models, experiment, failures)
+    return check_later_dates(result, models, experiment, seed, n_jobs)
 
 
 def _out_of_bag(model: Any, task: Task, oob: Any) -> Predictions | None:

@@ -14,5 +14,6 @@ from .insight import importance as importance
 from .insight import oob_curve as oob_curve
 from .insight import partial_dependence as partial_dependence
 from .insight import proximity_map as proximity_map
+from .periods import error_over_time as error_over_time
 from .ranks import critical_difference as critical_difference
 from .subtrees import pruning as pruning

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pandas as pd
+
 from melonwood import plot
 from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.conclusion.comparison import Comparison
@@ -19,6 +21,10 @@ _MOST_CLASSES = 30
 _MEANINGS = {
     "training": "The first column's measure, on rows that the model had learnt from.",
     "baseline": "Ignores every column, and gives all rows the same prediction.",
+    "last value": "Repeats the latest value of the training rows, for each series apart.",
+    "same hour": "Repeats the latest training value at the same hour of the day.",
+    "same weekday": "Repeats the latest training value at the same time of the week.",
+    "same season": "Repeats the latest training value at the same time of the year.",
     "flag all": "Gives every row the positive class.",
     "flag none": "Gives no row the positive class.",
 }
@@ -35,6 +41,7 @@ def write_report(
     lead, *warnings = result.verdict.split(" Warning: ")
     sections = [
         Section("The scores", list(_scores(result.as_shown()))),
+        Section("Over time", list(_over_time(result.as_shown()))),
         Section("What the mistakes cost" if result.costs else "The mistakes", [*_mistakes(result)]),
         Section("Ranking and probabilities", list(_curves(result))),
         Section("The data and the method", list(_method(result, reading))),
@@ -116,6 +123,25 @@ def _lead_table(result: Comparison) -> Table:
 
 def _finding(lead: float, clear: bool) -> str:
     return "cannot separate" if not clear else "better" if lead > 0 else "worse"
+
+
+def _over_time(result: Comparison) -> Iterator[Block]:
+    if (periods := result.periods) is None:
+        return
+    caption = (
+        "At each upright line the models learn from all earlier rows. An error that climbs from "
+        "there shows how soon a model needs training again."
+    )
+    yield Picture.of(plot.error_over_time, result, "Error over time", caption)
+    places = decimals_for(result.score or periods.abs().max(axis=None), 3)
+    ends = pd.Series([time for period in periods.index for time in period[:2]]).astype(str)
+    rows = [
+        (f"{start} to {end}", f"{period[2]:,}", *(figure(score, places) for score in scores))
+        for start, end, (period, *scores) in zip(
+            ends[::2], ends[1::2], periods.itertuples(), strict=True
+        )
+    ]
+    yield Table(["Period", "Rows", *periods], rows, f"Each period's {result.metric_label}.")
 
 
 def _mistakes(result: Comparison) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 Every result has `statistic` and `pvalue` and prints what it means. Differences are a − b.
 """
 
-from melonwood.stats.folds import five_by_two_test, paired_t_test, t_test
+from melonwood.stats.folds import diebold_mariano_test, five_by_two_test, paired_t_test, t_test
 from melonwood.stats.ranks import (
     Friedman,
     Nemenyi,
@@ -23,6 +23,7 @@ __all__ = [
     "Wilcoxon",
     "binomial_test",
     "delong_test",
+    "diebold_mariano_test",
     "five_by_two_test",
     "friedman_test",
     "holm",

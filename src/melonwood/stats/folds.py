@@ -1,11 +1,12 @@
 """Tests on scores from repeated splits of one data set."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import dct
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from melonwood._errors import InputError, check_scalar
@@ -152,6 +153,58 @@ def five_by_two_test(a: Any, b: Any, method: str = "f", alpha: float = 0.05) -> 
     )
 
 
+def diebold_mariano_test(
+    a: Any, b: Any, alpha: float = 0.05, *, df: int | None = None, inflation: float = 1.0
+) -> Significance:
+    """Compare two models' losses over time, allowing for dependence between neighbours.
+
+    The variance of the mean difference is estimated from the slowest cosine waves in the series of
+    differences, which are those that do not average out.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_times,)
+        Each model's loss or score at each time, in order.
+    alpha : float, default=0.05
+        The level of the two-sided test.
+    df : int, optional
+        The number of cosines, which is the degrees of freedom. Fewer allow for a longer
+        dependence, and find fewer real differences. By default 0.4 × n_times^(2/3).
+    inflation : float, default=1.0
+        Multiplies the variance. 1 judges these forecasts; to judge the methods that made them,
+        `compare` adds what other training rows would change.
+
+    Returns
+    -------
+    Significance
+
+    References
+    ----------
+    Diebold and Mariano (1995). Comparing predictive accuracy. Journal of Business & Economic
+    Statistics 13(3).
+
+    Lazarus, Lewis, Stock and Watson (2018). HAR inference: recommendations for practice. Journal of
+    Business & Economic Statistics 36(4).
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> a, b = [9, 11, 12, 10, 8, 9, 11, 10], [44, 47, 45, 41, 43, 46, 48, 46]
+    >>> test = mw.stats.diebold_mariano_test(a, b, df=4)
+    >>> test.difference, test.significant
+    (-35.0, True)
+    """
+    first, second = _paired(a, b)
+    if first.ndim != 1 or len(first) < 2:
+        raise InputError(f"a and b must list 2 times or more, but their shape is {first.shape}.")
+    df = max(1, int(0.4 * len(first) ** (2 / 3))) if df is None else df
+    check_scalar(df, "df", Integral, min_val=1, max_val=len(first) - 1)
+    check_scalar(inflation, "inflation", Real, min_val=1)
+    waves = dct(differences(first, second), norm="ortho")[1 : df + 1]
+    spread, overlap = math.sqrt(np.square(waves).mean()), (inflation - 1) / len(first)
+    return _t("Diebold-Mariano test", first, second, overlap, alpha, ("a", "b"), df, spread)
+
+
 def _t(
     name: str,
     a: NDArray[Any],
@@ -160,11 +213,13 @@ def _t(
     alpha: float,
     sides: tuple[str, str],
     df: int | None = None,
+    spread: float | None = None,
 ) -> Significance:
     deltas = differences(a, b).ravel()
     if len(deltas) < 2:
         raise InputError(f"A t test needs at least two scores, not {len(deltas)}.")
-    mean, spread, df = float(deltas.mean()), deltas.std(ddof=1), df or len(deltas) - 1
+    mean, df = float(deltas.mean()), df or len(deltas) - 1
+    spread = deltas.std(ddof=1) if spread is None else spread
     if _is_rounding(spread, a, b):
         error, (name, statistic, pvalue) = 0.0, _without_variance(name, mean, deltas[: df + 1])
     else:

@@ -118,6 +118,7 @@ def train_folder(
         )
     forest = prepared(model, seed, thread_count(n_jobs))
     options: Any = {"costs": costs, "positive": positive, "keep": columns(some_X, keep)}
+    options["time"] = False  # Its rows are scored where they were learnt, out of bag.
     preview = build_task([forest], some_X, some_y, **others, **options)
     choose_metric(metric, preview, {name: forest})
 

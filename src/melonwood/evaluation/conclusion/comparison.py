@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from melonwood._errors import InputError
 from melonwood._result import Result, plain
 from melonwood._wording import counted, decimals_for, figure
 from melonwood.evaluation.conclusion.cost_ranges import in_words
+from melonwood.evaluation.conclusion.periods import scores_along
 from melonwood.evaluation.running.trials import Trial, score
 from melonwood.evaluation.scoring.metrics import METRICS, usual_metrics
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design
 from melonwood.evaluation.setup.task import Task
 from melonwood.metrics import Confusion, Costs, Ranking
+
+_STRETCHES = 40
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -37,6 +41,12 @@ class Comparison(Result):
         its interval from `low` to `high`, and the score on training rows (`train`).
     scores : DataFrame
         Splits by models. If splits are too small to be scored alone, one row for them all.
+    periods : DataFrame or None
+        In time order: the score of each row of `summary` in each tested period, indexed by the
+        period's `start`, `end` and `rows`.
+    later_score : float or None
+        If shuffled rows gave a score that does not hold for later dates, the one that does: that of
+        the advised or best model on the latest fifth of the rows.
     pairs : DataFrame
         For each pair of models `a` and `b`: the `difference` a − b, its interval from `low` to
         `high`, and the `pvalue` after Holm's correction. NaN where no test is valid.
@@ -46,7 +56,8 @@ class Comparison(Result):
         Both as people read them: the `lead` is by how much `a` is better than `b`, whichever way
         the metric runs. Of two models, `a` is the better.
     references : list of str
-        The rows of `summary` that are trivial rules: the baseline, and flagging all rows or none.
+        The rows of `summary` that are trivial rules: the baseline, flagging all rows or none, and
+        in time order the last value and the same hour, weekday or season.
     failures : dict
         Each model that is not ranked, and why.
     notes : list of str
@@ -97,6 +108,8 @@ class Comparison(Result):
     recommended: str | None
     summary: pd.DataFrame
     scores: pd.DataFrame
+    periods: pd.DataFrame | None
+    later_score: float | None = None
     pairs: pd.DataFrame
     against_baseline: pd.DataFrame
     leads: pd.DataFrame
@@ -208,6 +221,34 @@ class Comparison(Result):
         table = table.rename(columns={"score": "predicted"})
         return table.reindex(columns=["model", "predicted", "observed", "rows"])
 
+    def errors_over_time(self) -> pd.DataFrame:
+        """The error of each row of `summary` along the tested periods of a test in time order.
+
+        Returns
+        -------
+        DataFrame
+            About 40 stretches of time, indexed as `periods` is. The columns' `name` is the measure:
+            the verdict's metric if that is a loss in each row, or else "rmse" or "error".
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> X = [[day % 7] for day in range(240)]
+        >>> result = mw.evaluate("cart", X, [10.5 * x for (x,) in X], time=range(240))
+        >>> result.errors_over_time().shape
+        (40, 3)
+        """
+        if self._design.timeline is None:
+            raise InputError("Only a comparison in time order has errors over time.")
+        metric = METRICS.get(self.metric)
+        if not metric or not metric.of_rows or metric.higher_is_better or metric.squares_errors:
+            metric = METRICS["error" if self.classes else "rmse"]
+        root = metric.name == "rmse"  # Of a mean over rows, which even one row has.
+        blocks = -(-_STRETCHES // len(self._design.splits))
+        of_rows = METRICS["mse"] if root else metric
+        errors = scores_along(self._trials, self._task, self._design.timeline, of_rows, blocks)
+        return (errors**0.5 if root else errors).rename_axis(columns=metric.name)
+
     def to_html(self, path: str | PathLike[str]) -> None:
         """Write a report: one page that opens offline, with the verdict and then the evidence.
 
@@ -242,7 +283,10 @@ class Comparison(Result):
         unit = (leads["a"].map(summary["mean"]) + leads["b"].map(summary["mean"])).replace(0, 1)
         leads[["lead", "low", "high"]] = leads[["lead", "low", "high"]].div(unit, axis=0)
         label = METRICS["rmse"].label
-        return replace(self, summary=summary, leads=leads, metric="rmse", metric_label=label)
+        periods = None if self.periods is None else self.periods**0.5
+        return replace(
+            self, summary=summary, leads=leads, periods=periods, metric="rmse", metric_label=label
+        )
 
     def table(self) -> pd.DataFrame:
         """`summary` and `measures` side by side, as text for people to read.

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import stats
+from melonwood.evaluation.conclusion.periods import block_scores
 from melonwood.evaluation.running.trials import Scores, Trial, score
 from melonwood.evaluation.scoring.metrics import Metric, ranking
 from melonwood.evaluation.setup.design import Design
@@ -20,11 +21,11 @@ from melonwood.stats.rows import compare_rankings
 from melonwood.stats.significance import differences
 
 _FEWEST_ROWS = 10
+_COSINES = 10  # More would let a slow drift in the errors pass for a difference.
 _WHY_UNTESTED = {
     "loo": "the training parts of leave-one-out are nearly all alike",
     "bootstrap": "bootstrap draws reuse the same rows",
     "oob": "out-of-bag rows share their trees",
-    "time": "periods in time order are not independent",
 }
 
 
@@ -60,6 +61,13 @@ class Experiment:
             return f"splits of only {self.task.rows} rows repeat each other"
         if self.scores.pooled:
             return "some test parts are too small or too one-sided to be scored alone"
+        if kind == "time":
+            tested = np.concatenate([split.test for split in self.design.splits])
+            if np.bincount(tested).max() > 1:
+                return "the tested periods overlap"
+            if len(next(iter(self._blocks.values()))) < 2:
+                return "the tested rows cannot be scored at two or more times"
+            return Test("Diebold-Mariano test", self._diebold_mariano, self._time_interval)
         if kind == "5x2" and self._df == 9:
             return Test("5×2cv F test", self._five_by_two, self._split_interval)
         if kind != "holdout":
@@ -84,6 +92,8 @@ class Experiment:
     @property
     def scarcest(self) -> str:
         """What limits the test most, such as "39 rows" or "6 groups"."""
+        if (timeline := self.design.timeline) and len(timeline.times) <= self._fewest_units[0]:
+            return f"{len(timeline.times):,} points in time"
         if self.design.kind == "holdout" and self.task.groups is None:
             return f"{len(self.design.splits[0].test):,} test rows"
         return "{:,} {}".format(*self._fewest_units)
@@ -91,7 +101,8 @@ class Experiment:
     @property
     def few_folds(self) -> bool:
         """Whether more folds would make the test stronger."""
-        return 1 < len(self.design.splits) < min(self._fewest_units[0], _FEWEST_ROWS)
+        most = 0 if self.design.timeline else min(self._fewest_units[0], _FEWEST_ROWS)
+        return 1 < len(self.design.splits) < most
 
     def errors(self, name: str) -> float:
         """How far a model's score is from a perfect one, which is 1 or 0."""
@@ -132,6 +143,14 @@ class Experiment:
         first, second = (np.reshape(self.scores.by_split[name], (5, 2)) for name in (a, b))
         return stats.five_by_two_test(first, second, alpha=alpha)
 
+    def _diebold_mariano(self, a: str, b: str | None, alpha: float) -> stats.Significance:
+        first = self._blocks[a]
+        df = max(1, min(_COSINES, len(first) - 1, self._fewest_units[0] - 1))
+        # The periods share training rows as folds do, so the variance grows as it does for them.
+        inflation = 1 + len(self.design.splits) * self.design.overlap
+        second = 0 * first if b is None else self._blocks[b]
+        return stats.diebold_mariano_test(first, second, alpha, df=df, inflation=inflation)
+
     def _row_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
 
@@ -152,12 +171,21 @@ class Experiment:
         )
         return found.low, found.high
 
+    def _time_interval(self, name: str) -> tuple[float, float]:
+        found = self._diebold_mariano(name, None, self.alpha)
+        return found.low, found.high
+
     def _row_interval(self, name: str) -> tuple[float, float]:
         found = stats.t_test(self._unit_scores(name), 0, self.alpha)
         return found.low, found.high
 
     def _auc_interval(self, name: str) -> tuple[float, float]:
         return self._ranking(name).auc_interval(max(0.5, 1 - self.alpha))
+
+    @cached_property
+    def _blocks(self) -> dict[str, NDArray[np.float64]]:
+        assert self.design.timeline
+        return block_scores(self.trials, self.task, self.design.timeline, self.metric)
 
     @cached_property
     def _df(self) -> int:

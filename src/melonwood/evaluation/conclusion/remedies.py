@@ -7,6 +7,7 @@ import numpy as np
 
 from melonwood._wording import counted, listed
 from melonwood.evaluation.conclusion.inference import Experiment
+from melonwood.evaluation.running.naive import NAIVE_WORDS
 from melonwood.evaluation.running.trials import FLAG_ALL
 from melonwood.evaluation.scoring.metrics import METRICS
 from melonwood.evaluation.scoring.predictions import Predictions
@@ -27,6 +28,11 @@ def remedy(experiment: Experiment, best: str, bar: str, lead: float, most: float
     small = _SMALL_GAIN * experiment.errors(bar)
     if lead > small:
         return shortage(experiment)
+    if bar in NAIVE_WORDS:
+        return (
+            "The target's own past tells as much as these columns: forecast by that rule, or add "
+            "earlier values of the target as columns."
+        )
     if text := task.leaks.free_text:
         return (
             f"The free text in {listed(map(repr, text))} was not used: turn it into numbers with "
@@ -46,6 +52,8 @@ def shortage(experiment: Experiment) -> str:
     """What keeps a test from confirming a large lead."""
     if tail := _long_tail(experiment):
         return tail
+    if (timeline := experiment.design.timeline) and len(timeline.times) >= _FEWEST_ROWS:
+        return "The difference varies too much over time to be relied on."
     if experiment.few_folds:
         folds = len(experiment.design.splits)
         return f"With {folds} folds the test is weak: use more, as with --cv 10."

@@ -13,9 +13,10 @@ from melonwood._wording import listed
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.cost_ranges import cheapest_ranges, cost_by_ratio
 from melonwood.evaluation.conclusion.inference import Experiment
+from melonwood.evaluation.conclusion.periods import scores_along
 from melonwood.evaluation.conclusion.verdict import Verdict
 from melonwood.evaluation.running.folds import decides_by_costs
-from melonwood.evaluation.running.trials import training_score, undelivered
+from melonwood.evaluation.running.trials import FLAG_ALL, FLAG_NONE, training_score, undelivered
 from melonwood.evaluation.scoring.metrics import label_for
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.models import complexity
@@ -55,7 +56,8 @@ def summarize(
         raise InputError(" ".join(f"The model {n!r} {why}." for n, why in failures.items()))
     references = [name for name in trials if name not in models]
     # The bar is the best of the rules. In a draw, "flag all" says more than "baseline".
-    ranked, bar = _best_first(sound, experiment), _best_first(references[::-1], experiment)[0]
+    rules = [*(name for name in (FLAG_NONE, FLAG_ALL) if name in references), *references]
+    ranked, bar = _best_first(sound, experiment), _best_first(rules, experiment)[0]
     pairs = experiment.pairs(itertools.combinations(sound, 2))
     against_baseline = experiment.pairs((name, bar) for name in ranked)
 
@@ -73,6 +75,10 @@ def summarize(
         failures=failures,
     )
     scores = pd.DataFrame({name: experiment.scores.by_split[name] for name in sound})
+    shown, timeline = (
+        {name: trials[name] for name in ranked + references},
+        experiment.design.timeline,
+    )
     return Comparison(
         headline=verdict.headline,
         verdict=str(verdict),
@@ -80,6 +86,7 @@ def summarize(
         recommended=verdict.recommended,
         summary=_summary(experiment, ranked + references),
         scores=scores.rename_axis(index=None if "split" in sound else "split"),
+        periods=scores_along(shown, task, timeline, metric) if timeline else None,
         pairs=pairs,
         against_baseline=against_baseline,
         leads=verdict.leads,
@@ -104,7 +111,7 @@ def summarize(
         cost_ranges=None if by_ratio is None else cheapest_ranges(by_ratio),
         _task=dataclasses.replace(task, X=None),
         _design=experiment.design,
-        _trials={name: trials[name] for name in ranked + references},
+        _trials=shown,
     )
 
 
@@ -129,6 +136,11 @@ def _notes(verdict: Verdict) -> Iterator[str]:
     together = design.groups is task.groups_and_copies and design.groups is not task.groups
     leaks = task.leaks if together else dataclasses.replace(task.leaks, copies=None)
     yield from leaks.notes + design.warnings + task.notes + verdict.failed
+    if design.timeline and design.timeline.found:
+        yield (
+            f"The rows run in the order of {design.timeline.name!r}, so the scores are for later "
+            "rows than were learnt. For shuffled folds, use --time none (time=False)."
+        )
     if experiment.scores.pooled:
         yield "The predictions of all splits are pooled and scored once."
     if design.kind == "holdout" and experiment.test:

@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from melonwood._wording import decimals_for, figure, listed
 from melonwood.evaluation.conclusion.choice import Choice, Lead
 from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
-from melonwood.evaluation.running.trials import RULE_WORDS
+from melonwood.evaluation.running.naive import LAST_VALUE
+from melonwood.evaluation.running.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
 from melonwood.evaluation.scoring.metrics import METRICS, label_for
-from melonwood.stats.significance import differences, p_text
+from melonwood.stats.significance import p_text
 
 _MOST_SCORES = 4
 
@@ -79,7 +78,7 @@ class Verdict(Choice):
             models = [n for n in models if n in (*models[:2], self._rival, self.recommended)]
             label += f" for {len(models)} of the {len(self.ranked)} models"
         # The baseline is then one of the two rules, and would only repeat it.
-        rules = [name for name in self.references if name in RULE_WORDS]
+        rules = [name for name in self.references if name in (FLAG_ALL, FLAG_NONE, LAST_VALUE)]
         scores = [
             f"{RULE_WORDS.get(name, name)} {figure(self._means[name], self._decimals)}"
             for name in dict.fromkeys([*models, self.bar, *rules])
@@ -149,7 +148,7 @@ class Verdict(Choice):
         best, *rest = self.ranked
         beat = "clearly beat" if clearly else "beat"
         claim = f"No model {beat}s" if rest else f"{_opening(best)} does not {beat}"
-        rule = "the baseline of " if self.bar in RULE_WORDS else ""
+        rule = "the baseline of " if self.bar in (FLAG_ALL, FLAG_NONE) else ""
         return f"{claim} {rule}{self._bar_name}"
 
     def _untested(self) -> list[str]:
@@ -170,13 +169,8 @@ class Verdict(Choice):
         return [*sentences, f"No significance test is valid here, as {why}, so {outcome}."]
 
     def _ahead(self, a: str, b: str) -> str:
-        lead, by_split = self._shown(a, b), self.experiment.scores.by_split
-        words = f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
-        if self.experiment.design.kind != "time" or len(by_split[a]) < 2:
-            return words
-        by_period = differences(np.array(by_split[a]), np.array(by_split[b]))
-        wins = np.count_nonzero(self.experiment.metric.lead(by_period, 0) > 0)
-        return f"{words} (better in {wins} of {len(by_period)} periods)"
+        lead = self._shown(a, b)
+        return f"{figure(lead.size, self._decimals_of(lead))} ahead of {self._name(b)}"
 
     def _standing(self, a: str, b: str) -> str:
         """Where `a` stands against `b`, when the test cannot separate them."""

@@ -13,6 +13,7 @@ from melonwood._routing import takes_weights
 from melonwood._wording import listed
 from melonwood.evaluation.baseline import centre
 from melonwood.evaluation.running.folds import Fit, run
+from melonwood.evaluation.running.naive import NAIVE_WORDS, naive_forecasts
 from melonwood.evaluation.scoring.metrics import Metric
 from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.scoring.scorers import may_mistake_the_class
@@ -21,7 +22,7 @@ from melonwood.evaluation.setup.task import Task
 from melonwood.splits import Rows
 
 BASELINE, FLAG_ALL, FLAG_NONE = "baseline", "flag all", "flag none"
-RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"}
+RULE_WORDS = {FLAG_ALL: "flagging every row", FLAG_NONE: "flagging none"} | NAIVE_WORDS
 
 # The training score is there to show overfitting, for which a sample is enough.
 _TRAINING_SPLITS, _TRAINING_ROWS = 10, 1_000
@@ -79,6 +80,9 @@ def try_baselines(
 ) -> dict[str, Trial]:
     """The trials of the trivial rules that a model has to beat."""
     rules = baselines(models, _try_baseline(task, design, metric, seed), task, metric)
+    if design.timeline:
+        forecasts = naive_forecasts(task, design.timeline, design.splits)
+        rules |= {name: Trial(tests, []) for name, tests in forecasts.items() if name not in models}
     if math.isnan(score(rules, task, design, metric).means[next(iter(rules))]):
         raise InputError(
             f"The metric {metric.name!r} is undefined here: the test rows hold only one class or "

@@ -1,6 +1,7 @@
 """How the rows are split, and which significance test that leaves valid."""
 
 import copy
+import dataclasses
 import numbers
 import re
 import warnings
@@ -17,6 +18,7 @@ from melonwood import limits
 from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.evaluation.setup.task import Task
+from melonwood.evaluation.setup.timeline import Timeline
 from melonwood.splits import Bootstrap, Rows, deal_folds
 
 Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
@@ -53,6 +55,7 @@ class Design:
     groups: NDArray[Any] | None  # What the splits keep whole.
     warnings: list[str] = field(default_factory=list)
     repeats: int = 1  # Of the same folds, where they are to count as one round.
+    timeline: Timeline | None = None  # That which the splits follow, if the kind is "time".
 
     @property
     def overlap(self) -> float:
@@ -70,8 +73,8 @@ def plan(task: Task, cv: Any, seed: int) -> Design:
     if cv is not None and not isinstance(cv, str | numbers.Integral):
         return _follow(task, cv, seed)
     name = "kfold" if cv is None else str(cv).strip().lower()
-    if task.time is not None:
-        return _in_time_order(task, task.time, name)
+    if task.timeline and (design := _in_time_order(task, task.timeline, name)):
+        return design
     groups = task.groups_and_copies
     units = np.arange(task.rows) if groups is None else groups
     kind, pairs, description = _named(task, name, units, seed)
@@ -148,9 +151,15 @@ def _folds(
         )
 
 
-def _in_time_order(task: Task, time: NDArray[np.intp], name: str) -> Design:
-    """Cut time into periods of about as many rows, and test each on all that came before."""
+def _in_time_order(task: Task, timeline: Timeline, name: str) -> Design | None:
+    """Cut time into periods of about as many rows, and test each on all that came before.
+
+    An order that was only found in the table gives way to a `cv` or to groups that rule it out.
+    """
+    time = timeline.ranks
     if name not in ("kfold", "holdout") and not (name.isdecimal() and int(name) > 0):
+        if timeline.found:
+            return None
         raise InputError(
             f'With time, cv must be a number of periods, "holdout" or a splitter: {name!r} would '
             "train on the future."
@@ -166,27 +175,43 @@ def _in_time_order(task: Task, time: NDArray[np.intp], name: str) -> Design:
     for tested in range(1, period.max() + 1):
         train, test = order[period[order] < tested], order[period[order] == tested]
         if task.groups is not None:
-            train = train[~np.isin(task.groups[train], task.groups[test])]
+            apart = ~np.isin(task.groups[train], task.groups[test])
+            if timeline.found and apart.mean() < 0.5:
+                return None
+            train = train[apart]
             if not len(train):
                 raise InputError(
                     "No earlier rows are left once the tested groups are set aside. Give the time "
                     "alone to judge forecasts for known groups, or the groups alone for new ones."
                 )
-        pairs.append((train, test))
-    words = f"time order, testing on {counted(len(pairs), 'period')} after the training rows"
+        # Nothing can be learnt before a second class has been seen.
+        if not (timeline.found and task.labels and np.ptp(task.truth[train]) == 0):
+            pairs.append((train, test))
+    if not pairs:
+        return None
+    words = f"time order of {timeline.name!r}" if timeline.name else "time order"
+    words += f", testing on {counted(len(pairs), 'period')} after the training rows"
     splits = _collect(pairs, task.rows)
     warning = "The later periods hold copies of earlier rows, so the scores may flatter."
-    return Design("time", splits, words, task.groups, [warning] * _parts_copies(splits, task))
+    warned = [warning] * _parts_copies(splits, task)
+    return Design("time", splits, words, task.groups, warned, timeline=timeline)
 
 
 def _follow(task: Task, cv: Any, seed: int) -> Design:
     """Use the caller's splits as they are, and tell from their shape what design they are."""
+    timeline = task.timeline
+    if timeline and timeline.found:  # It describes the splits if they follow it, but binds none.
+        task = dataclasses.replace(task, timeline=None)
     splitter = check_cv(cv)
     if getattr(splitter, "random_state", seed) is None:
         splitter = copy.copy(splitter)
         splitter.random_state = seed
     splits = _collect(_pairs_of(splitter, task, by_time=hasattr(cv, "split")), task.rows)
-    kind = _kind_of(splits, task)
+    if timeline and all(timeline.precedes(split.train, split.test) for split in splits):
+        kind: Kind = "time"
+    else:
+        kind = _kind_of(splits)
+        timeline = Timeline.of(np.arange(task.rows)) if kind == "time" else None
     name = " ".join(repr(cv).split()) if hasattr(cv, "split") else "the given splits"
     words = _bootstrap_words(len(splits)) if kind == "bootstrap" else f"{name:.200}"
     for split in splits:
@@ -196,23 +221,21 @@ def _follow(task: Task, cv: Any, seed: int) -> Design:
         "Leave cv out, or give it as a number or a name, to keep copies together."
     )
     warned = [warning] * _parts_copies(splits, task)
-    return Design(kind, splits, words, task.groups, warned, repeats=5 if kind == "5x2" else 1)
+    return Design(kind, splits, words, task.groups, warned, 5 if kind == "5x2" else 1, timeline)
 
 
 def _pairs_of(splitter: Any, task: Task, by_time: bool) -> Iterator[tuple[Rows, Rows]]:
     """The splitter's splits. With `by_time` it sees the rows in time order, as it expects."""
     order, X = np.arange(task.rows), task.X
-    if by_time and task.time is not None:
-        order = np.argsort(task.time, kind="stable")
+    if by_time and task.timeline:
+        order = np.argsort(task.timeline.ranks, kind="stable")
         X = task.take(order)
     groups = None if task.groups is None else task.groups[order]
     for train, test in splitter.split(X, task.y.iloc[order], groups):
         yield order[train], order[test]
 
 
-def _kind_of(splits: list[Split], task: Task) -> Kind:
-    if task.time is not None:
-        return "time"
+def _kind_of(splits: list[Split]) -> Kind:
     if any(np.bincount(split.train).max() > 1 for split in splits):
         return "bootstrap"
     if len({np.sort(split.test).tobytes() for split in splits}) == 1:
@@ -238,7 +261,7 @@ def _audit(split: Split, task: Task) -> None:
             "cv puts rows of one group in both the training and the test part. Leave cv out, or "
             "use a splitter that knows groups, such as GroupKFold."
         )
-    if task.time is not None and task.time[train].max() > task.time[test].min():
+    if task.timeline and not task.timeline.precedes(train, test):
         raise InputError(
             "cv trains on rows that are later than those it tests. Leave cv out, or use "
             "TimeSeriesSplit."

@@ -30,7 +30,8 @@ def split_table(
         notes.append(f"Left out {unlabelled:,} of {len(table):,} rows that have no {target!r}.")
         table = table[table[target].notna()]
     cells = {_KEYWORDS[role]: _checked(table[name], role) for role, name in names.items()}
-    X = table.drop(columns=[*names.values(), *columns(table, roles.get("ignore"))])
+    apart = [name for role, name in names.items() if role != "time"]  # Models learn from the time.
+    X = table.drop(columns=[*apart, *columns(table, roles.get("ignore"))])
     if X.columns.empty:
         raise InputError(f"No column is left to predict {target!r} from.")
     return X, cells.pop("y"), cells, notes

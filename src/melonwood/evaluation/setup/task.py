@@ -30,6 +30,8 @@ from melonwood.data.targets import (
 )
 from melonwood.evaluation.leaks import Leaks, find_leaks
 from melonwood.evaluation.setup.models import refers_to_columns, task_type
+from melonwood.evaluation.setup.roles import as_frame
+from melonwood.evaluation.setup.timeline import Timeline, read_time
 from melonwood.metrics import Costs
 from melonwood.metrics.labels import choose_positive
 from melonwood.splits import Rows, count_rows
@@ -47,8 +49,10 @@ class Task:
     costs: Costs | None
     weights: NDArray[np.float64] | None
     groups: NDArray[np.int32] | None
-    time: NDArray[np.intp] | None  # As ranks from 0.
+    timeline: Timeline | None
     leaks: Leaks
+    # The date columns, in seconds, unless the caller has settled the matter of time.
+    dates: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -168,7 +172,12 @@ def build_task(
         raise InputError(
             f"y is {cells.tolist()[0]!r} in every row, so there is nothing to predict."
         )
-    leaks = find_leaks(X, truth, kind, keep) if _is_table(X) else Leaks([])
+    table = as_frame(X) if is_table(X) else pd.DataFrame()
+    timeline, dates = read_time(time, table, rows)
+    clock = [timeline.name] if timeline and timeline.name in table else []
+    leaks = find_leaks(X, truth, kind, [*keep, *clock]) if is_table(X) else Leaks([])
+    # Neighbours in a series are alike, which is no leak once the test is on later rows.
+    leaks = dataclasses.replace(leaks, giveaways=[g for g in leaks.giveaways if g.columns != clock])
     if isinstance(X, pd.DataFrame):  # The whole table decides what is free text, not each fold.
         texts = [
             str(name) for name, dtype in X.dtypes.iloc[leaks.kept].items() if dtype.kind == "O"
@@ -183,8 +192,9 @@ def build_task(
         costs,
         None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
         None if groups is None else encode_groups(groups, rows),
-        None if time is None else _time_ranks(time, rows),
+        timeline,
         leaks,
+        dates,
     )
 
 
@@ -215,19 +225,6 @@ def _settle(
     return chosen[0], costs
 
 
-def _time_ranks(time: Any, rows: int) -> NDArray[np.intp]:
-    cells = as_cells(time, rows, "time")
-    if isinstance(cells.iloc[0], str) and not getattr(cells.dtype, "ordered", False):
-        try:
-            cells = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True)
-        except ValueError:
-            raise InputError(
-                f"time holds text such as {cells.iloc[0]!r}, whose order is unclear. "
-                "Pass dates or numbers."
-            ) from None
-    return cells.factorize(sort=True)[0]
-
-
-def _is_table(X: Any) -> bool:
+def is_table(X: Any) -> bool:
     """Whether `X` has columns to inspect. Documents, images and sparse input pass unchecked."""
     return not issparse(X) and len(X.shape if hasattr(X, "shape") else (0, *np.shape(X[0]))) == 2
