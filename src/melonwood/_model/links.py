@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from melonwood._kernels.predict.leaves import complete_probabilities
 
 Numbers = NDArray[np.float64]
+
+_SIGNS = np.array([-1.0, 1.0])
 
 
 class Link:
@@ -55,6 +58,36 @@ class Identity(Link):
 
     def apply(self, scores: Numbers) -> Numbers:
         return scores.ravel()
+
+
+class Exp(Link):
+    """The one score is the logarithm of the prediction."""
+
+    unit = "log"
+
+    def apply(self, scores: Numbers) -> Numbers:
+        return np.exp(scores.ravel())
+
+
+class Logistic(Link):
+    """The one score is the log-odds of the second of two classes."""
+
+    unit = "log-odds"
+
+    def apply(self, scores: Numbers) -> Numbers:
+        return expit(scores * _SIGNS)
+
+
+class Softmax(Link):
+    """Each class has a score, and its probability is in proportion to e^score."""
+
+    unit = "log-odds"
+
+    def apply(self, scores: Numbers) -> Numbers:
+        # SciPy's softmax takes longer than scoring a row.
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
 
 class Probabilities(Link):

@@ -27,6 +27,9 @@ def _matched(X: Any) -> "RowMatcher":
     rows = RowMatcher(len(table))
     for _, column in columns_of(table):
         rows.add(column)
+        # A few columns often tell all the rows apart.
+        if rows.columns.bit_count() == 1 and len(pd.unique(rows.keys)) == len(table):
+            break
     return rows
 
 

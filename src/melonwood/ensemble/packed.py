@@ -29,7 +29,8 @@ class PackedTrees:
     """Trees laid end to end. `_kernels/layout.py` describes a node and an entry.
 
     A tree treats a category as a number of its own: `level_keys[tree, level_start[column] + i]`,
-    where i is 0 for a gap and 1 + the code otherwise. Other columns have no keys.
+    where i is 0 for a gap and 1 + the code otherwise. Other columns have no keys. If there is
+    only one row of keys, all the trees share it.
     """
 
     nodes: NDArray[np.void]
@@ -60,7 +61,9 @@ class PackedTrees:
             node_start=nodes - nodes[0],
             entries=self.entries[entries[0] : entries[-1]],
             entry_start=entries - entries[0],
-            level_keys=self.level_keys[first:last],
+            level_keys=self.level_keys
+            if len(self.level_keys) == 1
+            else self.level_keys[first:last],
             node_weight=None if weights is None else weights[nodes[0] : nodes[-1]],
         )
 
@@ -173,7 +176,7 @@ class PackedTrees:
             _require(starts.shape == (trees + 1,) and starts[0] == 0 and starts[-1] == total)
             _require(starts.min() >= 0 and np.diff(starts).min() >= least)
         _require(np.array_equal(self.level_start, self.level_layout(level_counts)))
-        _require(self.level_keys.shape == (trees, self.level_start[-1]))
+        _require(self.level_keys.shape in [(rows, self.level_start[-1]) for rows in (1, trees)])
         _require((entries["label"] < self.outputs).all())
         _require(((entries["share"] >= 0) & (entries["share"] < 1.001)).all())
         _require(self.node_weight is None or self.node_weight.shape == nodes.shape)

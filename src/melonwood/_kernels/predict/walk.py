@@ -63,7 +63,8 @@ def walk(
     depth = i64(np.log2(forest.node_start[1]))  # Of a balanced tree, which few rows undercut
     width, shift = _load_block(forest, cells, first, last - first, block)
     # With few rows, several trees are walked at once, unless each needs keys of its own.
-    together = 1 if forest.level_keys.size else max(1, _WALKERS // (last - first))
+    own_keys = forest.level_keys.size > 0 and len(forest.level_keys) > 1
+    together = 1 if own_keys else max(1, _WALKERS // (last - first))
     for first_tree in range(0, trees, together):
         for begin in range(first, last, _WALKERS):
             count = i64(0)
@@ -74,7 +75,7 @@ def walk(
                     walkers.tree[new], walkers.row[new], walkers.who[new] = tree, row, new
                     walkers.at[new], walkers.place[new] = root, (row - first) * width
                     count += not (len(skip) and skip[u64(tree), u64(row)])
-            if forest.level_keys.size:
+            if own_keys:
                 _write_level_keys(forest, first_tree, block, walkers.place, count)
             if far:  # As constants, so that each case gets a loop without the test.
                 _descend(forest.nodes, block, shift, True, walkers, count, depth)
@@ -158,7 +159,8 @@ def _load_block(
 
     Without gaps or categories, one copy of each cell serves, and the slots' last bit is shifted
     away. Otherwise there are two: a gap is -inf in the first, to go left, and NaN in the second,
-    to go right. For a category, the second says where its key is; each tree fills the first.
+    to go right. For a category, the second says where its key is; the first holds the key,
+    which each tree writes anew unless all share one row of keys.
     """
     columns = len(forest.level_start) - 1
     if not forest.level_keys.size:
@@ -180,6 +182,7 @@ def _load_block(
             if forest.level_start[column + 1] > forest.level_start[column]:
                 key_place = forest.level_start[column] + i64(-1.0 if gap else value) + 1
                 block.view(np.int64)[u64(slot + 1)] = key_place
+                block[u64(slot)] = forest.level_keys[0, u64(key_place)]
             else:
                 block[u64(slot)], block[u64(slot + 1)] = -np.inf if gap else value, value
     return width, 0

@@ -1,0 +1,1 @@
+"""The compiled loops of gradient boosting. `layout.py` describes their arrays."""

@@ -1,0 +1,122 @@
+"""What the boosting classifier and regressor share: fitting, and scoring encoded rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._errors import InputError, check_random_state
+from melonwood._model.estimator import TableEstimator
+from melonwood._model.links import Link, Numbers
+from melonwood._progress import printed_if
+from melonwood._threads import thread_count
+from melonwood.boosting.features import Features
+from melonwood.boosting.fitting import fit_members
+from melonwood.boosting.folds import plan_folds, units_of
+from melonwood.boosting.losses import Loss
+from melonwood.boosting.parameters import BoostingParameters, directions, recipes
+from melonwood.boosting.training import Training, row_weights
+from melonwood.boosting.trees import BoostedTrees
+from melonwood.boosting.tuning import Member, tune
+from melonwood.data.schema import Matrix
+from melonwood.data.targets import encode_groups, in_rows
+from melonwood.data.time_order import time_order
+from melonwood.ensemble.out_of_bag import OutOfBag
+from melonwood.tree.ensemble import TreeEnsemble
+
+
+class Boosting(BoostingParameters, TableEstimator):
+    """The base of `GradientBoostingClassifier` and `GradientBoostingRegressor`."""
+
+    trees_: BoostedTrees
+    base_score_: NDArray[np.float64]
+    feature_importances_: NDArray[np.float64]
+    held_out_: OutOfBag | None
+
+    @property
+    def n_estimators_(self) -> int:
+        return len(self.trees_.by_output[0])
+
+    @property
+    def link(self) -> Link:
+        """The step from raw scores to predictions, or to class probabilities."""
+        raise NotImplementedError
+
+    def raw_score(self, matrix: Matrix) -> Numbers:
+        """The base score plus each encoded row's leaves, of shape (n_rows, n_outputs)."""
+        totals = self.trees_.totals(matrix, self.n_jobs)
+        totals += self.base_score_
+        return totals
+
+    def as_trees(self) -> TreeEnsemble:
+        """The trees in the form that all tree models share."""
+        self._require_fitted()
+        return TreeEnsemble(self.trees_, self.link, self.base_score_, averaged=False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "trees_")
+
+    def _fit_encoded(
+        self,
+        matrix: Matrix,
+        y: NDArray[Any],
+        loss: Loss,
+        sample_weight: NDArray[np.float64] | None,
+        class_factors: NDArray[np.float64] | None,
+        groups: Any,
+    ) -> None:
+        threads, rounds = (
+            thread_count(self.n_jobs),
+            None if self.n_estimators == "auto" else int(self.n_estimators),
+        )
+        random, classes = check_random_state(self.random_state), getattr(self, "classes_", None)
+        monotone = directions(self.monotonic_cst, self.schema_, loss.outputs)
+
+        weights = row_weights(y, sample_weight, class_factors)
+        kept = slice(None) if weights.all() else np.flatnonzero(weights)
+        groups = None if groups is None else encode_groups(groups, len(y))[kept]
+        matrix, weights, bins = matrix[kept], weights[kept], int(self.max_bins)
+        target = loss.standardize(y[kept], weights)
+        features = Features(
+            matrix, self.schema_.level_counts, monotone, loss.outputs, bins, threads
+        )
+        tried = recipes(self, len(weights), len(features), loss.outputs)
+        seed, units = int(random.randint(2**31)), np.empty(0, np.intp)
+        if not rounds or features.has_many_levels:
+            units = units_of(matrix, groups)
+        turns = random.permutation(units.max(initial=0) + 1).astype(np.int32)[units]
+        data = Training(features, loss, target, weights, turns)
+
+        members, self.held_out_ = [Member(tried[0], rounds or 1)], None
+        with printed_if(self.verbose):
+            if not rounds and units.any():
+                strata = np.zeros_like(units) if classes is None else y[kept]
+                folds = plan_folds(units, strata, self._times(matrix), random)
+                members, held_out = tune(data, tried, folds, seed, threads)
+                found = loss.link.apply(target.unscaled(held_out.scores.T))
+                predictions = np.full((len(y), *found.shape[1:]), np.nan)
+                predictions[np.arange(len(y))[kept][held_out.rows]] = found
+                scored = np.ones(len(y)) if sample_weight is None else in_rows(sample_weight)
+                self.held_out_ = OutOfBag.of(predictions, y, scored, classes)
+            trees, self.base_score_, gains = fit_members(data, members, seed, threads)
+        self.feature_importances_ = gains / (gains.sum() or 1)
+        self.trees_ = trees
+
+    def _times(self, matrix: Matrix) -> NDArray[np.intp] | None:
+        """Each row's rank in time, if the inner folds are to go forward in it."""
+        ranks = time_order(self.schema_, matrix) if self.time else None
+        return (
+            np.arange(len(matrix)) if ranks is None and self.time not in ("auto", False) else ranks
+        )
+
+    def _predict(self, X: Any) -> Numbers:
+        scores = self.raw_score(self.encode(X))
+        return self.link.apply(scores)
+
+    def _check_state(self, outputs: int) -> None:
+        self.trees_.check(self.schema_.level_counts)
+        if not (self.base_score_.shape == (self.trees_.outputs,) == (outputs,) and outputs):
+            raise InputError("The trees do not match the target.")
+        if self.feature_importances_.shape != (self.n_features_in_,):
+            raise InputError("The importances do not match the columns.")
+        thread_count(self.n_jobs)

@@ -1,0 +1,51 @@
+"""Fitting the chosen boosters on all the rows, and joining their trees."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._progress import track
+from melonwood._threads import thread_map
+from melonwood.boosting.booster import Booster
+from melonwood.boosting.packing import Batch, pack
+from melonwood.boosting.training import Training
+from melonwood.boosting.trees import BoostedTrees
+from melonwood.boosting.tuning import Member
+
+# On fewer rows, threads gain more from a booster each than from sharing one.
+_ROWS_TO_SHARE = 20_000
+
+
+class Fitted(NamedTuple):
+    trees: BoostedTrees
+    base_score: NDArray[np.float64]
+    gains: NDArray[np.float64]  # By column
+
+
+def fit_members(data: Training, members: Sequence[Member], seed: int, threads: int) -> Fitted:
+    """One additive ensemble: each member's share is multiplied into its leaves."""
+    binned, loss, target = data.binned(data.weights, threads), data.loss, data.target
+    apart = len(data.weights) < _ROWS_TO_SHARE and loss.outputs == 1
+    at_once = min(threads, len(members)) if apart else 1
+
+    def fit(position: int) -> list[Batch]:
+        member, batches = members[position], []
+        booster = Booster(
+            data, binned.table, data.weights, member.recipe, seed + position, threads // at_once
+        )
+        factor = member.share * target.unit
+        for trees in booster.run(member.rounds):
+            batches.append(Batch.of(trees, data.features, factor, booster.weight_scale))
+            batches[-1].gains[:] *= member.share
+            advance(len(trees.sizes))
+        return batches
+
+    with track("Growing trees", loss.outputs * sum(m.rounds for m in members)) as advance:
+        batches = [b for some in thread_map(fit, range(len(members)), at_once) for b in some]
+    return Fitted(
+        pack(batches, binned.level_keys, data.features.level_start),
+        target.unscaled(loss.best_constant(target.values, data.weights)),
+        np.sum([batch.gains for batch in batches], axis=0),
+    )

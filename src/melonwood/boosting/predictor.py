@@ -1,0 +1,86 @@
+"""A booster's trees in the form that is fastest for many rows: over bins, as they were grown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from melonwood._errors import InputError
+from melonwood._kernels.boosting.bins import SOURCE
+from melonwood._kernels.boosting.layout import BLOCK, LAST_BIN, ROUTING
+from melonwood._kernels.boosting.predict import add_trees
+from melonwood._kernels.cells import cells_of
+from melonwood._threads import slices, thread_map
+from melonwood.boosting.binning import write_bins
+from melonwood.data.schema import Matrix
+from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+
+_STEP = 128  # Rows. Vector loops would take a remainder one row at a time.
+
+
+class BinnedPredictor:
+    """Derived from the fitted trees alone, and never saved. Its sums equal theirs bit for bit."""
+
+    def __init__(self, by_output: Sequence[PackedTrees]) -> None:
+        fitted = copy_records(*(trees.nodes for trees in by_output))
+        starts = starts_of([len(trees.nodes) for trees in by_output])
+        self._node_starts = [trees.node_start + starts[k] for k, trees in enumerate(by_output)]
+        self._level_bins = np.concatenate([trees.level_keys[0] for trees in by_output])
+
+        splits = np.flatnonzero(fitted["jump"])
+        slots, outputs = fitted["slot"][splits], np.searchsorted(starts, splits, "right") - 1
+        features = self._find_features(slots // 2 - 1, outputs, by_output[0].level_start)
+        nodes = self._nodes = np.zeros(len(fitted), np.dtype(ROUTING, align=True))
+        nodes["value"], nodes["jump"], nodes["cut"] = fitted["value"], fitted["jump"], LAST_BIN
+        nodes["feature"][splits], nodes["missing_right"][splits] = features, slots & 1
+        nodes["cut"][splits] = self._find_edges(features, fitted["value"][splits])
+
+    def _find_features(
+        self, columns: NDArray[np.uint32], outputs: NDArray[np.intp], level_start: NDArray[np.int64]
+    ) -> NDArray[np.intp]:
+        """Each split's feature. A category is a feature of its own for each output."""
+        is_category = np.diff(level_start) > 0
+        names = outputs * is_category[columns] * len(is_category) + columns
+        used = np.bincount(names) > 0
+        output, column = np.divmod(np.flatnonzero(used), len(is_category))
+        self._sources = np.zeros(len(column), SOURCE)
+        self._sources["column"], self._sources["count"] = column, ~is_category[column]
+        self._sources["start"] = output * level_start[-1] + level_start[column]
+        return (np.cumsum(used) - 1)[names]
+
+    def _find_edges(
+        self, features: NDArray[np.intp], thresholds: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Make a number's thresholds its edges. Returns each split's cut."""
+        order = np.argsort(features.astype(np.min_scalar_type(len(self._sources))), kind="stable")
+        starts, cuts = starts_of(np.bincount(features)), thresholds.copy()
+        edges, total = [np.empty(0)], 0
+        for feature in np.flatnonzero(self._sources["count"]):
+            own = order[starts[feature] : starts[feature + 1]]
+            found = np.unique(np.append(thresholds[own], np.inf))
+            cuts[own] = np.searchsorted(found, thresholds[own]) + 1
+            self._sources["start"][feature], self._sources["count"][feature] = total, len(found)
+            edges.append(found)
+            total += len(found)
+        if not ((cuts >= 0) & (cuts <= LAST_BIN)).all():
+            raise InputError("The booster's trees are inconsistent.")
+        self._edges = np.concatenate(edges)
+        return cuts
+
+    def totals(self, matrix: Matrix, threads: int) -> NDArray[np.float64]:
+        """Rows by outputs: the sum of each row's leaves."""
+        cells, totals = cells_of(matrix), np.empty((len(matrix), len(self._node_starts)))
+
+        def add_rows(steps: slice) -> None:
+            rows = slice(steps.start * _STEP, min(steps.stop * _STEP, len(matrix)))
+            padded = (steps.stop - steps.start) * _STEP
+            bins = np.zeros((max(len(self._sources), 1), padded), np.uint8)
+            write_bins(cells, rows, self._sources, self._edges, self._level_bins, bins, 0)
+            leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
+            sums = np.zeros((len(self._node_starts), padded))
+            for node_start, own in zip(self._node_starts, sums, strict=True):
+                add_trees(self._nodes, node_start, bins, leaves, spare, own)
+            totals[rows] = sums[:, : rows.stop - rows.start].T
+
+        thread_map(add_rows, slices(-(-len(matrix) // _STEP), 4 * BLOCK // _STEP, threads), threads)
+        return totals
