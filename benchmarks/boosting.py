@@ -67,7 +67,8 @@ def measure_equal(make, folder, name):
     X_train, y_train, X_test = X[train], y[train], X[~train]
     model = make(case.is_regression)
     predict = model.predict if case.is_regression else model.predict_proba
-    model.set_params(n_estimators=2).fit(X_train[:500], y_train[:500] % 2)  # Loads the library.
+    few = np.append(np.arange(500), np.unique(y_train, return_index=True)[1][:500])
+    model.set_params(n_estimators=2).fit(X_train[few], y_train[few])  # Loads the library.
     model.set_params(**EQUAL)
     fit, memory = time_and_memory(lambda: model.fit(X_train, y_train))
     if fit < 2:

@@ -44,6 +44,11 @@ def test_many_rows_score_as_they_do_one_by_one_and_in_the_common_form(fitted):
     matrix, ensemble = model.encode(table(1, 150)[0]), model.as_trees()
     scores = model.raw_score(matrix)
     assert (scores == np.vstack([model.raw_score(matrix[[i]]) for i in range(150)])).all()
+    assert (
+        [trees.totals(matrix, 1)[:, 0] for trees in model.trees_.by_output]
+        + model.base_score_[:, None]
+        == scores.T
+    ).all()
     plain = sum(tree.value[[path_of(tree, row)[-1] for row in matrix]] for tree in ensemble)
     assert ensemble.base + ensemble.scale * plain == pytest.approx(scores, abs=1e-12)
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -189,7 +190,7 @@ def _growth(recipe: Recipe, loss: Loss, weights: NDArray[np.float32], seed: int)
     )
 
 
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[np.generic]:
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros on cache lines of their own, which lanes never straddle and no other thread shares."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 128, np.uint8)

@@ -46,7 +46,7 @@ class Features:
     ) -> None:
         self._matrix, self._level_counts, self.outputs = matrix, level_counts, outputs
         self._max_bins, self.level_start = max_bins, PackedTrees.level_layout(level_counts)
-        candidates = np.flatnonzero(level_counts == 0)
+        candidates = np.flatnonzero(level_counts == 0).tolist()
         threads = threads if matrix.size > _CELLS_AT_ONCE // 16 else 1
         found = thread_map(
             lambda column: find_edges(matrix[:, column], max_bins), candidates, threads

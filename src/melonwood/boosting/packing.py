@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,7 @@ class Batch:
         nodes = np.empty(len(grown), NODE)
         nodes["value"] = np.where(is_split, threshold, grown["value"] * factor)
         nodes["slot"], nodes["jump"] = (2 * (column + 1) + missing_right) * is_split, grown["jump"]
-        gains = np.bincount(column, grown["gain"], len(features.level_start) - 1)
+        gains: NDArray[Any] = np.bincount(column, grown["gain"], len(features.level_start) - 1)
         return cls(nodes, (grown["weight"] / weight_scale).astype(np.float32), sizes, gains)
 
 

@@ -1,4 +1,4 @@
-"""A booster's trees in the form that is fastest for many rows: over bins, as they were grown."""
+"""A booster's trees in the form that is fastest to predict from: over bins, as they were grown."""
 
 from collections.abc import Sequence
 
@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.boosting.bins import SOURCE
-from melonwood._kernels.boosting.layout import BLOCK, LAST_BIN, ROUTING
+from melonwood._kernels.boosting.layout import LAST_BIN, ROUTING
 from melonwood._kernels.boosting.predict import add_trees
-from melonwood._kernels.cells import cells_of
-from melonwood._threads import slices, thread_map
+from melonwood._kernels.cells import Cells, cells_of
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.boosting.binning import write_bins
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 
 _STEP = 128  # Rows. Vector loops would take a remainder one row at a time.
+_MOST_STEPS = 16  # At once, so that their bins stay in the cache
 
 
 class BinnedPredictor:
@@ -24,7 +25,7 @@ class BinnedPredictor:
     def __init__(self, by_output: Sequence[PackedTrees]) -> None:
         fitted = copy_records(*(trees.nodes for trees in by_output))
         starts = starts_of([len(trees.nodes) for trees in by_output])
-        self._node_starts = [trees.node_start + starts[k] for k, trees in enumerate(by_output)]
+        self._node_start = np.array([trees.node_start for trees in by_output]) + starts[:-1, None]
         self._level_bins = np.concatenate([trees.level_keys[0] for trees in by_output])
 
         splits = np.flatnonzero(fitted["jump"])
@@ -67,20 +68,26 @@ class BinnedPredictor:
         self._edges = np.concatenate(edges)
         return cuts
 
-    def totals(self, matrix: Matrix, threads: int) -> NDArray[np.float64]:
+    def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by outputs: the sum of each row's leaves."""
-        cells, totals = cells_of(matrix), np.empty((len(matrix), len(self._node_starts)))
+        cells, rows = cells_of(matrix), len(matrix)
+        if rows <= _STEP:
+            return self._of_rows(cells, slice(0, rows))
+        totals, threads = np.empty((rows, len(self._node_start))), thread_count(n_jobs)
 
-        def add_rows(steps: slice) -> None:
-            rows = slice(steps.start * _STEP, min(steps.stop * _STEP, len(matrix)))
-            padded = (steps.stop - steps.start) * _STEP
-            bins = np.zeros((max(len(self._sources), 1), padded), np.uint8)
-            write_bins(cells, rows, self._sources, self._edges, self._level_bins, bins, 0)
-            leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
-            sums = np.zeros((len(self._node_starts), padded))
-            for node_start, own in zip(self._node_starts, sums, strict=True):
-                add_trees(self._nodes, node_start, bins, leaves, spare, own)
-            totals[rows] = sums[:, : rows.stop - rows.start].T
+        def fill(steps: slice) -> None:
+            some = slice(steps.start * _STEP, min(steps.stop * _STEP, rows))
+            totals[some] = self._of_rows(cells, some)
 
-        thread_map(add_rows, slices(-(-len(matrix) // _STEP), 4 * BLOCK // _STEP, threads), threads)
+        thread_map(fill, slices(-(-rows // _STEP), _MOST_STEPS, threads), threads)
         return totals
+
+    def _of_rows(self, cells: Cells, rows: slice) -> NDArray[np.float64]:
+        count = rows.stop - rows.start
+        padded = -(-count // _STEP) * _STEP
+        bins = np.zeros((max(len(self._sources), 1), padded), np.uint8)
+        write_bins(cells, rows, self._sources, self._edges, self._level_bins, bins, 0)
+        leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
+        sums = np.zeros((len(self._node_start), count))
+        add_trees(self._nodes, self._node_start, bins, leaves, spare, sums)
+        return np.ascontiguousarray(sums.T)

@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.boosting.layout import LAST_BIN
-from melonwood._threads import thread_count
 from melonwood.boosting.predictor import BinnedPredictor
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.tree.structure import Tree
-
-_FEW_ROWS = 32  # For so few, the common walker is faster than binning.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +40,7 @@ class BoostedTrees:
 
     def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by outputs: the sum over the trees of each row's leaf."""
-        if len(matrix) > _FEW_ROWS:
-            return self._predictor.totals(matrix, thread_count(n_jobs))
-        return np.concatenate([trees.totals(matrix, 1) for trees in self.by_output], axis=1)
+        return self._predictor.totals(matrix, n_jobs)
 
     @cached_property
     def _predictor(self) -> BinnedPredictor:
@@ -56,5 +51,6 @@ class BoostedTrees:
         for trees in self.by_output:
             trees.check(level_counts)
             keys = trees.level_keys
-            if trees.outputs != 1 or len(keys) != 1 or keys.max(initial=0) > LAST_BIN:
+            alike = trees.outputs == len(keys) == 1 and len(trees) == len(self.by_output[0])
+            if not alike or keys.max(initial=0) > LAST_BIN:
                 raise InputError("These are no booster's trees.")

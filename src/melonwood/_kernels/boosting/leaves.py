@@ -37,7 +37,7 @@ def residual_quantile(rows: Rows, work: Workspace, leaf: int, share: float) -> f
             values[u64(kept)], weights[u64(kept)] = value, weights[i]
             kept += side * value > side * pivot
         count = kept
-    return pivot
+    return float(pivot)
 
 
 @inline

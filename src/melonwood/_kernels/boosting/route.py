@@ -9,9 +9,17 @@ _MOST_BYTE_NODES = 255
 
 
 @inline
-def goes_right(found: int, cut: int, missing_right: int) -> bool:
+def goes_right(found: int, cut: int, missing_right: int) -> np.bool_:
     """Taking 1 from a byte turns the missing values' bin from the first into the last."""
     return np.uint8(found - missing_right) > np.uint8(cut - missing_right)
+
+
+@inline
+def next_node(nodes: Records, at: int, bins: NDArray[np.uint8], row: int) -> int:
+    """A child, or the same leaf again."""
+    node = nodes[at]
+    right = goes_right(bins[node["feature"], u64(row)], node["cut"], node["missing_right"])
+    return at + node["jump"] + u32(right)
 
 
 @inline
@@ -46,9 +54,5 @@ def find_leaves(
     while moved:
         moved = u32(0)
         for i in range(count):
-            node = nodes[leaves[i]]
-            right = goes_right(
-                bins[node["feature"], u64(first + i)], node["cut"], node["missing_right"]
-            )
-            leaves[i] += node["jump"] + right
-            moved |= node["jump"]
+            moved |= nodes[leaves[i]]["jump"]
+            leaves[i] = next_node(nodes, leaves[i], bins, first + i)
