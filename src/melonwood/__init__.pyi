@@ -28,6 +28,8 @@ from .insight.mapping import proximity_map as proximity_map
 from .insight.proximity import proximity as proximity
 from .insight.proximity import similar as similar
 from .insight.suspects import suspect_labels as suspect_labels
+from .linear.estimators import LinearClassifier as LinearClassifier
+from .linear.estimators import LinearRegressor as LinearRegressor
 from .metrics.costs import Costs as Costs
 from .storage import load as load
 from .storage import save as save

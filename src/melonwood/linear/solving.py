@@ -1,0 +1,114 @@
+"""Solving with scikit-learn, at a given penalty or at the one that the data favour."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from melonwood._model.links import Numbers
+
+_MOST_FOR_CHOLESKY, _MOST_FOR_EIGENVALUES = 500, 1_500
+_MOST_UPDATES, _SETTLED = 15, 1.1  # Updates stop once they change the penalty by less.
+_NEVER = -50.0  # The score of a class that has no weight
+
+
+class Solution(NamedTuple):
+    coefficients: Numbers  # Terms by outputs
+    intercept: Numbers
+    penalty: float
+    steps: int = 1
+
+
+def ridge(design: Any, y: Numbers, weights: Numbers, penalty: float | None) -> Solution:
+    """Least squares, plus `penalty` times the sum of the squared coefficients."""
+    from sklearn.linear_model import Ridge  # Slow to import, and needless for predicting.
+
+    if not design.shape[1] or not np.ptp(y):
+        mean = np.average(y, weights=weights)
+        return Solution(np.zeros((design.shape[1], 1)), np.array([mean]), penalty or 1.0)
+    model, unit = Ridge(tol=1e-10), np.ptp(y)
+    y = y / unit
+
+    def solve(penalty: float) -> None:
+        model.set_params(alpha=penalty).fit(design, y, weights)
+
+    def update(penalty: float, spectrum: Numbers) -> float:
+        determined = (spectrum / (spectrum + penalty)).sum()
+        noise = weights @ (y - model.predict(design)) ** 2 / max(weights.sum() - 1 - determined, 1)
+        return noise * determined / max((model.coef_**2).sum(), 1e-300)
+
+    penalty = _settle(solve, update, design, weights, penalty, least=1e-6)
+    return Solution(unit * model.coef_[:, None], unit * np.array([model.intercept_]), penalty)
+
+
+def logistic(
+    design: Any, y: NDArray[Any], weights: Numbers, classes: int, penalty: float | None, steps: int
+) -> Solution:
+    """The least log loss, plus half of `penalty` times the sum of the squared coefficients."""
+    from sklearn.linear_model import LogisticRegression
+
+    totals = np.bincount(y, weights, classes)
+    present = np.flatnonzero(totals)
+    coefficients, intercept = np.zeros((design.shape[1], classes)), np.full(classes, _NEVER)
+    intercept[present] = np.log(totals[present] / totals.sum())
+    taken = 1
+    if design.shape[1] and len(present) > 1:
+        scored = present[1:] if len(present) == 2 else present
+        is_small = design.shape[1] <= _MOST_FOR_CHOLESKY and len(scored) == 1
+        solver = "newton-cholesky" if is_small else "newton-cg"
+        model = LogisticRegression(solver=solver, tol=1e-5, max_iter=steps, warm_start=True)
+
+        def solve(penalty: float) -> None:
+            model.set_params(C=1 / penalty).fit(design, y, weights)
+
+        def update(penalty: float, spectrum: Numbers) -> float:
+            p = model.predict_proba(design)[:, -len(scored) :]
+            curvatures = np.outer(spectrum, np.average(p * (1 - p), axis=0, weights=weights))
+            determined = (curvatures / (curvatures + penalty)).sum()
+            # Adding the same to every class's score changes nothing.
+            determined *= (len(present) - 1) / len(scored)
+            return determined / max((model.coef_**2).sum(), 1e-300)
+
+        penalty = _settle(solve, update, design, weights, penalty, least=1e-2)
+        intercept[present], taken = 0, max(1, int(model.n_iter_.max()))
+        coefficients[:, scored], intercept[scored] = model.coef_.T, model.intercept_
+    if classes == 2:
+        coefficients, intercept = np.diff(coefficients), np.diff(intercept)
+    return Solution(coefficients, intercept, penalty or 1.0, taken)
+
+
+def _settle(
+    solve: Callable[[float], None],
+    update: Callable[[float, Numbers], float],
+    design: Any,
+    weights: Numbers,
+    penalty: float | None,
+    least: float,
+) -> float:
+    """Solve at `penalty` or, without one, near that of the greatest marginal likelihood.
+
+    MacKay's update divides the number of coefficients that the data determine by the sum of their
+    squares. It needs no folds, so it is quick and leaves nothing to chance.
+    """
+    if penalty is not None:
+        solve(penalty)
+        return penalty
+    spectrum = _spectrum(design * np.sqrt(weights)[:, None])
+    penalty = max(least, spectrum.sum() / weights.sum())  # It expects as much signal as noise.
+    solve(penalty)
+    for _ in range(_MOST_UPDATES):
+        better = float(np.clip(update(penalty, spectrum), least, 1e3 * spectrum.sum()))
+        if 1 / _SETTLED < better / penalty < _SETTLED:
+            break
+        solve(penalty := better)
+    return float(penalty)
+
+
+def _spectrum(design: Any) -> Numbers:
+    """The eigenvalues of XᵀX. Its diagonal stands for many, as it does for a column's levels."""
+    if min(design.shape) > _MOST_FOR_EIGENVALUES:
+        return (design**2).sum(axis=0)
+    gram = design.T @ design if design.shape[1] < design.shape[0] else design @ design.T
+    return np.linalg.eigvalsh(gram.toarray() if sparse.issparse(gram) else gram).clip(0)
