@@ -1,9 +1,10 @@
-"""`melonwood compare` with its default models against a scikit-learn script, start to finish.
+"""`melonwood compare` of a tree and a forest against a scikit-learn script, start to finish.
 
     python benchmarks/compare_command.py TABLES [--table adult]
 
 Each side is a fresh process that reads the table and cross-validates one tree and one forest on all
-cores, with as many folds and trees. The target is the last column and must hold classes.
+cores, with as many folds and trees. The target is the last column and must hold classes. The last
+figure is the time of the same command with its four default models.
 """
 
 import argparse
@@ -49,19 +50,20 @@ def main():
     options = parser.parse_args()
     trees = mw.RandomForestClassifier().n_estimators
 
-    print("| Table | Splits | Trees | melonwood | scikit-learn | Speed-up | Forest's Brier |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
+    print("| Table | Splits | Trees | melonwood | scikit-learn | Speed-up | Forest's Brier | All |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | --- | ---: |")
     for name in options.table:
         path = options.tables / f"{name}.parquet"
         command = ["-m", "melonwood", "compare", path, "--target", pq.read_schema(path).names[-1]]
         timed(*command, "--cv", "holdout", "--json")  # So that no compiling is timed.
-        ours, result = timed(*command, "--json")
+        default, _ = timed(*command, "--json")
+        ours, result = timed(*command, "--models", "c45,forest", "--json")
         splits = len(result["scores"])
         theirs, their_brier = timed("-c", SCIKIT_LEARN, path, splits, trees)
         brier = next(row["mean"] for row in result["summary"] if row["model"] == "forest")
         print(
             f"| {name} | {splits} | {trees} | {ours:.1f} s | {theirs:.1f} s | {theirs / ours:.1f}× "
-            f"| {brier:.4f} against {their_brier:.4f} |"
+            f"| {brier:.4f} against {their_brier:.4f} | {default:.1f} s |"
         )
 
 

@@ -4,7 +4,8 @@
 
 Each table has two blocks of columns, and each of two otherwise equal learners sees one block. With
 blocks of equal strength, symmetry makes the learners exactly as good as each other, so every winner
-is false. With one block weakened, the learner that sees the other is truly better.
+is false. With one block weakened, the learner that sees the other is truly better. With --four
+there are four equal blocks and learners, as many as `melonwood compare` tries by default.
 """
 
 import argparse
@@ -80,6 +81,24 @@ def winners(learner, second_shift, seed):
     return found
 
 
+def four_equals(learner, rows, seed):
+    """Whether one of four equal learners is named the winner, and whether any beats another."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=rows)
+    X = random.normal(size=(rows, 4 * BLOCK)) + SHIFT * y[:, None]
+    result = mw.compare({name: learner(at) for at, name in enumerate("abcd")}, X, y, n_jobs=1)
+    return result.winner is not None, (result.pairs["pvalue"] < result.alpha).any()
+
+
+def print_four(learners, tables, rows, jobs):
+    print("| Learner | Rows | Tables | False winners | Any false difference |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    for name, learner in learners.items():
+        runs = (delayed(four_equals)(learner, rows, seed) for seed in range(tables))
+        winner, pair = np.mean(Parallel(jobs)(runs), axis=0)
+        print(f"| {name} | {rows:,} | {tables} | {winner:.1%} | {pair:.1%} |", flush=True)
+
+
 def main():
     learners = {kind.__name__.lower(): kind for kind in (Line, Tree, Nearest)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -87,7 +106,11 @@ def main():
     parser.add_argument("--learners", nargs="+", choices=learners, default=list(learners))
     parser.add_argument("--cases", nargs="+", choices=["equal", "gap"], default=["equal", "gap"])
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--four", type=int, metavar="ROWS", help="four equal learners instead")
     options = parser.parse_args()
+    if options.four:
+        chosen = {name: learners[name] for name in options.learners}
+        return print_four(chosen, options.tables, options.four, options.jobs)
 
     print("| Learner | Counted | Tables | Default | 5×2cv F | Repeats counted | Plain t |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")

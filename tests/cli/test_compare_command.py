@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -22,16 +23,25 @@ def small(run):
 
 
 def test_the_main_job(run):
-    done = run(
-        "compare", "credit.csv", "--target", "Status", *COST, "--cv", 5, "--report", "r.html"
-    )
-    assert done.code == 0
-    assert (
-        'Flag a row as "bad" when its probability is above 0.167. Cost per row: forest' in done.out
-    )
-    assert "forest beats c45 by" in done.out
-    assert "flagging every row 0.72," in done.out
-    assert "forest beats c45 by" in Path("r.html").read_text()
+    done = run("compare", *CREDIT, *COST, "--cv", 5, "--report", "r.html", "-o", "m")
+    verdict = done.out.splitlines()[-1]
+    assert verdict.startswith('Flag a row as "bad" when its probability is above 0.167. Cost per')
+    assert all(f"{name} 0." in verdict for name in ("c45", "linear", "forest", "boosting"))
+    assert verdict.count(". ") == 3
+    assert verdict.rpartition(". ")[2] in Path("r.html").read_text()
+    advised = re.search(r"Wrote m: (\w+), trained on all 600 rows", done.err)[1]
+    assert re.search(f"Use (the )?{advised}", verdict)
+    model = mw.load("m")
+    assert type(model.estimator_) is type(mw.make_model(advised))
+    assert model.threshold_ == pytest.approx(1 / 6)
+
+
+def test_nothing_is_saved_without_advice(run, small):
+    small.assign(Status=["good", "bad"] * 300).to_csv("small.csv", index=False)
+    Path("m").write_text("old")
+    done = run("compare", *CREDIT, "--models", "linear", "--cv", 3, "-o", "m")
+    assert "Nothing was saved, as no model is shown to beat the baseline. The m that" in done.err
+    assert (done.code, Path("m").read_text()) == (0, "old")
 
 
 def test_the_stated_command_repeats_the_result(run):
@@ -45,6 +55,7 @@ def test_the_stated_command_repeats_the_result(run):
 def test_every_model_runs(run):
     models = ",".join([*MODELS, *(f"{sampler}+linear" for sampler in SAMPLERS)])
     models = models.replace("bagging", "bagging:n_estimators=5")
+    models = models.replace("boosting", "boosting:n_estimators=5")
     result = json.loads(
         run("compare", *CREDIT, "--models", models, "--cv", "holdout", "--json").out
     )
@@ -54,7 +65,7 @@ def test_every_model_runs(run):
 
 def test_regression_with_groups_and_weights(run):
     options = ("--target", "Price", "--group", "Age", "--weight", "Time", "--cv", 3, "--json")
-    result = json.loads(run("compare", "small.csv", *options).out)
+    result = json.loads(run("compare", "small.csv", "--models", "cart,linear", *options).out)
     assert (result["metric"], result["failures"]) == ("mse", {})
     assert "groups whole" in result["design"]
 
@@ -91,7 +102,7 @@ def test_settings_are_read_as_people_type_them():
         ("compare", ["--cost", "fn=5,fp=0,5"], "fp=0.5"),
         ("compare", ["--cost", "fn=-1"], "not negative"),
         ("compare", ["--report", "small.csv"], "small.csv"),
-        ("fit", ["--model", "smote+linear", "-o", "m"], "for compare only"),
+        ("compare", ["-o", "small.csv"], "small.csv"),
         ("fit", ["--model", "cart,forest", "-o", "m"], "one model"),
         ("fit", ["--metric", "aucc", "-o", "m"], "Did you mean 'auc'"),
     ],
@@ -114,7 +125,7 @@ def test_fit_cross_validates_in_time_order(run):
     assert "by time order" in done.out
 
 
-@pytest.mark.parametrize("model", ["baseline", "c45", FOREST, "under+baseline"])
+@pytest.mark.parametrize("model", ["baseline", "c45", FOREST, "under+baseline", "smote+linear"])
 def test_fit_stores_the_decision_rule(run, model):
     assert run("fit", *CREDIT, "--model", model, *COST, "-o", "m").code == 0
     run("predict", "m", "small.csv", "-o", "out.csv")

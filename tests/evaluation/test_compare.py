@@ -32,7 +32,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import melonwood as mw
-from melonwood.evaluation import challengers
 
 BAYES, TREE, NEAREST = GaussianNB(), DecisionTreeClassifier(), KNeighborsClassifier(1)
 TWO = {"bayes": BAYES, "tree": TREE}
@@ -350,8 +349,8 @@ def test_the_result_keeps_what_a_report_needs(signal):
     assert result.verdict in str(result)
 
 
-@pytest.mark.parametrize("make", ["linear_classifier", "boosting_classifier"])
-def test_challengers_take_text_dates_gaps_and_many_levels(credit, make):
+@pytest.mark.parametrize("name", ["linear", "boosting:n_estimators=20"])
+def test_named_models_take_text_dates_missing_values_and_many_levels(credit, name):
     X, y = credit[0][:700], credit[1][:700]
     X = X.assign(
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(X.Price, "D"),
@@ -359,7 +358,7 @@ def test_challengers_take_text_dates_gaps_and_many_levels(credit, make):
         empty=np.nan,
         Debt=X.Debt.replace(0, np.inf),
     )
-    assert mw.evaluate(getattr(challengers, make)(), X, y, cv="holdout", metric="auc").score > 0.7
+    assert mw.evaluate(name, X, y, cv="holdout", metric="auc").score > 0.7
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_decisions_are_at_the_threshold_and_stand_beside_flagging_all_and_none(s
     assert result.summary["mean"]["flag all"] == pytest.approx((y == "good").mean())
     assert result.summary["mean"]["flag none"] == pytest.approx(5 * (y == "bad").mean())
     assert result.verdict.startswith('Flag a row as "bad" when its probability is above 0.167.')
-    assert "Only bayes is shown to beat flagging every row. Use bayes." in result.verdict
+    assert "Use bayes, the only one that is shown to beat flagging every row." in result.verdict
 
 
 def test_each_ratio_has_the_cost_of_its_own_threshold(signal):

@@ -36,7 +36,7 @@ class Fragile(GaussianNB):
 def test_a_clear_winner(signal):
     assert shape(mw.compare({"tree": TREE, "line": LINE}, *signal)) == (
         "Brier score (lower is better): line #, tree #, baseline #. Here line beats the tree by # "
-        "(95% interval # to #, p = #). Only line is shown to beat the baseline. Use line."
+        "(95% interval # to #, p = #). Use line, the only one that is shown to beat the baseline."
     )
 
 
@@ -58,7 +58,7 @@ def test_the_simpler_model_is_not_advised_when_it_may_be_far_worse():
     result = mw.compare(models, X, y, cv=3)
     assert result.summary["mean"]["line"] > 2 * result.score
     assert (result.winner, result.recommended) == (None, "curve")
-    assert "line is simpler but may be much worse. With 3 folds the test is weak" in result.verdict
+    assert "line is simpler but may be much worse; with 3 folds the test is weak" in result.verdict
 
 
 def test_twins_are_not_called_equal(signal):

@@ -10,8 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import melonwood as mw
+from melonwood.evaluation.running.folds import fit_on_all_rows
 from melonwood.evaluation.setup.task import build_task
-from melonwood.evaluation.training import assess, fit_on_all_rows
+from melonwood.evaluation.training import assess
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(1500, 2))

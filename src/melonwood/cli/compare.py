@@ -1,15 +1,15 @@
 """`melonwood compare`: cross-validate models on shared folds, and give a verdict."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 import melonwood as mw
 from melonwood._errors import InputError
+from melonwood.cli import console
 from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed
 from melonwood.cli.scheduler import Scheduler, connected
-
-_DEFAULTS = {"classification": ["c45", "forest"], "regression": ["cart", "forest"]}
 
 
 def compare(
@@ -22,10 +22,14 @@ def compare(
             metavar="A,B",
             help="Of id3, c45, cart, forest, bagging, linear and boosting. under+, over+ or smote+ "
             "may go before a name, and settings after it: forest:n_estimators=500. By default c45 "
-            "(for regression, cart) and forest.",
+            "(for regression, cart), linear, forest and boosting.",
         ),
     ] = None,
     *,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="MODEL", help="Train the advised model, and save it."),
+    ] = None,
     goal: Goal,
     cv: Annotated[
         str | None,
@@ -42,14 +46,18 @@ def compare(
     as_json: Json = False,
     report: Report = None,
 ) -> None:
-    """Cross-validate models on shared folds, and say which is better if the data can tell."""
+    """Cross-validate models on shared folds, and say which is better if the data can tell.
+
+    With -o, the advised model is trained on all rows and saved, with any cost rule. If none is
+    advised, nothing is saved.
+    """
     from melonwood.cli.inputs import read_dataset
     from melonwood.cli.printing import command_line, show
-    from melonwood.evaluation.setup.catalogue import model_names
+    from melonwood.evaluation.setup.catalogue import default_models, model_names
 
     names = model_names(models) if models else None
     keywords, notes = read_dataset(file, roles, reading, goal)
-    names = names or _DEFAULTS[keywords["task"]]
+    names = names or default_models(keywords["task"])
     keywords |= {"cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
         result = mw.compare(names, **keywords)
@@ -60,3 +68,12 @@ def compare(
     options = {"models": ",".join(names), "cv": cv, "alpha": alpha, "seed": seed}
     repeat = command_line("compare", file, roles, goal, reading, **options)
     show(result, repeat, as_json, report, f"Predicting {keywords['y'].name} in {file.name}", notes)
+    if output and result.recommended:
+        mw.save(result.refit(), output)
+        console.note(f"Wrote {output}: {result.recommended}, trained on all {result.rows:,} rows.")
+    elif output:
+        kept = f" The {output} that was there is unchanged." * output.exists()
+        console.note(
+            f"Nothing was saved, as {result.why_no_advice}.{kept} To train a model all the same, "
+            "use melonwood fit --model NAME."
+        )

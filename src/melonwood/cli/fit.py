@@ -22,8 +22,8 @@ def fit(
         str,
         Option(
             metavar="NAME",
-            help="baseline, id3, c45, cart, forest or bagging. under+, over+ or smote+ may go "
-            "before the name, and settings after it: forest:n_estimators=500.",
+            help="baseline, id3, c45, cart, linear, forest, bagging or boosting. under+, over+ or "
+            "smote+ may go before the name, and settings after it: forest:n_estimators=500.",
         ),
     ] = "forest",
     *,
@@ -33,17 +33,16 @@ def fit(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Train a model, print its out-of-bag or cross-validated score, and save it.
+    """Train a model, print its score on rows that it did not learn from, and save it.
 
     With --cost, the saved model predicts the class of least expected cost. With --scheduler, a
     forest learns from a folder of Parquet files of any size, each tree from a sample of its rows.
     """
     from melonwood.cli.inputs import goal_keywords, read_dataset
     from melonwood.cli.printing import command_line, show
-    from melonwood.evaluation.setup.catalogue import model_names, require_savable
+    from melonwood.evaluation.setup.catalogue import model_names
 
     model = ",".join(model_names([model]))
-    require_savable(model)
     running: dict[str, Any] = {"n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
         if scheduler and file.is_dir():

@@ -5,8 +5,11 @@ import itertools
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import pandas as pd
+from sklearn.base import clone
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.pipeline import Pipeline
 
@@ -15,6 +18,7 @@ from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.later import check_later_dates
+from melonwood.evaluation.running.folds import fit_on_all_rows
 from melonwood.evaluation.running.trials import try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import with_estimators
@@ -51,9 +55,10 @@ def compare(
 
     Parameters
     ----------
-    models : dict or list
+    models : dict, list or None
         Names that `make_model` knows, such as "forest", or scikit-learn classifiers or regressors,
-        pipelines included, which are not changed. A dict gives each its label.
+        pipelines included, which are not changed. A dict gives each its label. None stands for
+        "c45" ("cart" for numbers), "linear", "forest" and "boosting".
     X : table of shape (n_rows, n_columns)
         A NumPy array, or a pandas, Polars or Arrow table.
     y : array-like of shape (n_rows,)
@@ -102,7 +107,7 @@ def compare(
     'forest:n_estimators=30'
     """
     check_alpha(alpha)
-    asked, seed = _named(models), as_seed(random_state)
+    asked, seed = {} if models is None else _named(models), as_seed(random_state)
     named, y, guessed = with_estimators(asked, y, task, costs is not None or positive is not None)
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
     built = build_task(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
@@ -127,8 +132,12 @@ def compare(
     call = [f"{name}={name}" for name, value in given.items() if value is not None]
     call += [f"{name}={value!r:.200}" for name, value in options.items() if value is not None]
     call += [f"alpha={alpha}"] * (alpha != 0.05) + [f"random_state={seed}"]
-    repeat = " ".join(f"mw.compare({asked}, X, y, {', '.join(call)})".split())
-    return dataclasses.replace(result, notes=guessed + result.notes + warned, repeat=repeat)
+    repeat = " ".join(f"mw.compare({asked or list(named)}, X, y, {', '.join(call)})".split())
+    notes = guessed + result.notes + warned
+    if isinstance(built.X, pd.DataFrame):  # Later changes to the caller's table must not count.
+        built = dataclasses.replace(built, X=built.X.copy(deep=False))
+    refit = {n: partial(fit_on_all_rows, clone(m), built, seed, n_jobs) for n, m in named.items()}
+    return dataclasses.replace(result, notes=notes, repeat=repeat, _refit=refit)
 
 
 def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from melonwood._errors import InputError
-from melonwood._routing import fit_model
-from melonwood._threads import thread_count
-from melonwood.data.learnt import remember_rows
+from melonwood._routing import require_weighable
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.later import check_later_dates
+from melonwood.evaluation.running.folds import fit_on_all_rows
 from melonwood.evaluation.running.trials import Trial, try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.setup.catalogue import with_estimators
 from melonwood.evaluation.setup.design import Design, Split, plan
-from melonwood.evaluation.setup.models import as_seed, prepared
+from melonwood.evaluation.setup.models import as_seed
 from melonwood.evaluation.setup.task import Task, build_task
 
 LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
@@ -64,8 +63,8 @@ def train(
     model : estimator
         The fitted model. With `costs`, a `CostSensitive` that predicts the cheapest class.
     result : Comparison or None
-        Its out-of-bag score or, failing that, its cross-validated one, against the baseline. None,
-        with a logged warning, if the rows allow no honest score.
+        Its score against the baseline: out of bag, on boosting's inner folds or, failing that,
+        cross-validated. None, with a logged warning, if the rows allow no honest score.
 
     Examples
     --------
@@ -80,6 +79,8 @@ def train(
     models, y, notes = with_estimators({name: model}, y, task, for_classes)
     built = build_task(models.values(), X, y, **options)
     choose_metric(metric, built, models)  # A typing error should cost no wait.
+    if built.weights is not None:
+        require_weighable(models[name])
     fitted = fit_on_all_rows(models[name], built, seed, n_jobs)
     try:
         result = assess(name, fitted, built, metric, seed, n_jobs)
@@ -94,21 +95,10 @@ def warn_of_no_score(task: Task, why: str) -> None:
     logging.getLogger(__name__).warning("\n".join(lines))
 
 
-def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> Any:
-    """`model` fitted on all rows, without the identifiers, and deciding by any costs."""
-    model = prepared(model, seed, thread_count(n_jobs))
-    model = CostSensitive(model, task.costs) if task.costs else model
-    X = task.seen_by(model).X
-    fit_model(model, X, task.y, task.weights, task.groups_and_copies)
-    if hasattr(model, "schema_"):  # Another library's model has nowhere to keep them.
-        remember_rows(model, X)
-    return model
-
-
 def assess(
     name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None, oob: Any = None
 ) -> Comparison:
-    """Score a fitted model on its out-of-bag rows or, failing that, by cross-validation.
+    """Score a fitted model on the rows that its fit held out or, failing that, by cross-validation.
 
     `oob` stands for the out-of-bag predictions of a forest that does not keep them.
     """
@@ -118,9 +108,10 @@ def assess(
     models, failures = {name: model}, dict[str, str]()
     chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
-    if task.timeline is None and (predicted := _out_of_bag(inner, task, oob)):
+    if task.timeline is None and (found := _held_out(inner, task, oob)):
+        predicted, words = found
         split = Split(np.arange(task.rows), predicted.rows, task.rows)
-        design = Design("oob", [split], "out-of-bag predictions", task.groups_and_copies)
+        design = Design("oob", [split], words, task.groups_and_copies)
         trials = {name: Trial([predicted], [])}
     else:
         design = plan(task, None, seed)
@@ -133,13 +124,20 @@ def assess(
     return check_later_dates(result, models, experiment, seed, n_jobs)
 
 
-def _out_of_bag(model: Any, task: Task, oob: Any) -> Predictions | None:
+def _held_out(model: Any, task: Task, oob: Any) -> tuple[Predictions, str] | None:
+    """What a fit predicted for rows that it had set aside, and the words for those."""
     values = getattr(model, "oob_decision_function_" if task.labels else "oob_prediction_", oob)
+    if inner := getattr(model, "held_out_", None):
+        values = inner.predictions if oob is None else oob
     if values is None:
         return None
     rows = np.flatnonzero(~np.isnan(values.reshape(task.rows, -1)[:, 0]))
-    if len(rows) < LEAST_COVERAGE * task.rows:
+    if inner:  # Its folds stop once they have held out enough rows.
+        words = f"boosting's inner folds, which held out {len(rows):,} of them"
+    elif len(rows) >= LEAST_COVERAGE * task.rows:
+        words = "out-of-bag predictions"
+    else:
         return None
     if task.labels:
-        return read_output(task, rows, model.classes_, None, values[rows])
-    return Predictions(rows, values[rows])
+        return read_output(task, rows, model.classes_, None, values[rows]), words
+    return Predictions(rows, values[rows]), words

@@ -1,6 +1,7 @@
 """The result of `compare` and `evaluate`."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from melonwood._errors import InputError
 from melonwood._result import Result, plain
 from melonwood._wording import counted, decimals_for, figure
+from melonwood.data.names import locate
 from melonwood.evaluation.conclusion.cost_ranges import in_words
 from melonwood.evaluation.conclusion.periods import scores_along
 from melonwood.evaluation.running.trials import Trial, score
@@ -36,6 +38,8 @@ class Comparison(Result):
     recommended : str or None
         The model to use: the leader, or a simpler one that is shown to be about as good. None only
         if no model is shown to beat the baseline, or if a column or a split is a suspected leak.
+    why_no_advice : str or None
+        Which of those it is.
     summary : DataFrame
         For each model, best first, and then each of `references`: the `mean` score on test rows,
         its interval from `low` to `high`, and the score on training rows (`train`).
@@ -106,6 +110,7 @@ class Comparison(Result):
     verdict: str
     winner: str | None
     recommended: str | None
+    why_no_advice: str | None
     summary: pd.DataFrame
     scores: pd.DataFrame
     periods: pd.DataFrame | None
@@ -136,6 +141,7 @@ class Comparison(Result):
     _task: Task
     _design: Design
     _trials: dict[str, Trial]  # In the order of `summary`.
+    _refit: dict[str, Callable[[], Any]] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -248,6 +254,45 @@ class Comparison(Result):
         of_rows = METRICS["mse"] if root else metric
         errors = scores_along(self._trials, self._task, self._design.timeline, of_rows, blocks)
         return (errors**0.5 if root else errors).rename_axis(columns=metric.name)
+
+    def refit(self, name: str | None = None) -> Any:
+        """Train the advised model on all rows, as it was trained in each fold.
+
+        It gets the same columns, weights and groups. The result keeps the table for this.
+
+        Parameters
+        ----------
+        name : str, optional
+            Another of the compared models, in place of `recommended`.
+
+        Returns
+        -------
+        estimator
+            A fitted copy. With costs, a `CostSensitive` that predicts the cheapest class.
+
+        Raises
+        ------
+        InputError
+            If no model is advised and none is named. The message says why.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> X, y = mw.datasets.load_credit(return_X_y=True)
+        >>> result = mw.compare(["id3", "linear"], X, y, cv=3, costs=mw.Costs(4, 1, "bad"))
+        >>> model = result.refit()
+        >>> model.estimator_, model.threshold_
+        (LinearClassifier(), 0.2)
+        """
+        if not self._refit:
+            raise InputError("Only a result of compare or evaluate has models to refit.")
+        if (name := name or self.recommended) is None:
+            raise InputError(
+                f"No model is advised, as {self.why_no_advice}. To train one all the same, name "
+                f"it: refit({self.ranked[0]!r})."
+            )
+        (position,) = locate([name], list(self._refit), "model")
+        return list(self._refit.values())[position]()
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """Write a report: one page that opens offline, with the verdict and then the evidence.

@@ -84,6 +84,7 @@ def summarize(
         verdict=str(verdict),
         winner=verdict.winner,
         recommended=verdict.recommended,
+        why_no_advice=verdict.why_no_advice,
         summary=_summary(experiment, ranked + references),
         scores=scores.rename_axis(index=None if "split" in sound else "split"),
         periods=scores_along(shown, task, timeline, metric) if timeline else None,

@@ -13,6 +13,7 @@ from melonwood.evaluation.scoring.metrics import METRICS, label_for
 from melonwood.stats.significance import p_text
 
 _MOST_SCORES = 4
+_CALLED = {"forest": "the forest", "tree": "the tree", "linear": "the linear model"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,16 @@ class Verdict(Choice):
         choice = self.recommended or best
         by_default = self._sound[1:] and choice == self._leader and not self._harder(choice)
         return f"{'No clear winner: use' if by_default else 'Use'} {called(choice)}"
+
+    @property
+    def why_no_advice(self) -> str | None:
+        if self.recommended:
+            return None
+        if self._leak_signs:
+            return "the scores may come from a leak (see the warning)"
+        if self.experiment.test is None:
+            return "no significance test is valid for these splits"
+        return f"no model is shown to beat {self._bar_name}"
 
     def __str__(self) -> str:
         findings = self._tested() if self.experiment.test else self._untested()
@@ -120,13 +131,15 @@ class Verdict(Choice):
         if not (choice := self.recommended):
             return f"{who}."
         use = f"{'Of those that ran, use' if self.failures else 'Use'} {called(choice)}"
+        if useful == [choice]:
+            return f"{use}, the only one that is shown to beat {bar}."
         if not useful[1:] or not sound:
-            return f"{who}. {use}."
+            return f"{use}: {_lowered(who)}."
         if harder := self._harder(choice):
             return f"{use}, which is simpler than {called(harder[0])} and beats {bar}."
         if choice == self._leader and self._simpler:
             risk = f"{called(self._simpler[0])} is simpler but may be much worse"
-            return f"{use}, which beats {bar}: {risk}. {shortage(self.experiment)}"
+            return f"{use}, which beats {bar}: {risk}; {_lowered(shortage(self.experiment))}"
         if others := [called(name) for name in sound if name != choice]:
             unless = f"unless speed or ease of explaining favours {listed(others, 'or', most=3)}"
             return f"{use}, which beats {bar}, {unless}."
@@ -227,11 +240,15 @@ class Verdict(Choice):
 
 def called(name: str) -> str:
     """A model's name within a sentence."""
-    return f"the {name}" if name in ("forest", "tree") else name
+    return _CALLED.get(name, name)
+
+
+def _lowered(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
 
 
 def _opening(name: str, filler: str = "Here ") -> str:
     """A model's name at the start of a sentence. Its own letters never change."""
     if name != called(name):
-        return f"The {name}"
+        return called(name).capitalize()
     return name if name[:1].isupper() else f"{filler}{name}"

@@ -19,6 +19,7 @@ from melonwood._model.wrapper import MetaEstimator
 from melonwood._progress import shown_by, track
 from melonwood._routing import fit_model, for_target, parts, takes_weights, unwrap, will_have
 from melonwood._threads import Flag, stop_flag, thread_count, watch
+from melonwood.data.learnt import remember_rows
 from melonwood.ensemble.forest import RandomForestClassifier
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.scoring.predictions import Predictions, finite, read_output
@@ -49,7 +50,8 @@ class Candidate:
 
     def fit(self, task: Task, train: Rows, seed: int, threads: int) -> Any:
         model = prepared(self.model, seed, threads)
-        if getattr(model, "oob_score", None) == "auto":  # The test rows do its job here.
+        # The test rows do the job of the out-of-bag pass, unless that also calibrates.
+        if getattr(model, "oob_score", None) == "auto" and not getattr(model, "calibration", None):
             model.oob_score = False
         weights = task.weights_of(train) if self.weighted else None
         groups = None if self.groups is None else self.groups[train]
@@ -105,6 +107,18 @@ def run(
             outcomes.append(outcome)
             advance(1)
     return [outcomes[position :: len(models)] for position in range(len(models))]
+
+
+def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> Any:
+    """`model` fitted as in a fold: without the identifiers, and deciding by any costs."""
+    weights = task.weights if takes_weights(model) else None
+    model = prepared(model, seed, thread_count(n_jobs))
+    model = CostSensitive(model, task.costs) if task.costs and decides_by_costs(model) else model
+    X = task.seen_by(model).X
+    fit_model(model, X, task.y, weights, task.groups_and_copies)
+    if hasattr(model, "schema_"):  # Another library's model has nowhere to keep them.
+        remember_rows(model, X)
+    return model
 
 
 def decides_by_costs(model: Any) -> bool:

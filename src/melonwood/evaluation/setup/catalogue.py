@@ -20,12 +20,11 @@ MODELS = {
     "cart": ("melonwood", "DecisionTreeClassifier", "DecisionTreeRegressor"),
     "forest": ("melonwood", "RandomForestClassifier", "RandomForestRegressor"),
     "bagging": ("melonwood", "BaggingClassifier", "BaggingRegressor"),
-    "linear": ("melonwood.evaluation.challengers", "linear_classifier", "linear_regressor"),
-    "boosting": ("melonwood.evaluation.challengers", "boosting_classifier", "boosting_regressor"),
+    "linear": ("melonwood", "LinearClassifier", "LinearRegressor"),
+    "boosting": ("melonwood", "GradientBoostingClassifier", "GradientBoostingRegressor"),
 }
 SAMPLERS = {"under": "RandomUnderSampler", "over": "RandomOverSampler", "smote": "SMOTE"}
 
-_FOR_COMPARE_ONLY = ("linear", "boosting")
 _PRESETS = {"cart": {"ccp_alpha": "cv"}}
 _WORDS = {"none": None, "true": True, "false": False}
 # A comma or a colon, unless it is inside the brackets of a value such as {"bad": 5, "good": 1}.
@@ -99,19 +98,18 @@ def model_names(typed: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def require_savable(name: str) -> None:
-    """Refuse, before it is trained, a model that no model file can hold."""
-    if (kind := name.partition(":")[0].rpartition("+")[2]) in _FOR_COMPARE_ONLY:
-        raise InputError(
-            f"{kind} is scikit-learn's, and is for compare only: a model file cannot hold "
-            "it. Fit a forest, or train it with scikit-learn."
-        )
+def default_models(task: str) -> list[str]:
+    """What `compare` tries unless told: two models that can be read, and two that often win."""
+    return ["cart" if task == "regression" else "c45", "linear", "forest", "boosting"]
 
 
 def with_estimators(
     models: dict[str, Any], y: Any, task: str | None, for_classes: bool
 ) -> tuple[dict[str, Any], Any, list[str]]:
-    """`models` with each name made an estimator, `y` as they take it, and a note on any guess."""
+    """`models` with each name made an estimator, `y` as they take it, and a note on any guess.
+
+    Without any, they are the `default_models`.
+    """
     # The baseline is always shown, and is not among the pairs.
     models = {
         name: one for name, one in models.items() if name != "baseline" or one != name
@@ -124,6 +122,7 @@ def with_estimators(
     elif task is None:
         y, task, decision = read_target(y, "classification" if for_classes else None)
         notes = [decision] if y.dtype.kind in "iuf" and not for_classes else []
+    models = models or {name: name for name in default_models(task)}
     made = {name: make_model(one, task) for name, one in models.items() if isinstance(one, str)}
     return models | made, y, notes
 
