@@ -1,5 +1,7 @@
+from functools import partial
 from importlib.resources import files
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +11,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# A result and its reference that are both NaN do not agree, unless a test says `equal_nan=True`.
+np.testing.assert_allclose = partial(np.testing.assert_allclose, equal_nan=False)
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_one_mean_serves_many_counts():
 
 @pytest.mark.parametrize(
     ("means", "votes", "message"),
-    [([1], [1, 2], "shape"), ([1], [-1], "negative"), ([np.nan], [1], "gap"), ([1], [0], "vote")],
+    [([1], [1, 2], "shape"), ([1], [-1], "negative"), ([np.nan], [1], "NaN"), ([1], [0], "vote")],
 )
 def test_wrong_input_is_named(means, votes, message):
     with pytest.raises(ValueError, match=message):

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
+from melonwood._model.parameters import Count, check
 from melonwood.data.targets import encode_numbers
 
 
@@ -50,7 +51,7 @@ def weighted_rating(
     if (counts < 0).any():
         raise InputError(f"votes is negative in row {(counts < 0).argmax()}, counting from 0.")
     means = encode_numbers(np.where(counts > 0, mean.ravel(), 0), None, "mean")
-    check_scalar(top, "top", (int, np.integer), min_val=1)
+    check("top", top, Count)
     if not counts.any() and prior_mean is None:
         raise InputError("No item has a vote, so there is no overall mean. Pass prior_mean.")
     if prior_mean is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
 
-from melonwood._errors import InputError, check_random_state, check_scalar
+from melonwood._errors import InputError, check_random_state
+from melonwood._model.parameters import Count, check
 from melonwood.data.targets import as_cells, encode_groups
 
 __all__ = ["Bootstrap", "FiveByTwo"]
@@ -48,7 +48,7 @@ class Bootstrap:
     random_state: Any = None
 
     def __post_init__(self) -> None:
-        check_scalar(self.n_splits, "n_splits", Integral, min_val=1)
+        check("n_splits", self.n_splits, Count)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of splits.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import melonwood as mw
@@ -50,7 +50,7 @@ def test_every_row_in_order_across_blocks(run, model, credit, output, monkeypatc
     assert found.columns.tolist() == ["Age", "prediction", "p_bad", "p_good"]
     assert_array_equal(found["Age"], X["Age"])
     assert_array_equal(found["prediction"], model.predict(X))
-    assert_array_equal(found[["p_bad", "p_good"]], model.predict_proba(X))
+    assert_allclose(found[["p_bad", "p_good"]], model.predict_proba(X), rtol=0)
 
 
 def test_the_same_rows_in_any_form(run, model, credit):

@@ -23,7 +23,7 @@ from melonwood.cluster.budget import Budget
 from melonwood.cluster.frames import partitions
 from melonwood.cluster.growing import grow
 from melonwood.cluster.partition import Partition
-from melonwood.cluster.sampling import Sampling
+from melonwood.cluster.sampling import SampleSeries
 from melonwood.cluster.survey import Survey
 
 COLUMNS = ["a", "b", "noise", "city"]
@@ -164,7 +164,7 @@ def test_samples_hold_their_quota_of_distinct_rows(labels, size):
         Partition.of(pd.DataFrame({"x": y}, dtype=float), pd.Series(y, dtype=int)) for y in labels
     ]
     survey = Survey.of([delayed(part, traverse=False) for part in parts], True, None)
-    sampler = Sampling.of(survey, size, seed=0, least=2)
+    sampler = SampleSeries.of(survey, size, seed=0, least=2)
     for sample in zip(*(sampler.choose(p, i, range(3)) for i, p in enumerate(parts)), strict=True):
         assert all(len(set(rows)) == len(rows) for rows in sample)
         drawn = [y[row] for y, rows in zip(labels, sample, strict=True) for row in rows]

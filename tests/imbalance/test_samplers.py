@@ -109,7 +109,7 @@ def test_strategies_mean_what_they_do_in_imbalanced_learn(name, strategy):
         (mw.SMOTE(1.5), "at most 1"),
         (mw.SMOTE("even"), "must be one of"),
         (mw.SMOTE(k_neighbors=0), "k_neighbors"),
-        (mw.RandomOverSampler({"a": 10**12}), "must be <="),
+        (mw.RandomOverSampler({"a": 10**12}), "at most 500,000,000"),
     ],
 )
 def test_wrong_settings_are_refused(sampler, message):

@@ -84,7 +84,7 @@ def test_predictions_match_classes_however_they_are_spelt(y, predicted):
 
 @pytest.mark.parametrize(
     ("predicted", "message"),
-    [([0.2, 0.7], "Ranking"), (["no", "yes"], "same labels"), ([0, None], "gap"), ([0], "match")],
+    [([0.2, 0.7], "Ranking"), (["no", "yes"], "same labels"), ([0, None], "NaN"), ([0], "match")],
 )
 def test_wrong_predictions_are_named(predicted, message):
     with pytest.raises(ValueError, match=message):

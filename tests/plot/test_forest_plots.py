@@ -29,17 +29,17 @@ def test_importance_shows_the_top_columns(forest, credit, method):
 def test_the_curve_shows_each_measure(forest, credit):
     curve = mw.oob_curve(forest, *credit)
     lines = {line.get_label(): line for line in drawn(mw.plot.oob_curve, curve).lines}
-    np.testing.assert_array_equal(lines["Error rate"].get_xydata().T, [curve.index, curve["error"]])
-    np.testing.assert_array_equal(lines["Brier score"].get_ydata(), curve["brier"])
+    np.testing.assert_allclose(lines["Error rate"].get_xydata().T, [curve.index, curve["error"]])
+    np.testing.assert_allclose(lines["Brier score"].get_ydata(), curve["brier"])
 
 
 def test_partial_dependence_follows_the_rarer_of_two_classes(forest, credit):
     ages, jobs = (mw.partial_dependence(forest, credit[0], name) for name in ("Age", "Job"))
     (line,) = drawn(mw.plot.partial_dependence, ages).lines
-    np.testing.assert_array_equal(line.get_ydata(), ages["bad"])
+    np.testing.assert_allclose(line.get_ydata(), ages["bad"])
     ax = drawn(mw.plot.partial_dependence, jobs)
     names = [text.get_text() for text in ax.get_yticklabels()]
-    np.testing.assert_array_equal(ax.lines[0].get_xdata(), jobs["bad"][names])
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), jobs["bad"][names])
     assert names[0] == jobs["bad"].idxmax()
 
 

@@ -51,7 +51,7 @@ def fitted(name):
     return model.set_params(**seeds).fit(X, amount if "regress" in name else classes)
 
 
-def answers(model):
+def outputs(model):
     new = pd.DataFrame({"size": [np.nan, np.inf, -np.inf], "色泽": ["unseen", None, "a"]})
     X = pd.concat([table()[0], new])
     return [np.asarray(getattr(model, name)(X)) for name in METHODS if hasattr(model, name)]
@@ -65,12 +65,13 @@ def path(tmp_path_factory):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_loaded_model_is_the_saved_one(name, path):
     model = fitted(name)
-    expected = answers(model)
+    expected = outputs(model)
+    assert not any(pd.isna(output).any() for output in expected)
     mw.save(model, path)
     for again in mw.load(path), pickle.loads(pickle.dumps(model)):
         assert repr(again) == repr(model)
         assert again.schema_ == model.schema_
-        np.testing.assert_equal(answers(again), expected)
+        np.testing.assert_equal(outputs(again), expected)
 
 
 @functools.cache
@@ -138,4 +139,4 @@ def test_an_edited_file_is_refused_or_predicts(name, random, path):
     must_answer = model.schema_ == fitted(name).schema_ and not isinstance(model, mw.CostSensitive)
     with warnings.catch_warnings(), contextlib.suppress(*[] if must_answer else [ValueError]):
         warnings.simplefilter("ignore")
-        assert {len(answer) for answer in answers(model)} == {len(table()[0]) + 3}
+        assert {len(answer) for answer in outputs(model)} == {len(table()[0]) + 3}

@@ -56,7 +56,7 @@ def test_every_public_estimator_can_be_saved():
 
 
 @each_sample()
-def test_it_says_what_it_said_and_does_so_when_saved_again(path, tmp_path):
+def test_it_predicts_what_it_did_and_does_so_when_saved_again(path, tmp_path):
     model = mw.load(path)
     mw.save(model, tmp_path / "again.melon")
     for found in facts(model), facts(mw.load(tmp_path / "again.melon")):
@@ -64,7 +64,9 @@ def test_it_says_what_it_said_and_does_so_when_saved_again(path, tmp_path):
             if np.asarray(expected).dtype.kind == "f":  # Logarithms differ between processors.
                 # Only a row that was in every bag may have no value.
                 lacking = name.startswith("oob_") and np.isfinite(expected).any()
-                np.testing.assert_allclose(found[name], expected, 1e-12, 1e-15, lacking, name)
+                np.testing.assert_allclose(
+                    found[name], expected, 1e-12, 1e-15, equal_nan=lacking, err_msg=name
+                )
             else:
                 assert found[name] == expected, name
 

@@ -65,22 +65,44 @@ class Wrapper(MetaEstimator):
 
     @property
     def schema_(self) -> Schema:
+        """How the wrapped model encodes a table."""
         return self._fitted_inner().schema_
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
         return self._fitted_inner().n_features_in_
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of those columns, if they had any."""
         return self._fitted_inner().feature_names_in_
 
     def encode(self, X: Any) -> Matrix:
-        """`X` as the wrapped model encodes it, of shape (n_rows, n_columns)."""
+        """Encode `X` as the wrapped model does.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
         return self._fitted_inner().encode(X)
 
     def raw_score(self, matrix: Matrix) -> Numbers:
-        """The wrapped model's scores of encoded rows, of shape (n_rows, n_outputs)."""
+        """The wrapped model's scores, before this model's `link`.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+        """
         return self._fitted_inner().raw_score(matrix)
 
     @property
@@ -89,7 +111,17 @@ class Wrapper(MetaEstimator):
         return self._corrected(self._fitted_inner().link)
 
     def decide(self, probabilities: Numbers) -> NDArray[Any]:
-        """The class that this model predicts for each row of its `probabilities`."""
+        """The class that this model predicts for each row.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            This model's own, from `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         if costs := vars(self).get("costs_"):
             return costs.decide(probabilities, self.classes_)
         return self.classes_[probabilities.argmax(axis=1)]
@@ -140,7 +172,9 @@ def configured(estimator: Any, **settings: Any) -> Any:
     return clone(estimator).set_params(**chosen)
 
 
-def class_shares(model: Any, X: Any, classes: NDArray[Any], hard: bool = False) -> NDArray[Any]:
+def class_probabilities(
+    model: Any, X: Any, classes: NDArray[Any], hard: bool = False
+) -> NDArray[Any]:
     """A model's probabilities, with a column for each of the sorted `classes`, seen by it or not.
 
     With `hard`, or if the model gives no probabilities, the predicted class gets 1.
@@ -160,7 +194,7 @@ def among_classes(values: Numbers, known: NDArray[Any], classes: NDArray[Any]) -
 
 
 def check_classes(classes: NDArray[Any], model: Any) -> None:
-    """Refuse loaded `classes` that `class_shares` could not use with this model."""
+    """Refuse loaded `classes` that `class_probabilities` could not use with this model."""
     if classes.ndim != 1 or (classes[:-1] >= classes[1:]).any():
         raise InputError("the classes are not in order")
     if not np.array_equal(classes[np.searchsorted(classes, model.classes_)], model.classes_):

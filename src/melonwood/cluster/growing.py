@@ -21,7 +21,7 @@ from melonwood._progress import track
 from melonwood._threads import slices
 from melonwood.cluster.budget import TASK_TREES, Budget
 from melonwood.cluster.partition import Partition
-from melonwood.cluster.sampling import Sampling
+from melonwood.cluster.sampling import SampleSeries
 from melonwood.cluster.survey import Survey
 from melonwood.data.targets import class_weights
 from melonwood.ensemble.bags import Bags
@@ -37,7 +37,7 @@ _RARE_ROWS = 20
 Piece = tuple[NDArray[Any], ...]  # Of a sample: its encoded rows, targets, weights and units
 
 
-class Outcome(NamedTuple):
+class FitRecord(NamedTuple):
     """What a fit used."""
 
     validation: Partition
@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
     sample_rows: int
 
 
-def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> Outcome:
+def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRecord:
     """Fit `forest` on delayed partitions."""
     # A wrong setting should not cost a pass over the table.
     forest.check_parameters()
@@ -60,9 +60,11 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> Outco
     budget, columns = Budget.find(), len(survey.schema.columns)
     rows, draws = budget.sample_size(survey, forest.max_samples)
     least = _least_of_a_class(forest, survey, rows)
-    plan = _Plan.of(forest, Sampling.of(survey, rows, random.randint(2**31), least), draws)
+    plan = _Plan.of(forest, SampleSeries.of(survey, rows, random.randint(2**31), least), draws)
     size = min(_VALIDATION_ROWS, max(1_000, _VALIDATION_CELLS // columns))
-    validation, units = _draw_validation(Sampling.of(survey, size, random.randint(2**31)), parts)
+    validation, units = _draw_validation(
+        SampleSeries.of(survey, size, random.randint(2**31)), parts
+    )
 
     samples = min(-(-survey.rows // plan.sampling.rows), _MOST_SAMPLES, len(seeds))
     seen: list[NDArray[np.uint8]] = []
@@ -80,7 +82,7 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> Outco
     data = plan.training(*survey.encode(validation, plan.factors))
     forest.adopt_trees(grown, data, bags, validation.weights)
     out_of_bag = drop_row_results(forest)
-    return Outcome(validation, out_of_bag, survey.rows, samples, plan.sampling.rows)
+    return FitRecord(validation, out_of_bag, survey.rows, samples, plan.sampling.rows)
 
 
 def drop_row_results(forest: Forest) -> NDArray[np.float64] | None:
@@ -97,7 +99,7 @@ def drop_row_results(forest: Forest) -> NDArray[np.float64] | None:
 class _Plan:
     """All that a worker needs to know."""
 
-    sampling: Sampling
+    sampling: SampleSeries
     rules: GrowthParameters
     factors: NDArray[np.float64]  # For each class, from `class_weight`
     balance: bool
@@ -105,7 +107,7 @@ class _Plan:
     bootstrap: bool
 
     @classmethod
-    def of(cls, forest: Forest, sampling: Sampling, draws: Any) -> "_Plan":
+    def of(cls, forest: Forest, sampling: SampleSeries, draws: Any) -> "_Plan":
         survey, asked = sampling.survey, getattr(forest, "class_weight", None)
         balance = isinstance(asked, str) and asked == "balanced_subsample"
         codes = np.arange(len(survey.class_weight), dtype=np.int32)
@@ -144,7 +146,7 @@ def _least_of_a_class(forest: Forest, survey: Survey, rows: int) -> int:
 
 
 def _draw_validation(
-    sampling: Sampling, parts: list[Delayed]
+    sampling: SampleSeries, parts: list[Delayed]
 ) -> tuple[Partition, NDArray[np.uint64]]:
     shared = _whole(sampling)
     pieces = (delayed(_validation_piece)(shared, parts[i], i) for i in sampling.survey.filled)
@@ -184,7 +186,9 @@ def _whole(value: Any) -> Delayed:
     return delayed(value, traverse=False)
 
 
-def _validation_piece(sampling: Sampling, rows: Partition, number: int) -> tuple[Partition, Any]:
+def _validation_piece(
+    sampling: SampleSeries, rows: Partition, number: int
+) -> tuple[Partition, Any]:
     (chosen,) = sampling.choose(rows, number, range(1))
     return rows.take(chosen), sampling.units(rows, number, chosen)
 

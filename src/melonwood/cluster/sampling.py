@@ -11,7 +11,7 @@ from melonwood.cluster.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
-class Sampling:
+class SampleSeries:
     """A series of samples, which each partition can contribute to without knowing the others.
 
     Successive samples share no row of a class until all of its rows have been used.
@@ -22,7 +22,7 @@ class Sampling:
     seed: int
 
     @classmethod
-    def of(cls, survey: Survey, rows: int, seed: int, least: int = 1) -> "Sampling":
+    def of(cls, survey: Survey, rows: int, seed: int, least: int = 1) -> "SampleSeries":
         """Samples of about so many `rows`, with `least` rows of each class that has as many."""
         totals = survey.counts.sum(axis=0)
         quotas = np.maximum(np.ceil(totals * (rows / survey.rows)).astype(np.int64), least)

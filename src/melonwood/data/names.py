@@ -10,7 +10,7 @@ import numpy as np
 
 from melonwood._errors import InputError
 
-# What stands round a value unseen: spaces of every width, and the NULs of fixed-width exports.
+# Invisible padding round a value: spaces of every width, and the NULs of fixed-width exports.
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 

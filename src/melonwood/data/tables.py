@@ -13,6 +13,7 @@ from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import locate
+from melonwood.data.targets import require_few_rows
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
@@ -58,7 +59,7 @@ def check_size(table: Table) -> None:
             raise InputError(
                 f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
             )
-    limits.require_within(len(table), limits.MAX_ROWS, "rows", "Fit on a sample, or on a cluster.")
+    require_few_rows(len(table))
     limits.require_within(table.shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
 

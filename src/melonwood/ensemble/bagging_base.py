@@ -20,7 +20,7 @@ from melonwood._model.parameters import Count, Fraction, parameters
 from melonwood._model.wrapper import (
     MetaEstimator,
     among_classes,
-    class_shares,
+    class_probabilities,
     configured,
     take_as_given,
 )
@@ -114,7 +114,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             return self._widened(member, members.votes(member, own) if self._votes_hard else own)
         if (classes := getattr(self, "classes_", None)) is None:
             return np.asarray(member.predict(matrix), np.float64).reshape(-1, 1)
-        return class_shares(member, matrix, classes, hard=self._votes_hard)
+        return class_probabilities(member, matrix, classes, hard=self._votes_hard)
 
     @property
     def link(self) -> Link:

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
+from melonwood._model.parameters import Range, check
 from melonwood._result import Result
 from melonwood.data.copies import equal_rows
 from melonwood.data.names import locate
@@ -156,7 +156,7 @@ def bias_variance(
     >>> result.bias > result.variance
     True
     """
-    check_scalar(rounds, "rounds", Integral, min_val=10)
+    check("rounds", rounds, Annotated[int, Range(10)])
     values = [] if param_range is None else list(param_range)
     if (param_name is None) != (not values):
         raise InputError("param_name and param_range go together: give a parameter and its values.")

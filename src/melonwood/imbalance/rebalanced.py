@@ -19,7 +19,7 @@ from melonwood._model.parameters import TwoOrMore, check_parameters, parameters
 from melonwood._model.wrapper import (
     Wrapper,
     check_classes,
-    class_shares,
+    class_probabilities,
     configured,
     take_as_given,
 )
@@ -125,12 +125,30 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
         return self
 
     def predict_proba(self, X: Any) -> Numbers:
-        """The probabilities among rows like those given to `fit`, of shape (n_rows, n_classes)."""
+        """The class probabilities among rows like those given to `fit`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         evidence = _evidence(self._fitted_inner(), X, self.classes_)
         return self.calibration_.apply(evidence)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.decide(self.predict_proba(X))
 
     def _without_free_text(self, X: Any) -> Any:
@@ -265,6 +283,6 @@ def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Positions:
 def _evidence(model: Any, X: Any, classes: NDArray[Any]) -> Numbers:
     """The model's probabilities or, if it has none, the best stand-in for them."""
     if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
-        return class_shares(model, X, classes)
+        return class_probabilities(model, X, classes)
     scores = np.asarray(model.decision_function(X))
     return softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)

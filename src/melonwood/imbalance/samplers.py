@@ -35,7 +35,18 @@ class Sampler(_Parameters, TableEstimator):
     sample_indices_: Positions
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Draw the sample without returning it. `fit_resample` is the usual call."""
+        """Draw the sample without returning it. `fit_resample` is the usual call.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+            The classes.
+
+        Returns
+        -------
+        self
+        """
         self.fit_resample(X, y)
         return self
 

@@ -2,14 +2,15 @@
 
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
 from melonwood._model.estimator import check_choice
+from melonwood._model.parameters import Fraction, Range, check
 from melonwood.data.names import locate
 
 
@@ -47,11 +48,7 @@ def _named_classes(strategy: Any, counts: NDArray[np.int64]) -> NDArray[np.bool_
 
 
 def _by_ratio(ratio: float, counts: NDArray[np.int64], adding: bool) -> NDArray[np.int64]:
-    if not 0 < ratio <= 1:
-        raise InputError(
-            "sampling_strategy is the size of the smallest class over that of the largest, "
-            f"so it must be above 0 and at most 1, not {ratio}."
-        )
+    check("sampling_strategy, the smallest class's size over the largest's,", ratio, Fraction)
     if adding:
         return np.maximum(counts, round(counts.max() * ratio))
     return np.minimum(counts, round(min(counts.min() / ratio, counts.max())))
@@ -63,7 +60,7 @@ def _as_listed(
     wanted = counts.copy()
     for code, size in zip(locate(sizes, classes, "class"), sizes.values(), strict=True):
         name = f"sampling_strategy[{classes[code]!r}]"
-        check_scalar(size, name, numbers.Integral, min_val=0, max_val=limits.MAX_ROWS)
+        check(name, size, Annotated[int, Range(0, limits.MAX_ROWS)])
         if size < counts[code] if adding else size > counts[code]:
             raise InputError(
                 f"{name} is {size:,}, but the class has {counts[code]:,} rows and this sampler "

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import entr, rel_entr, xlogy
 
 from melonwood._errors import InputError, InputTypeError
+from melonwood._model.parameters import Range, check
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_numbers, encode_weights
 
@@ -220,8 +221,7 @@ def cross_entropy(p: Any, q: Any, *, base: float = 2) -> float:
 
 
 def nats_per_unit(base: float) -> float:
-    if not 1 < base < math.inf:
-        raise InputError(f"base must be above 1, such as 2 for bits, not {base!r}.")
+    check("base", base, Annotated[float, Range(1, above=True)])
     return math.log(base)
 
 

@@ -1,21 +1,20 @@
 """How well each column, alone, splits the classes."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import entr
 
+from melonwood._model.links import Numbers
 from melonwood._threads import thread_count, thread_map
 from melonwood.data.columns import Column
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_weights
 from melonwood.info.measures import nats_per_unit
-
-Floats: TypeAlias = NDArray[np.float64]
 
 _SCORES = [
     "gain",
@@ -85,7 +84,7 @@ def split_scores(
 
 
 def _score(
-    column: Column, cells: NDArray[Any], classes: NDArray[np.int32], weights: Floats
+    column: Column, cells: NDArray[Any], classes: NDArray[np.int32], weights: Numbers
 ) -> dict[str, float]:
     known = ~np.isnan(cells) & (weights > 0)
     fraction = 1 - weights[~known].sum()
@@ -119,7 +118,7 @@ def _score(
 class _Counts:
     """The filled cells of a table of values by classes, so that neither count multiplies memory."""
 
-    def __init__(self, codes: NDArray[Any], classes: NDArray[Any], weights: Floats) -> None:
+    def __init__(self, codes: NDArray[Any], classes: NDArray[Any], weights: Numbers) -> None:
         self.sizes = np.bincount(codes, weights).astype(np.float64)
         self.class_totals = np.bincount(classes, weights)
         cells, cell_of_row = _distinct(classes.astype(np.int64) * len(self.sizes) + codes)
@@ -127,8 +126,8 @@ class _Counts:
         self.weight = np.bincount(cell_of_row, weights)
 
     def best_cut(
-        self, impurity: Callable[[Any, Any], Floats], term: Callable[[Any], Floats]
-    ) -> tuple[float, Floats, int]:
+        self, impurity: Callable[[Any, Any], Numbers], term: Callable[[Any], Numbers]
+    ) -> tuple[float, Numbers, int]:
         """The least impurity after a cut, the two sides' sizes, and the last value on the left."""
         # Each cell changes one class's term on each side, so the sums of terms are running totals.
         ends = np.cumsum(self.class_totals)[self.label]
@@ -155,21 +154,21 @@ def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     return np.unique(values, return_inverse=True)
 
 
-def _totals_after(values: NDArray[Any]) -> Floats:
+def _totals_after(values: NDArray[Any]) -> Numbers:
     return np.cumsum(values[:0:-1])[::-1]
 
 
-def _entropy_of(size: Any, terms: Any) -> Floats:
+def _entropy_of(size: Any, terms: Any) -> Numbers:
     """A branch's size times its entropy, from the sum of −w log w over its classes."""
     return terms - entr(size)
 
 
-def _gini_of(size: Any, terms: Any) -> Floats:
+def _gini_of(size: Any, terms: Any) -> Numbers:
     """A branch's size times its Gini impurity, from the sum of w² over its classes."""
     return size - terms / size
 
 
-def _midway(values: Floats, cut: int) -> float:
+def _midway(values: Numbers, cut: int) -> float:
     low, high = values[cut : cut + 2].tolist()
     middle = low / 2 + high / 2
     return middle if low <= middle < high else low

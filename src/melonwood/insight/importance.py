@@ -1,7 +1,6 @@
 """Which columns a model relies on."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from melonwood._errors import InputError, check_random_state, check_scalar
+from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import check_choice
 from melonwood._model.links import Numbers
+from melonwood._model.parameters import Count, check
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest
@@ -104,7 +104,7 @@ def importance(
             "Permutation importance needs X and y: the training rows, or held-out ones. "
             'Without rows, use method="gain" or "impurity".'
         )
-    check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
+    check("n_repeats", n_repeats, Count)
     check_choice("metric", metric, [None, *inspected.metrics])
     chosen, matrix = inspected.metrics[metric or next(iter(inspected.metrics))], inspected.encode(X)
     truth = encode_truth(y, inspected.classes, len(matrix))
@@ -170,15 +170,15 @@ def _mean_and_stderr(
     rises: Numbers, weights: Numbers, units: NDArray[Any] | None
 ) -> tuple[Numbers, Numbers]:
     """Each column's weighted mean. Rows of one unit count as one observation. Uses up `rises`."""
-    shares = weights / weights.max()
-    shares /= shares.sum()
-    mean = np.einsum("r,rc->c", shares, rises)
+    fractions = weights / weights.max()
+    fractions /= fractions.sum()
+    mean = np.einsum("r,rc->c", fractions, rises)
     rises -= mean
-    rises *= shares[:, None]
-    count = int(np.count_nonzero(shares))
+    rises *= fractions[:, None]
+    count = int(np.count_nonzero(fractions))
     if units is not None:
         rises = csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ rises
-        count = len(np.unique(units[shares > 0]))
+        count = len(np.unique(units[fractions > 0]))
     correction = count / (count - 1) if count > 1 else np.nan
     return mean, np.sqrt(np.einsum("rc,rc->c", rises, rises) * correction)
 

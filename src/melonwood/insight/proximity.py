@@ -1,6 +1,5 @@
 """Rows that a forest finds alike, since they reach the same leaves."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ from scipy.sparse import csr_array
 
 from melonwood import limits
 from melonwood._batches import in_order
-from melonwood._errors import InputError, InputTypeError, check_scalar
+from melonwood._errors import InputError, InputTypeError
 from melonwood._model.links import Numbers
+from melonwood._model.parameters import Count, check
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees
@@ -49,16 +49,16 @@ def proximity(forest: Any, X: Any) -> Numbers:
     matrix, trees = inspected.encode(X), inspected.forest.trees_
     remedy = "Their matrix would be too large. Use similar, which needs none, or pass a sample."
     limits.require_within(len(matrix), limits.MAX_PROXIMITY_ROWS, "rows", remedy)
-    shares = np.empty((len(matrix), len(matrix)))
+    proximities = np.empty((len(matrix), len(matrix)))
     members = membership(trees, matrix, inspected.threads)
     by_leaf = members.T.tocsr()
 
     def fill(part: slice) -> None:
-        np.divide((members[part] @ by_leaf).toarray(), len(trees), out=shares[part])
+        np.divide((members[part] @ by_leaf).toarray(), len(trees), out=proximities[part])
 
     parts = row_blocks(trees, len(matrix), _BLOCK_PAIRS / max(1, len(matrix)))
     in_order("Comparing rows", fill, parts, inspected.threads, lambda *_: None)
-    return shares
+    return proximities
 
 
 def similar(forest: Any, X: Any, rows: Any, k: int = 5) -> pd.DataFrame:
@@ -93,7 +93,7 @@ def similar(forest: Any, X: Any, rows: Any, k: int = 5) -> pd.DataFrame:
     >>> mw.similar(model, X, rows=0, k=2)["rank"].tolist()
     [1, 2]
     """
-    check_scalar(k, "k", Integral, min_val=1)
+    check("k", k, Count)
     inspected = InspectedModel(forest)
     matrix, trees = inspected.encode(X), inspected.forest.trees_
     if np.ndim(rows) == 2 or hasattr(rows, "columns"):

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
+from melonwood._model.parameters import Positive, check
 from melonwood._result import Result, plain
 from melonwood.data.targets import encode_weights, find_class
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import choose_positive, read_predictions, read_truth
-from melonwood.metrics.undefined import collected_reasons, figure, undefined
+from melonwood.metrics.undefined import as_text, collected_reasons, undefined
 
 
 class _Totals(NamedTuple):
@@ -201,8 +202,7 @@ class Confusion(_Averaging, Result):
         >>> round(confusion.f_beta(2), 3)
         0.556
         """
-        if not 0 < beta < np.inf:
-            raise InputError(f"beta must be a positive number, not {beta}.")
+        check("beta", beta, Positive)
         hits, flagged, actual = self._positive_totals()
         if not flagged + actual:
             return undefined(f"F is undefined: no row is, or is predicted as, {self.positive!r}.")
@@ -271,7 +271,7 @@ class Confusion(_Averaging, Result):
     def __str__(self) -> str:
         with collected_reasons() as notes:
             measures = self._headline()
-        lines = [f"{name.replace('_', ' ')}: {figure(value)}" for name, value in measures.items()]
+        lines = [f"{name.replace('_', ' ')}: {as_text(value)}" for name, value in measures.items()]
         if self.positive is not None:
             lines.insert(0, f"positive class: {self.positive!r}")
         with pd.option_context("display.unicode.east_asian_width", True):
@@ -318,7 +318,7 @@ class Averages(_Averaging, Result):
         return self._averages()
 
     def __str__(self) -> str:
-        return "\n".join(f"{name}: {figure(value)}" for name, value in self._averages().items())
+        return "\n".join(f"{name}: {as_text(value)}" for name, value in self._averages().items())
 
 
 def _share(part: Any, whole: Any) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from melonwood._errors import InputError
+from melonwood._model.links import Numbers
+from melonwood._model.parameters import Range, check
 from melonwood._result import Result, plain
 from melonwood.data.targets import as_cells, encode_weights, find_class
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import affirmative, choose_positive, read_truth, require_rows
-from melonwood.metrics.tally import Floats, Tally, sort_with_order
-from melonwood.metrics.undefined import collected_reasons, figure, undefined
+from melonwood.metrics.tally import Tally, sort_with_order
+from melonwood.metrics.undefined import as_text, collected_reasons, undefined
 
 _ROUNDING = 1e-6  # Enough for probabilities that were added up in single precision.
 
@@ -64,8 +66,8 @@ class Ranking(Result):
     positive: Any
     _guessed: bool  # Whether nothing but sorted order chose the positive class.
     _is_positive: NDArray[np.bool_]
-    _scores: Floats
-    _weights: Floats | None
+    _scores: Numbers
+    _weights: Numbers | None
     _positives: Tally
     _negatives: Tally
 
@@ -144,8 +146,7 @@ class Ranking(Result):
         >>> [round(end, 3) for end in ranking.auc_interval()]
         [0.057, 1.0]
         """
-        if not 0.5 <= confidence < 1:
-            raise InputError(f"confidence must be at least 0.5 and below 1, not {confidence}.")
+        check("confidence", confidence, Annotated[float, Range(0.5, 1, below=True)])
         margin = ndtri((1 + confidence) / 2) * math.sqrt(self.auc_variance)
         low, high = np.clip([self.auc - margin, self.auc + margin], 0, 1).tolist()
         return low, high
@@ -158,7 +159,7 @@ class Ranking(Result):
         return float(np.square(self.auc_influence).sum())
 
     @cached_property
-    def auc_influence(self) -> Floats:
+    def auc_influence(self) -> Numbers:
         """Each row's pull on the AUC, scaled so that the squares add up to `auc_variance`."""
         if min(self.class_rows) < 2:
             raise InputError(
@@ -336,7 +337,7 @@ class Ranking(Result):
 
     def __str__(self) -> str:
         measures = self.to_dict()
-        lines = [f"{title}: {figure(measures[name])}" for name, title in _SHOWN.items()]
+        lines = [f"{title}: {as_text(measures[name])}" for name, title in _SHOWN.items()]
         if None not in measures["auc_interval"]:
             lines[0] += " (95% interval {:.4f} to {:.4f})".format(*measures["auc_interval"])
         head = f"positive class: {self.positive!r} ({self.prevalence:.1%} of the rows)"
@@ -357,7 +358,7 @@ class Ranking(Result):
         return min(1.0, float((beaten * self._positives.weights).sum() / pairs))
 
     @cached_property
-    def _sweep(self) -> tuple[Floats, Floats, Floats]:
+    def _sweep(self) -> tuple[Numbers, Numbers, Numbers]:
         """Falling thresholds, and the weight of positives and of negatives that each flags."""
         scores = np.union1d(self._positives.scores, self._negatives.scores)
         hits, alarms = (side.at_least(scores)[::-1] for side in (self._positives, self._negatives))
@@ -389,7 +390,7 @@ _SHOWN = {
 }
 
 
-def _read_scores(score: Any, rows: int) -> Floats:
+def _read_scores(score: Any, rows: int) -> Numbers:
     """Scores in an array of our own. Infinities are allowed: they are the extremes."""
     cells = as_cells(score, None, "score")
     require_rows(len(cells), rows, "score")

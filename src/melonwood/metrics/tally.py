@@ -1,12 +1,11 @@
 """One class's scores in order, for counting how many lie below or above any value."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from melonwood._model.links import Numbers
 
 _FEW_SCORES = 100_000
 _LARGEST = np.finfo(np.float64).max  # An infinity with other last bits would be NaN.
@@ -16,12 +15,12 @@ _LARGEST = np.finfo(np.float64).max  # An infinity with other last bits would be
 class Tally:
     """Distinct scores, rising; `cumulative[i]` is the weight of the rows below `scores[i]`."""
 
-    scores: Floats
-    cumulative: Floats
+    scores: Numbers
+    cumulative: Numbers
     rows: int
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats | None, chosen: NDArray[np.bool_]) -> "Tally":
+    def of(cls, scores: Numbers, weights: Numbers | None, chosen: NDArray[np.bool_]) -> "Tally":
         """Tally the chosen rows. A row of weight 0 is as good as absent."""
         rows = np.flatnonzero(chosen if weights is None else chosen & (weights > 0))
         ordered = scores[rows]
@@ -44,15 +43,15 @@ class Tally:
         return float(self.cumulative[-1])
 
     @property
-    def weights(self) -> Floats:
+    def weights(self) -> Numbers:
         """The weight at each distinct score."""
         return np.diff(self.cumulative)
 
-    def at_least(self, values: Floats) -> Floats:
+    def at_least(self, values: Numbers) -> Numbers:
         """The weight at or above each value."""
         return self.total - self.cumulative[self.scores.searchsorted(values)]
 
-    def below(self, values: Floats) -> Floats:
+    def below(self, values: Numbers) -> Numbers:
         """The weight below each value, a tie counting as half."""
         places = self.scores.searchsorted(values)
         weight = self.cumulative[places]
@@ -61,7 +60,7 @@ class Tally:
         return weight
 
 
-def sort_with_order(scores: Floats) -> tuple[Floats, NDArray[np.intp]]:
+def sort_with_order(scores: Numbers) -> tuple[Numbers, NDArray[np.intp]]:
     """The scores rising, and the position that each came from."""
     if len(scores) <= _FEW_SCORES:
         order = scores.argsort()

@@ -24,6 +24,6 @@ def collected_reasons() -> Iterator[list[str]]:
     reasons += dict.fromkeys(str(warning.message) for warning in caught)
 
 
-def figure(value: float | None) -> str:
+def as_text(value: float | None) -> str:
     """A measure for people to read."""
     return "undefined" if value is None or math.isnan(value) else f"{value:.4f}"

@@ -22,6 +22,7 @@ from melonwood.plot.style import (
     mark,
     name_rows,
     rows_height,
+    sentence,
     series,
 )
 
@@ -61,7 +62,7 @@ def scores(result: Comparison, ax: Axes | None = None) -> Axes:
             ax.plot(model.train, row, "o", color=color, markerfacecolor="none", markeredgewidth=1)
         name_rows(ax, map(label, summary.index))
         better = "higher" if result.higher_is_better else "lower"
-        _name_x(ax, f"{_measure(result)} ({better} is better)")
+        _name_x(ax, f"{sentence(label(result.metric_label, 30))} ({better} is better)")
         if summary["train"].notna().any():
             _key(ax, {"test rows": MUTED, "training rows": "none"})
     return ax
@@ -252,11 +253,6 @@ def _interval(
 def _pair_name(a: str, b: str) -> str:
     text = f"{label(a, 18)}\nover {label(b, 18)}"
     return text if cell_len(text) > 22 else text.replace("\n", " ")
-
-
-def _measure(result: Comparison) -> str:
-    text = label(result.metric_label, 30)
-    return text[0].upper() + text[1:]
 
 
 def _name_x(ax: Axes, text: str) -> None:

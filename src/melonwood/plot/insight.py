@@ -18,6 +18,7 @@ from melonwood.plot.style import (
     legend,
     name_rows,
     rows_height,
+    sentence,
 )
 
 _NO_EFFECT = "#b9c1bc"
@@ -63,7 +64,7 @@ def importance(result: pd.DataFrame, ax: Axes | None = None, top: int = 20) -> A
         ax.axvline(0, color=_NO_EFFECT, linewidth=0.8)
         ax.xaxis.set_major_locator(_ticks(4))
         figures(ax.xaxis)
-        ax.set_xlabel(_sentence(result.attrs.get("measure", "importance")))
+        ax.set_xlabel(sentence(result.attrs.get("measure", "importance")))
         if len(shown) < len(result):
             ax.set_ylabel(f"The top {len(shown)} of {len(result):,} columns")
     return ax
@@ -97,7 +98,7 @@ def oob_curve(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
     with canvas(ax) as ax:
         handles = []
         for (name, values), color in zip(measures.items(), COLORS, strict=False):
-            text = _sentence(names.get(name, name))
+            text = sentence(names.get(name, name))
             handles += ax.plot(values, color=color, label=text, marker="o", markevery=[-1])
             ax.axhline(values.iloc[-1], **GUIDE)
         ax.set(xlabel="Trees", xlim=(0, None))
@@ -231,7 +232,3 @@ def proximity_map(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def _ticks(most: int, whole: bool = False) -> MaxNLocator:
     return MaxNLocator(most, integer=whole, steps=[1, 2, 5, 10])
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]

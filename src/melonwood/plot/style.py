@@ -115,6 +115,11 @@ def label(name: object, width: int = 26) -> str:
     return f"{head.rstrip()}…{tail.rstrip()[::-1]}"
 
 
+def sentence(text: str) -> str:
+    """`text` with a capital first letter. Unlike `str.capitalize`, it leaves "AUC" whole."""
+    return text[:1].upper() + text[1:]
+
+
 def legend(ax: Axes, handles: Sequence[Artist], **place: Any) -> None:
     """A legend of `handles`, including those whose label starts with an underscore."""
     ax.legend(handles, [str(handle.get_label()) for handle in handles], **place)

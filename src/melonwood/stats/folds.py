@@ -1,16 +1,16 @@
 """Tests on scores from repeated splits of one data set."""
 
 import math
-from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from melonwood._errors import InputError, check_scalar
+from melonwood._errors import InputError
 from melonwood._model.estimator import check_choice
+from melonwood._model.parameters import Count, NonNegative, Range, check
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
 
 _FIVE_BY_TWO = {
@@ -83,12 +83,8 @@ def paired_t_test(
     >>> round(mw.stats.paired_t_test(a, b, test_train_ratio=1 / 4).pvalue, 3)
     0.078
     """
-    if df is not None:
-        check_scalar(df, "df", Integral, min_val=1)
-    if not 0 <= test_train_ratio < math.inf:
-        raise InputError(
-            f"test_train_ratio must be 0 or more (1/9 for 10 folds), not {test_train_ratio}."
-        )
+    check("df", df, Count | None)
+    check("test_train_ratio (1/9 for 10 folds)", test_train_ratio, NonNegative)
     method = "Corrected paired t test" if test_train_ratio else "Paired t test"
     return _t(method, *_paired(a, b), test_train_ratio, alpha, ("a", "b"), df)
 
@@ -198,8 +194,8 @@ def diebold_mariano_test(
     if first.ndim != 1 or len(first) < 2:
         raise InputError(f"a and b must list 2 times or more, but their shape is {first.shape}.")
     df = max(1, int(0.4 * len(first) ** (2 / 3))) if df is None else df
-    check_scalar(df, "df", Integral, min_val=1, max_val=len(first) - 1)
-    check_scalar(inflation, "inflation", Real, min_val=1)
+    check("df", df, Annotated[int, Range(1, len(first) - 1)])
+    check("inflation", inflation, Annotated[float, Range(1)])
     waves = dct(differences(first, second), norm="ortho")[1 : df + 1]
     spread, overlap = math.sqrt(np.square(waves).mean()), (inflation - 1) / len(first)
     return _t("Diebold-Mariano test", first, second, overlap, alpha, ("a", "b"), df, spread)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 from scipy.stats import binom, binomtest
 
 from melonwood._errors import InputError
+from melonwood._model.parameters import Range, check
 from melonwood.metrics.labels import read_predictions, read_truth
 from melonwood.metrics.ranking import Ranking
 from melonwood.stats.significance import (
@@ -29,6 +30,8 @@ class Binomial(Significance):
     ----------
     critical_errors : int
         The most errors that the claimed rate can explain: more than this rejects it.
+    method, statistic, pvalue, df, difference, low, high, alpha
+        As in `Significance`.
 
     Examples
     --------
@@ -77,8 +80,7 @@ def binomial_test(errors: int, n: int, rate: float, alpha: float = 0.05) -> Bino
     check_alpha(alpha)
     if errors % 1 or n % 1 or not 0 <= errors <= n or n < 1:
         raise InputError(f"errors and n must be counts, errors at most n, not {errors} and {n}.")
-    if not 0 <= rate <= 1:
-        raise InputError(f"rate must be from 0 to 1, not {rate}.")
+    check("rate", rate, Annotated[float, Range(0, 1)])
     test = binomtest(int(errors), int(n), rate, alternative="greater")
     low, high = test.proportion_ci(1 - alpha)
     critical = max(0, int(binom.isf(alpha, n, rate)))

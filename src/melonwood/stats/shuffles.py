@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.float64]
+from melonwood._model.links import Numbers
 
 _MOST_ENUMERATED = 100_000  # Outcomes times orders, for any one data set.
 _MOST_EXACT_DATA_SETS = 40

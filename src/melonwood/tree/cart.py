@@ -30,7 +30,7 @@ from melonwood.tree.parameters import (
     GrowthParameters,
     NumberCriterion,
 )
-from melonwood.tree.pruning import Scores, WeakestLinks
+from melonwood.tree.pruning import FoldLosses, WeakestLinks
 from melonwood.tree.routing import decimal_columns
 from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier, TreeRegressor
@@ -113,7 +113,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         tree = grow(target, weights)
         if self.ccp_alpha == "cv":
             units = None if groups is None else encode_groups(groups, len(table))[kept]
-            folds = pruning.deal_folds(target, units, np.random.default_rng(seed))
+            folds = pruning.fold_of_rows(target, units, np.random.default_rng(seed))
             self._prune_by_folds(tree, grow, matrix, target, weights, folds)
         elif self.ccp_alpha:
             links = WeakestLinks(tree, self.schema_.level_counts)
@@ -157,7 +157,7 @@ class Cart(BinaryTreeParameters, SingleTree):
             return
         threads = thread_count(self.n_jobs) if matrix.size <= _MOST_THREADED_CELLS else 1
 
-        def validate(full: Tree, *targets: NDArray[Any]) -> tuple[WeakestLinks, list[Scores]]:
+        def validate(full: Tree, *targets: NDArray[Any]) -> tuple[WeakestLinks, list[FoldLosses]]:
             """The subtrees of a tree of the first target, and their scores on each target."""
 
             def try_without(held: NDArray[np.bool_]) -> tuple[Tree, list[Numbers]]:

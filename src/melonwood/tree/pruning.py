@@ -149,7 +149,7 @@ def splits_that_do_no_harm(tree: Tree, errors: Numbers) -> NDArray[np.bool_]:
     return errors >= below * (1 - _ROUNDING) - _noise(errors)
 
 
-class Scores(NamedTuple):
+class FoldLosses(NamedTuple):
     """The held-out loss of each subtree of a weakest-link sequence, for each unit of weight."""
 
     means: Numbers
@@ -160,7 +160,7 @@ class Scores(NamedTuple):
         return smallest_good_enough(self.means, self.stderrs)
 
 
-def deal_folds(
+def fold_of_rows(
     target: NDArray[Any], groups: NDArray[np.int32] | None, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """Each row's fold. Rows are dealt in order of target, so every fold gets its share of each."""
@@ -178,7 +178,7 @@ def cross_validate(
     folds: NDArray[np.int64],
     weights: Numbers,
     threads: int,
-) -> list[Scores]:
+) -> list[FoldLosses]:
     """One tree is grown for each fold, and scored at every price of a leaf at once.
 
     `try_without` grows a tree without the marked rows, and gives its nodes' losses on them by one
@@ -197,7 +197,7 @@ def cross_validate(
         rates = np.array(thread_map(try_fold, range(len(sizes)), threads))
     means = np.average(rates, axis=0, weights=sizes)
     variances = np.average((rates - means) ** 2, axis=0, weights=sizes)
-    return list(map(Scores, means, np.sqrt(variances / (len(sizes) - 1))))
+    return list(map(FoldLosses, means, np.sqrt(variances / (len(sizes) - 1))))
 
 
 def outlier_bounds(target: Numbers) -> tuple[float, float] | None:

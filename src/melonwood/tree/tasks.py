@@ -28,6 +28,7 @@ class TreeClassifier(ClassifierMixin, SingleTree):
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from melonwood._errors import InputError
 from melonwood._wording import counted
 from melonwood.data.files.grid import Block, Row, in_blocks
-from melonwood.data.files.source import Text
+from melonwood.data.files.source import TextFile
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{(.*)\}}|(\w+))", re.IGNORECASE)
@@ -23,12 +23,12 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "string": "text"}
 
 
-def is_arff(text: Text) -> bool:
+def is_arff(text: TextFile) -> bool:
     return next((line.lower().startswith("@relation") for _, line in _statements(text)), False)
 
 
 class Arff:
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TextFile) -> None:
         self._text, self.description = text, f"{text.encoding}, ARFF"
         self.kinds: dict[str, str | None] = {}
         """None for a date, whose pattern may make it a time of day or a bare year."""
@@ -72,7 +72,7 @@ class Arff:
         return Row(number, cells)
 
 
-def _statements(text: Text) -> Iterator[tuple[int, str]]:
+def _statements(text: TextFile) -> Iterator[tuple[int, str]]:
     """Each line that is neither blank nor a comment, after its number."""
     lines = enumerate(map(str.strip, text.lines()), 1)
     return ((number, line) for number, line in lines if line and not line.startswith("%"))

@@ -19,7 +19,7 @@ from melonwood._errors import InputError
 from melonwood._threads import outcome
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
-from melonwood.data.files.source import BYTE_ORDER_MARK, Text, read_line
+from melonwood.data.files.source import BYTE_ORDER_MARK, TextFile, read_line
 
 _CHUNK = 1 << 22
 _SLACK = 1 << 16
@@ -36,7 +36,7 @@ _Chunk = tuple[bytes, range]  # Whole lines in UTF-8, and their numbers
 class Delimited:
     """A text file, as a `Grid`."""
 
-    def __init__(self, text: Text, options: Options) -> None:
+    def __init__(self, text: TextFile, options: Options) -> None:
         self._text = text
         sample = list(itertools.islice(text.lines(), 100))
         self.delimiter = options.delimiter or _delimiter(sample)

@@ -60,7 +60,7 @@ def starts_with(file: IO[bytes], *signatures: bytes) -> bool:
     return start.startswith(signatures)
 
 
-class Text:
+class TextFile:
     """Text that can be read more than once. It is UTF-8 unless an `encoding` is given."""
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:

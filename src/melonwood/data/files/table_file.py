@@ -22,7 +22,7 @@ from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.inference import TypeInference
 from melonwood.data.files.layout import Layout, first_filled
 from melonwood.data.files.options import Options, ReadingNotes
-from melonwood.data.files.source import Source, Text, blaming, name_of, opened, starts_with
+from melonwood.data.files.source import Source, TextFile, blaming, name_of, opened, starts_with
 from melonwood.data.names import locate, tidy
 from melonwood.data.notation import Notation
 from melonwood.data.paths import expanded
@@ -58,7 +58,7 @@ class TableFile:
             self._grid = workbook.Sheet(file, options.sheet, self.notes)
         else:
             self._encoding = options.encoding or earlier.encoding
-            text = Text(file, self._encoding)
+            text = TextFile(file, self._encoding)
             if is_arff(text):
                 self._rows = Arff(text)
             else:

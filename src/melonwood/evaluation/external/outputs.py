@@ -27,7 +27,7 @@ _UNNAMED = "prediction"
 
 @dataclass
 class Output:
-    """The columns that hold what one model says."""
+    """The columns that hold one model's predictions."""
 
     predicted: str | None = None  # Classes or, in regression, numbers.
     scores: dict[Any, str] = field(default_factory=dict)  # By class; None: for the positive one.
@@ -144,13 +144,13 @@ def _split(name: str, classes: list[Any]) -> tuple[str, Any]:
 
 
 def _holds_classes(cells: pd.Series, classes: list[Any]) -> bool:
-    shares = cells.value_counts(normalize=True)
+    fractions = cells.value_counts(normalize=True)
     is_number = cells.dtype.kind in "iuf"
-    if len(shares) > 2 * len(classes) + 10 or (is_number and (shares.index % 1 > 0).any()):
+    if len(fractions) > 2 * len(classes) + 10 or (is_number and (fractions.index % 1 > 0).any()):
         return False
-    known = [find_class(classes, label) is not None for label in shares.index.tolist()]
+    known = [find_class(classes, label) is not None for label in fractions.index.tolist()]
     # A model may predict a class that these rows lack, but 0 to 5 for two classes is a score.
-    return all(known) if is_number and len(classes) == 2 else shares[known].sum() >= 0.5
+    return all(known) if is_number and len(classes) == 2 else fractions[known].sum() >= 0.5
 
 
 def _used(outputs: dict[str, Output]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Signs that a score will flatter: identifiers, copied rows, and columns that give the answer."""
+"""Signs that a score will flatter: identifiers, copied rows, and columns that leak the target."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class Leaks:
 
     @property
     def suspects(self) -> list[str]:
-        """The columns that give the answer away, alone or together."""
+        """The columns that give the target away, alone or together."""
         return [name for giveaway in self.giveaways for name in giveaway.columns]
 
     @property

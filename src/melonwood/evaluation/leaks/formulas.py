@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.float64]
+from melonwood._model.links import Numbers
 
 _SAMPLE_ROWS, _MOST_COLUMNS, _MOST_TERMS = 400, 1_000, 32
 _ROWS_PER_TERM = 5  # With fewer, some formula would fit by chance.

@@ -1,4 +1,4 @@
-"""Finding columns that give the answer away."""
+"""Finding columns that give the target away."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _STRAYS, _CHANCE = 0.02, 1e-3
 
 
 class Giveaway(NamedTuple):
-    """Some columns, and a sentence on how they give the answer."""
+    """Some columns, and a sentence on how they give the target away."""
 
     columns: list[str]
     sentence: str
