@@ -14,7 +14,7 @@ def columns(ended):
     return {row["column"]: row for row in json.loads(ended.out)["columns"]}
 
 
-def test_kinds_and_gaps(run):
+def test_kinds_and_missing_values(run):
     found, table = columns(run("inspect", "credit.csv", "--json")), pd.read_csv("credit.csv")
     assert {name: row["gaps"] for name, row in found.items()} == table.isna().sum().to_dict()
     assert (found["Home"]["kind"], found["Age"]["values"]) == ("text", "18 to 68")

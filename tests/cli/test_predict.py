@@ -65,7 +65,7 @@ def test_the_same_rows_in_any_form(run, model, credit):
     assert_frame_equal(as_json, pd.read_csv(io.StringIO(expected)))
 
 
-def test_a_text_column_that_now_holds_only_digits_or_gaps(run):
+def test_a_text_column_that_now_holds_only_digits_or_missing_values(run):
     learn("code,n,y\n001,0,a\n1,0,b\nx,0,c\n,0,d\n")
     assert predictions(run, "code,n\n001,0\n1,0\n") == ["a", "b"]
     assert predictions(run, "code,n\n,0\n") == ["d"]

@@ -103,7 +103,7 @@ def test_any_two_values_can_be_cut_apart(pair):
     assert pair[0] <= scores["threshold"].item() < pair[1]
 
 
-def test_a_gap_is_a_value():
+def test_a_missing_value_is_a_value():
     assert info.entropy(["a", None, np.nan, "a"]) == 1
 
 

@@ -25,7 +25,7 @@ cells = st.sampled_from([st.floats(), st.integers(-5, 300).map(float) | st.just(
 
 
 @given(cells.flatmap(lambda c: arrays(float, array_shapes(min_dims=2, max_dims=2), elements=c)))
-def test_keys_are_dense_ranks_with_zero_for_gaps(matrix):
+def test_keys_are_dense_ranks_with_zero_for_missing_values(matrix):
     np.testing.assert_array_equal(keys_of(matrix), dense_ranks(matrix))
 
 

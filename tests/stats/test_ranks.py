@@ -104,7 +104,7 @@ def test_a_first_column_of_names_is_not_a_model():
     assert result.mean_ranks.index.tolist() == ["A", "B", "C"]
 
 
-def test_a_gap_is_never_ranked():
+def test_a_missing_value_is_never_ranked():
     table = pd.DataFrame({"forest": [1, 2], "tree": [1, np.nan]}, ["iris", "wine"])
     with pytest.raises(ValueError, match="'tree' on 'wine'"):
         stats.friedman_test(table)

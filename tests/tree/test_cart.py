@@ -75,7 +75,7 @@ def test_the_targets_unit_does_not_matter(scale, offset):
     assert held_out(y * scale + offset) == pytest.approx(held_out(y), abs=1e-4)
 
 
-def test_a_gap_first_seen_in_prediction_takes_the_heavier_branch():
+def test_a_missing_value_first_seen_in_prediction_takes_the_heavier_branch():
     for y, expected in ([0, 1, 1], 1), ([0, 0, 1], 0):
         assert mw.DecisionTreeClassifier().fit([[0], [1], [2]], y).predict([[np.nan]]) == expected
 
@@ -102,7 +102,7 @@ def test_scikit_learns_parameters_carry_over(name):
 
 
 @pytest.mark.parametrize("levels", [62, 63, 64, 65, 200])
-def test_each_level_finds_its_side_and_a_new_one_follows_the_gaps(levels):
+def test_each_level_finds_its_side_and_a_new_one_follows_the_missing_values(levels):
     names = [f"{level:03}" for level in range(levels)]
     y = np.random.default_rng(levels).integers(0, 2, levels).tolist()
     for gap in 0, 1:

@@ -127,7 +127,7 @@ def test_id3_cuts_numbers_as_the_book_does():
     ]
 
 
-def test_id3_shares_out_gaps_as_the_book_does():
+def test_id3_shares_out_missing_values_as_the_book_does():
     X, y = mw.datasets.load_watermelon("2.0alpha", return_X_y=True)
     model = mw.ID3Classifier().fit(X, y)
     assert model.schema_.names[model.tree_.column[0]] == "纹理"
@@ -183,7 +183,7 @@ def test_absent_levels_do_not_multiply_the_nodes():
     assert (len(model.tree_), model.get_n_leaves(), len(model.to_rules())) == (4, 100_000, 3)
 
 
-def test_an_identifier_with_gaps_is_not_copied_to_every_branch():
+def test_an_identifier_with_missing_values_is_not_copied_to_every_branch():
     rows = np.arange(20_000)
     X = pd.DataFrame({"id": pd.Series(rows.astype(str)).mask(rows % 10 == 0), "x": rows % 3})
     model = mw.ID3Classifier().fit(X, (rows % 3 == 0) ^ (rows % 11 == 0))

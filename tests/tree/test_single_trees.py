@@ -80,7 +80,7 @@ def test_columns_are_matched_by_name(model):
 
 
 @each(TREES)
-def test_a_column_of_gaps_is_harmless_and_a_new_category_goes_as_a_gap(model):
+def test_a_column_of_missing_values_is_harmless_and_a_new_category_goes_as_a_missing_value(model):
     X = pd.DataFrame({"none": np.nan, "kind": list("aaaaabbbccc")})
     model = clone(model).fit(X, (X["kind"] != "a") * 1)
     found = model.predict(pd.DataFrame({"none": 1.0, "kind": ["a", "b", "new", None]}))

@@ -69,10 +69,8 @@ class IsolationTrees:
 
         def grow_some(trees: slice) -> NDArray[np.void]:
             scratch, own = _make_scratch(len(matrix), len(is_category), sampling.rows), sizes[trees]
-            cuts, first_seed = (
-                np.empty(len(own) * 2 * sampling.rows, CUT),
-                (seed << 32) + trees.start,
-            )
+            cuts = np.empty(len(own) * 2 * sampling.rows, CUT)
+            first_seed = (seed << 32) + trees.start
             grow_isolation_trees(
                 cells, is_category, sampling, expected, first_seed, scratch, cuts, own
             )

@@ -58,10 +58,8 @@ def _r_squared(truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np
     spread = np.ptp(truth)
     if not spread:
         return np.nan
-    errors, deviations = (
-        (truth - predicted) / spread,
-        (truth - np.average(truth, weights=weights)) / spread,
-    )
+    errors = (truth - predicted) / spread
+    deviations = (truth - np.average(truth, weights=weights)) / spread
     return 1 - np.average(errors**2, weights=weights) / np.average(deviations**2, weights=weights)
 
 

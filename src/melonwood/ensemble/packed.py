@@ -26,16 +26,16 @@ _NO_TOTALS = np.empty((0, 0))
 
 @dataclass(frozen=True, eq=False)
 class PackedTrees:
-    """Trees laid end to end. `_kernels/layout.py` describes a node and an entry.
+    """Trees laid end to end. `_kernels/predict/layout.py` describes a node and an entry.
 
     A tree treats a category as a number of its own: `level_keys[tree, level_start[column] + i]`,
-    where i is 0 for a gap and 1 + the code otherwise. Other columns have no keys. If there is
+    where i is 0 for NaN and 1 + the code otherwise. Other columns have no keys. If there is
     only one row of keys, all the trees share it.
     """
 
     nodes: NDArray[np.void]
     node_start: NDArray[np.int64]  # Where each tree starts, and where the last one ends
-    entries: NDArray[np.void]  # The class shares of mixed leaves
+    entries: NDArray[np.void]  # The class probabilities of mixed leaves
     entry_start: NDArray[np.int64]
     level_keys: NDArray[np.uint16]
     level_start: NDArray[np.int64]
@@ -44,7 +44,7 @@ class PackedTrees:
 
     @staticmethod
     def level_layout(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """`level_start` for these columns: room for a gap, each level, and an unseen level."""
+        """`level_start` for these columns: room for NaN, each level, and an unseen level."""
         return starts_of(np.where(level_counts > 0, level_counts + 2, 0))
 
     def __len__(self) -> int:

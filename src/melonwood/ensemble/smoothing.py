@@ -130,10 +130,8 @@ def _smooth_part(
     least_share = 1e-4 if trees.outputs <= 8 else 1 / _MOST_INHERITED
     leaves = (len(trees.nodes) + len(trees)) // 2
     room = len(trees.entries) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
-    entries, starts = (
-        np.empty(room if trees.outputs > 1 else 0, ENTRY),
-        np.zeros(len(trees) + 1, np.int64),
-    )
+    entries = np.empty(room if trees.outputs > 1 else 0, ENTRY)
+    starts = np.zeros(len(trees) + 1, np.int64)
     listed, means = grown.node_scratch()
     scratch = listed, means, np.empty_like(means)
     smooth_leaves(

@@ -19,7 +19,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
-    shares_ : ndarray of shape (n_classes,)
+    class_prior_ : ndarray of shape (n_classes,)
         The prior of each.
 
     Examples
@@ -33,7 +33,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
 
     interpretable = True
     classes_: NDArray[Any]
-    shares_: NDArray[np.float64]
+    class_prior_: NDArray[np.float64]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the class priors.
@@ -54,7 +54,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         rows = len(self._learn_table(X))
         self.classes_, codes = encode_classes(y, rows)
         totals = np.bincount(codes, encode_weights(sample_weight, rows))
-        self.shares_ = totals / totals.sum()
+        self.class_prior_ = totals / totals.sum()
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -70,7 +70,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         ndarray of shape (n_rows, n_classes)
         """
         rows = len(self.encode(X))
-        return np.tile(self.shares_, (rows, 1))
+        return np.tile(self.class_prior_, (rows, 1))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The commonest class, for every row.
@@ -93,10 +93,10 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         return tags
 
     def _check_loaded(self) -> None:
-        if self.classes_.ndim != 1 or self.shares_.shape != self.classes_.shape:
-            raise InputError("there must be one share for each class")
-        if not (self.shares_.min() >= 0 and np.isclose(self.shares_.sum(), 1)):
-            raise InputError("the class shares must add up to 1")
+        if self.classes_.ndim != 1 or self.class_prior_.shape != self.classes_.shape:
+            raise InputError("there must be one prior for each class")
+        if not (self.class_prior_.min() >= 0 and np.isclose(self.class_prior_.sum(), 1)):
+            raise InputError("the class priors must add up to 1")
 
 
 class BaselineRegressor(RegressorMixin, TableEstimator):

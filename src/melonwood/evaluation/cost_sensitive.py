@@ -103,11 +103,29 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of least expected cost for each row."""
+        """The class of least expected cost for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.decide(self.predict_proba(X))
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
-        """The wrapped model's probabilities, in the order of `classes_`."""
+        """The wrapped model's probabilities, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         return self._fitted_inner().predict_proba(X)
 
     def view(self) -> View:
@@ -122,6 +140,7 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The sorted classes."""
         return self._fitted_inner().classes_
 
     def __sklearn_tags__(self) -> Tags:

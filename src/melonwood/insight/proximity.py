@@ -151,11 +151,8 @@ class _Nearest:
 
     def add(self, rows: slice, shared_leaves: Any) -> None:
         """Take in a sparse table of those `rows` by queries, which counts their shared leaves."""
-        query, neighbour, shared = (
-            shared_leaves.col,
-            shared_leaves.row + rows.start,
-            shared_leaves.data,
-        )
+        query, shared = shared_leaves.col, shared_leaves.data
+        neighbour = shared_leaves.row + rows.start
         better = np.flatnonzero(shared > self.to_beat[query])
         better = better[neighbour[better] != self.selves[query[better]]]
         self.found.append(np.stack([query[better], neighbour[better], shared[better]]))

@@ -63,9 +63,9 @@ def suspect_labels(forest: Any, X: Any, y: Any, *, rows: str = "auto") -> pd.Dat
     else:
         labels = csr_array((np.ones(len(each)), (each, truth)), (len(each), len(classes)))
         # Rounded, so that equal shares are equal whatever the order of their sums.
-        shares = _among_neighbours(inspected, matrix, labels, out_of_bag).round(12).clip(0)
-        own, most = shares[each, truth], shares.max(axis=1)
-        columns = {"label": classes[truth], "suggested": classes[shares.argmax(axis=1)]}
+        fractions = _among_neighbours(inspected, matrix, labels, out_of_bag).round(12).clip(0)
+        own, most = fractions[each, truth], fractions.max(axis=1)
+        columns = {"label": classes[truth], "suggested": classes[fractions.argmax(axis=1)]}
         columns |= {"label_share": own, "suggested_share": most}
         doubt = most - own
     order = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > 0)]

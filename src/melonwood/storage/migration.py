@@ -5,8 +5,9 @@ from typing import Any
 
 # Format 1 named things as the code of its day did. Its arrays need no change, and what it lacks,
 # such as a forest's node weights and the target's name, takes its default.
-_CLASSES = {"C45Classifier": "c45_classifier", "ID3Classifier": "id3_classifier", "SMOTE": "smote"}
+_CLASSES = {"ID3Classifier": "id3_classifier", "SMOTE": "smote"}
 _FIELDS = {
+    "BaselineClassifier": {"shares_": "class_prior_"},
     "Column": {"gaps": "missing"},
     "RandomForestClassifier": {"class_shares_": "class_prior_"},
     "Tree": {"gap_branch": "missing_branch"},

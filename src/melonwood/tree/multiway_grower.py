@@ -125,13 +125,8 @@ class MultiwayGrower:
             nodes = np.empty(len(self._nodes) + room // 4 + 64, LINKED_NODE)
             nodes[: len(self._nodes)] = self._nodes
             frames = np.zeros(rows + 2, FRAME)
-            frames[["end", "free", "cursor", "known_end", "child"]][0] = (
-                rows,
-                rows,
-                NONE,
-                NONE,
-                NONE,
-            )
+            frames[["end", "free"]][0] = rows
+            frames[["cursor", "known_end", "child"]][0] = NONE
             used = run_stoppable(
                 partial(walk, self._buffers(room), frames, nodes), self._matrix.size
             )

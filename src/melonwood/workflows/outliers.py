@@ -89,7 +89,17 @@ class Outliers(Result):
         return top.set_axis(self.scores.index[top.index])
 
     def table(self, n: int = 20) -> pd.DataFrame:
-        """`top(n)` as text for people to read."""
+        """`top(n)` as text for people to read.
+
+        Parameters
+        ----------
+        n : int, default=20
+            How many rows to list.
+
+        Returns
+        -------
+        DataFrame
+        """
         top = self.top(n)
         why = [
             ", ".join(

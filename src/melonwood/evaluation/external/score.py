@@ -32,9 +32,9 @@ from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.setup.design import Design, Split
 from melonwood.evaluation.setup.roles import as_frame, columns
 from melonwood.evaluation.setup.target import read_target
-from melonwood.evaluation.setup.task import Task
+from melonwood.evaluation.setup.task import Task, settle_positive
 from melonwood.metrics import Costs
-from melonwood.metrics.labels import affirmative, choose_positive, read_predictions, read_truth
+from melonwood.metrics.labels import affirmative, read_predictions, read_truth
 from melonwood.stats.significance import check_alpha
 
 
@@ -165,17 +165,7 @@ def _build_task(
         truth, labels = encode_numbers(y, None), None
     else:
         truth, labels = read_predictions(y, classes, len(y))[1], np.array(classes)
-        positive = choose_positive(classes, positive, np.bincount(truth, minlength=len(classes)))
-        if costs and costs.matrix is None:
-            if (
-                costs.positive is not None
-                and classes[find_class(classes, costs.positive) or 0] != positive
-            ):
-                raise InputError(
-                    f"positive is {positive!r}, but the costs are for {costs.positive!r}."
-                )
-            costs = dataclasses.replace(costs, positive=positive)
-        costs = costs and costs.for_target(classes)
+        positive, costs = settle_positive(classes, truth, positive, costs)
     weights = None if weights is None else encode_weights(weights, len(y))
     groups = None if groups is None else encode_groups(groups, len(y))
     return Task(None, y, truth, labels, positive, costs, weights, groups, None, Leaks([]))

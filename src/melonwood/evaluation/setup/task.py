@@ -163,7 +163,7 @@ def build_task(
     truth: NDArray[Any]
     if kind == "classification":
         classes, truth = encode_classes(cells, rows)
-        positive, costs = _settle(classes.tolist(), truth, positive, costs)
+        positive, costs = settle_positive(classes.tolist(), truth, positive, costs)
     elif costs is not None or positive is not None:
         raise InputError("Costs and a positive class are for classification, not regression.")
     else:
@@ -174,7 +174,7 @@ def build_task(
         )
     table = as_frame(X) if is_table(X) else pd.DataFrame()
     timeline, dates = read_time(time, table, rows)
-    clock = [timeline.name] if timeline and timeline.name in table else []
+    clock = [name for name in table.columns if timeline and name == timeline.name]
     leaks = find_leaks(X, truth, kind, [*keep, *clock]) if is_table(X) else Leaks([])
     # Neighbours in a series are alike, which is no leak once the test is on later rows.
     leaks = dataclasses.replace(leaks, giveaways=[g for g in leaks.giveaways if g.columns != clock])
@@ -206,7 +206,7 @@ def _require_within_limits(X: Any) -> None:
         limits.require_within(shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
 
-def _settle(
+def settle_positive(
     labels: list[Any], truth: NDArray[Any], positive: Any, costs: Costs | None
 ) -> tuple[Any, Costs | None]:
     """The positive class and the costs, agreeing with each other and spelt as in `y`."""
@@ -215,7 +215,7 @@ def _settle(
             f"costs must be a melonwood.Costs, such as Costs(fn=5, fp=1): {costs!r}."
         )
     stated = [name for name in (positive, costs and costs.positive) if name is not None]
-    counts = np.bincount(truth)
+    counts = np.bincount(truth, minlength=len(labels))
     chosen = [choose_positive(labels, name, counts) for name in stated or [None]]
     if chosen[0] != chosen[-1]:
         raise InputError(f"positive is {chosen[0]!r}, but the costs are for {chosen[-1]!r}.")
