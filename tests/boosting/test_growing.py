@@ -10,7 +10,7 @@ from naive_boosting import Settings, training_scores
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import melonwood as mw
-from melonwood.boosting import booster
+from melonwood.boosting import workspace
 
 Classifier, Regressor = mw.GradientBoostingClassifier, mw.GradientBoostingRegressor
 
@@ -81,7 +81,7 @@ def test_histograms_that_find_no_room_are_built_again(monkeypatch):
     X, y, weights = table(2, rows=2000, columns=20)
     model = Regressor(3, max_leaf_nodes=40)
     expected = model.fit(X, y, weights).predict(X)
-    monkeypatch.setattr(booster, "_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 0)
     np.testing.assert_array_equal(model.fit(X, y, weights).predict(X), expected)
 
 

@@ -1,5 +1,6 @@
 """What the boosting classifier and regressor share: fitting, and scoring encoded rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,31 +66,29 @@ class Boosting(BoostingParameters, TableEstimator):
         class_factors: NDArray[np.float64] | None,
         groups: Any,
     ) -> None:
-        threads, rounds = (
-            thread_count(self.n_jobs),
-            None if self.n_estimators == "auto" else int(self.n_estimators),
-        )
-        random, classes = check_random_state(self.random_state), getattr(self, "classes_", None)
+        threads, random = thread_count(self.n_jobs), check_random_state(self.random_state)
+        tuned, classes = self.n_estimators == "auto", getattr(self, "classes_", None)
         monotone = directions(self.monotonic_cst, self.schema_, loss.outputs)
 
         weights = row_weights(y, sample_weight, class_factors)
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         groups = None if groups is None else encode_groups(groups, len(y))[kept]
-        matrix, weights, bins = matrix[kept], weights[kept], int(self.max_bins)
+        matrix, weights, levels = matrix[kept], weights[kept], self.schema_.level_counts
         target = loss.standardize(y[kept], weights)
-        features = Features(
-            matrix, self.schema_.level_counts, monotone, loss.outputs, bins, threads
-        )
-        tried = recipes(self, len(weights), len(features), loss.outputs)
+        features = Features(matrix, levels, monotone, loss.outputs, int(self.max_bins), threads)
+        target = replace(target, values=features.padded(target.values))
+        weights = features.padded(weights)
+
         seed, units = int(random.randint(2**31)), np.empty(0, np.intp)
-        if not rounds or features.has_many_levels:
+        if tuned or features.has_many_levels:
             units = units_of(matrix, groups)
         turns = random.permutation(units.max(initial=0) + 1).astype(np.int32)[units]
         data = Training(features, loss, target, weights, turns)
 
-        members, self.held_out_ = [Member(tried[0], rounds or 1)], None
+        tried = recipes(self, features.rows, len(features), loss.outputs)
+        members, self.held_out_ = [Member(tried[0], 1 if tuned else int(self.n_estimators))], None
         with printed_if(self.verbose):
-            if not rounds and units.any():
+            if tuned and units.any():
                 strata = np.zeros_like(units) if classes is None else y[kept]
                 folds = plan_folds(units, strata, self._times(matrix), random)
                 members, held_out = tune(data, tried, folds, seed, threads)
@@ -105,9 +104,8 @@ class Boosting(BoostingParameters, TableEstimator):
     def _times(self, matrix: Matrix) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""
         ranks = time_order(self.schema_, matrix) if self.time else None
-        return (
-            np.arange(len(matrix)) if ranks is None and self.time not in ("auto", False) else ranks
-        )
+        insists = self.time not in ("auto", False)
+        return np.arange(len(matrix)) if ranks is None and insists else ranks
 
     def _predict(self, X: Any) -> Numbers:
         scores = self.raw_score(self.encode(X))

@@ -45,6 +45,7 @@ class Features:
         threads: int,
     ) -> None:
         self._matrix, self._level_counts, self.outputs = matrix, level_counts, outputs
+        self.rows = len(matrix)
         self._max_bins, self.level_start = max_bins, PackedTrees.level_layout(level_counts)
         candidates = np.flatnonzero(level_counts == 0).tolist()
         threads = threads if matrix.size > _CELLS_AT_ONCE // 16 else 1
@@ -90,6 +91,10 @@ class Features:
         """Whether a category may need each row's turn; see `Category`."""
         return self._level_counts.max() >= FEW_LEVELS
 
+    def padded(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A value for each row, and zeros up to the length that the kernels read."""
+        return np.pad(values, (0, self._bins.shape[1] - self.rows))
+
     def binned(
         self,
         loss: Loss,
@@ -99,6 +104,7 @@ class Features:
         threads: int,
     ) -> Binned:
         """Add the categories, as the rows of positive weight order them."""
+        target, weights = target[: self.rows], weights[: self.rows]
         bins = self._bins.copy() if self.has_categories else self._bins
         level_keys = np.zeros((self.outputs, self.level_start[-1]), np.uint16)
         signals = [loss.signal(target, k) for k in range(self.outputs * self.has_categories)]

@@ -13,9 +13,7 @@ from melonwood.boosting.packing import Batch, pack
 from melonwood.boosting.training import Training
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member
-
-# On fewer rows, threads gain more from a booster each than from sharing one.
-_ROWS_TO_SHARE = 20_000
+from melonwood.boosting.workspace import FEW_ROWS
 
 
 class Fitted(NamedTuple):
@@ -27,7 +25,7 @@ class Fitted(NamedTuple):
 def fit_members(data: Training, members: Sequence[Member], seed: int, threads: int) -> Fitted:
     """One additive ensemble: each member's share is multiplied into its leaves."""
     binned, loss, target = data.binned(data.weights, threads), data.loss, data.target
-    apart = len(data.weights) < _ROWS_TO_SHARE and loss.outputs == 1
+    apart = data.features.rows < FEW_ROWS and loss.outputs == 1
     at_once = min(threads, len(members)) if apart else 1
 
     def fit(position: int) -> list[Batch]:

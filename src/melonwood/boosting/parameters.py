@@ -19,7 +19,7 @@ from melonwood._model.parameters import (
     check,
     parameters,
 )
-from melonwood.boosting.booster import Recipe
+from melonwood.boosting.recipe import Recipe
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
 from melonwood.tree.parameters import MaxFeatures, count_of

@@ -32,7 +32,7 @@ class BinnedPredictor:
         slots, outputs = fitted["slot"][splits], np.searchsorted(starts, splits, "right") - 1
         features = self._find_features(slots // 2 - 1, outputs, by_output[0].level_start)
         nodes = self._nodes = np.zeros(len(fitted), np.dtype(ROUTING, align=True))
-        nodes["value"], nodes["jump"], nodes["cut"] = fitted["value"], fitted["jump"], LAST_BIN
+        self._values, nodes["jump"], nodes["cut"] = fitted["value"].copy(), fitted["jump"], LAST_BIN
         nodes["feature"][splits], nodes["missing_right"][splits] = features, slots & 1
         nodes["cut"][splits] = self._find_edges(features, fitted["value"][splits])
 
@@ -89,5 +89,5 @@ class BinnedPredictor:
         write_bins(cells, rows, self._sources, self._edges, self._level_bins, bins, 0)
         leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
         sums = np.zeros((len(self._node_start), count))
-        add_trees(self._nodes, self._node_start, bins, leaves, spare, sums)
+        add_trees(self._nodes, self._values, self._node_start, bins, leaves, spare, sums)
         return np.ascontiguousarray(sums.T)

@@ -13,10 +13,12 @@ from melonwood.data.targets import in_rows
 
 @dataclass(frozen=True, eq=False)
 class Training:
+    """The target and the weights are padded; see `Features.padded`."""
+
     features: Features
     loss: Loss
     target: Target
-    weights: NDArray[np.float32]  # Positive, in rows
+    weights: NDArray[np.float32]  # In rows
     turns: NDArray[np.int32]  # See `Category`.
 
     def binned(self, weights: NDArray[np.float32], threads: int) -> Binned:

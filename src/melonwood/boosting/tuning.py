@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from melonwood._progress import Advance, track
 from melonwood._threads import thread_map
-from melonwood.boosting.booster import Booster, Recipe
+from melonwood.boosting.booster import Booster
 from melonwood.boosting.folds import Fold
+from melonwood.boosting.recipe import Recipe
 from melonwood.boosting.training import Training
 
 _MOST_ROUNDS = 2_500
@@ -55,7 +56,7 @@ def tune(
             strict=True,
         )
     shares = inner.shares(np.array(scores))
-    growth = (len(data.weights) / np.mean([len(fold.train) for fold in folds])) ** _ROWS_POWER
+    growth = (data.features.rows / np.mean([len(fold.train) for fold in folds])) ** _ROWS_POWER
     members = []
     for recipe, count, share in zip(recipes, rounds, shares, strict=True):
         affordable = 1 + min(count // _ROUNDS_PER_REPEAT, _MOST_REPEATED_ROUNDS // count)

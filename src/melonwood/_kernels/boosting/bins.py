@@ -33,8 +33,7 @@ def bin_rows(
 ) -> None:
     """Write the bins of the rows from `first` to `last` to `bins[feature, offset:]`.
 
-    A number's bin is 1 more than the count of edges below it. `values` is scratch space, a
-    multiple of sixteen long.
+    A number's bin is 1 more than the count of edges below it. `values` is scratch space.
     """
     for begin in range(first, last, len(values)):
         count = min(len(values), last - begin)
@@ -43,8 +42,7 @@ def bin_rows(
             for i in range(count):
                 values[i] = cell(cells, begin + i, source["column"])
             if source["count"]:
-                padded = (count + WIDTH - 1) // WIDTH * WIDTH
-                _search(edges[source["start"] :], source["count"], values[:padded])
+                _search(edges[source["start"] :], source["count"], values[:count])
                 for i in range(count):
                     found[i] = np.int32(values[i])
             else:
@@ -56,10 +54,18 @@ def bin_rows(
 @inline
 def _search(edges: NDArray[np.float64], count: int, values: NDArray[np.float64]) -> None:
     """Replace each value by its bin. Sixteen binary searches take each step together."""
-    for i in range(0, len(values), WIDTH):
+    whole = len(values) // WIDTH * WIDTH
+    for i in range(0, whole, WIDTH):
         some, found, left = load(values, i), full(np.int32(0)), count
         while left > 1:
             half = left >> 1
             found += where(take(edges, found + (half - 1)) < some, full(np.int32(half)), 0)
             left -= half
         store(values, i, where(some == some, convert(found + 1, np.float64), MISSING))
+    for i in range(whole, len(values)):
+        below, left = i64(0), count
+        while left > 1:
+            half = left >> 1
+            below += where(edges[u64(below + half - 1)] < values[i], half, 0)
+            left -= half
+        values[i] = MISSING if np.isnan(values[i]) else below + 1

@@ -33,7 +33,6 @@ GROUP = np.dtype([("first", "i8"), ("width", "i8"), ("bins", "i8", 2)], align=Tr
 
 # All that routing a row needs. It moves on by `jump`, and by one more if `goes_right`.
 ROUTING = [
-    ("value", "f8"),  # What a leaf adds to the score
     ("feature", "u4"),
     ("jump", "u4"),  # 0: a leaf
     ("cut", "u1"),  # The last bin that goes left; LAST_BIN in a leaf
@@ -44,6 +43,7 @@ NODE = np.dtype(
         *ROUTING,
         ("histogram", "i2"),  # Its place in `Workspace.histograms`, or NONE
         ("depth", "i4"),
+        ("value", "f8"),  # What a leaf adds to the score
         ("total", "i8"),  # The sum of its rows' pairs
         ("left_total", "i8"),
         ("gain", "f8"),

@@ -12,6 +12,7 @@ _FEW_ROWS = 32
 @kernel
 def add_trees(
     nodes: Records,
+    values: NDArray[np.float64],
     node_start: NDArray[np.int64],
     bins: NDArray[np.uint8],
     leaves: NDArray[np.uint32],
@@ -28,10 +29,10 @@ def add_trees(
         starts, sums = node_start[output], totals[output]
         if rows > _FEW_ROWS:
             for tree in range(len(starts) - 1):
-                own = nodes[starts[tree] : starts[tree + 1]]
-                find_leaves(own, bins, 0, leaves, spare)
+                own = values[starts[tree] :]
+                find_leaves(nodes[starts[tree] : starts[tree + 1]], bins, 0, leaves, spare)
                 for row in range(rows):
-                    sums[row] += own[leaves[row]]["value"]
+                    sums[row] += own[leaves[row]]
             continue
         # A row goes down many trees at once, so that their trips to memory overlap.
         for row in range(rows):
@@ -42,9 +43,9 @@ def add_trees(
                 while moved:
                     moved = u32(0)
                     for i in range(count):
-                        moved |= nodes[leaves[i]]["jump"]
-                        leaves[i] = next_node(nodes, leaves[i], bins, row)
+                        leaves[i] = child = next_node(nodes, leaves[i], bins, row)
+                        moved |= nodes[child]["jump"]
                 total = sums[row]
                 for i in range(count):
-                    total += nodes[leaves[i]]["value"]
+                    total += values[leaves[i]]
                 sums[row] = total

@@ -19,7 +19,7 @@ def next_node(nodes: Records, at: int, bins: NDArray[np.uint8], row: int) -> int
     """A child, or the same leaf again."""
     node = nodes[at]
     right = goes_right(bins[node["feature"], u64(row)], node["cut"], node["missing_right"])
-    return at + node["jump"] + u32(right)
+    return u32(at + node["jump"] + u32(right))
 
 
 @inline
@@ -43,8 +43,8 @@ def find_leaves(
                 cut, missing_right = node["cut"], node["missing_right"]
                 found = bins[node["feature"]][first:]
                 for i in range(count):
-                    child = np.uint8(left + goes_right(found[i], cut, missing_right))
-                    spare[i] = np.uint8(spare[i] + (child - here) * (spare[i] == here))
+                    below = np.uint8(left + goes_right(found[i], cut, missing_right))
+                    spare[i] = np.uint8(spare[i] + (below - here) * (spare[i] == here))
         for i in range(count):
             leaves[i] = spare[i]
         return
@@ -54,5 +54,5 @@ def find_leaves(
     while moved:
         moved = u32(0)
         for i in range(count):
-            moved |= nodes[leaves[i]]["jump"]
-            leaves[i] = next_node(nodes, leaves[i], bins, first + i)
+            leaves[i] = child = next_node(nodes, leaves[i], bins, first + i)
+            moved |= nodes[child]["jump"]
