@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
+from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
 from melonwood.data.targets import as_cells
@@ -54,7 +55,7 @@ def read_time(time: Any, table: pd.DataFrame, rows: int) -> tuple[Timeline | Non
     if isinstance(time, str):
         time = table.iloc[:, locate([time], list(table.columns))[0]]
     if np.isscalar(time):
-        raise InputError(f"time must be a column's name, dates or numbers, or False, not {time}.")
+        raise InputError(f"time must be a column's name, dates or numbers, or False: {time!r}.")
     timeline = _given(time, rows)
     same = (n for n, s in dates.items() if np.array_equal(Timeline.of(s).ranks, timeline.ranks))
     return replace(timeline, name=timeline.name or next(same, None)), {}
@@ -89,11 +90,19 @@ def _date_columns(table: pd.DataFrame) -> Dates:
 def _seconds(cells: pd.Series) -> NDArray[Any] | None:
     """The cells as the encoder reads them, if it reads them as dates."""
     glance = cells.iloc[:: max(1, len(cells) // _GLANCE)]
-    if any(map(_may_be_date, glance)):
-        with suppress(InputError):  # That is for the models to say, if they read the column.
-            (column,) = Schema.learn(cells.to_frame("time"), free_text=False).columns
-            return column.encode(cells) if column.kind == "date" else None
+    if not any(map(_may_be_date, glance)):
+        return None
+    with suppress(InputError):  # The other rows may settle what these leave open.
+        if _learnt(glance).kind != "date":
+            return None
+    with suppress(InputError):  # That is for the models to say, if they read the column.
+        column = _learnt(cells)
+        return column.encode(cells) if column.kind == "date" else None
     return None
+
+
+def _learnt(cells: pd.Series) -> Column:
+    return Schema.learn(cells.to_frame("time"), free_text=False).columns[0]
 
 
 def _may_be_date(cell: Any) -> bool:
