@@ -2,7 +2,7 @@
 
 Each row is compared with all the candidates in one instruction, and added to those that it falls
 left of. A node of up to fifteen rows tries every cut. A larger one tries a grid over its own range
-of keys, which is shifted at random and crowds toward both ends (see `tree/grids.py`). The column
+of keys, which is shifted at random and crowds toward both ends (`ranked_table.grids`). The column
 that wins has its cut refined on finer grids.
 """
 

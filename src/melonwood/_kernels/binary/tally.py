@@ -79,7 +79,7 @@ def tally_means(
     """Tally the target; for classes, `work.scores` after improving them `steps` times.
 
     A step scores each class by the mean of its rows' keys' means. That is power iteration toward
-    the first principal component of the keys' class shares, along which they differ most.
+    the first principal component of the keys' class frequencies, along which they differ most.
     """
     for step in range(steps + 1):
         tally(work, node, SCORES if by_class else VALUES, i64(0), keys, totals)

@@ -12,9 +12,9 @@ from melonwood._kernels.jit import Records
 NODE = np.dtype(
     [
         # A threshold. In a leaf: a number; or, for three classes and more, the class of a pure
-        # leaf, and -1 - i for a mixed one whose shares start at the tree's i-th entry.
+        # leaf, and -1 - i for a mixed one whose probabilities start at the tree's i-th entry.
         ("value", "<f8"),
-        ("slot", "<u4"),  # 2 · (column + 1), plus 1 if gaps go right
+        ("slot", "<u4"),  # 2 · (column + 1), plus 1 if missing values go right
         ("jump", "<u4"),
     ],
     align=True,

@@ -10,16 +10,16 @@ _LARGEST = np.finfo(np.float64).max
 
 
 @inline
-def add_probabilities(forest: Packed, tree: int, leaf: int, shares: NDArray[np.float64]) -> None:
-    """Add the class shares of `leaf`, which counts from the forest's first node."""
+def add_probabilities(forest: Packed, tree: int, leaf: int, totals: NDArray[np.float64]) -> None:
+    """Add the class probabilities of `leaf`, which counts from the forest's first node."""
     value = i64(forest.nodes[leaf]["value"])
     if value >= 0:
-        shares[u64(value)] += 1
+        totals[u64(value)] += 1
         return
     place = u64(forest.entry_start[tree] - 1 - value)
     while True:
         entry = forest.entries[place]
-        shares[entry["label"]] += entry["share"]
+        totals[entry["label"]] += entry["share"]
         if entry["last"]:
             return
         place += u64(1)
@@ -48,11 +48,8 @@ def check_trees(forest: Packed, outputs: int) -> bool:
             return False
         low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
         for index in range(forest.node_start[tree], end):
-            value, slot, jump = (
-                forest.nodes[index]["value"],
-                forest.nodes[index]["slot"],
-                forest.nodes[index]["jump"],
-            )
+            node = forest.nodes[index]
+            value, slot, jump = node["value"], node["slot"], node["jump"]
             split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
             leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
             sound &= split | leaf
@@ -61,7 +58,7 @@ def check_trees(forest: Packed, outputs: int) -> bool:
 
 @kernel
 def complete_probabilities(
-    means: NDArray[np.float64], overall: NDArray[np.float64], shares: NDArray[np.float64]
+    means: NDArray[np.float64], overall: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None:
     """Turn the means of leaves into probabilities that add up to 1.
 
@@ -72,7 +69,7 @@ def complete_probabilities(
     for row in range(len(means)):
         if outputs == 1:
             second = 0.0 if means[row, 0] < 0 else 1.0 if means[row, 0] > 1 else means[row, 0]
-            shares[row, -1], shares[row, 0] = second, 1 - second
+            out[row, -1], out[row, 0] = second, 1 - second
             continue
         listed = 0.0
         for label in range(outputs):
@@ -80,4 +77,4 @@ def complete_probabilities(
         unlisted = 1 - listed if listed < 1 - 1e-6 else 0.0
         factor = 1 / (listed + unlisted)
         for label in range(outputs):
-            shares[row, label] = (means[row, label] + unlisted * overall[label]) * factor
+            out[row, label] = (means[row, label] + unlisted * overall[label]) * factor

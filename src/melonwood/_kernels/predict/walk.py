@@ -157,34 +157,34 @@ def _load_block(
 ) -> tuple[int, int]:
     """Copy rows to where slots point, and return a row's width and the shift for slots.
 
-    Without gaps or categories, one copy of each cell serves, and the slots' last bit is shifted
-    away. Otherwise there are two: a gap is -inf in the first, to go left, and NaN in the second,
-    to go right. For a category, the second says where its key is; the first holds the key,
-    which each tree writes anew unless all share one row of keys.
+    Without missing values or categories, one copy of each cell serves, and the slots' last bit is
+    shifted away. Otherwise there are two: a missing value is -inf in the first, to go left, and NaN
+    in the second, to go right. For a category, the second says where its key is; the first holds
+    the key, which each tree writes anew unless all share one row of keys.
     """
     columns = len(forest.level_start) - 1
     if not forest.level_keys.size:
-        gaps = False
+        any_missing = False
         for row in range(rows):
             block[row * (columns + 1)] = -np.inf
             for column in range(columns):
                 value = cell(cells, first + row, column)
                 block[u64(row * (columns + 1) + column + 1)] = value
-                gaps |= np.isnan(value)
-        if not gaps:
+                any_missing |= np.isnan(value)
+        if not any_missing:
             return columns + 1, 1
     width = 2 * (columns + 1)
     for row in range(rows):
         block[row * width] = -np.inf
         for column in range(columns):
             value, slot = cell(cells, first + row, column), row * width + 2 * column + 2
-            gap = np.isnan(value)
+            missing = np.isnan(value)
             if forest.level_start[column + 1] > forest.level_start[column]:
-                key_place = forest.level_start[column] + i64(-1.0 if gap else value) + 1
+                key_place = forest.level_start[column] + i64(-1.0 if missing else value) + 1
                 block.view(np.int64)[u64(slot + 1)] = key_place
                 block[u64(slot)] = forest.level_keys[0, u64(key_place)]
             else:
-                block[u64(slot)], block[u64(slot + 1)] = -np.inf if gap else value, value
+                block[u64(slot)], block[u64(slot + 1)] = -np.inf if missing else value, value
     return width, 0
 
 
