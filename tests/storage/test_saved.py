@@ -5,6 +5,7 @@ import re
 import sqlite3
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 from pkgutil import resolve_name
 from xml.etree import ElementTree
 
@@ -107,7 +108,13 @@ def test_a_forest_of_format_1_says_to_refit_for_its_node_weights():
 @each_sample()
 def test_its_parameters_still_fit(path):
     model = mw.load(path)
-    assert clone(model).fit(*training_rows(path)).schema_ == model.schema_
+    schemas = clone(model).fit(*training_rows(path)).schema_, model.schema_
+    # Models that were saved before dates had parts lack them.
+    new, old = (
+        replace(s, columns=tuple(replace(c, parts=(), running=True) for c in s.columns))
+        for s in schemas
+    )
+    assert new == old
 
 
 @each_sample("cart", "c45", "id3")

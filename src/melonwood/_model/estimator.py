@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
@@ -14,6 +14,7 @@ from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
 
 
 @runtime_checkable
@@ -62,17 +63,43 @@ class TableEstimator(BaseEstimator):
         """Subclasses ask for what their fit sets last, so that a failed fit does not count."""
         return hasattr(self, "schema_")
 
-    def _learn_table(self, X: Any, categorical_features: Any = None, y: Any = None) -> Matrix:
+    def _learn_table(
+        self, X: Any, categorical_features: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> Matrix:
+        """Start a fit, and return the features to learn from."""
+        matrix = self._learn_schema(X, categorical_features, y, sample_weight)
+        return self.schema_.for_learning(matrix)
+
+    def _learn_schema(
+        self, X: Any, categorical_features: Any, y: Any, sample_weight: Any
+    ) -> Matrix:
         """Forget any earlier fit, learn the schema of `X` and the name of `y`, and encode `X`."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         jobs = getattr(self, "n_jobs", 1)
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
         self.schema_.warn_of_free_text()
+        if self.schema_.dates:
+            self.schema_ = self._choose_date_features(matrix, y, sample_weight)
+            matrix = self.schema_.encode_again(matrix)
         target = getattr(y, "name", None)
         self.target_name_ = target if isinstance(target, str) and target else None
         self.fingerprint_ = Fingerprint.of(matrix)
         return matrix
+
+    def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
+        """The schema with those features of its dates that help to predict `y`."""
+        if y is None:
+            return self.schema_
+        from melonwood.ensemble.dates import choose_date_features  # It tries small forests.
+
+        weights, n_classes = encode_weights(sample_weight, len(matrix)), 0
+        if is_classifier(self):
+            classes, y = encode_classes(y, len(matrix))
+            n_classes = len(classes)
+        else:
+            y = encode_numbers(y, len(matrix))
+        return choose_date_features(self.schema_, matrix, y, weights, n_classes)
 
     def encode(self, X: Any) -> Matrix:
         """Encode `X` as the training table was encoded.
@@ -84,7 +111,8 @@ class TableEstimator(BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
-            Numbers, with a code for each category and NaN for a missing value.
+            Numbers, with a code for each category and NaN for a missing value. The parts of
+            dates follow the table's own columns, as `schema_.features` describes.
         """
         self._require_fitted()
         return self.schema_.encode(X, type(self).__name__, getattr(self, "n_jobs", 1))

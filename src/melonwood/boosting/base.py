@@ -19,7 +19,7 @@ from melonwood.boosting.parameters import BoostingParameters, directions, recipe
 from melonwood.boosting.training import Training, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
-from melonwood.data.schema import Matrix
+from melonwood.data.schema import Matrix, Schema
 from melonwood.data.targets import encode_groups, in_rows
 from melonwood.data.time_order import time_order
 from melonwood.ensemble.out_of_bag import OutOfBag
@@ -75,7 +75,8 @@ class Boosting(BoostingParameters, TableEstimator):
         groups = None if groups is None else encode_groups(groups, len(y))[kept]
         matrix, weights, levels = matrix[kept], weights[kept], self.schema_.level_counts
         target = loss.standardize(y[kept], weights)
-        features = Features(matrix, levels, monotone, loss.outputs, int(self.max_bins), threads)
+        cells = self.schema_.for_learning(matrix)
+        features = Features(cells, levels, monotone, loss.outputs, int(self.max_bins), threads)
         target = replace(target, values=features.padded(target.values))
         weights = features.padded(weights)
 
@@ -98,8 +99,18 @@ class Boosting(BoostingParameters, TableEstimator):
                 scored = np.ones(len(y)) if sample_weight is None else in_rows(sample_weight)
                 self.held_out_ = OutOfBag.of(predictions, y, scored, classes)
             trees, self.base_score_, gains = fit_members(data, members, seed, threads)
-        self.feature_importances_ = gains / (gains.sum() or 1)
+        self.feature_importances_ = self.schema_.by_column(gains) / (gains.sum() or 1)
         self.trees_ = trees
+
+    def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
+        """A date along which the score may never fall, or rise, can have no seasons."""
+        chosen = super()._choose_date_features(matrix, y, sample_weight)
+        monotone = directions(self.monotonic_cst, self.schema_, 1)
+        columns = (
+            replace(column, parts=(), running=True) if direction else column
+            for column, direction in zip(chosen.columns, monotone, strict=True)
+        )
+        return replace(chosen, columns=tuple(columns))
 
     def _times(self, matrix: Matrix) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""

@@ -113,8 +113,8 @@ def _given(chosen: BoostingParameters, rows: int, features: int) -> dict[str, An
 
 
 def directions(monotonic_cst: Any, schema: Schema, outputs: int) -> NDArray[np.int8]:
-    """For each column: 1 if the score may never fall along it, -1 if it may never rise, or 0."""
-    found = np.zeros(len(schema.level_counts), object)
+    """For each feature: 1 if the score may never fall along it, -1 if it may never rise, or 0."""
+    found = np.zeros(len(schema.columns), object)
     if isinstance(monotonic_cst, Mapping):
         found[locate(monotonic_cst, schema.names)] = list(monotonic_cst.values())
     elif monotonic_cst is not None:
@@ -136,4 +136,4 @@ def directions(monotonic_cst: Any, schema: Schema, outputs: int) -> NDArray[np.i
                 f"monotonic_cst limits {name!r}, whose categories have no order. Make it an "
                 "ordered Categorical, or give it 0."
             )
-    return found.astype(np.int8)
+    return found.astype(np.int8)[schema.sources]

@@ -40,7 +40,7 @@ class Budget:
 
     def sample_size(self, survey: Survey, max_samples: Any) -> tuple[int, Any]:
         """The rows in a sample, and the `max_samples` that a tree draws from it."""
-        columns = len(survey.schema.columns)
+        columns = len(survey.schema.features)
         room = max(1, int(self.per_thread / (columns * _CELL + _ROW + TASK_TREES * _TREE_ROW)))
         usual = min(survey.rows, _SAMPLE_ROWS, _SAMPLE_CELLS // columns)
         rows = min(usual, room)

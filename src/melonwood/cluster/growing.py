@@ -25,6 +25,7 @@ from melonwood.cluster.sampling import SampleSeries
 from melonwood.cluster.survey import Survey
 from melonwood.data.targets import class_weights
 from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.dates import choose_date_features
 from melonwood.ensemble.forest_base import Forest
 from melonwood.ensemble.growing import Grown, Training, grow_here
 from melonwood.tree.parameters import GrowthParameters
@@ -57,14 +58,16 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
 
     with track("Surveying the partitions", None):
         survey = Survey.of(parts, is_classifier(forest), forest.categorical_features)
-    budget, columns = Budget.find(), len(survey.schema.columns)
-    rows, draws = budget.sample_size(survey, forest.max_samples)
-    least = _least_of_a_class(forest, survey, rows)
-    plan = _Plan.of(forest, SampleSeries.of(survey, rows, random.randint(2**31), least), draws)
+    budget, columns, seed = Budget.find(), len(survey.schema.columns), random.randint(2**31)
+    budget.sample_size(survey, forest.max_samples)  # It may refuse, which should be before a pass.
     size = min(_VALIDATION_ROWS, max(1_000, _VALIDATION_CELLS // columns))
     validation, units = _draw_validation(
         SampleSeries.of(survey, size, random.randint(2**31)), parts
     )
+    survey = _with_date_features(survey, validation)
+    rows, draws = budget.sample_size(survey, forest.max_samples)
+    least = _least_of_a_class(forest, survey, rows)
+    plan = _Plan.of(forest, SampleSeries.of(survey, rows, seed, least), draws)
 
     samples = min(-(-survey.rows // plan.sampling.rows), _MOST_SAMPLES, len(seeds))
     seen: list[NDArray[np.uint8]] = []
@@ -114,13 +117,15 @@ class _Plan:
         classes = codes if survey.classes is None else survey.classes
         asked = "balanced" if balance else asked
         factors = class_weights(asked, classes, codes, survey.class_weight)
-        rules = GrowthParameters.of(forest, sampling.rows, len(survey.schema.columns))
+        rules = GrowthParameters.of(forest, sampling.rows, len(survey.schema.features))
         return cls(sampling, rules, factors, balance, draws, forest.bootstrap)
 
     def training(self, matrix: Any, target: NDArray[Any], weights: NDArray[Any]) -> Training:
         survey = self.sampling.survey
         classes = 0 if survey.classes is None else len(survey.classes)
-        return Training.of(matrix, survey.schema, target, weights, classes)
+        return Training.of(
+            survey.schema.for_learning(matrix), survey.schema, target, weights, classes
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +136,17 @@ class _RecordedBags(Bags):
 
     def counts(self, members: slice, threads: int = 1) -> NDArray[np.int32]:
         return np.unpackbits(self.seen[members], axis=1, count=self.rows).astype(np.int32)
+
+
+def _with_date_features(survey: Survey, sample: Partition) -> Survey:
+    """A sample of the whole table settles what is learnt from dates, for all the partitions."""
+    if not survey.schema.dates:
+        return survey
+    classes = 0 if survey.classes is None else len(survey.classes)
+    matrix, target, weights = survey.encode(sample, np.ones(max(1, classes)))
+    return replace(
+        survey, schema=choose_date_features(survey.schema, matrix, target, weights, classes)
+    )
 
 
 def _least_of_a_class(forest: Forest, survey: Survey, rows: int) -> int:
@@ -167,7 +183,7 @@ def _grow_in_batches(
     The table is read once for each batch, which is as many samples as the workers can hold.
     """
     survey = plan.sampling.survey
-    at_once = budget.samples_at_once(plan.sampling.rows, len(survey.schema.columns), len(seeds[0]))
+    at_once = budget.samples_at_once(plan.sampling.rows, len(survey.schema.features), len(seeds[0]))
     shared, units = _whole(plan), _whole(validation_units)
     for run in slices(len(seeds), at_once):
         batch, tasks = range(run.start, run.stop), []

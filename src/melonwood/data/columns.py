@@ -18,9 +18,11 @@ from melonwood.data.names import Index, spelling
 from melonwood.data.text.conventions import Conventions
 from melonwood.data.text.kinds import Request, type_values
 from melonwood.data.text.units import DURATION, ZONED, multiplies, require_unit
+from melonwood.data.zones import zone_named
 
 Kind = Literal["number", "boolean", "date", "time", "category", "text"]
 Missing = Literal["none", "some", "all"]
+Cycle = Literal["hour", "weekday", "day", "month", "yearday"]
 Level = str | int | float | bool
 
 # Up to this many values, going one by one beats the fixed cost of pandas or Arrow.
@@ -86,7 +88,7 @@ class Column:
     ordered: bool = False
     """Whether the category is cut like a number. A level that it does not know is then missing."""
 
-    # The rest tells how the training rows were written. Columns that differ in it are still equal.
+    # These tell how the training rows were written. Columns that differ in it are still equal.
     range: tuple[float, float] | None = field(default=None, compare=False)
     """The least and the greatest finite number, date or time, as encoded."""
     unit: str = field(default="", compare=False)
@@ -95,9 +97,23 @@ class Column:
     checked: bool = field(default=False, compare=False)
     """Whether the above were recorded, so that cells with another meaning can be refused."""
 
+    # What a model takes from a date
+    parts: tuple[Cycle, ...] = ()
+    """The parts of a date that are features of their own."""
+    running: bool = True
+    """Whether the model learnt from the date itself, besides its parts."""
+    zone: str = field(default="", compare=False)
+    """The time zone in which a date's parts are read; "" for UTC, or for dates without a zone."""
+    chronological: bool = field(default=False, compare=False)
+    """Whether the date tells when a row happened, so that new rows are expected to be later."""
+
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
             raise InputError(f"Column {self.name!r} cannot be of kind {self.kind!r}.")
+        if self.kind != "date" and (self.parts or not self.running):
+            raise InputError(f"Column {self.name!r} has parts, but is no date.")
+        if self.zone:
+            zone_named(self.zone)
         if self.levels and not (
             self.kind == "category"
             and all(issubclass(kind, Level) for kind in set(map(type, self.levels)))

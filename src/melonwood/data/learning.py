@@ -19,10 +19,11 @@ from melonwood._errors import InputError, InputTypeError
 from melonwood.data.columns import Coded, Column, ColumnCells, Kind, Level, Missing
 from melonwood.data.names import Index, spelling
 from melonwood.data.notation import Notation
-from melonwood.data.text import words
+from melonwood.data.text import dates, words
 from melonwood.data.text.conventions import Conventions
 from melonwood.data.text.kinds import Request, type_values
-from melonwood.data.text.units import unit_of
+from melonwood.data.text.units import ZONED, unit_of
+from melonwood.data.zones import zone_of
 
 _KIND_OF_CONTENT: dict[str, Kind] = {
     **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], "number"),
@@ -55,6 +56,10 @@ def learn_columns(
         else:
             column = _as_noted(name, kind, notation)
             column = replace(column, unit=_unit_of(found) or column.unit)
+            if column.unit == ZONED:
+                known = found.dropna()
+                zone = zone_of(known.unique() if found.dtype == object else known[:1])
+                column = replace(column, zone=zone or dict(notation.zones).get(name, ""))
             column, encoded = _measured(column, column.encode(found))
             # Encoding most dtypes again costs less than holding their numbers meanwhile.
             learnt[name] = column, encoded if found.dtype == object else found
@@ -172,6 +177,8 @@ def read_texts(cells: Mapping[str, ColumnCells]) -> dict[str, Learnt]:
     for found, values, request, typed in read:
         key = conventions.choose(typed, values, request, ".")
         column = Column(request.name, cast(Kind, typed.kind), unit=typed.unit, convention=key)
+        if typed.unit == ZONED:
+            column = replace(column, zone=dates.zone_among(values))
         encoded = found.spread(column.encode(typed.readings[key].to_pandas()))
         learnt[request.name] = _measured(column, encoded)
     return learnt

@@ -31,6 +31,8 @@ class Notation:
     """Pairs of a column and its header as the file spelt it, where the two differ."""
     kept: tuple[str, ...] = ()
     """The columns that the user wants used, even if they look like free text."""
+    zones: tuple[tuple[str, str], ...] = ()
+    """Pairs of a column of zoned times and the offset that they had, such as "+02:00"."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, *DECIMAL_MARKS) or self.dates not in (None, *DATE_ORDERS):

@@ -61,6 +61,8 @@ class Novelty:
         # A trip through float32 can move a value just past an end.
         slack = 2**-23 * (self._columns[position].kind == "number")
         within = (values >= least - abs(least) * slack) & (values <= most + abs(most) * slack)
+        if self._columns[position].chronological:  # Later dates are what the model is for.
+            within = values >= least
         self._is_within[position] = within.any()
         ends = self._ends[:, position]
         ends[:] = np.fmin(ends[0], values.min()), np.fmax(ends[1], values.max())

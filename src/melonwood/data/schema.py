@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data import tables
+from melonwood.data.calendar import Part, cycles_shown, part_codes
 from melonwood.data.columns import FEW, Column, ColumnCells
 from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
 from melonwood.data.meaning import check_cells, check_values, needs_check
@@ -22,6 +23,7 @@ from melonwood.data.names import locate
 from melonwood.data.notation import Notation
 from melonwood.data.tables import Table, as_table, column_names, is_numbered, plain_numbers
 from melonwood.data.text.units import require_unit
+from melonwood.data.time_order import ordering_column
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only.
@@ -40,7 +42,11 @@ _FREE_TEXT = (
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of a training table. Later tables are matched by name if it had names."""
+    """The columns of a training table. Later tables are matched by name if it had names.
+
+    A model's `features` are these columns in their places, and after them the parts of dates.
+    `sources` leads from each feature back to its column.
+    """
 
     columns: tuple[Column, ...]
     named: bool
@@ -118,9 +124,63 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
+    def dates(self) -> list[int]:
+        """The positions of the date columns."""
+        return [position for position, column in enumerate(self.columns) if column.kind == "date"]
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """What each column of an encoded matrix holds."""
+        return (*self.columns, *(Part.of(c, cycle) for c in self.columns for cycle in c.parts))
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """For each feature, the position of the column that it comes from."""
+        positions = np.arange(len(self.columns))
+        return np.append(positions, positions.repeat([len(c.parts) for c in self.columns]))
+
+    def features_of(self, columns: Any) -> NDArray[np.intp]:
+        """The positions, in order, of the features that come from these columns."""
+        is_chosen = np.bincount(columns, minlength=len(self.columns)) > 0
+        return np.flatnonzero(is_chosen[self.sources])
+
+    def by_column(self, values: NDArray[Any]) -> NDArray[Any]:
+        """`values`, whose last axis is the features, summed for each column."""
+        width = len(self.columns)
+        totals = values[..., :width].copy() if len(self.sources) > width else values
+        for feature in range(width, len(self.sources)):
+            totals[..., self.sources[feature]] += values[..., feature]
+        return totals
+
+    @cached_property
     def level_counts(self) -> NDArray[np.int64]:
-        """Each column's number of unordered categories; 0 for one that is cut like a number."""
-        return np.array([0 if c.ordered else len(c.levels) for c in self.columns], np.int64)
+        """Each feature's number of unordered categories; 0 for one that is cut like a number."""
+        return np.array([0 if c.ordered else len(c.levels) for c in self.features], np.int64)
+
+    def with_calendar(self, matrix: Matrix) -> "Schema":
+        """This schema with all the parts that the dates of these encoded rows can show."""
+        columns = list(self.columns)
+        for position in self.dates:
+            date, seconds = columns[position], matrix[:, position]
+            parts = cycles_shown(seconds, date.zone)
+            in_order = ordering_column({position: seconds}) is not None
+            columns[position] = replace(date, parts=parts, chronological=in_order)
+        return replace(self, columns=tuple(columns)) if self.dates else self
+
+    def encode_again(self, matrix: Matrix) -> Matrix:
+        """Rows that were encoded with other parts of their dates, or none, with this schema's."""
+        return self._features(matrix[:, : len(self.columns)])
+
+    def for_learning(self, matrix: Matrix) -> Matrix:
+        """Encoded rows, with missing values for each running date that is not to be learnt.
+
+        Rows to predict keep it. The model does not look at it, but it tells them from other rows.
+        """
+        if hidden := [position for position in self.dates if not self.columns[position].running]:
+            matrix = matrix.copy("K")
+            matrix[:, hidden] = np.nan
+            matrix.setflags(write=False)
+        return matrix
 
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
@@ -138,6 +198,10 @@ class Schema:
 
     def _features(self, matrix: Matrix) -> Matrix:
         """What models get, from one number for each cell. Every way of encoding ends here."""
+        if len(self.sources) > len(self.columns):
+            dates = ((self.columns[position], matrix[:, position]) for position in self.dates)
+            parts = [part_codes(cells, date.zone, date.parts) for date, cells in dates]
+            matrix = np.concatenate([matrix, *parts], axis=1)
         view = matrix.view()
         view.setflags(write=False)
         return view

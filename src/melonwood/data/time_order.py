@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood.data.schema import Matrix, Schema
+if TYPE_CHECKING:
+    from melonwood.data.schema import Matrix, Schema
 
 Key = TypeVar("Key")
 
@@ -19,13 +20,13 @@ _FEWEST_DATES = 3
 _ODDS, _STANDARD_ERRORS = 3, 3
 
 
-def time_order(schema: Schema, matrix: Matrix) -> NDArray[np.intp] | None:
+def time_order(schema: "Schema", matrix: "Matrix") -> NDArray[np.intp] | None:
     """Each row's rank in time, from 0, if the rows run in the order of a date column.
 
     Rows of one date share a rank. The table may run backwards, or start again for each entity, so
     split it by these ranks and never by position.
     """
-    dates = {at: matrix[:, at] for at, column in enumerate(schema.columns) if column.kind == "date"}
+    dates = {at: matrix[:, at] for at in schema.dates}
     position = ordering_column(dates)
     return None if position is None else np.unique(filled(dates[position]), return_inverse=True)[1]
 

@@ -105,7 +105,7 @@ class BaggingClassifier(_Voting, ClassifierMixin, Bagging):
         -------
         self
         """
-        tables = self._learn_columns(X, y)
+        tables = self._learn_columns(X, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(tables[0]))
         self._fit_members(tables, codes, sample_weight, groups)
         return self
@@ -207,7 +207,7 @@ class BaggingRegressor(RegressorMixin, Bagging):
         -------
         self
         """
-        tables = self._learn_columns(X, y)
+        tables = self._learn_columns(X, y, sample_weight)
         self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups)
         return self
 

@@ -27,6 +27,7 @@ from melonwood._model.wrapper import (
 from melonwood._progress import printed_if, track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, takes_weights
 from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
+from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
 from melonwood.ensemble import members
@@ -107,8 +108,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
                 return np.empty((0, self._outputs))
             matrix = take_as_given(matrix, rows)
         member, columns = self.estimators_[number], self.estimators_features_[number]
-        if len(columns) < matrix.shape[1]:
-            matrix = members.take_columns(matrix, columns)
+        if len(columns) < self.n_features_in_:
+            matrix = members.take_columns(matrix, self.schema_.features_of(columns))
         if self.shares_encoding_:
             own = np.c_[member.link.apply(member.raw_score(matrix))]
             return self._widened(member, members.votes(member, own) if self._votes_hard else own)
@@ -136,6 +137,11 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_cache": {}}
 
+    def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
+        if members.takes_encoded_rows(self._template()):
+            return super()._choose_date_features(matrix, y, sample_weight)
+        return self.schema_  # Each member reads the dates itself.
+
     def _template(self) -> Any:
         """The estimator to copy for each bag."""
         default = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
@@ -153,7 +159,9 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         if (value := self._widened(member, tree.value)) is not tree.value:
             tree = replace(tree, value=value, tie_order=None)
         if len(columns) < self.n_features_in_:
-            column = np.where(tree.column == LEAF, LEAF, columns[tree.column])
+            column = np.where(
+                tree.column == LEAF, LEAF, self.schema_.features_of(columns)[tree.column]
+            )
             tree = replace(tree, column=column.astype(np.int32))
         return tree
 
@@ -162,7 +170,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         classes = getattr(self, "classes_", None)
         return scores if classes is None else among_classes(scores, member.classes_, classes)
 
-    def _learn_columns(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _learn_columns(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
         """Start a fit, and return the table as members learn it and as they predict it."""
         self._cache: dict[str, Any] = {}  # Made now, since predicting may not set attributes.
         self.check_parameters()
@@ -174,8 +182,11 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             self._learn_table(members.names_only(table), y=y)
             self.shares_encoding_ = False
             return (members.take_columns(X, np.arange(table.shape[1])),) * 2
-        matrix = self._learn_table(table, getattr(reader, "categorical_features", None), y)
+        coded = getattr(reader, "categorical_features", None)
+        matrix = self._learn_table(table, coded, y, sample_weight)
         self.shares_encoding_ = members.takes_encoded_rows(template)
+        if self.shares_encoding_:
+            table = members.with_encoded_dates(table, self.schema_, matrix)
         table = members.with_declared_levels(table, self.schema_, matrix)
         return table, matrix if self.shares_encoding_ else table
 
@@ -245,7 +256,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             bag_weights = None if (weights == 1).all() else weights[rows]
             if groups is None and counts.max() > 1:  # Its own folds must not part the repeats.
                 groups = np.arange(len(y), dtype=np.int32)
-        bag = members.take_columns(take_as_given(X, rows), columns)
+        bag = members.take_columns(take_as_given(X, rows), self.schema_.features_of(columns))
         fit_model(member, bag, y[rows], bag_weights, None if groups is None else groups[rows])
         if isinstance(member, SingleTree):
             member.fingerprint_ = None  # It could outweigh the tree.

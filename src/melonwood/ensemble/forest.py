@@ -133,7 +133,7 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         self.check_parameters()
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
         per_bag = isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
@@ -281,7 +281,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         self.check_parameters()
         if is_lazy(X):
             return self._on_partitions().fit(self, X, y, sample_weight, groups)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
         self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)
         return self

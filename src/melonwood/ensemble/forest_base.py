@@ -73,7 +73,9 @@ class Forest(ForestParameters, TableEstimator):
         self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
         threads = thread_count(self.n_jobs)
-        growth = GrowthParameters.of(self, int(np.count_nonzero(data.weights)), self.n_features_in_)
+        growth = GrowthParameters.of(
+            self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
+        )
         bags = self._plan_bags(data.weights, groups)
         with printed_if(self.verbose):
             grown = grow_forest(data, growth, bags, balance, threads)
@@ -84,7 +86,7 @@ class Forest(ForestParameters, TableEstimator):
     ) -> None:
         """End a fit: smooth the trees, and score them and the columns out of bag."""
         threads = thread_count(self.n_jobs)
-        hard = getattr(self, "voting", None) == "hard"
+        hard, by_column = getattr(self, "voting", None) == "hard", self.schema_.by_column
         if self.smoothing != "auto":
             self.smoothing_ = float(self.smoothing)
         elif self.bootstrap and not hard:
@@ -92,7 +94,7 @@ class Forest(ForestParameters, TableEstimator):
         else:
             self.smoothing_ = 0.0
         grown = smooth(grown, data, self.smoothing_, hard, threads)
-        self.impurity_importances_ = _fractions(_fractions(grown.gains).sum(axis=0))
+        self.impurity_importances_ = _fractions(by_column(_fractions(grown.gains).sum(axis=0)))
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if self._scores_out_of_bag:
             totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
@@ -101,7 +103,7 @@ class Forest(ForestParameters, TableEstimator):
             # Fractions of gains that are all chance would make some column look like a finding.
             trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
             used = self.impurity_importances_ > 0
-            self.feature_importances_ = chance.tempered(_fractions(gains), used, trust)
+            self.feature_importances_ = chance.tempered(_fractions(by_column(gains)), used, trust)
             self.beats_chance_ = trust == 1
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -19,7 +19,8 @@ from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
-from melonwood.data.schema import Matrix
+from melonwood.data.calendar import has_quiet_times
+from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import columns_to_draw
 from melonwood.ensemble.isolation_trees import IsolationTrees
 from melonwood.ensemble.rarity import Rarity
@@ -135,6 +136,16 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
         return self
 
+    def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
+        """Only an hour or a weekday can be odd, and only where some are much rarer than others."""
+        columns = list(self.schema_.with_calendar(matrix).columns)
+        for position in self.schema_.dates:
+            date = columns[position]
+            cycles = [cycle for cycle in date.parts if cycle in ("hour", "weekday")]
+            uneven = (c for c in cycles if has_quiet_times(matrix[:, position], date.zone, c))
+            columns[position] = replace(date, parts=tuple(uneven))
+        return replace(self.schema_, columns=tuple(columns))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "offset_")
 
@@ -159,7 +170,7 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         matrix = _contiguous(self.encode(X))
         savings = self._in_parts(self._contributions, matrix, np.empty(matrix.shape))
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(savings, index, self.schema_.names, copy=False)
+        return pd.DataFrame(self.schema_.by_column(savings), index, self.schema_.names, copy=False)
 
     def score_samples(self, X: Any) -> Numbers:
         """Minus `anomaly_score`, as in scikit-learn: lower is odder."""
@@ -239,7 +250,7 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
 
     def _check_loaded(self) -> None:
         thread_count(self.n_jobs)
-        if self.trees_.cuts["column"].max() >= self.n_features_in_:
+        if self.trees_.cuts["column"].max() >= len(self.schema_.features):
             raise InputError("an isolation tree cuts a column that does not exist")
         self.rarity_.check(self.schema_.level_counts)
 

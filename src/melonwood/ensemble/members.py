@@ -64,13 +64,27 @@ def narrowed(schema: Schema, positions: Positions) -> Schema:
 def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:
     """`table` with each category column categorical, so that any bag of it has the same codes."""
     table = schema.without_free_text(table)
-    if not schema.level_counts.any():
+    counts = schema.level_counts[: table.shape[1]]
+    if not counts.any():
         return table
     frame = pd.DataFrame(table).copy(deep=False)
-    for position in np.flatnonzero(schema.level_counts).tolist():
+    for position in np.flatnonzero(counts).tolist():
         codes = np.nan_to_num(matrix[:, position], nan=-1).astype(np.int32)
-        levels = pd.Index(schema.columns[position].levels, object)
+        levels = pd.Index(schema.features[position].levels, object)
         frame.isetitem(position, pd.Categorical.from_codes(codes, levels))
+    return frame
+
+
+def with_encoded_dates(table: Table, schema: Schema, matrix: Matrix) -> Table:
+    """`table` with a column of numbers for each feature of a date, so that no bag picks its own."""
+    if not schema.dates:
+        return table
+    frame = pd.DataFrame(table).set_axis(schema.names, axis=1)
+    for feature in schema.features_of(schema.dates).tolist():
+        name = schema.features[feature].name
+        frame[name if feature in schema.dates else f"{name}, feature {feature}"] = matrix[
+            :, feature
+        ]
     return frame
 
 
@@ -123,6 +137,7 @@ class BagGrower:
         """A member fitted on those columns, with these weights for the rows."""
         member, unit = copy.copy(self._template), power_of_two(weights.max())
         member.random_state, member.schema_ = seed, narrowed(self._schema, columns)
+        columns = self._schema.features_of(columns)
         table = part_of(self._table, weights / unit, columns)
         growth = GrowthParameters.of(member, len(table.weight), len(columns))
         is_whole = len(columns) == self._matrix.shape[1]

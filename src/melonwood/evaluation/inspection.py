@@ -104,6 +104,8 @@ def inspect_table(X: Any, y: Any = None, task: str | None = None) -> Inspection:
         entropy = float(entropy_of_counts(classes.value_counts(), base=2))
         columns = columns.join(split_scores(X, classes).reset_index(drop=True))
         columns["cut"] = list(map(_cut, schema.columns, columns["threshold"]))
+        if "part" in columns:  # Of a date
+            columns["cut"] = columns["cut"].mask(columns["part"] > "", "by " + columns.pop("part"))
         about = repr(y.name) if task == "classification" else f"the quartile of {y.name!r}"
         notes.append(f"Gain is in bits, out of the {entropy:.3f} that {about} holds.")
     notes += leaks.notes or [nothing_found(with_target=y is not None)]

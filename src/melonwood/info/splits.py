@@ -58,6 +58,7 @@ def split_scores(
         - `gini_index`: the branches' mean Gini impurity, lower being better
         - `threshold`, `gini_threshold`: a number's best cut by gain and by Gini index; dates are
           in seconds since 1970
+        - `part`, if a date has parts: the one that is scored, where it gains more than the date
 
     Examples
     --------
@@ -69,18 +70,34 @@ def split_scores(
     unit = nats_per_unit(base)
     table = as_table(X)
     schema, matrix = Schema.learn_and_encode(table, categorical_features)
+    schema = schema.with_calendar(matrix)
+    matrix = schema.encode_again(matrix)
     _, classes = encode_classes(y, len(matrix))
     weights = encode_weights(sample_weight, len(matrix))
     weights /= weights.sum()
 
     def score(position: int) -> dict[str, float]:
-        return _score(schema.columns[position], matrix[:, position], classes, weights)
+        return _score(schema.features[position], matrix[:, position], classes, weights)
 
     threads = thread_count(None) if len(matrix) > 10_000 else 1
     rows = thread_map(score, range(matrix.shape[1]), threads)
-    scores = pd.DataFrame(rows, pd.Index(schema.names, name="column"), _SCORES, float)
+    scores = pd.DataFrame(rows, None, _SCORES, float)
     scores[["gain", "intrinsic_value"]] /= unit
-    return scores
+    return best_by_column(schema, scores, scores["gain"].to_numpy())
+
+
+def best_by_column(schema: Schema, scores: pd.DataFrame, merits: Numbers) -> pd.DataFrame:
+    """From a row of `scores` for each feature, that of each column's feature of most merit.
+
+    Where it is a part of a date, `part` names it, and its cuts are left out: they are no dates.
+    """
+    if len(schema.features) > len(schema.columns):
+        order = np.argsort(-merits, kind="stable")
+        best = order[np.unique(schema.sources[order], return_index=True)[1]]
+        scores = scores.assign(part=[getattr(f, "cycle", "") for f in schema.features]).take(best)
+        cuts = scores.columns.intersection(["threshold", "gini_threshold", "midpoint"])
+        scores.loc[scores["part"] != "", cuts] = np.nan
+    return scores.set_axis(pd.Index(schema.names, name="column"))
 
 
 def _score(

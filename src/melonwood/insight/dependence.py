@@ -10,7 +10,7 @@ from melonwood._model.wrapper import take_as_given
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
-from melonwood.insight.inspected import InspectedModel, with_cells
+from melonwood.insight.inspected import InspectedModel
 
 _MOST_ROWS = 1_000
 _MOST_VALUES = 30
@@ -70,7 +70,7 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     sample = take_as_given(matrix, np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS])
     donors = (np.full(len(sample), np.argmax(codes == value)) for value in values)
     means = [
-        inspected.predict(with_cells(sample, position, matrix, rows)).mean(axis=0)
+        inspected.predict(inspected.with_cells(sample, position, matrix, rows)).mean(axis=0)
         for rows in donors
     ]
     cells: Any = [described.decode(value) for value in values]

@@ -131,7 +131,8 @@ def importance(
 
 def _stored(learner: Any, method: str) -> tuple[str, NDArray[Any]]:
     """The measures that need no rows, with their names."""
-    is_forest, columns = isinstance(learner, Forest), learner.n_features_in_
+    is_forest, schema = isinstance(learner, Forest), learner.schema_
+    columns = len(schema.features)
     if method == "gain":
         if not is_forest or learner.out_of_bag_ is None:
             raise InputError('method="gain" needs a forest with a bootstrap and oob_score=True.')
@@ -144,7 +145,7 @@ def _stored(learner: Any, method: str) -> tuple[str, NDArray[Any]]:
         else:
             splits = np.concatenate([tree.column[tree.splits] for tree in learner.as_trees()])
             tested = np.bincount(splits, minlength=columns)
-        return "number of splits", tested
+        return "number of splits", schema.by_column(tested)
     measure, gains = "share of the gain on training rows", np.zeros(columns)
     if hasattr(learner, "impurity_importances_"):
         return measure, learner.impurity_importances_
@@ -154,7 +155,7 @@ def _stored(learner: Any, method: str) -> tuple[str, NDArray[Any]]:
         gains += np.bincount(tree.column[tree.splits], falls / (falls.sum() or 1), columns)
     if np.isnan(gains).any():
         raise InputError('These trees do not keep their impurities. Use method="splits".')
-    return measure, gains / (gains.sum() or 1)
+    return measure, schema.by_column(gains) / (gains.sum() or 1)
 
 
 def _in_bag_bits(bags: Bags) -> NDArray[np.uint8]:

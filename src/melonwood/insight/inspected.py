@@ -35,16 +35,6 @@ def encode_truth(y: Any, classes: NDArray[Any] | None, rows: int) -> NDArray[Any
     return np.array(positions, np.intp)[codes]
 
 
-def with_cells(table: Any, column: int, source: Any, rows: NDArray[np.intp]) -> Any:
-    """A copy of an encoded `table`, whose `column` holds that of `source` at `rows`."""
-    table = table.copy()
-    if isinstance(table, np.ndarray):
-        table[:, column] = source[rows, column]
-    else:
-        table.isetitem(column, source.iloc[rows, column].array)
-    return table
-
-
 class InspectedModel:
     """A fitted classifier or regressor that follows the `Model` protocol, wrapped or not."""
 
@@ -74,6 +64,16 @@ class InspectedModel:
     def encode(self, X: Any) -> Any:
         """A matrix; or a pandas table, for a bagging whose members read it themselves."""
         return as_table(self.model.encode(X))
+
+    def with_cells(self, table: Any, column: int, source: Any, rows: NDArray[np.intp]) -> Any:
+        """A copy of an encoded `table`, whose `column` holds that of `source` at `rows`."""
+        table = table.copy()
+        for feature in self.model.schema_.features_of([column]).tolist():
+            if isinstance(table, np.ndarray):
+                table[:, feature] = source[rows, feature]
+            else:
+                table.isetitem(feature, source.iloc[rows, feature].array)
+        return table
 
     def predict(self, matrix: Any) -> Numbers:
         """The predictions or probabilities for encoded rows."""

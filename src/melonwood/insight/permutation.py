@@ -17,7 +17,7 @@ from melonwood._kernels.predict.permute import (
 from melonwood._model.links import Numbers
 from melonwood._threads import slices
 from melonwood.ensemble.forest_base import Forest
-from melonwood.insight.inspected import InspectedModel, with_cells
+from melonwood.insight.inspected import InspectedModel
 
 Positions = NDArray[np.intp]
 
@@ -44,13 +44,22 @@ class Shuffling:
 
     def rises(self, rows: Positions, repeats: int, random: np.random.RandomState) -> Numbers:
         """All rows by columns: the mean rise in loss of the `rows`, shuffled among themselves."""
+        schema = self.inspected.model.schema_
+        columns = list(range(len(schema.columns)))
         if isinstance(self.inspected.learner, Forest):
-            return self._forest_rises(rows, repeats, random)
-        rises, before = np.zeros(self.matrix.shape), self._losses(self.matrix, rows)
-        donors = np.arange(len(self.matrix))
+            rises = self._forest_rises(rows, repeats, random)[:, : len(columns)]
+            # That walk swaps one feature at a time, but a date moves with all its parts.
+            columns = [column for column in columns if schema.columns[column].parts]
+            if not columns:
+                return rises
+            rises[:, columns] = 0
+        else:
+            rises = np.zeros((len(self.matrix), len(columns)))
+        before, donors = self._losses(self.matrix, rows), np.arange(len(self.matrix))
 
         def rise(column: int) -> Numbers:
-            return self._losses(with_cells(self.matrix, column, self.matrix, donors), rows) - before
+            shuffled = self.inspected.with_cells(self.matrix, column, self.matrix, donors)
+            return self._losses(shuffled, rows) - before
 
         def add(column: int, some: Numbers) -> None:
             rises[rows, column] += some / repeats
@@ -58,7 +67,7 @@ class Shuffling:
         for _ in range(repeats):
             order = random.permutation(rows)
             donors[order] = np.roll(order, -1)
-            in_order("Shuffling columns", rise, range(rises.shape[1]), 1, add)
+            in_order("Shuffling columns", rise, columns, 1, add)
         return rises
 
     def _losses(self, matrix: Any, rows: Positions) -> Numbers:

@@ -17,6 +17,7 @@ from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import encode_weights
+from melonwood.info.splits import best_by_column
 from melonwood.tree import pruning
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.export.methods import TreeExports
@@ -117,7 +118,9 @@ class SingleTree(TreeExports, TableEstimator):
         tree = self.tree_
         risk = tree.weight * tree.impurity
         falls = np.maximum(risk - tree.over_children(risk), 0)[tree.splits]
-        totals = np.bincount(tree.column[tree.splits], falls, self.n_features_in_)
+        totals = np.bincount(
+            self.schema_.sources[tree.column[tree.splits]], falls, self.n_features_in_
+        )
         return totals / (totals.sum() or 1.0)
 
     def prune_with(
@@ -182,7 +185,7 @@ class SingleTree(TreeExports, TableEstimator):
         -------
         DataFrame
             A row for each column, with NaN where it has no admissible split. `chosen` marks the
-            tree's split at this node.
+            tree's split at this node. A date is scored by its best `part`, if it has parts.
 
         Examples
         --------
@@ -198,9 +201,11 @@ class SingleTree(TreeExports, TableEstimator):
         here = weights > 0
         if not here.any():
             raise InputError(f"None of these rows reaches node {node}.")
-        scores = self._score_columns(matrix[here], target[here], weights[here])
-        scores["chosen"] = np.arange(len(scores)) == self.tree_.column[node]
-        return scores.set_axis(pd.Index(self.schema_.names, name="column"))
+        matrix = self.schema_.for_learning(matrix[here])
+        scores = self._score_columns(matrix, target[here], weights[here])
+        scores["chosen"] = chosen = np.arange(len(scores)) == self.tree_.column[node]
+        merits = scores["decrease" if "decrease" in scores else "gain"].to_numpy(float)
+        return best_by_column(self.schema_, scores, np.where(chosen, np.inf, merits))
 
     def _learn_rows(
         self, X: Any, y: Any, target: NDArray[Any], weights: Numbers
@@ -209,7 +214,8 @@ class SingleTree(TreeExports, TableEstimator):
         if not weights.all():
             kept = np.flatnonzero(weights)
             X, target, weights = take_rows(as_table(X), kept), target[kept], weights[kept]
-        matrix = self._learn_table(X, self.categorical_features, y)
+        named = pd.Series(target, name=getattr(y, "name", None), copy=False)
+        matrix = self._learn_table(X, self.categorical_features, named, weights)
         self.pruning_ = None
         return matrix, target, weights
 
@@ -241,7 +247,7 @@ class SingleTree(TreeExports, TableEstimator):
         return hasattr(self, "tree_")
 
     def _check_loaded(self) -> None:
-        tree, columns = self.tree_, self.schema_.columns
+        tree, columns = self.tree_, self.schema_.features
         thread_count(self.n_jobs)
         if tree.level_keys is not None:
             raise InputError("a single tree lists its categories, and has no keys for them")

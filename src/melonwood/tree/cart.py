@@ -190,7 +190,7 @@ class Cart(BinaryTreeParameters, SingleTree):
             rules, max_depth=1, min_gain_share=0, min_leaf_share=least_share
         )
         rows = []
-        for position, column in enumerate(self.schema_.columns):
+        for position, column in enumerate(self.schema_.features):
             stump = self._grow(matrix, rules, 0, target, weights, slice(position, position + 1))
             rows.append(_describe_stump(View(stump, Schema((column,), named=True))))
         return pd.DataFrame(rows, columns=["decrease", "impurity", "threshold", "left"])

@@ -172,7 +172,7 @@ class ID3Classifier(MultiwayClassifier):
             max_copies=limits.MAX_GAP_COPIES,
             tolerance=1e-11,
             class_count=self.n_classes_,
-            averaged=np.ones(self.n_features_in_, np.bool_),
+            averaged=np.ones(len(self.schema_.features), np.bool_),
             charged=self.schema_.level_counts > MANY_LEVELS,
         )
 

@@ -22,12 +22,12 @@ _FRACTIONS_PER_BATCH = 1 << 19
 
 def branch_counts(schema: Schema) -> NDArray[np.int64]:
     """Each column's number of categories, a boolean's two included; 0 for numbers and dates."""
-    return np.where([column.kind == "boolean" for column in schema.columns], 2, schema.level_counts)
+    return np.where([f.kind == "boolean" for f in schema.features], 2, schema.level_counts)
 
 
 def decimal_columns(schema: Schema) -> NDArray[np.bool_]:
     """The columns whose thresholds are read as decimals, which those of dates are not."""
-    return np.array([column.kind == "number" for column in schema.columns])
+    return np.array([column.kind == "number" for column in schema.features])
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ from melonwood.data.files.grid import TEXT, Block
 from melonwood.data.files.options import Options, ReadingNotes
 from melonwood.data.notation import Notation
 from melonwood.data.text.conventions import Conventions, doubtful_cell
+from melonwood.data.text.dates import zone_among
 from melonwood.data.text.kinds import Request, Typed, type_column
 from melonwood.data.text.numbers import is_among
-from melonwood.data.text.units import multiplies
+from melonwood.data.text.units import ZONED, multiplies
 
 _MEANINGS = {
     ".": "a decimal point (--decimal)",
@@ -52,6 +53,7 @@ class TypeInference:
         self._recalled = None if options.encoding else earlier.encoding
         self.units: dict[str, str] = {}
         self.texts: dict[str, None] = {}
+        self.zones: dict[str, str] = {}
         self._chosen: dict[str, str] = {}
 
     def type(
@@ -113,6 +115,8 @@ class TypeInference:
             self._notes.add(f"read with {_MEANINGS[key]}.", name)
         if typed.unit:
             self.units[name] = typed.unit
+        if typed.unit == ZONED and name not in self._learnt:
+            self.zones[name] = zone_among(cells.cast(TEXT))
         if typed.borderline or request.kind == "text":
             self.texts[name] = None
         for remark in typed.remarks + typed.surprises:

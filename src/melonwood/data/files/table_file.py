@@ -167,6 +167,7 @@ class TableFile:
                 for name, cell in zip(self.names, header, strict=True)
                 if name != cell and name == " ".join(tidy(cell).split())
             ),
+            zones=tuple(types.zones.items()),
         )
 
 

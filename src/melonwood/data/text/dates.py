@@ -37,6 +37,7 @@ _LOOKALIKES = {
     "time": r"^(24:(0[1-9]|[1-5])|(2[5-9]|[3-9]\d|\d{3,}):\d)",
 }
 _SEASON = re.compile(r"20(\d\d)[-/](\d\d)")
+_OFFSET = r"\d:\d\d.*?(?P<offset>[-+][01]\d(?::?[0-5]\d)?)\s*$"
 ZONE = r"\d[:时時]\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$"
 _DAY, _YEAR_LONG = 86_400, 366 * 86_400  # In seconds.
 SERIAL = r"^\d{5}([.,]\d+)?$"
@@ -56,6 +57,14 @@ def read_iso(cells: pa.Array) -> pa.Array | None:
             cells[:200].cast(kind)  # Arrow is slow to fail on a whole column.
             return cells.cast(kind)
     return None
+
+
+def zone_among(cells: pa.Array) -> str:
+    """The greatest offset of these zoned times, which keeps midnights in their day; "" for UTC."""
+    found = pc.extract_regex(cells, _OFFSET).drop_null()
+    texts = pc.struct_field(found, "offset").unique().to_pylist()
+    digits = max((int(text.replace(":", "").ljust(5, "0")) for text in texts), default=0)
+    return f"{digits:+05}"[:3] + f":{abs(digits) % 100:02}" if digits else ""
 
 
 def read_day_numbers(texts: pa.Array) -> NDArray[np.datetime64]:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood.data.calendar import Part
 from melonwood.data.columns import Column
+from melonwood.tree.export.parts import part_words
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +78,12 @@ class Condition:
             return f"{name} is {'missing' if self.missing else 'a new value'}"
         if self.any_value:
             return f"{name} is anything" if self.missing else f"{name} is not missing"
-        test = self._bounds(name, exact) if self.levels is None else self._set(name, most_levels)
+        if isinstance(self.column, Part):
+            test = f"{name} is {part_words(self.column, self.holds(np.arange(self._known_levels)))}"
+        elif self.levels is None:
+            test = self._bounds(name, exact)
+        else:
+            test = self._set(name, most_levels)
         return f"{test} or missing" if self.missing and self.says_missing else test
 
     @property

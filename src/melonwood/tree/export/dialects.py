@@ -1,9 +1,41 @@
 """How each database spells names and values, and what makes it compare them as a model does."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Calendar(NamedTuple):
+    """Templates for the parts of a timestamp. The defaults are those of standard SQL."""
+
+    hour: str = "EXTRACT(HOUR FROM {})"
+    day: str = "EXTRACT(DAY FROM {})"
+    month: str = "EXTRACT(MONTH FROM {})"
+    weekday: str = "EXTRACT(ISODOW FROM {})"  # From 1 for Monday
+    is_last_day: str = "EXTRACT(DAY FROM {} + INTERVAL '1 day') = 1"
+    later: str | None = "({} + ({}) * INTERVAL '1 second')"
+
+
+def _portable_calendar() -> Calendar:
+    """Databases share no function of dates, but they spell them alike, as 2026-04-03 14:05."""
+    year, month, day = (
+        f"CAST(SUBSTR(CAST({{0}} AS TEXT), {place}) AS INTEGER)"
+        for place in ("1, 4", "6, 2", "9, 2")
+    )
+    # Gauss's rule needs no division, in which they differ too. Its years start in March.
+    shifted = f"({year} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END)"
+    years = f"5 * ({shifted} % 4) + 4 * ({shifted} % 100) + 6 * ({shifted} % 400)"
+    is_leap = f"{year} % 4 = 0 AND ({year} % 100 > 0 OR {year} % 400 = 0)"
+    length = f"28 + CAST(SUBSTR('303232332323', {month}, 1) AS INTEGER)"
+    return Calendar(
+        hour="CAST('0' || SUBSTR(CAST({} AS TEXT), 12, 2) AS INTEGER)",
+        day=day,
+        month=month,
+        weekday=f"({years} + CAST(SUBSTR('621462403513', {month}, 1) AS INTEGER) + {day}) % 7 + 1",
+        is_last_day=f"{day} = CASE WHEN {month} = 2 AND {is_leap} THEN 29 ELSE {length} END",
+        later=None,
+    )
 
 
 @dataclass(frozen=True)
@@ -21,6 +53,7 @@ class Dialect:
     time: str = "{}"
     text: str = "{}"  # A column under a collation that tells all characters apart.
     length: str = "LENGTH({})"  # With trailing spaces.
+    calendar: Calendar = field(default_factory=_portable_calendar)
 
     def identifier(self, name: str) -> str:
         from sqlglot import exp
@@ -58,6 +91,12 @@ _NAMED = [
         parsed="CAST(NULLIF({}, '') AS REAL)",
         date="JULIANDAY({})",
         time="JULIANDAY({})",
+        calendar=Calendar(
+            *(f"CAST(STRFTIME('%{unit}', {{}}) AS INTEGER)" for unit in "Hdm"),
+            weekday="(STRFTIME('%w', {}) + 6) % 7 + 1",
+            is_last_day="STRFTIME('%d', {}, '+1 day') = '01'",
+            later="DATETIME({}, ({}) || ' seconds')",
+        ),
     ),
     Dialect(
         "postgres",
@@ -66,6 +105,7 @@ _NAMED = [
         date="CAST({} AS TIMESTAMP)",
         time="CAST({} AS TIME)",
         text="CAST({} AS TEXT)",
+        calendar=Calendar(),
     ),
     Dialect(
         "duckdb",
@@ -74,6 +114,7 @@ _NAMED = [
         date="CAST({} AS TIMESTAMP)",
         time="CAST({} AS TIME)",
         text='CAST({} AS TEXT) COLLATE "binary"',
+        calendar=Calendar(),
     ),
     Dialect(
         "mysql",
@@ -83,6 +124,11 @@ _NAMED = [
         date="CAST({} AS DATETIME(6))",
         time="CAST({} AS TIME(6))",
         text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_bin",
+        calendar=Calendar(
+            weekday="WEEKDAY({}) + 1",
+            is_last_day="DATE({0}) = LAST_DAY({0})",
+            later="DATE_ADD({}, INTERVAL ({}) SECOND)",
+        ),
     ),
     Dialect(
         "tsql",
@@ -93,6 +139,13 @@ _NAMED = [
         time="CAST({} AS TIME)",
         text="CAST({} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",
         length="DATALENGTH({})",
+        calendar=Calendar(
+            *(f"DATEPART({unit}, {{}})" for unit in ("hour", "day", "month")),
+            # DATEPART's weekday depends on the session's language.
+            weekday="DATEDIFF(day, CAST('0001-01-01' AS DATE), {}) % 7 + 1",
+            is_last_day="CAST({0} AS DATE) = EOMONTH({0})",
+            later="DATEADD(second, {1}, {0})",
+        ),
     ),
 ]
 DIALECTS = {None: Dialect()} | {dialect.name: dialect for dialect in _NAMED}

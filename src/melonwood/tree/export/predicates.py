@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from melonwood.data.calendar import Part
 from melonwood.data.columns import Column
 from melonwood.data.names import fold
 from melonwood.data.text.units import DURATION
 from melonwood.tree.export.conditions import Condition
 from melonwood.tree.export.dialects import Dialect
+from melonwood.tree.export.parts import part_number, part_sql
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Predicates:
     dialect: Dialect
 
     def of(self, condition: Condition) -> str:
-        condition = condition.as_levels() if self.column.ordered else condition
+        if self.column.ordered and not isinstance(self.column, Part):
+            condition = condition.as_levels()
         nan = self._is_nan
         missing = f"{self._name} IS NULL" + (f" OR {nan}" if nan else "")
         if condition.only_missing:
@@ -69,6 +72,8 @@ class Predicates:
 
     def _beside(self, threshold: Any, above: bool) -> str:
         sign, dialect = ">" if above else "<=", self.dialect
+        if isinstance(part := self.column, Part):
+            return f"{part_sql(part, self._name, dialect)} {sign} {part_number(part, threshold)}"
         if self.column.kind == "number":
             if threshold == -math.inf:  # SQL has no word for infinity.
                 sign, threshold = ">=" if above else "<", -sys.float_info.max
@@ -82,6 +87,9 @@ class Predicates:
         return f"{form.format(self._name)} {sign} {form.format(dialect.literal(str(moment)))}"
 
     def _among(self, codes: list[int], negated: bool) -> str:
+        if isinstance(part := self.column, Part):
+            numbers = [str(part_number(part, code)) for code in codes]
+            return _listed(part_sql(part, self._name, self.dialect), numbers, negated)
         values, literal = [self.column.decode(code) for code in codes], self.dialect.literal
         if not self._is_wording:
             return _listed(self._name, list(map(literal, values)), negated)

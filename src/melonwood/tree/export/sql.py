@@ -7,6 +7,7 @@ from typing import Any
 
 from melonwood._errors import InputError
 from melonwood._model.estimator import check_choice
+from melonwood.data.calendar import Part
 from melonwood.data.names import locate
 from melonwood.tree.export.dialects import DIALECTS
 from melonwood.tree.export.predicates import Predicates
@@ -14,9 +15,11 @@ from melonwood.tree.export.view import Branch, View
 
 _INDENT = "  "
 _NOTES = {
-    "date": "Dates must be timestamps in UTC without a zone, or text spelt as they are below.",
+    "date": "Dates must be timestamps in UTC without a zone, or text such as 2026-04-03 14:05:00.",
     "time": "Times of day must be times, or text such as 09:05.",
 }
+_PARTS_NOTE = "Monday is 1, the last day of any month is 31, and 24 December is 1224."
+_ZONE_NOTE = "Local time follows the zone's offsets up to ten years either side of training."
 _UNITS_NOTE = (
     "A number with a unit may be stored as it was written, or bare: "
     "0.135 for 13.5%, and a duration as seconds."
@@ -37,7 +40,7 @@ def write_sql(view: View, probability_of: Any, dialect: str | None = None) -> st
 
     @cache
     def predicates(position: int) -> Predicates:
-        column = view.schema.columns[position]
+        column = view.schema.features[position]
         return Predicates(column, headers.get(column.name, column.name), speech)
 
     def result(node: int) -> str:
@@ -105,8 +108,11 @@ def _results(view: View, probability_of: Any) -> list[Any]:
 
 def _comment(view: View, dialect: str | None) -> list[str]:
     """What the reader must know. No user's text goes in, since it could end the comment."""
-    used = [view.schema.columns[i] for i in set(view.tree.column[view.tree.splits].tolist())]
+    used = [view.schema.features[i] for i in set(view.tree.column[view.tree.splits].tolist())]
     notes = [_PORTABLE_NOTE] * (dialect is None) + [*view.remarks, *view.notes]
-    notes += [note for kind, note in _NOTES.items() if any(c.kind == kind for c in used)]
+    kinds = {"date" if isinstance(column, Part) else column.kind for column in used}
+    notes += [note for kind, note in _NOTES.items() if kind in kinds]
+    notes += [_PARTS_NOTE] * any(isinstance(column, Part) for column in used)
+    notes += [_ZONE_NOTE] * any(isinstance(column, Part) and bool(column.zone) for column in used)
     notes += [_UNITS_NOTE] * any(column.kind == "number" and column.unit for column in used)
     return [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]

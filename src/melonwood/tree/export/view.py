@@ -171,7 +171,7 @@ class View:
         if self.is_leaf(node):
             return []
         children, position = tree.children(node), int(tree.column[node])
-        column, heaviest = self.schema.columns[position], tree.heaviest_branch[node]
+        column, heaviest = self.schema.features[position], tree.heaviest_branch[node]
         mixed = tree.missing_branch[node] == MIXED
         takes_missing = children[heaviest if mixed else tree.missing_branch[node]]
         says_missing = not mixed and (
@@ -212,7 +212,7 @@ class View:
         for level, branch in zip(levels, tree.level_branch[span].tolist(), strict=True):
             groups[branch][1].append(level)
         if tree.weight[children[-1]] > 0:
-            is_boolean = self.schema.columns[tree.column[node]].kind == "boolean"
+            is_boolean = self.schema.features[tree.column[node]].kind == "boolean"
             return groups, None if is_boolean else takes_missing
         known = int(self.schema.level_counts[tree.column[node]])
         if known - len(levels) > _MOST_EMPTY_LEAVES:
