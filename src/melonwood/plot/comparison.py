@@ -26,7 +26,7 @@ from melonwood.plot.style import (
     series,
 )
 
-_MOST_PAIRS, _MOST_POINTS = 10, 4_000
+_MOST_PAIRS, _MOST_POINTS = 6, 4_000
 
 
 def scores(result: Comparison, ax: Axes | None = None) -> Axes:
@@ -71,7 +71,7 @@ def scores(result: Comparison, ax: Axes | None = None) -> Axes:
 def differences(result: Comparison, ax: Axes | None = None) -> Axes:
     """The differences between models, with their intervals. A solid dot is a clear difference.
 
-    Of more than ten pairs, only those with the best model are drawn.
+    Of more than six pairs, only those with the best model are drawn.
 
     Parameters
     ----------

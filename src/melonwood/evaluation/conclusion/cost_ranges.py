@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from melonwood._wording import listed
 from melonwood.evaluation.conclusion.verdict import called
 from melonwood.evaluation.running.trials import FLAG_ALL, FLAG_NONE, RULE_WORDS
 from melonwood.evaluation.scoring.predictions import Predictions
@@ -56,15 +57,19 @@ def cheapest_ranges(costs: pd.DataFrame) -> pd.DataFrame:
 def in_words(ranges: pd.DataFrame) -> str:
     """The result of `cheapest_ranges` as a sentence. The ends of the grid are no findings."""
     first, last = ranges["low"].iloc[0], ranges["high"].iloc[-1]
+    # Close models take turns by chance, so they then share one range. A trivial rule keeps its own.
+    is_model = ~ranges["model"].isin(list(RULE_WORDS)) & (len(ranges) > _MOST_RANGES)
     parts = []
-    for name, low, high in ranges.itertuples(index=False):
+    for _, run in ranges.groupby((~(is_model & is_model.shift(fill_value=False))).cumsum()):
+        names = [RULE_WORDS.get(name, called(name)) for name in run["model"].unique()]
+        low, high = run["low"].min(), run["high"].max()
         if low == high:
             span = f"at {ratio_text(low)}"
         elif low == first:
             span = "throughout" if high == last else f"up to {ratio_text(high)}"
         else:
             span = f"from {ratio_text(low)} {'on' if high == last else f'to {ratio_text(high)}'}"
-        parts.append(f"{RULE_WORDS.get(name, called(name))} {span}")
+        parts.append(f"{listed(names, 'or')}{' by turns' * (len(names) > 1)} {span}")
     if len(parts) > _MOST_RANGES:
         parts[2:-2] = ["several by turns"]
     return (

@@ -25,6 +25,7 @@ Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
 
 _HOLDOUT_PARTS = 3  # A hold-out tests on one of these.
 _PERIODS = 5
+_FITS = {2_500: 30, 5_000: 20, 100_000: 10, np.inf: 5}  # By default, below so many rows
 _FEW_COPIES = 0.02  # Of a test part.
 _REPEATED_FOLDS = re.compile(r"(?:(\d+)\s*[x×]\s*)?(\d+)")
 
@@ -120,7 +121,7 @@ def _named(
 
 def _default_size(task: Task, units: int) -> tuple[int, int]:
     """Repeats and folds. Small tables need repeats to be steady, and can afford them."""
-    fits = 30 if task.rows < 5_000 else 10 if task.rows < 100_000 else 5
+    fits = next(fits for below, fits in _FITS.items() if task.rows < below)
     # Each test part should hold a row of the rarer of two classes, and never one row alone.
     rarer = np.bincount(task.strata).min() if task.binary else units
     folds = max(2, min(10, fits, units, task.rows // 2, rarer if rarer > 1 else units))
