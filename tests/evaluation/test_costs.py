@@ -86,3 +86,12 @@ def test_the_ends_of_the_grid_of_ratios_are_no_findings():
         "be flagging none up to 1:20, then c45 from 1:15 to 2:1, then the forest from 3:1 on. "
         "These ranges have no significance test."
     )
+
+
+def test_models_that_take_turns_share_one_range():
+    names = ["flag none", "linear", "forest", "linear", "boosting", "flag all"]
+    ranges = pd.DataFrame({"model": names, "low": range(1, 7), "high": range(1, 7)})
+    assert (
+        "be flagging none at 1:1, then the linear model, the forest or boosting by turns from 2:1 "
+        "to 5:1, then flagging every row at 6:1."
+    ) in in_words(ranges)

@@ -127,3 +127,10 @@ def test_it_can_be_explained(table):
     model = mw.LinearClassifier().fit(X[:150], y[:150] > 5.5)
     explanation = mw.explain(model, X[150:], y[150:] > 5.5)
     assert set(explanation.importance.index[:2]) == {"age", "shop"}
+
+
+def test_a_date_gives_a_trend_and_a_weekday():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=200)})
+    y = 0.1 * np.arange(200) + 5 * (X["day"].dt.day_of_week == 5)
+    y += np.random.default_rng(0).normal(0, 0.1, 200)
+    assert np.abs(mw.LinearRegressor().fit(X[:170], y[:170]).predict(X[170:]) - y[170:]).max() < 0.5

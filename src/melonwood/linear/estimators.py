@@ -91,7 +91,7 @@ class Linear(_Parameters, TableEstimator):
         """
         self._require_fitted()
         slopes, rows = np.atleast_2d(self.coef_).T, {}
-        for at, column in enumerate(self.schema_.columns):
+        for at, column in enumerate(self.schema_.features):
             terms = ["per unit", *(f"= {level}" for level in column.levels), "", "missing"]
             values = [slopes[at], *self.offsets_[slice(*self.terms_.starts[at : at + 2])]]
             rows |= {(column.name, t): v for t, v in zip(terms, values, strict=True) if v.any()}
@@ -217,7 +217,7 @@ class LinearClassifier(ClassifierMixin, _ClassifierParameters, Linear):
         self
         """
         check_parameters(self)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = in_rows(encode_weights(sample_weight, len(matrix)))
         factors = class_weights(self.class_weight, self.classes_, codes, weights)
@@ -318,7 +318,7 @@ class LinearRegressor(RegressorMixin, _RegressorParameters, Linear):
         self
         """
         check_parameters(self)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         numbers = encode_numbers(y, len(matrix))
         weights = in_rows(encode_weights(sample_weight, len(matrix)))
         solve = partial(ridge, penalty=None if self.alpha == "auto" else float(self.alpha))

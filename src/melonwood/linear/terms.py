@@ -46,7 +46,8 @@ class Terms:
             values = matrix[:, at].astype(np.float64)
             low[at], high[at] = (0, levels[at]) if levels[at] else _tame_range(values)
             known = (values >= low[at]) & (values <= high[at])
-            if known.any() and not schema.level_counts[at]:
+            is_part = at >= len(schema.columns)  # Of a date: it comes round, so it has no slope.
+            if known.any() and not (schema.level_counts[at] or is_part):
                 values, weight = values[known], weights[known]
                 mean[at] = np.average(values, weights=weight)
                 deviation = np.sqrt(np.average((values - mean[at]) ** 2, weights=weight))
@@ -84,9 +85,7 @@ class Terms:
 
 def count_levels(schema: Schema) -> NDArray[np.int64]:
     """Each feature's number of levels, ordered or not."""
-    counts = schema.level_counts.copy()
-    counts[: len(schema.columns)] = [len(column.levels) for column in schema.columns]
-    return counts
+    return np.array([len(feature.levels) for feature in schema.features], np.int64)
 
 
 def _tame_range(values: Numbers) -> tuple[float, float]:
