@@ -152,6 +152,13 @@ def test_the_p_value_is_that_of_twenty_blocks_and_the_inflated_variance():
     assert result.pairs["pvalue"][0] == pytest.approx(expected.pvalue)
 
 
+@pytest.mark.parametrize("metric", ["mse", "neg_mean_squared_error"])
+def test_a_steady_lead_wins_though_the_errors_swell(metric):
+    y, size = noise(600), np.geomspace(1, 30, 600)
+    X = days(600).assign(a=y + size * noise(600, 1), b=y + 4.5 * size * noise(600, 2))
+    assert mw.compare({"a": Reads("a"), "b": Reads("b")}, X, y, metric=metric).winner == "a"
+
+
 def test_a_lead_in_one_stretch_of_time_does_not_win():
     y = noise(600)
     X = days(600).assign(a=y + 1, b=y + 1 + 5 * (np.arange(600) // 100 == 3))

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import stats
-from melonwood.evaluation.conclusion.periods import block_scores
+from melonwood.evaluation.conclusion.periods import block_scores, swell
 from melonwood.evaluation.running.trials import Scores, Trial, score
 from melonwood.evaluation.scoring.metrics import Metric, ranking
 from melonwood.evaluation.setup.design import Design
@@ -106,10 +106,7 @@ class Experiment:
 
     def errors(self, name: str) -> float:
         """How far a model's score is from a perfect one, which is 1 or 0."""
-        score = self.scores.means[name]
-        # scikit-learn's scorers give a loss as a negative number.
-        up_to_one = self.metric.bounds[1] == 1 or 0 <= score <= 1
-        return 1 - score if self.metric.higher_is_better and up_to_one else abs(score)
+        return abs(self._perfect(name) - self.scores.means[name])
 
     def interval(self, name: str) -> tuple[float, float]:
         """The interval of one model's score."""
@@ -135,6 +132,11 @@ class Experiment:
         lows, highs = [f.low for f in found], [f.high for f in found]
         return table.assign(low=lows, high=highs, pvalue=corrected)
 
+    def _perfect(self, name: str) -> int:
+        # scikit-learn's scorers give a loss as a negative number.
+        up_to_one = self.metric.bounds[1] == 1 or 0 <= self.scores.means[name] <= 1
+        return int(self.metric.higher_is_better and up_to_one)
+
     def _corrected_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = self.scores.by_split[a], self.scores.by_split[b]
         return stats.paired_t_test(first, second, self.design.overlap, alpha, df=self._df)
@@ -149,6 +151,8 @@ class Experiment:
         # The periods share training rows as folds do, so the variance grows as it does for them.
         inflation = 1 + len(self.design.splits) * self.design.overlap
         second = 0 * first if b is None else self._blocks[b]
+        if b is not None and len(first) > _COSINES:
+            first = first - swell(first, second, self._perfect(a))
         return stats.diebold_mariano_test(first, second, alpha, df=df, inflation=inflation)
 
     def _row_t(self, a: str, b: str, alpha: float) -> stats.Significance:

@@ -16,6 +16,7 @@ from melonwood.evaluation.setup.timeline import Timeline
 from melonwood.splits import Rows
 
 _TESTED_BLOCKS = 20
+_STEADY = 0.95  # Of the blocks.
 
 
 def block_scores(
@@ -44,6 +45,19 @@ def block_scores(
     cut = {name: series(trial, count) for name, trial in trials.items()}
     defined = all(np.isfinite(cut[n]).all() for n in trials if np.isfinite(whole[n]).all())
     return cut if defined else whole
+
+
+def swell(a: NDArray[Any], b: NDArray[Any], perfect: float) -> NDArray[np.float64]:
+    """The part of a steady lead's variation that only follows the size of the errors.
+
+    Errors of 1 against 10 in summer and 3 against 30 in winter leave no doubt of the leader, though
+    the lead varies. Without this part, whose mean is 0, the variance is that of a ratio of means.
+    A lead that is not steady keeps it all: one bad stretch would otherwise pass for a ratio.
+    """
+    lead, size = np.mean(a - b), a + b - 2 * perfect
+    if not lead or not size.mean() or np.mean((a - b) * np.sign(lead) > 0) < _STEADY:
+        return np.zeros(len(a))
+    return lead * (size / size.mean() - 1)
 
 
 def scores_along(
