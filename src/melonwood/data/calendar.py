@@ -45,8 +45,16 @@ class Part(Column):
 
     @classmethod
     def of(cls, date: Column, cycle: Cycle) -> "Part":
-        described = date.name, "category", _LEVELS[cycle], date.missing, cycle != "weekday"
-        return cls(*described, range=date.range, zone=date.zone, cycle=cycle)
+        return cls(
+            date.name,
+            "category",
+            _LEVELS[cycle],
+            date.missing,
+            ordered=cycle != "weekday",
+            range=date.range,
+            zone=date.zone,
+            cycle=cycle,
+        )
 
 
 def part_codes(seconds: NDArray[Any], zone: str, cycles: Sequence[Cycle]) -> NDArray[np.float32]:

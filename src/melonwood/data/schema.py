@@ -200,7 +200,7 @@ class Schema:
         """What models get, from one number for each cell. Every way of encoding ends here."""
         if len(self.sources) > len(self.columns):
             dates = ((self.columns[position], matrix[:, position]) for position in self.dates)
-            parts = [part_codes(cells, date.zone, date.parts) for date, cells in dates]
+            parts: list[Any] = [part_codes(cells, date.zone, date.parts) for date, cells in dates]
             matrix = np.concatenate([matrix, *parts], axis=1)
         view = matrix.view()
         view.setflags(write=False)

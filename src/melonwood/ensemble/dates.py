@@ -27,7 +27,7 @@ _ORIGINS = 0.7, 0.8, 0.9  # Each forest learns the rows before one of these, and
 _LEAST_GAIN, _LEAST_Z = 0.03, 2.0
 _BY_CHANCE = 1e-3
 _STRETCHES = 20
-_YEARLY = ("month", "yearday")
+_YEARLY: tuple[Cycle, ...] = ("month", "yearday")
 _SECONDS = {"hour": 3600, "month": 31 * DAY}  # How long a value lasts, if not for a day
 
 
