@@ -3,10 +3,10 @@
 from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
 from melonwood._model.wrapper import check_classes
@@ -20,7 +20,7 @@ class _Voting(BaggingParameters):
     voting: Literal["soft", "hard"] = "soft"
 
 
-class BaggingClassifier(_Voting, ClassifierMixin, Bagging):
+class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
     """Copies of one classifier, each fitted on its own random sample of the rows, that vote.
 
     A table reaches another library's estimator as it came: the same library, names and dtypes.
@@ -111,18 +111,31 @@ class BaggingClassifier(_Voting, ClassifierMixin, Bagging):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the most votes, or the first of several."""
+        """The class with the most votes, or the first of several.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Numbers:
-        """The mean probabilities or the fractions of the votes, of shape (n_rows, n_classes)."""
-        return self.raw_score(self.encode(X))
+        """The mean probabilities or the fractions of the votes.
 
-    def predict_log_proba(self, X: Any) -> Numbers:
-        """The natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return self.raw_score(self.encode(X))
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -212,5 +225,14 @@ class BaggingRegressor(RegressorMixin, Bagging):
         return self
 
     def predict(self, X: Any) -> Numbers:
-        """The mean of the members' predictions, of shape (n_rows,)."""
+        """The mean of the members' predictions.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.raw_score(self.encode(X)).ravel()

@@ -75,6 +75,14 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
 
         That is a matrix of numbers if the members are melonwood's trees or forests. Any others
         read the table themselves, so it is only put in the training order of columns.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray or table of shape (n_rows, n_features)
         """
         self._require_fitted()
         if self.shares_encoding_:
@@ -86,7 +94,17 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         return members.take_columns(X, positions)
 
     def raw_score(self, matrix: Any) -> Numbers:
-        """The members' mean scores for encoded rows, of shape (n_rows, n_outputs)."""
+        """The members' mean scores for encoded rows.
+
+        Parameters
+        ----------
+        matrix : ndarray or table of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+        """
         count = len(self.estimators_)
         if (trees := self._trees()) is not None:
             totals = trees.totals(matrix, self.n_jobs)
@@ -102,7 +120,21 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         return totals / count
 
     def member_score(self, number: int, matrix: Any, rows: Positions | None = None) -> Numbers:
-        """One member's part in `raw_score`, for all the encoded rows or for those at `rows`."""
+        """One member's part in `raw_score`, for all the encoded rows or for those at `rows`.
+
+        Parameters
+        ----------
+        number : int
+            The member's position in `estimators_`.
+        matrix : ndarray or table of shape (n_rows, n_features)
+            Rows from `encode`.
+        rows : ndarray of int, default=None
+            The positions of the rows to score. None scores all.
+
+        Returns
+        -------
+        ndarray of shape (n_scored, n_outputs)
+        """
         if rows is not None:
             if not len(rows):  # Many estimators refuse an empty table.
                 return np.empty((0, self._outputs))

@@ -112,7 +112,7 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         ----------
         X : table or array of shape (n_rows, n_columns)
             The training rows, which may hold text, dates and missing values.
-        y : None
+        y : None, default=None
             Not used.
 
         Returns
@@ -150,7 +150,16 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         return hasattr(self, "offset_")
 
     def anomaly_score(self, X: Any) -> Numbers:
-        """How odd each row is, in (0, 1]. Ordinary rows score about 0.5 or less."""
+        """How odd each row is, in (0, 1]. Ordinary rows score about 0.5 or less.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._scores(_contiguous(self.encode(X)))
 
     def reasons(self, X: Any) -> pd.DataFrame:
@@ -173,15 +182,42 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         return pd.DataFrame(self.schema_.by_column(savings), index, self.schema_.names, copy=False)
 
     def score_samples(self, X: Any) -> Numbers:
-        """Minus `anomaly_score`, as in scikit-learn: lower is odder."""
+        """Minus `anomaly_score`, as in scikit-learn: lower is odder.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return -self.anomaly_score(X)
 
     def decision_function(self, X: Any) -> Numbers:
-        """Negative for outliers."""
+        """Negative for outliers.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """-1 for an outlier and 1 for any other row."""
+        """-1 for an outlier and 1 for any other row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def as_trees(self) -> TreeEnsemble:

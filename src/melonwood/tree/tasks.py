@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from melonwood._errors import InputError
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.links import Numbers
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
@@ -18,18 +19,13 @@ from melonwood.tree.export.view import BY_COST, View, figure_text
 from melonwood.tree.structure import Tree
 
 
-class TreeClassifier(ClassifierMixin, SingleTree):
+class TreeClassifier(ProbabilityMixin, SingleTree):
     """A single tree whose leaves hold class probabilities."""
 
     classes_: NDArray[Any]
     costs_: Costs | None = None
 
     costs: Costs | None
-
-    @property
-    def n_classes_(self) -> int:
-        """The number of classes."""
-        return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class or, with `costs`, that of least expected cost.
@@ -63,20 +59,6 @@ class TreeClassifier(ClassifierMixin, SingleTree):
             In the order of `classes_`.
         """
         return self.raw_score(self.encode(X))
-
-    def predict_log_proba(self, X: Any) -> Numbers:
-        """The logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def view(self) -> View:
         """The tree in its table's terms, from which every export is written."""

@@ -47,7 +47,7 @@ _SECOND = np.timedelta64(1, "s")
 
 Integers = NDArray[np.int64]
 Readings = dict[str, NDArray[Any]]  # The values under each convention
-Range = tuple[float, float] | None  # Of the dates that a model learnt, in seconds since 1970.
+DateRange = tuple[float, float] | None  # Of the dates that a model learnt, in seconds since 1970.
 
 
 def read_iso(cells: pa.Array) -> pa.Array | None:
@@ -83,7 +83,7 @@ def read_times(texts: pa.Array) -> NDArray[np.float64]:
     return np.where(_digits(parts["hour"]), _clock(parts) / np.timedelta64(1, "us"), np.nan)
 
 
-def read_dates(texts: pa.Array, given: str | None, learnt: Range = None) -> Readings:
+def read_dates(texts: pa.Array, given: str | None, learnt: DateRange = None) -> Readings:
     """The time of each lower-case text (NaT if it has none), for each order that it may be in."""
     for month, first_day in _MONTH_FORMS.items():
         texts = pc.replace_substring_regex(texts, month, first_day)
@@ -105,7 +105,7 @@ def read_dates(texts: pa.Array, given: str | None, learnt: Range = None) -> Read
     }
 
 
-def with_the_year_first(readings: Readings, texts: pa.Array, learnt: Range) -> Readings:
+def with_the_year_first(readings: Readings, texts: pa.Array, learnt: DateRange) -> Readings:
     """`readings`, joined or replaced by that of 24/03/05 as 2024, where it is as likely or more."""
     short = matches(texts, r"^\d\d[-/.]\d\d?[-/.]\d\d?\b")
     if not short.any():
@@ -129,7 +129,7 @@ def with_the_year_first(readings: Readings, texts: pa.Array, learnt: Range) -> R
     return readings | {"ymd": ymd} if likely else readings
 
 
-def first_year(learnt: Range) -> int:
+def first_year(learnt: DateRange) -> int:
     """The first of the hundred years that two digits can stand for."""
     if not learnt:
         return 1969

@@ -36,7 +36,7 @@ _native_pools = functools.cache(ThreadpoolController)
 
 
 Fit = tuple[Split, list[Rows]]  # A split, and the sets of rows to predict after training on it.
-Outcome = list[Predictions] | str  # The predictions for each set, or why the fit failed.
+FitResult = list[Predictions] | str  # The predictions for each set, or why the fit failed.
 
 
 class Candidate:
@@ -84,7 +84,7 @@ def run(
     seed: int,
     n_jobs: int | None,
     scorer: Scorer | None = None,
-) -> list[list[Outcome]]:
+) -> list[list[FitResult]]:
     """For each model, the outcome of each fit.
 
     Threads do the work unless a joblib backend says otherwise: our kernels and most of
@@ -132,7 +132,7 @@ def decides_by_costs(model: Any) -> bool:
 
 def _attempt(
     config: Any, threads: int, task: Task, candidate: Candidate, fit: Fit, seed: int, stop: Flag
-) -> Outcome:
+) -> FitResult:
     split, row_sets = fit
     try:
         # OpenMP's limit holds for the thread that sets it.

@@ -21,7 +21,7 @@ from melonwood.evaluation.setup.task import Task
 from melonwood.evaluation.setup.timeline import Timeline
 from melonwood.splits import Bootstrap, Rows, deal_folds
 
-Kind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
+DesignKind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time"]
 
 _HOLDOUT_PARTS = 3  # A hold-out tests on one of these.
 _PERIODS = 5
@@ -50,7 +50,7 @@ class Split:
 class Design:
     """The splits that all models share."""
 
-    kind: Kind
+    kind: DesignKind
     splits: list[Split]
     description: str
     groups: NDArray[Any] | None  # What the splits keep whole.
@@ -89,7 +89,7 @@ def plan(task: Task, cv: Any, seed: int) -> Design:
 
 def _named(
     task: Task, name: str, units: NDArray[Any], seed: int
-) -> tuple[Kind, Iterable[tuple[Rows, Rows]], str]:
+) -> tuple[DesignKind, Iterable[tuple[Rows, Rows]], str]:
     count = int(units.max()) + 1
     what = "row" if task.groups is None else "group"
     if count < 2:
@@ -115,7 +115,7 @@ def _named(
         repeats = 1
     words = f"{stratified}{folds}-fold cross-validation"
     words += f", repeated {repeats} times" if repeats > 1 else ""
-    kind: Kind = "5x2" if (repeats, folds) == (5, 2) else "folds"
+    kind: DesignKind = "5x2" if (repeats, folds) == (5, 2) else "folds"
     return kind, _folds(task, units, repeats, folds, seed), words
 
 
@@ -209,7 +209,7 @@ def _follow(task: Task, cv: Any, seed: int) -> Design:
         splitter.random_state = seed
     splits = _collect(_pairs_of(splitter, task, by_time=hasattr(cv, "split")), task.rows)
     if timeline and all(timeline.precedes(split.train, split.test) for split in splits):
-        kind: Kind = "time"
+        kind: DesignKind = "time"
     else:
         kind = _kind_of(splits)
         timeline = Timeline.of(np.arange(task.rows)) if kind == "time" else None
@@ -236,7 +236,7 @@ def _pairs_of(splitter: Any, task: Task, by_time: bool) -> Iterator[tuple[Rows, 
         yield order[train], order[test]
 
 
-def _kind_of(splits: list[Split]) -> Kind:
+def _kind_of(splits: list[Split]) -> DesignKind:
     if any(np.bincount(split.train).max() > 1 for split in splits):
         return "bootstrap"
     if len({np.sort(split.test).tobytes() for split in splits}) == 1:
@@ -253,7 +253,7 @@ def _kind_of(splits: list[Split]) -> Kind:
 
 
 def _audit(split: Split, task: Task) -> None:
-    """Refuse a split that breaks what the caller predictions about the rows."""
+    """Refuse a split that breaks what the caller has stated about the rows."""
     train, test = split.train, split.test
     if np.isin(test, train).any():
         raise InputError("cv tests on rows that it also trains on.")
