@@ -39,12 +39,12 @@ def printed_if(verbose: int) -> AbstractContextManager[None]:
 
 @contextmanager
 def _print_progress(label: str, total: int | None) -> Iterator[Advance]:
-    done = 0
+    done, out_of = 0, "" if total is None else f" of {total}"
 
     def advance(steps: int) -> None:
         nonlocal done
         done += steps
-        print(f"\r{label}: {done} of {total}", end="", file=sys.stderr, flush=True)
+        print(f"\r{label}: {done}{out_of}", end="", file=sys.stderr, flush=True)
 
     yield advance
     print(file=sys.stderr)

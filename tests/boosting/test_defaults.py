@@ -94,14 +94,15 @@ def test_tiny_classes_without_a_penalty_give_finite_leaves(sizes, settings):
     assert model.score(X, y) > 0.99
 
 
-def test_a_small_class_in_a_columns_tail_is_found():
+@pytest.mark.parametrize(("rows", "recall"), [(20, 0.95), (8, 0.7)])
+def test_a_small_class_in_a_columns_tail_is_found(rows, recall):
     def draw(seed, far):
         X = np.random.default_rng(seed).normal(size=(10_000, 10))
         X[:far, 1] += 8
         return X, np.where(np.arange(len(X)) < far, 2, X[:, 0] > 0)
 
-    model = classifier().fit(*draw(0, 20))
-    assert np.mean(model.predict(draw(1, 500)[0][:500]) == 2) > 0.95
+    model = classifier().fit(*draw(0, rows))
+    assert np.mean(model.predict(draw(1, 500)[0][:500]) == 2) > recall
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -86,6 +86,7 @@ def test_a_second_fit_and_a_pickle_forget_the_first_ones_cache(credit):
         ({"n_estimators": 0}, "n_estimators"),
         ({"n_estimators": "best"}, "n_estimators"),
         ({"learning_rate": 0}, "learning_rate"),
+        ({"learning_rate": 50, "n_estimators": 100}, "diverged"),
         ({"max_depth": 0}, "max_depth"),
         ({"max_leaf_nodes": 1}, "max_leaf_nodes"),
         ({"subsample": 1.5}, "subsample"),

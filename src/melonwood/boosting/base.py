@@ -16,7 +16,7 @@ from melonwood.boosting.fitting import fit_members
 from melonwood.boosting.folds import plan_folds, units_of
 from melonwood.boosting.losses import Loss
 from melonwood.boosting.parameters import BoostingParameters, directions, recipes
-from melonwood.boosting.training import Training, row_weights
+from melonwood.boosting.training import TrainingRows, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
 from melonwood.data.schema import Matrix, Schema
@@ -84,7 +84,7 @@ class Boosting(BoostingParameters, TableEstimator):
         if tuned or features.has_many_levels:
             units = units_of(matrix, groups)
         turns = random.permutation(units.max(initial=0) + 1).astype(np.int32)[units]
-        data = Training(features, loss, target, weights, turns)
+        data = TrainingRows(features, loss, target, weights, turns)
 
         tried = recipes(self, features.rows, len(features), loss.outputs)
         members, self.held_out_ = [Member(tried[0], 1 if tuned else int(self.n_estimators))], None

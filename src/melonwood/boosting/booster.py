@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from melonwood._kernels.boosting.calls import address_of
 from melonwood._kernels.boosting.derivatives import compile_loss
 from melonwood._kernels.boosting.grow import boost
-from melonwood._kernels.boosting.jobs import Fit, perform
+from melonwood._kernels.boosting.jobs import BoosterState, perform
 from melonwood._kernels.boosting.layout import (
     BLOCK,
-    NODE,
+    GROWN_NODE,
     BinnedTable,
-    Rows,
-    Trees,
+    GrownTrees,
+    RowState,
 )
 from melonwood._kernels.boosting.team import close, new_board
 from melonwood._threads import thread_map
 from melonwood.boosting.recipe import Recipe
-from melonwood.boosting.training import Training
+from melonwood.boosting.training import TrainingRows
 from melonwood.boosting.workspace import FEW_ROWS, aligned, new_workspace
 from melonwood.tree.ranked_table import power_of_two
 
@@ -36,7 +36,7 @@ class Booster:
 
     def __init__(
         self,
-        data: Training,
+        data: TrainingRows,
         table: BinnedTable,
         weights: NDArray[np.float32],
         recipe: Recipe,
@@ -50,7 +50,7 @@ class Booster:
         scores[:] = loss.best_constant(target, weights)[:, None]
         total_weight = float(weights.sum(dtype=np.float64))
         self.weight_scale = 2.0**60 / power_of_two(total_weight)
-        self._rows = Rows(
+        self._rows = RowState(
             target=target,
             weight=weights,
             total_weight=total_weight,
@@ -82,21 +82,26 @@ class Booster:
         """Outputs by these rows."""
         return self._rows.scores[rows // BLOCK, :, rows % BLOCK].T
 
-    def run(self, rounds: int) -> Iterator[Trees]:
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self._rows.magnitudes).all())
+
+    def run(self, rounds: int) -> Iterator[GrownTrees]:
         """Add so many rounds, yielding their trees a few rounds at a time."""
         end = self.rounds + rounds
         while self.rounds < end:
             step = min(end - self.rounds, self._rounds_per_call)
             count = step * len(self._rows.pairs)
-            trees = Trees(np.empty((count, self._max_nodes), NODE), np.empty(count, np.int64))
+            trees = GrownTrees(
+                np.empty((count, self._max_nodes), GROWN_NODE), np.empty(count, np.int64)
+            )
             self._fill(trees)
             self.rounds += step
             yield trees
 
-    def _fill(self, trees: Trees) -> None:
+    def _fill(self, trees: GrownTrees) -> None:
         board, roles = new_board(self._threads), itertools.count()
         shared = self._table, self._rows, self._loss, self._growth
-        fit = Fit(*shared, self._workspaces[0], trees, board, self._perform)
+        fit = BoosterState(*shared, self._workspaces[0], trees, board, self._perform)
         self._perform = self._perform or address_of(perform, fit, 0, 0, 0, by_reference=True)
 
         def take_part(_: int) -> None:

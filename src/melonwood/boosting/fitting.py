@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._threads import thread_map
 from melonwood.boosting.booster import Booster
 from melonwood.boosting.packing import Batch, pack
-from melonwood.boosting.training import Training
+from melonwood.boosting.training import TrainingRows
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member
 from melonwood.boosting.workspace import FEW_ROWS
@@ -22,7 +23,7 @@ class Fitted(NamedTuple):
     gains: NDArray[np.float64]  # By column
 
 
-def fit_members(data: Training, members: Sequence[Member], seed: int, threads: int) -> Fitted:
+def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, threads: int) -> Fitted:
     """One additive ensemble: each member's share is multiplied into its leaves."""
     binned, loss, target = data.binned(data.weights, threads), data.loss, data.target
     apart = data.features.rows < FEW_ROWS and loss.outputs == 1
@@ -37,6 +38,11 @@ def fit_members(data: Training, members: Sequence[Member], seed: int, threads: i
         for trees in booster.run(member.rounds):
             batches.append(Batch.of(trees, data.features, factor, booster.weight_scale))
             batches[-1].gains[:] *= member.share
+            if not booster.is_finite():
+                raise InputError(
+                    f"Boosting diverged at a learning_rate of {member.recipe.learning_rate}. "
+                    "Use one of 1 or less."
+                )
             advance(len(trees.sizes))
         return batches
 

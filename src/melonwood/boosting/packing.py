@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.boosting.layout import Trees
+from melonwood._kernels.boosting.layout import GrownTrees
 from melonwood._kernels.predict.layout import ENTRY, NODE
 from melonwood.boosting.features import Features
 from melonwood.boosting.trees import BoostedTrees
@@ -24,7 +24,9 @@ class Batch:
     gains: NDArray[np.float64]  # By column
 
     @classmethod
-    def of(cls, trees: Trees, features: Features, factor: float, weight_scale: float) -> "Batch":
+    def of(
+        cls, trees: GrownTrees, features: Features, factor: float, weight_scale: float
+    ) -> "Batch":
         """The leaves are multiplied by `factor`."""
         order = np.arange(len(trees.sizes)).reshape(-1, features.outputs).T
         sizes = trees.sizes[order]

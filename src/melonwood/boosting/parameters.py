@@ -19,7 +19,7 @@ from melonwood._model.parameters import (
     check,
     parameters,
 )
-from melonwood.boosting.recipe import Recipe
+from melonwood.boosting.recipe import LAST_RESORT, Recipe
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
 from melonwood.tree.parameters import MaxFeatures, count_of
@@ -66,7 +66,14 @@ def recipes(chosen: BoostingParameters, rows: int, features: int, outputs: int) 
 def _defaults(rows: int, features: int, outputs: int) -> list[Recipe]:
     """Boosters that err in different ways, so that their blend errs less than any of them."""
     some = max(1, round(0.4 * features))
-    deep = Recipe(6, 0.08, l2=3.0 if outputs == 1 else 0.5, max_features=some, by_size=True)
+    deep = Recipe(
+        6,
+        0.08,
+        l2=3.0 if outputs == 1 else 0.5,
+        max_features=some,
+        by_size=True,
+        undrawn_factor=1 / 3,
+    )
     middle = replace(deep, max_depth=4, learning_rate=0.1, subsample=0.8)
     if rows > _MANY_ROWS:
         deeper = replace(deep, max_depth=10, learning_rate=0.15, l2=7 * deep.l2)
@@ -106,6 +113,7 @@ def _given(chosen: BoostingParameters, rows: int, features: int) -> dict[str, An
     if chosen.max_features != "auto":
         wanted = chosen.max_features or features
         wanted = max(1, int(_RULES[wanted](features))) if isinstance(wanted, str) else wanted
+        given["undrawn_factor"] = LAST_RESORT
         given["max_features"] = count_of("max_features", wanted, features, least=1, rounded=int)
     if given.get("subsample") == 1 and given.get("max_features", 0) >= features:
         given["repeats"] = 1  # Nothing is left to chance.

@@ -12,7 +12,7 @@ from melonwood.data.targets import in_rows
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingRows:
     """The target and the weights are padded; see `Features.padded`."""
 
     features: Features

@@ -13,7 +13,7 @@ from melonwood._threads import thread_map
 from melonwood.boosting.booster import Booster
 from melonwood.boosting.folds import Fold
 from melonwood.boosting.recipe import Recipe
-from melonwood.boosting.training import Training
+from melonwood.boosting.training import TrainingRows
 
 _MOST_ROUNDS = 2_500
 _STEP_SHARE = 0.15  # The held-out loss is measured after each such share of the rounds so far.
@@ -46,7 +46,7 @@ class HeldOut(NamedTuple):
 
 
 def tune(
-    data: Training, recipes: Sequence[Recipe], folds: Sequence[Fold], seed: int, threads: int
+    data: TrainingRows, recipes: Sequence[Recipe], folds: Sequence[Fold], seed: int, threads: int
 ) -> tuple[list[Member], HeldOut]:
     """The members to fit on all the rows."""
     inner = InnerFits(data, folds, threads)
@@ -69,7 +69,7 @@ def tune(
 class InnerFits:
     """The folds' tables, on which boosters advance side by side."""
 
-    def __init__(self, data: Training, folds: Sequence[Fold], threads: int) -> None:
+    def __init__(self, data: TrainingRows, folds: Sequence[Fold], threads: int) -> None:
         self._data, self._folds = data, folds
         self._threads, self._threads_each = min(threads, len(folds)), max(1, threads // len(folds))
         self.rows = np.concatenate([fold.test for fold in folds])

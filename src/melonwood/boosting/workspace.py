@@ -9,12 +9,12 @@ from melonwood._kernels.boosting.histogram import LOOKAHEAD
 from melonwood._kernels.boosting.jobs import TALLIES
 from melonwood._kernels.boosting.layout import (
     BLOCK,
-    NODE,
+    GROWN_NODE,
     PANEL,
     PANEL_CELLS,
     PLAN,
     BinnedTable,
-    Growth,
+    TreeRules,
     Workspace,
 )
 from melonwood._kernels.lanes import WIDTH
@@ -24,7 +24,7 @@ _HISTOGRAM_BYTES = 1 << 26  # Past this, a workspace rebuilds histograms instead
 
 
 def new_workspace(
-    table: BinnedTable, growth: Growth, nodes: int, shards: int, threads: int
+    table: BinnedTable, growth: TreeRules, nodes: int, shards: int, threads: int
 ) -> Workspace:
     """For a tree of so many nodes at most, which `shards` of the `threads` grow together."""
     (outputs, groups), padded = table.groups.shape, table.by_feature.shape[1]
@@ -45,7 +45,7 @@ def new_workspace(
         free=np.empty(places, np.int32),
         frontier=np.empty(nodes, np.int32),
         drawn=np.tile(present.reshape(-1, 1, PANEL), (2, 2)).astype(np.float32),
-        candidates=aligned((2 * groups, 2), NODE),
+        candidates=aligned((2 * groups, 2), GROWN_NODE),
         sums=aligned((shards, TALLIES * nodes + WIDTH), np.int64),
         block=aligned((threads, 2, outputs, BLOCK), np.float32),
         residuals=np.empty((2, 0 if np.isnan(growth.leaf_quantile) else padded), np.float32),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.boosting.calls import address_of, call
-from melonwood._kernels.boosting.layout import BLOCK, Rows
+from melonwood._kernels.boosting.layout import BLOCK, RowState
 from melonwood._kernels.jit import inline
 from melonwood._kernels.lanes import WIDTH, added, full, load, store, where
 
@@ -36,7 +36,7 @@ def compile_loss(derivatives: Derivatives, parameter: float) -> CompiledLoss:
 
 
 @inline
-def derive(loss: CompiledLoss, rows: Rows, first: int, last: int, scratch: Singles) -> None:
+def derive(loss: CompiledLoss, rows: RowState, first: int, last: int, scratch: Singles) -> None:
     """Find the weighted derivatives and their magnitudes, for the blocks `first` to `last`."""
     for block in range(first, last):
         start = block * BLOCK

@@ -6,7 +6,7 @@ Threads either share each tree, or, with many outputs, grow whole trees in works
 import numpy as np
 
 from melonwood._kernels.boosting.calls import call, reference_to
-from melonwood._kernels.boosting.jobs import TALLIES, Fit, Team, share
+from melonwood._kernels.boosting.jobs import TALLIES, BoosterState, Team, share
 from melonwood._kernels.boosting.layout import (
     APPLY,
     BUILD,
@@ -18,7 +18,7 @@ from melonwood._kernels.boosting.layout import (
     PARTITION,
     SAMPLE,
     SEARCH,
-    Growth,
+    TreeRules,
     Workspace,
 )
 from melonwood._kernels.boosting.leaves import enforce_monotone, residual_quantile
@@ -31,12 +31,10 @@ from melonwood._kernels.random import below, fraction, start
 # The least work that repays a hand-over to another thread.
 _ROWS_TO_PARTITION = 2_000
 _ROWS_TO_BUILD = 2_000
-# A feature that was not drawn is used only if no drawn one can split the node.
-_NOT_DRAWN = 1e-25
 
 
 @kernel
-def boost(fit: Fit, first_round: int, thread: int) -> None:
+def boost(fit: BoosterState, first_round: int, thread: int) -> None:
     """Fill `fit.trees` and update the scores. Thread 0 leads; the others help until dismissed."""
     outputs, threads = len(fit.rows.pairs), team_size(fit.board)
     helpers_grow, end = len(fit.work.ranges) < threads, 0
@@ -66,7 +64,7 @@ def boost(fit: Fit, first_round: int, thread: int) -> None:
 
 
 @spliced
-def _add_tree(fit: Fit, team: Team, tree: int, number: int) -> None:
+def _add_tree(fit: BoosterState, team: Team, tree: int, number: int) -> None:
     """Grow the booster's tree of this number into `fit.trees.nodes[tree]`, and apply it."""
     work, growth, plan, shards = fit.work, fit.growth, fit.work.plan[0], len(fit.work.ranges)
     start(work.random, growth.seed + number)
@@ -103,7 +101,7 @@ def _add_tree(fit: Fit, team: Team, tree: int, number: int) -> None:
 
 
 @shared
-def _grow(team: Team, work: Workspace, growth: Growth, groups: Records, nodes: Records) -> int:
+def _grow(team: Team, work: Workspace, growth: TreeRules, groups: Records, nodes: Records) -> int:
     """Split nodes until none can or may be split, and return their number."""
     plan, shards = work.plan[0], len(work.ranges)
     total, size, waiting, free = 0, 1, 0, len(work.free)
@@ -180,7 +178,7 @@ def _count(work: Workspace, node: int) -> int:
 
 
 @inline
-def _draw_features(work: Workspace, groups: Records, side: int, growth: Growth) -> None:
+def _draw_features(work: Workspace, groups: Records, side: int, growth: TreeRules) -> None:
     """Draw features without replacement (Knuth's Algorithm S), and where their cuts start."""
     wanted, remaining = growth.max_features, 0
     for position in range(len(groups)):
@@ -189,7 +187,7 @@ def _draw_features(work: Workspace, groups: Records, side: int, growth: Growth) 
         for feature in range(groups[position]["width"]):
             drawn = i64(below(work.random, remaining)) < wanted
             panel, lane = 2 * position + feature // PANEL, side * PANEL + feature % PANEL
-            work.drawn[panel, 0, lane] = drawn + _NOT_DRAWN
+            work.drawn[panel, 0, lane] = 1.0 if drawn else growth.undrawn_factor
             work.drawn[panel, 1, lane] = fraction(work.random)
             wanted, remaining = wanted - drawn, remaining - 1
 
@@ -211,7 +209,7 @@ def _choose_split(work: Workspace, groups: Records, side: int, node: Record) -> 
 
 
 @spliced
-def _make_leaf(fit: Fit, node: Record, index: int) -> None:
+def _make_leaf(fit: BoosterState, node: Record, index: int) -> None:
     growth, plan = fit.growth, fit.work.plan[0]
     if np.isnan(growth.leaf_quantile):
         hessian = max(hessian_of(node["total"]), 1) / plan["hessian_scale"]

@@ -17,14 +17,14 @@ from melonwood._kernels.boosting.layout import (
     SAMPLE,
     SEARCH,
     BinnedTable,
-    Growth,
-    Rows,
-    Trees,
+    GrownTrees,
+    RowState,
+    TreeRules,
     Workspace,
 )
 from melonwood._kernels.boosting.route import find_leaves
 from melonwood._kernels.boosting.rows import partition, sample
-from melonwood._kernels.boosting.search import Rules, Searched, find_splits
+from melonwood._kernels.boosting.search import Searched, SplitRules, find_splits
 from melonwood._kernels.boosting.team import Board, post, take_back
 from melonwood._kernels.jit import Record, i64, kernel, shared, spliced, u64
 
@@ -32,21 +32,21 @@ from melonwood._kernels.jit import Record, i64, kernel, shared, spliced, u64
 TALLIES = 4
 
 
-class Fit(NamedTuple):
+class BoosterState(NamedTuple):
     """All that a thread needs in order to boost."""
 
     table: BinnedTable
-    rows: Rows
+    rows: RowState
     loss: CompiledLoss
-    growth: Growth
+    growth: TreeRules
     work: Workspace
-    trees: Trees
+    trees: GrownTrees
     board: Board
     perform: int  # The address of that kernel
 
 
 class Team(NamedTuple):
-    """What it takes to start a job. Unlike a `Fit`, it is small enough to pass around."""
+    """What it takes to start a job. Unlike a `BoosterState`, it is small enough to pass around."""
 
     board: Board
     perform: int
@@ -66,7 +66,7 @@ def share(team: Team, job: int, parts: int, helped: bool) -> None:
 @kernel
 def perform(reference: Any, job: int, part: int, parts: int) -> None:
     """Do one part of a job."""
-    fit: Fit = dereference(reference)
+    fit: BoosterState = dereference(reference)
     work, blocks = fit.work, len(fit.rows.scores)
     plan, first, last = work.plan[0], blocks * part // parts, blocks * (part + 1) // parts
     if job == DERIVE:
@@ -93,7 +93,9 @@ def perform(reference: Any, job: int, part: int, parts: int) -> None:
 
 
 @spliced
-def _build(fit: Fit, group: Record, node: int, first: int, last: int, into: Histogram) -> None:
+def _build(
+    fit: BoosterState, group: Record, node: int, first: int, last: int, into: Histogram
+) -> None:
     """A group's histogram of the node's rows in the shards from `first` to `last`."""
     work, pairs = fit.work, fit.rows.pairs[fit.work.plan[0]["output"]]
     bins = fit.table.by_row[group["first"] * len(pairs) :]
@@ -104,7 +106,7 @@ def _build(fit: Fit, group: Record, node: int, first: int, last: int, into: Hist
 
 
 @spliced
-def _search(fit: Fit, position: int) -> None:
+def _search(fit: BoosterState, position: int) -> None:
     """Find one group's best split for the plan's node, and for its sibling."""
     work, plan = fit.work, fit.work.plan[0]
     group, nodes = fit.table.groups[plan["output"], position], fit.trees.nodes[plan["tree"]]
@@ -125,7 +127,7 @@ def _search(fit: Fit, position: int) -> None:
         fit.growth.l2 * plan["hessian_scale"],
         fit.growth.min_leaf_hessian * plan["hessian_scale"],
     )
-    rules = Rules(
+    rules = SplitRules(
         i64(l2),
         i64(min(max(least, 1.0), 2.0**31 - 1 - l2)),
         fit.growth.min_leaf_rows,
@@ -144,7 +146,7 @@ def _search(fit: Fit, position: int) -> None:
 
 
 @spliced
-def _apply(fit: Fit, shard: int, first: int, last: int) -> None:
+def _apply(fit: BoosterState, shard: int, first: int, last: int) -> None:
     """Add the plan's tree to the scores of some blocks, and sum the weight in each leaf."""
     rows, plan, tallies = fit.rows, fit.work.plan[0], fit.work.sums[shard]
     nodes = fit.trees.nodes[plan["tree"]][: fit.trees.sizes[plan["tree"]]]

@@ -22,9 +22,8 @@ MISSING = 0  # The bin of a missing value. The others count from 1.
 LAST_BIN = BINS - 1
 NONE = -1
 PANEL = 8
-PANEL_CELLS = (
-    BINS + 2
-) * PANEL  # Not a multiple of 4 KiB, at which the processor confuses addresses
+# Not a multiple of 4 KiB, at which the processor confuses addresses
+PANEL_CELLS = (BINS + 2) * PANEL
 
 # The jobs that threads share.
 DERIVE, SAMPLE, PARTITION, BUILD, SEARCH, APPLY, GROW = range(1, 8)
@@ -38,7 +37,7 @@ ROUTING = [
     ("cut", "u1"),  # The last bin that goes left; LAST_BIN in a leaf
     ("missing_right", "u1"),
 ]
-NODE = np.dtype(
+GROWN_NODE = np.dtype(
     [
         *ROUTING,
         ("histogram", "i2"),  # Its place in `Workspace.histograms`, or NONE
@@ -47,8 +46,8 @@ NODE = np.dtype(
         ("total", "i8"),  # The sum of its rows' pairs
         ("left_total", "i8"),
         ("gain", "f8"),
-        ("weight", "i8"),  # In units of 1 / `Rows.weight_scale`
-        ("low", "f8"),  # See monotone.py.
+        ("weight", "i8"),  # In units of 1 / `RowState.weight_scale`
+        ("low", "f8"),  # See `enforce_monotone`.
         ("high", "f8"),
     ],
     align=True,
@@ -80,7 +79,7 @@ class BinnedTable(NamedTuple):
     monotone: NDArray[np.float32]  # By feature: 1, -1 or 0, and room for sixteen more
 
 
-class Rows(NamedTuple):
+class RowState(NamedTuple):
     """What a booster knows of each row. Rows of weight 0 get scores, and shape no tree."""
 
     target: NDArray[np.float32]
@@ -95,7 +94,7 @@ class Rows(NamedTuple):
     noise: NDArray[np.float32]  # Numbers in [0, 1), which each block reads from a random place
 
 
-class Growth(NamedTuple):
+class TreeRules(NamedTuple):
     """How trees are grown."""
 
     max_depth: int
@@ -104,11 +103,11 @@ class Growth(NamedTuple):
     min_leaf_hessian: float
     l2: float
     max_features: int
+    undrawn_factor: float  # On the gain of a feature that a node did not draw
     random_cuts: int  # How many of a feature's cuts a node tries; 0: all
     subsample: float
-    by_size: (
-        bool  # Whether a row whose derivatives are under the mean is drawn in proportion to them
-    )
+    # Whether a row whose derivatives are under the mean is drawn in proportion to them
+    by_size: bool
     learning_rate: float
     max_step: float  # The most that a leaf may add
     leaf_quantile: float  # A leaf takes this quantile of its residuals; NaN: a Newton step.
@@ -136,10 +135,10 @@ class Workspace(NamedTuple):
     candidates: Records  # Panels by 2: the best split of the node and of its sibling
     sums: NDArray[np.int64]  # By shard: the root's total, and later the leaves' weights
     block: NDArray[np.float32]  # Threads by 2 by outputs by BLOCK
-    residuals: NDArray[np.float32]  # 2 by rows, for `Growth.leaf_quantile`
+    residuals: NDArray[np.float32]  # 2 by rows, for `TreeRules.leaf_quantile`
 
 
-class Trees(NamedTuple):
+class GrownTrees(NamedTuple):
     """The trees of some rounds, an output after another. A node comes before its children."""
 
     nodes: Records  # Trees by nodes

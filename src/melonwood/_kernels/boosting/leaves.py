@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.boosting.layout import BLOCK, LAST_BIN, Rows, Workspace
+from melonwood._kernels.boosting.layout import BLOCK, LAST_BIN, RowState, Workspace
 from melonwood._kernels.boosting.pairs import hessian_of
 from melonwood._kernels.jit import Records, inline, u32, u64
 
 
 @inline
-def residual_quantile(rows: Rows, work: Workspace, leaf: int, share: float) -> float:
+def residual_quantile(rows: RowState, work: Workspace, leaf: int, share: float) -> float:
     """The least of the leaf's residuals that has `share` of the weight at or below it."""
     values, weights, output = work.residuals[0], work.residuals[1], work.plan[0]["output"]
     count, wanted = 0, 0.0

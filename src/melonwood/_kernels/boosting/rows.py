@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.boosting.layout import BLOCK, Growth, Rows
+from melonwood._kernels.boosting.layout import BLOCK, RowState, TreeRules
 from melonwood._kernels.boosting.pairs import store_pairs
 from melonwood._kernels.boosting.route import goes_right
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
@@ -25,7 +25,7 @@ _MOST_ROWS_ROUNDED_PLAINLY = 1 << 22
 
 
 @inline
-def units(rows: Rows, growth: Growth) -> float:
+def units(rows: RowState, growth: TreeRules) -> float:
     """What Σ|gradient| and Σ hessian are scaled to, so that no sum overflows half of a pair."""
     # Rounding adds up to 1 for each row, and rows drawn by their size are made heavier.
     return 0.99 * (2.0**31 - 2 * len(rows.weight)) / (3 if growth.by_size else 1)
@@ -33,7 +33,7 @@ def units(rows: Rows, growth: Growth) -> float:
 
 @inline
 def sample(
-    rows: Rows, growth: Growth, plan: Record, first: int, last: int, drawn: NDArray[np.int32]
+    rows: RowState, growth: TreeRules, plan: Record, first: int, last: int, drawn: NDArray[np.int32]
 ) -> tuple[int, int]:
     """Round the derivatives in some blocks, and list the drawn rows from the first block's start.
 

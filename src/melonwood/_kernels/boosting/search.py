@@ -44,7 +44,7 @@ class Searched(NamedTuple):
     total: int
 
 
-class Rules(NamedTuple):
+class SplitRules(NamedTuple):
     """The first two are in the units of a pair's hessian."""
 
     l2: int
@@ -58,7 +58,7 @@ def find_splits(
     first: Searched,
     second: Searched,
     bins: int,
-    rules: Rules,
+    rules: SplitRules,
     monotone: NDArray[np.float32],
     drawn: NDArray[np.float32],
     splits: Records,

@@ -81,11 +81,6 @@ def take_ticket(board: Board, end: int) -> int:
 
 
 @inline
-def next_ticket(board: Board) -> int:
-    return _read(board, _TICKETS)
-
-
-@inline
 def _mailbox(helper: int) -> int:
     return (helper + 1) * _SPACING
 
