@@ -39,6 +39,7 @@ RECIPES = {
         "grade",
     ),
     "forest": (mw.RandomForestClassifier(5), "good"),
+    "forest_calibrated": (mw.RandomForestClassifier(20, max_depth=2), "grade"),
     "forest_many_classes": (mw.RandomForestClassifier(5, max_depth=3, smoothing=2), "grade"),
     "forest_regression": (mw.RandomForestRegressor(5), "amount"),
     "id3": (mw.ID3Classifier(), "good"),

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
+from melonwood._model.partitions import PredictsOnPartitions
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
@@ -34,7 +35,7 @@ class Model(Protocol):
         """The step from those scores to predictions, or to class probabilities."""
 
 
-class TableEstimator(BaseEstimator):
+class TableEstimator(PredictsOnPartitions, BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and missing values."""
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.

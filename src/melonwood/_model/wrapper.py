@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from melonwood._errors import InputError, InputTypeError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Link, Numbers, Probabilities
+from melonwood._model.partitions import PredictsOnPartitions
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _RESAMPLED = "Rows are counted after resampling; probabilities are corrected to the true mix."
 
 
-class MetaEstimator(MetaEstimatorMixin, BaseEstimator):
+class MetaEstimator(MetaEstimatorMixin, PredictsOnPartitions, BaseEstimator):
     """An estimator built from copies of its parameter `estimator`."""
 
     def __sklearn_tags__(self) -> Tags:

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from melonwood._dask import is_lazy
 from melonwood._model.estimator import check_choice
 from melonwood._model.links import Link
 from melonwood._model.parameters import Range, check_parameters, parameters
+from melonwood._model.partitions import cluster_layer
 from melonwood.boosting.base import Boosting
 from melonwood.boosting.losses import REGRESSION_LOSSES, classification_loss
 from melonwood.boosting.parameters import BoostingParameters
@@ -135,7 +137,9 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
         self
         """
         check_parameters(self)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        if is_lazy(X):
+            return cluster_layer().fit(self, X, y, sample_weight, groups)
+        matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         factors = None
@@ -290,7 +294,9 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
         self
         """
         check_parameters(self)
-        matrix = self._learn_table(X, self.categorical_features, y)
+        if is_lazy(X):
+            return cluster_layer().fit(self, X, y, sample_weight, groups)
+        matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         check_choice("loss", self.loss, REGRESSION_LOSSES)
         loss, self.loss_ = REGRESSION_LOSSES[self.loss](float(self.alpha)), self.loss

@@ -36,7 +36,7 @@ def fit(
     """Train a model, print its score on rows that it did not learn from, and save it.
 
     With --cost, the saved model predicts the class of least expected cost. With --scheduler, a
-    forest learns from a folder of Parquet files of any size, each tree from a sample of its rows.
+    forest or boosting learns from samples of a folder of Parquet files of any size.
     """
     from melonwood.cli.inputs import goal_keywords, read_dataset
     from melonwood.cli.printing import command_line, show

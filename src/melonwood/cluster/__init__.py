@@ -1,6 +1,6 @@
-"""Forests on tables that no one process can hold. This needs the `dask` extra.
+"""Models on tables that no one process can hold. This needs the `dask` extra.
 
-A forest's own `fit` and `predict` come here when they are given a Dask table.
+A model's own `fit` and `predict` come here when they are given a Dask table.
 """
 
 try:

@@ -38,10 +38,14 @@ class Budget:
         sizes = sizes or [(thread_count(None), MEMORY_LIMIT)]
         return cls(sum(n for n, _ in sizes), min(_usable(memory) / n for n, memory in sizes))
 
-    def sample_size(self, survey: Survey, max_samples: Any) -> tuple[int, Any]:
-        """The rows in a sample, and the `max_samples` that a tree draws from it."""
+    def sample_size(self, survey: Survey, max_samples: Any, row_bytes: int = 0) -> tuple[int, Any]:
+        """The rows in a sample, and the `max_samples` that a tree draws from it.
+
+        `row_bytes` is what the model needs for each row beyond what a forest does.
+        """
         columns = len(survey.schema.features)
-        room = max(1, int(self.per_thread / (columns * _CELL + _ROW + TASK_TREES * _TREE_ROW)))
+        row_bytes += columns * _CELL + _ROW + TASK_TREES * _TREE_ROW
+        room = max(1, int(self.per_thread / row_bytes))
         usual = min(survey.rows, _SAMPLE_ROWS, _SAMPLE_CELLS // columns)
         rows = min(usual, room)
         if max_samples is not None and rows < survey.rows and not survey.grouped:

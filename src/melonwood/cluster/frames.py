@@ -1,43 +1,51 @@
-"""A forest's `fit` and `predict`, for Dask tables."""
+"""A model's `fit` and `predict`, for Dask tables."""
 
 import copy
+import warnings
 from typing import Any, TypeVar
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from dask.delayed import Delayed, delayed
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
-from melonwood.cluster.growing import drop_row_results, grow
+from melonwood.boosting.base import Boosting
+from melonwood.cluster.boosting import boost
+from melonwood.cluster.growing import grow
 from melonwood.cluster.partition import Partition
 from melonwood.ensemble.forest_base import Forest
 
-AnyForest = TypeVar("AnyForest", bound=Forest)
+Learner = TypeVar("Learner", bound=Forest | Boosting)
+
+# What models keep for each training row, and need not carry to the workers.
+_OF_ROWS = ("bags_", "fingerprint_", "held_out_", "learnt_rows_", "out_of_bag_")
 
 
-def fit(
-    forest: AnyForest, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-) -> AnyForest:
-    """Grow each tree on a sample of all partitions, as `forest.fit` does with a Dask table.
+def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Learner:
+    """Learn from samples of all partitions, as `model.fit` does with a Dask table.
+
+    Each tree of a forest has one of several samples. A booster has a single one, and warns if that
+    is not the whole table.
 
     Parameters
     ----------
-    forest : RandomForestClassifier or RandomForestRegressor
+    model : random forest or gradient-boosting estimator
         It is fitted in place.
     X : dask.dataframe.DataFrame or dask.array.Array of shape (n_rows, n_columns)
         The table.
     y : dask.dataframe.Series or dask.array.Array of shape (n_rows,)
         The target, with the same partitions.
     sample_weight, groups : like `y`, default=None
-        Each row's weight, and its group. Bags draw whole groups.
+        Each row's weight, and its group. Bags and inner folds keep groups whole.
 
     Returns
     -------
-    RandomForestClassifier or RandomForestRegressor
-        `forest`. Its `oob_score_` comes from a sample, and it keeps no results for each row.
+    estimator
+        `model`. Its held-out score comes from a sample, and it keeps no results for each row.
 
     Examples
     --------
@@ -50,8 +58,15 @@ def fit(
     'Status'
     """
     name = y.name if isinstance(y, dd.Series) else None
-    grow(forest, partitions(X, y, sample_weight, groups), name)
-    return forest
+    parts = partitions(X, y, sample_weight, groups)
+    if isinstance(model, Forest):
+        grow(model, parts, name)
+    elif (record := boost(model, parts, name)).sample_rows < record.rows:
+        warnings.warn(
+            f"Boosting learnt from a sample of {record.sample_rows:,} of the {record.rows:,} rows.",
+            stacklevel=3,
+        )
+    return model
 
 
 def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Delayed]:
@@ -67,22 +82,25 @@ def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Delayed]
     return dd.map_partitions(Partition.of, X, *columns, **as_it_is).to_delayed()
 
 
-def predict(forest: Forest, X: Any, probabilities: bool = False) -> Any:
-    """Predict lazily, as `forest.predict` does with a Dask table.
+def predict(model: Any, X: Any, method: str = "predict", *arguments: Any, **options: Any) -> Any:
+    """Predict lazily, as a model's own methods do with a Dask table.
 
     Parameters
     ----------
-    forest : RandomForestClassifier or RandomForestRegressor
-        A fitted forest.
+    model : estimator
+        Any of melonwood's models, fitted.
     X : dask.dataframe.DataFrame or dask.array.Array of shape (n_rows, n_columns)
-        The table. Only the forest's columns are read.
-    probabilities : bool, default=False
-        Whether to give `predict_proba` instead.
+        The table. Only the model's columns are read.
+    method : str, default="predict"
+        The method to call on each partition, such as "predict_proba" or "anomaly_score".
+    *arguments, **options
+        Its further arguments.
 
     Returns
     -------
     dask.dataframe.Series or dask.dataframe.DataFrame
-        The predictions, or a column of probabilities for each class, with the index of `X`.
+        With the index of `X`. A DataFrame has a column for each class, or for each end of an
+        interval.
 
     Examples
     --------
@@ -91,26 +109,51 @@ def predict(forest: Forest, X: Any, probabilities: bool = False) -> Any:
     >>> from melonwood import cluster
     >>> X, y = mw.datasets.load_credit(return_X_y=True)
     >>> forest = mw.RandomForestClassifier(5, random_state=0).fit(X, y)
-    >>> cluster.predict(forest, dd.from_pandas(X, 2), probabilities=True).compute().shape
+    >>> cluster.predict(forest, dd.from_pandas(X, 2), "predict_proba").compute().shape
     (4454, 2)
     """
-    check_is_fitted(forest)
+    check_is_fitted(model)
     X = _as_frame(X)
     # A missing column is reported now, and columns that the model does not use are never read.
-    wanted = list(forest.schema_.select(X._meta, type(forest).__name__))
-    # Dask already runs a partition on each core, and a later fit must not change this result.
-    model = copy.copy(forest).set_params(n_jobs=1)
-    drop_row_results(model)  # They need not travel.
-    shared = delayed(model, traverse=False)
-    meta = _predict(X._meta[wanted], model, probabilities)
-    return X[wanted].map_partitions(_predict, shared, probabilities, meta=meta)
+    if hasattr(model, "schema_"):
+        X = X[list(model.schema_.select(X._meta, type(model).__name__))]
+    empty = _no_answers(model, method, X._meta.index)
+    job = delayed((_for_workers(model), method, arguments, options, empty), traverse=False)
+    return X.map_partitions(_predict, job, meta=empty)
 
 
-def _predict(X: pd.DataFrame, forest: Forest, probabilities: bool) -> pd.Series | pd.DataFrame:
-    if probabilities:
-        return pd.DataFrame(forest.predict_proba(X), X.index, forest.classes_)
-    kind = pd.Series(forest.classes_).dtype if is_classifier(forest) else float
-    return pd.Series(forest.predict(X), X.index, kind, "prediction")
+def _no_answers(model: Any, method: str, index: pd.Index) -> pd.Series | pd.DataFrame:
+    """The result for no rows, which a wrapped model of another library would refuse to give."""
+    classes = model.classes_ if is_classifier(model) else ()
+    if method.endswith("proba") or (method == "decision_function" and len(classes) > 2):
+        return pd.DataFrame(index=index, columns=classes, dtype=float)
+    if method == "predict_interval":
+        return pd.DataFrame(index=index, columns=["lower", "upper"], dtype=float)
+    if method != "predict":
+        return pd.Series(None, index, float, method)
+    kind = pd.Series(classes).dtype if len(classes) else float
+    return pd.Series([], index, np.int64 if is_outlier_detector(model) else kind, "prediction")
+
+
+def _for_workers(model: Any) -> Any:
+    """A light copy that a later fit cannot change, on one thread: Dask fills the cores already."""
+    model = copy.copy(model)
+    for name, value in vars(model).items():
+        if name == "estimator_":
+            vars(model)[name] = _for_workers(value)
+        elif name == "n_jobs" or name in _OF_ROWS:
+            vars(model)[name] = 1 if name == "n_jobs" else None
+    return model
+
+
+def _predict(X: pd.DataFrame, job: tuple[Any, ...]) -> pd.Series | pd.DataFrame:
+    model, method, arguments, options, empty = job
+    if not len(X):
+        return empty.set_axis(X.index)
+    answers = getattr(model, method)(X, *arguments, **options)
+    if empty.ndim == 2:
+        return pd.DataFrame(answers, X.index, empty.columns)
+    return pd.Series(answers, X.index, empty.dtype, empty.name)
 
 
 def _as_frame(X: Any) -> Any:

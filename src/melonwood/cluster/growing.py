@@ -60,13 +60,13 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
         survey = Survey.of(parts, is_classifier(forest), forest.categorical_features)
     budget, columns, seed = Budget.find(), len(survey.schema.columns), random.randint(2**31)
     budget.sample_size(survey, forest.max_samples)  # It may refuse, which should be before a pass.
-    size = min(_VALIDATION_ROWS, max(1_000, _VALIDATION_CELLS // columns))
+    size = validation_size(columns)
     validation, units = _draw_validation(
         SampleSeries.of(survey, size, random.randint(2**31)), parts
     )
     survey = _with_date_features(survey, validation)
     rows, draws = budget.sample_size(survey, forest.max_samples)
-    least = _least_of_a_class(forest, survey, rows)
+    least = least_of_a_class(forest, survey, rows)
     plan = _Plan.of(forest, SampleSeries.of(survey, rows, seed, least), draws)
 
     samples = min(-(-survey.rows // plan.sampling.rows), _MOST_SAMPLES, len(seeds))
@@ -84,11 +84,11 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
         forest.classes_, forest.class_prior_ = survey.classes, totals / totals.sum()
     data = plan.training(*survey.encode(validation, plan.factors))
     forest.adopt_trees(grown, data, bags, validation.weights)
-    out_of_bag = drop_row_results(forest)
+    out_of_bag = _drop_row_results(forest)
     return FitRecord(validation, out_of_bag, survey.rows, samples, plan.sampling.rows)
 
 
-def drop_row_results(forest: Forest) -> NDArray[np.float64] | None:
+def _drop_row_results(forest: Forest) -> NDArray[np.float64] | None:
     """Take from `forest` what it holds for each row, and return the out-of-bag predictions."""
     forest.bags_ = forest.fingerprint_ = None
     if results := forest.out_of_bag_:
@@ -149,22 +149,27 @@ def _with_date_features(survey: Survey, sample: Partition) -> Survey:
     )
 
 
-def _least_of_a_class(forest: Forest, survey: Survey, rows: int) -> int:
+def least_of_a_class(model: Any, survey: Survey, rows: int) -> int:
     """How many rows of a rare class a sample should hold.
 
     Weights cannot undo a surplus in a pure leaf, so it raises the class's probabilities. It is
     therefore kept tiny, unless balanced classes were asked for.
     """
     even_share = rows // survey.counts.shape[1]
-    if isinstance(getattr(forest, "class_weight", None), str):
+    if isinstance(getattr(model, "class_weight", None), str):
         return max(1, even_share // 4)
     return max(1, min(_RARE_ROWS, even_share // 100))
+
+
+def validation_size(columns: int) -> int:
+    """How many rows may come to this process to be scored."""
+    return min(_VALIDATION_ROWS, max(1_000, _VALIDATION_CELLS // columns))
 
 
 def _draw_validation(
     sampling: SampleSeries, parts: list[Delayed]
 ) -> tuple[Partition, NDArray[np.uint64]]:
-    shared = _whole(sampling)
+    shared = whole(sampling)
     pieces = (delayed(_validation_piece)(shared, parts[i], i) for i in sampling.survey.filled)
     rows, units = zip(*compute(*pieces), strict=True)
     return Partition.join(list(rows)), np.concatenate(units)
@@ -184,7 +189,7 @@ def _grow_in_batches(
     """
     survey = plan.sampling.survey
     at_once = budget.samples_at_once(plan.sampling.rows, len(survey.schema.features), len(seeds[0]))
-    shared, units = _whole(plan), _whole(validation_units)
+    shared, units = whole(plan), whole(validation_units)
     for run in slices(len(seeds), at_once):
         batch, tasks = range(run.start, run.stop), []
         drawn = [delayed(_pieces)(shared, parts[i], i, batch) for i in survey.filled]
@@ -197,7 +202,7 @@ def _grow_in_batches(
             yield trees
 
 
-def _whole(value: Any) -> Delayed:
+def whole(value: Any) -> Delayed:
     """`value` as one node of the graph, sent once and never taken apart."""
     return delayed(value, traverse=False)
 

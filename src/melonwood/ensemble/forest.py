@@ -4,17 +4,26 @@ from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
-from melonwood._model.links import Completion, Identity, Link
+from melonwood._model.calibration import Sharpening
+from melonwood._model.links import Chain, Completion, Identity, Link
 from melonwood._model.parameters import parameters
+from melonwood._model.partitions import cluster_layer
+from melonwood.data.copies import find_copies
+from melonwood.data.learnt import row_hashes
 from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
+from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest, ForestParameters
 from melonwood.ensemble.growing import Training
 from melonwood.tree.parameters import ClassCriterion, MaxFeatures, NumberCriterion
+
+# Of a class's rows, beyond a handful.
+_MOST_REPEATED, _FEW_ROWS = 0.25, 10
 
 
 @parameters
@@ -23,6 +32,7 @@ class _ClassifierParameters(ForestParameters):
     criterion: ClassCriterion = "gini"
     max_features: MaxFeatures = "auto"
     voting: Literal["soft", "hard"] = "soft"
+    calibration: Literal["auto"] | None = "auto"
     class_weight: Any = None
 
 
@@ -61,6 +71,10 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         bootstrap. A callable `metric(y, predicted)` replaces accuracy.
     voting : {"soft", "hard"}, default="soft"
         Average the leaves' probabilities, or count one vote for each tree.
+    calibration : "auto" or None, default="auto"
+        Whether to correct the probabilities, which an average of trees leaves too timid, by the
+        out-of-bag rows. Two classes keep their ranking. It is off without the out-of-bag pass and
+        with hard voting.
     class_weight : {"balanced", "balanced_subsample"}, dict or None, default=None
         Factors for the rows' weights. They do not change which rows are drawn.
     categorical_features : list of names or positions, or a mask, default=None
@@ -80,6 +94,8 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         The classes, sorted.
     smoothing_ : float
         The strength that was used.
+    calibration_ : Sharpening or None
+        The correction, with its `slope`, `floor` and `offsets`. None if none was made.
     oob_score_ : float
         Accuracy out of bag.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
@@ -111,6 +127,7 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
 
     classes_: NDArray[Any]
     class_prior_: NDArray[np.float64]
+    calibration_: Sharpening | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
@@ -132,7 +149,7 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         """
         self.check_parameters()
         if is_lazy(X):
-            return self._on_partitions().fit(self, X, y, sample_weight, groups)
+            return cluster_layer().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
@@ -153,8 +170,6 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row, of shape (n_rows,)."""
-        if is_lazy(X):
-            return self._on_partitions().predict(self, X)
         best = self._predict_average(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -170,7 +185,20 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
     @property
     def link(self) -> Link:
         """The step from `raw_score` to probabilities."""
-        return Completion(self.class_prior_)
+        completion = Completion(self.class_prior_)
+        return Chain((completion, self.calibration_)) if self.calibration_ else completion
+
+    def _calibrate(
+        self, predictions: NDArray[np.float64], data: Training, bags: Bags
+    ) -> NDArray[np.float64]:
+        if self.calibration is None or self.voting == "hard":
+            return predictions
+        rows = ~np.isnan(predictions[:, 0])
+        found = Sharpening.find(predictions[rows], data.target[rows], data.weights[rows])
+        if found is None or (bags.unit is None and _is_much_copied(data)):
+            return predictions
+        self.calibration_ = found
+        return found.apply(predictions)
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -179,6 +207,8 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         prior = self.class_prior_
         if not (fits and prior.shape == (classes,) and np.all((prior >= 0) & (prior <= 1 + 1e-9))):
             raise InputError("The trees do not match the classes.")
+        if self.calibration_ and self.calibration_.offsets.shape != (classes,):
+            raise InputError("The calibration does not match the classes.")
 
 
 @parameters
@@ -280,7 +310,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         """
         self.check_parameters()
         if is_lazy(X):
-            return self._on_partitions().fit(self, X, y, sample_weight, groups)
+            return cluster_layer().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
         target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
         self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)
@@ -299,3 +329,10 @@ class RandomForestRegressor(RegressorMixin, Forest):
         super()._check_loaded()
         if self.trees_.outputs != 1:
             raise InputError("The trees hold classes, not numbers.")
+
+
+def _is_much_copied(data: Training) -> bool:
+    """Whether out-of-bag rows look too easy, their copies being in the bags, as if oversampled."""
+    repeats = np.bincount(data.target, pd.Index(row_hashes(data.matrix)).duplicated())
+    many = (repeats > _MOST_REPEATED * np.bincount(data.target) + _FEW_ROWS).any()
+    return bool(many) and find_copies(data.matrix) is not None  # Not equal by mere chance

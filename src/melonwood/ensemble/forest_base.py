@@ -1,14 +1,11 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
 from dataclasses import KW_ONLY
-from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 
-from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.fingerprint import Fingerprint
@@ -84,7 +81,7 @@ class Forest(ForestParameters, TableEstimator):
     def adopt_trees(
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
     ) -> None:
-        """End a fit: smooth the trees, and score them and the columns out of bag."""
+        """End a fit: smooth and calibrate the trees, and score them and the columns out of bag."""
         threads = thread_count(self.n_jobs)
         hard, by_column = getattr(self, "voting", None) == "hard", self.schema_.by_column
         if self.smoothing != "auto":
@@ -99,14 +96,22 @@ class Forest(ForestParameters, TableEstimator):
         if self._scores_out_of_bag:
             totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
             predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
-            self._keep_out_of_bag(predictions, data.target, sample_weight)
             # Fractions of gains that are all chance would make some column look like a finding.
             trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
             used = self.impurity_importances_ > 0
             self.feature_importances_ = chance.tempered(_fractions(by_column(gains)), used, trust)
             self.beats_chance_ = trust == 1
+            if self.beats_chance_:
+                predictions = self._calibrate(predictions, data, bags)
+            self._keep_out_of_bag(predictions, data.target, sample_weight)
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
+
+    def _calibrate(
+        self, predictions: NDArray[np.float64], data: Training, bags: Bags
+    ) -> NDArray[np.float64]:
+        """Learn any last step of the link from out-of-bag predictions, and put them through it."""
+        return predictions
 
     def _out_of_bag_totals(self, matrix: Matrix, votes: NDArray[np.int64]) -> NDArray[np.float64]:
         assert self.bags_ is not None
@@ -116,17 +121,8 @@ class Forest(ForestParameters, TableEstimator):
         return totals
 
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
-        if is_lazy(X):
-            return self._on_partitions().predict(self, X, is_classifier(self))
         scores = self.raw_score(self.encode(X))
         return self.link.apply(scores)
-
-    @staticmethod
-    def _on_partitions() -> ModuleType:
-        """The layer above, which a Dask table needs and nothing else may import."""
-        from melonwood import cluster
-
-        return cluster
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
         if dimensions and self.bags_ is None:

@@ -222,7 +222,8 @@ class _Training:
                 stacklevel=2,
             )
         settings = {} if out_of_bag and is_fair else {"oob_score": False}
-        model = configured(self.estimator, **settings)
+        # A forest must be as uncalibrated here as in the folds, which learn its correction.
+        model = configured(self.estimator, calibration=None, **settings)
         _rescale_costs(unwrap(model)[-1], self.labels[rows], y)
         return fit_model(model, X, y, weights, groups)
 

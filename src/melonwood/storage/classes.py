@@ -49,6 +49,7 @@ CLASSES = {
     "rarity": "melonwood.ensemble.rarity:Rarity",
     "rebalanced": "melonwood.imbalance.rebalanced:Rebalanced",
     "schema": "melonwood.data.schema:Schema",
+    "sharpening": "melonwood._model.calibration:Sharpening",
     "smote": "melonwood.imbalance.smote:SMOTE",
     "tree": "melonwood.tree.structure:Tree",
 }

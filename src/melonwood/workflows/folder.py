@@ -1,4 +1,4 @@
-"""Training a forest on a folder of files that no one process reads whole.
+"""Training a model on a folder of files that no one process reads whole.
 
 Dask is an extra, so it is imported inside the functions.
 """
@@ -16,6 +16,7 @@ from sklearn.base import clone
 from melonwood._errors import InputError
 from melonwood._progress import track
 from melonwood._threads import thread_count
+from melonwood.boosting.base import Boosting
 from melonwood.data.learnt import LearntRows, digest
 from melonwood.data.names import spelling
 from melonwood.ensemble.forest_base import Forest
@@ -52,7 +53,7 @@ def train_folder(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> tuple[Any, Comparison | None]:
-    """`train` a forest on a folder of Parquet files of any size, each tree on a sample of its rows.
+    """`train` a forest or a booster on samples of a folder of Parquet files of any size.
 
     This needs the `dask` extra, and works on the current Dask client if there is one. The task and
     the identifiers are told from a sample, and each decision is logged.
@@ -60,7 +61,7 @@ def train_folder(
     Parameters
     ----------
     model : str or estimator
-        "forest", with any settings, or a random forest, which is not changed.
+        "forest" or "boosting", with any settings, or such an estimator, which is not changed.
     folder : str or path
         A folder that every worker can read.
     target : str
@@ -80,14 +81,14 @@ def train_folder(
     n_jobs : int, optional
         The cores to use, by default all.
     random_state : int, default=0
-        Seeds the sample, and a forest that has no seed of its own.
+        Seeds the sample, and a model that has no seed of its own.
 
     Returns
     -------
     model : estimator
-        The fitted forest; with `costs`, inside a `CostSensitive`.
+        The fitted model; with `costs`, inside a `CostSensitive`.
     result : Comparison or None
-        Its out-of-bag score on a sample. None if too few rows are out of bag.
+        Its score on a sample of the rows that it held out. None if it held out too few.
 
     Examples
     --------
@@ -99,6 +100,7 @@ def train_folder(
     >>> model.target_name_, result.design
     ('Status', 'out-of-bag predictions')
     """
+    from melonwood.cluster.boosting import boost
     from melonwood.cluster.frames import partitions
     from melonwood.cluster.growing import grow
 
@@ -111,16 +113,16 @@ def train_folder(
     some_y, task, decision = read_target(some_y, task)
     _log.info(decision)
     model = make_model(model, task) if isinstance(model, str) else model
-    if not isinstance(model, Forest):
+    if not isinstance(model, Forest | Boosting):
         raise InputError(
-            "Only a plain forest learns from samples. Without --scheduler (in Python, with "
-            "read_table and train), the folder is read whole and any model can be used."
+            "Only a plain forest or boosting learns from samples. Without --scheduler (in Python, "
+            "with read_table and train), the folder is read whole and any model can be used."
         )
-    forest = prepared(model, seed, thread_count(n_jobs))
+    model = prepared(model, seed, thread_count(n_jobs))
     options: Any = {"costs": costs, "positive": positive, "keep": columns(some_X, keep)}
     options["time"] = False  # Its rows are scored where they were learnt, out of bag.
-    preview = build_task([forest], some_X, some_y, **others, **options)
-    choose_metric(metric, preview, {name: forest})
+    preview = build_task([model], some_X, some_y, **others, **options)
+    choose_metric(metric, preview, {name: model})
 
     X = table[some_X.columns[preview.leaks.kept].tolist()]
     y = table[some_y.name].map_partitions(_like, some_y.dtype, meta=some_y)
@@ -128,30 +130,38 @@ def train_folder(
     if groups is None and preview.leaks.copies is not None:
         _log.info("Some rows are copies of others. A tree is not scored on a copy that it saw.")
         groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
-    outcome = grow(forest, partitions(X, y, weights, groups), some_y.name)
-    _log.info(
-        f"Learnt from {outcome.rows:,} rows: each tree from one of {outcome.samples:,} samples of "
-        f"{outcome.sample_rows:,}."
-        if outcome.sample_rows < outcome.rows
-        else f"Learnt from all {outcome.rows:,} rows."
-    )
+    learn = grow if isinstance(model, Forest) else boost
+    outcome = learn(model, partitions(X, y, weights, groups), some_y.name)
+    rows, some = f"{outcome.rows:,} rows", f"{outcome.sample_rows:,}"
+    if outcome.sample_rows == outcome.rows:
+        _log.info(f"Learnt from all {rows}.")
+    elif learn is boost:
+        _log.info(f"Learnt from a sample of {some} of the {rows}.")
+    else:
+        _log.info(
+            f"Learnt from {rows}: each tree from one of {outcome.samples:,} samples of {some}."
+        )
 
     held, result = outcome.validation, None
-    options |= {"keep": list(held.X), "sample_weight": None if weights is None else held.weights}
-    scored = build_task([forest], held.X, held.y, groups=held.groups, **options)
+    options |= {
+        "keep": list(held.X),
+        "sample_weight": held.weights if np.ptp(held.weights) else None,
+    }
+    scored = build_task([model], held.X, held.y, groups=held.groups, **options)
     leaks = dataclasses.replace(scored.leaks, left_out=preview.leaks.left_out, copies=None)
     scored = dataclasses.replace(scored, leaks=leaks)
-    if getattr(forest, "oob_coverage_", 0) >= LEAST_COVERAGE:
+    if outcome.out_of_bag is not None and getattr(model, "oob_coverage_", 1) >= LEAST_COVERAGE:
         if len(held) < outcome.rows:
             _log.info(f"The score is that of a random {len(held):,} of the rows.")
-        result = assess(name, forest, scored, metric, seed, n_jobs, outcome.out_of_bag)
+        result = assess(name, model, scored, metric, seed, n_jobs, outcome.out_of_bag)
     else:
-        warn_of_no_score(scored, "Too few rows are out of bag.")
-    forest.learnt_rows_ = _learnt_rows(X, forest, outcome.rows)
+        fixed = "With n_estimators given, boosting holds out no rows."
+        warn_of_no_score(scored, fixed if learn is boost else "Too few rows are out of bag.")
+    model.learnt_rows_ = _learnt_rows(X, model, outcome.rows)
     if scored.costs is None:
-        return forest, result
-    deciding = CostSensitive(clone(forest), scored.costs)
-    deciding.estimator_, deciding.costs_ = forest, scored.costs
+        return model, result
+    deciding = CostSensitive(clone(model), scored.costs)
+    deciding.estimator_, deciding.costs_ = model, scored.costs
     return deciding, result
 
 
@@ -184,11 +194,11 @@ def _sample(part: pd.DataFrame, target: str, share: float, seed: int) -> pd.Data
     return part[chosen]
 
 
-def _learnt_rows(X: Any, forest: Forest, rows: int) -> LearntRows:
+def _learnt_rows(X: Any, model: Forest | Boosting, rows: int) -> LearntRows:
     from dask.base import compute
     from dask.delayed import delayed
 
-    schema = delayed(forest.schema_, traverse=False)
+    schema = delayed(model.schema_, traverse=False)
     digests = [delayed(digest)(schema.encode(part), rows) for part in X.to_delayed()]
     with track("Noting the training rows", None):
         return LearntRows.of(compute(*digests), rows)
