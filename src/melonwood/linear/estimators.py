@@ -90,7 +90,7 @@ class Linear(_Parameters, TableEstimator):
         {('x0', 'per unit'): 2.0}
         """
         self._require_fitted()
-        slopes, rows = np.atleast_2d(self.coef_).T, {}
+        slopes, rows = np.atleast_2d(self.coef_).T, dict[tuple[str, str], Numbers]()
         for at, column in enumerate(self.schema_.features):
             terms = ["per unit", *(f"= {level}" for level in column.levels), "", "missing"]
             values = [slopes[at], *self.offsets_[slice(*self.terms_.starts[at : at + 2])]]

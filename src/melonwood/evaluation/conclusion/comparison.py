@@ -1,6 +1,6 @@
 """The result of `compare` and `evaluate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -141,7 +141,7 @@ class Comparison(Result):
     _task: Task
     _design: Design
     _trials: dict[str, Trial]  # In the order of `summary`.
-    _refit: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    _refit: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
