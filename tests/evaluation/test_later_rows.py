@@ -187,6 +187,14 @@ def test_the_best_baseline_is_the_one_to_beat():
     assert result.against_baseline["b"].tolist() == ["same weekday"]
 
 
+def test_a_perfect_score_is_no_sign_of_a_leak_where_the_past_repeats():
+    X = days(140)
+    y = 50.0 * (X["date"].dt.day_of_week > 4) + noise(140)
+    result = mw.evaluate(mw.DecisionTreeRegressor(max_depth=1), X, y, metric="r2")
+    assert result.score > 0.99
+    assert "Warning" not in result.verdict
+
+
 def test_the_last_class_is_a_baseline():
     y = np.where(np.arange(180) < 100, "old", "new")
     result = mw.evaluate(DummyClassifier(), days(180), y, cv="holdout", metric="accuracy")

@@ -15,6 +15,7 @@ from melonwood.evaluation.scoring.predictions import Predictions
 _EXTREME_ROWS = 0.01  # Of a normal target, these hold 8% of the squared error.
 _SMALL_GAIN = 0.1  # Of the baseline's errors.
 _NEARLY_PERFECT = 0.99
+_EASY = 0.9  # If repeating the past does this well, a perfect score needs no leak to explain it.
 _FEWEST_ROWS = 30  # Among fewer, a perfect score may be luck.
 
 
@@ -62,22 +63,27 @@ def shortage(experiment: Experiment) -> str:
 
 def too_good(experiment: Experiment, best: str) -> str | None:
     """A warning if `best` hardly ever errs: in any class, as a rare one is easily overlooked."""
-    task, predictions = experiment.task, Predictions.pool(experiment.trials[best].tests)
-    truth = task.truth[predictions.rows]
-    if len(np.unique(predictions.rows)) < _FEWEST_ROWS or (truth == truth[0]).all():
-        return None
-    if task.classes is None:
-        merit = METRICS["r2"](task, predictions)
-    else:  # Costs may flag rows that the model knows to be unlikely.
-        probabilities = predictions.probabilities
-        y_pred = predictions.y_pred if probabilities is None else probabilities.argmax(axis=1)
-        merit = 1 - (np.bincount(truth, y_pred != truth) / np.bincount(truth).clip(1)).max()
-    if not merit >= _NEARLY_PERFECT:
+    naive = (_merit(experiment, name) for name in NAIVE_WORDS if name in experiment.trials)
+    if not _merit(experiment, best) >= _NEARLY_PERFECT or any(merit >= _EASY for merit in naive):
         return None
     return (
         "The best predictions are almost perfect, which often means a leak. Check that each "
         "column is known before the outcome, and that the tested rows are new to the model."
     )
+
+
+def _merit(experiment: Experiment, name: str) -> float:
+    """R², or the recall of the worst class. NaN where the rows are too few to tell."""
+    task, predictions = experiment.task, Predictions.pool(experiment.trials[name].tests)
+    truth = task.truth[predictions.rows]
+    if len(np.unique(predictions.rows)) < _FEWEST_ROWS or (truth == truth[0]).all():
+        return math.nan
+    if task.classes is None:
+        return METRICS["r2"](task, predictions)
+    # Costs may flag rows that the model knows to be unlikely.
+    probabilities = predictions.probabilities
+    y_pred = predictions.y_pred if probabilities is None else probabilities.argmax(axis=1)
+    return float(1 - (np.bincount(truth, y_pred != truth) / np.bincount(truth).clip(1)).max())
 
 
 def _long_tail(experiment: Experiment) -> str | None:
