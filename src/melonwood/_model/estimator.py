@@ -47,10 +47,12 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in the training table."""
         return len(self.schema_.columns)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of those columns, if they had any."""
         if not self.schema_.named:
             raise AttributeError("The model was fitted on a table without column names.")
         return np.array(self.schema_.names, object)

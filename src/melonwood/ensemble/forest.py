@@ -6,11 +6,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._model.calibration import Sharpening
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.links import Chain, Completion, Identity, Link
 from melonwood._model.parameters import parameters
 from melonwood._model.partitions import cluster_layer
@@ -36,7 +37,7 @@ class _ClassifierParameters(ForestParameters):
     class_weight: Any = None
 
 
-class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
+class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
     """A random forest for classes, on a table that may hold text, dates and missing values.
 
     Parameters
@@ -164,23 +165,32 @@ class RandomForestClassifier(_ClassifierParameters, ClassifierMixin, Forest):
         self._fit_encoded(data, weights, groups, balance=per_bag)
         return self
 
-    @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
-
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row, of shape (n_rows,)."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         best = self._predict_average(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probabilities, of shape (n_rows, n_classes), in the order of `classes_`."""
-        return self._predict_average(X)
+        """The probabilities, in the order of `classes_`.
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self._predict_average(X))
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return self._predict_average(X)
 
     @property
     def link(self) -> Link:
@@ -317,7 +327,16 @@ class RandomForestRegressor(RegressorMixin, Forest):
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """The mean of the trees' predictions for each row, of shape (n_rows,)."""
+        """The mean of the trees' predictions for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._predict_average(X)
 
     @property

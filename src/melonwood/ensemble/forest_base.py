@@ -46,12 +46,31 @@ class Forest(ForestParameters, TableEstimator):
     beats_chance_: bool | None = None  # Out of bag; None if that was not measured
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """The number of the leaf that each row reaches in each tree, of shape (n_rows, n_trees)."""
+        """The number of the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_trees)
+        """
         matrix = self.encode(X)
         return self.trees_.leaves(matrix, self.n_jobs).T
 
     def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
-        """The mean of each encoded row's leaves, of shape (n_rows, n_outputs)."""
+        """The mean of each encoded row's leaves.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+        """
         return self.trees_.totals(matrix, self.n_jobs) / len(self.trees_)
 
     @property
@@ -81,7 +100,23 @@ class Forest(ForestParameters, TableEstimator):
     def adopt_trees(
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
     ) -> None:
-        """End a fit: smooth and calibrate the trees, and score them and the columns out of bag."""
+        """End a fit: smooth and calibrate the trees, and score them and the columns out of bag.
+
+        Parameters
+        ----------
+        grown : Grown
+            The trees, grown here or on a cluster.
+        data : Training
+            The encoded rows to score them on.
+        bags : Bags
+            Which of those rows each tree saw.
+        sample_weight : ndarray of shape (n_rows,)
+            The rows' weights in the score.
+
+        Returns
+        -------
+        None
+        """
         threads = thread_count(self.n_jobs)
         hard, by_column = getattr(self, "voting", None) == "hard", self.schema_.by_column
         if self.smoothing != "auto":

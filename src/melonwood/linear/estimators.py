@@ -8,9 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from melonwood._errors import InputError
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
@@ -61,12 +62,32 @@ class Linear(_Parameters, TableEstimator):
     mean_scores_: NDArray[np.float64]  # Of `feature_scores`, over the training rows
 
     def feature_scores(self, matrix: Matrix) -> Numbers:
-        """What each cell of encoded rows adds, of shape (n_rows, n_features, n_outputs)."""
+        """What each cell of encoded rows adds.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features, n_outputs)
+        """
         numbers, indicators = self.terms_.read(matrix)
         return numbers[:, :, None] * np.atleast_2d(self.coef_).T + self.offsets_[indicators]
 
     def raw_score(self, matrix: Matrix) -> Numbers:
-        """`intercept_` plus each encoded row's `feature_scores`, of shape (n_rows, n_outputs)."""
+        """`intercept_` plus each encoded row's `feature_scores`.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+        """
         scores = np.tile(self.intercept_, (len(matrix), 1))
         for part in self._blocks(matrix):
             scores[part] += self.feature_scores(matrix[part]).sum(axis=1)
@@ -142,7 +163,7 @@ class Linear(_Parameters, TableEstimator):
             raise InputError("The coefficients do not match the columns and the target.")
 
 
-class LinearClassifier(ClassifierMixin, _ClassifierParameters, Linear):
+class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
     """Logistic regression, on a table that may hold text, dates and missing values.
 
     Each number has a slope, and each level of a category an offset. So has a missing value. A level
@@ -231,17 +252,45 @@ class LinearClassifier(ClassifierMixin, _ClassifierParameters, Linear):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row, of shape (n_samples,)."""
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def predict_proba(self, X: Any) -> Numbers:
-        """The probabilities, of shape (n_samples, n_classes), in the order of `classes_`."""
+        """The probabilities, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         scores = self.raw_score(self.encode(X))
         return self.link.apply(scores)
 
     def decision_function(self, X: Any) -> Numbers:
-        """The log-odds of `classes_[1]` or, for three classes and more, a score for each."""
+        """The log-odds of `classes_[1]` or, for three classes and more, a score for each.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            With two classes, of shape (n_rows,).
+        """
         scores = self.raw_score(self.encode(X))
         return scores if scores.shape[1] > 1 else scores[:, 0]
 
@@ -327,7 +376,16 @@ class LinearRegressor(RegressorMixin, _RegressorParameters, Linear):
         return self
 
     def predict(self, X: Any) -> Numbers:
-        """The prediction for each row, of shape (n_samples,)."""
+        """The prediction for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.link.apply(self.raw_score(self.encode(X)))
 
     @property
