@@ -43,6 +43,7 @@ nav:
       - how-to/rare-classes.md
       - how-to/explain.md
       - how-to/rules.md
+      - how-to/deploy.md
       - how-to/outliers.md
       - how-to/score.md
       - how-to/files.md
@@ -50,6 +51,7 @@ nav:
       - how-to/clusters.md
       - from-scikit-learn.md
   - Methods:
+      - methods/boosting.md
       - methods/forests.md
       - methods/trees.md
       - methods/information.md

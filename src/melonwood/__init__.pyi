@@ -17,6 +17,8 @@ from .evaluation.compare import compare as compare
 from .evaluation.compare import evaluate as evaluate
 from .evaluation.conclusion.comparison import Comparison as Comparison
 from .evaluation.cost_sensitive import CostSensitive as CostSensitive
+from .export.onnx import to_onnx as to_onnx
+from .export.sql import to_sql as to_sql
 from .imbalance.rebalanced import Rebalanced as Rebalanced
 from .imbalance.samplers import RandomOverSampler as RandomOverSampler
 from .imbalance.samplers import RandomUnderSampler as RandomUnderSampler

@@ -18,6 +18,10 @@ MAX_MODEL_BYTES = 16 * 2**30  # A model file, unpacked.
 MAX_MANIFEST_BYTES = 2**29  # Its description: parameters, column names and categories.
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_WORKBOOK_BYTES = 2_000_000_000
+MAX_SQL_SPLITS = 100_000  # In one query. A split counts once for each class that it bears on.
+MAX_SQL_CHARACTERS = 50_000_000
+MAX_SQL_COLUMNS = 1_600  # In one step of a query; PostgreSQL allows few more.
+MAX_ONNX_BYTES = 2_000_000_000  # Protocol Buffers end at 2 GiB.
 
 
 def require_within(count: int, limit: int, what: str, remedy: str) -> None:

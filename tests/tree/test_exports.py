@@ -29,9 +29,9 @@ def in_sqlite(expression, X):
 
 
 def assert_exports_agree(model, X):
-    """Where the model mixes branches, both exports still give every row one answer."""
+    """SQL mixes branches where the model does. Rules give such a row one answer."""
     from_sql, from_rules = in_sqlite(model.to_sql(), X), model.to_rules().predict(X).tolist()
-    assert from_sql == pytest.approx(from_rules, rel=1e-14)
+    assert from_sql == pytest.approx(model.predict(X).tolist(), rel=1e-14)
     unmixed = model.tree_.child_count[model._assign_leaves(model.schema_.encode(X)).stops] == 0
     assert np.array(from_rules)[unmixed].tolist() == model.predict(X)[unmixed].tolist()
 

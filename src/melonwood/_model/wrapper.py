@@ -142,7 +142,7 @@ class Wrapper(MetaEstimator):
     def _corrected(self, link: Link) -> Link:
         if (calibration := vars(self).get("calibration_")) is None:
             return link
-        return link.then(_AmongClasses(self.estimator_.classes_, self.classes_), calibration)
+        return link.then(AmongClasses(self.estimator_.classes_, self.classes_), calibration)
 
     def _inner_method(self, name: str, needed: str) -> Any:
         if not hasattr(inner := self._fitted_inner(), name):
@@ -156,7 +156,7 @@ class Wrapper(MetaEstimator):
 
 
 @dataclass(frozen=True, eq=False)
-class _AmongClasses(Link):
+class AmongClasses(Link):
     """Makes room for the classes that a sampler left no row of."""
 
     known: NDArray[Any]

@@ -24,6 +24,7 @@ COMMANDS = [
     "compare",
     "fit",
     "predict",
+    "export",
     "inspect",
     "explain",
     "similar",

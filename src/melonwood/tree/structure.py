@@ -20,7 +20,7 @@ _TYPES = {
     np.int64: ["level_start"],
     np.float64: ["threshold", "weight", "value", "impurity"],
 }
-_TIE = 1e-9  # Fractions of rows add up to a tie only within rounding.
+TIE = 1e-9  # Fractions of rows add up to a tie only within rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class Tree:
 
     def winners_among(self, probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
         """The most probable class of each row."""
-        tied = probabilities >= probabilities.max(axis=1, keepdims=True) - _TIE
+        tied = probabilities >= probabilities.max(axis=1, keepdims=True) - TIE
         if self.tie_order is None:
             return tied.argmax(axis=1)
         return self.tie_order[tied[:, self.tie_order].argmax(axis=1)]

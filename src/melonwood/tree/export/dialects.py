@@ -49,10 +49,16 @@ class Dialect:
     is_nan: str | None = "-ABS({}) > 0"
     spelt: str = "CAST({} AS TEXT)"  # A column that may hold numbers or text, as text ...
     parsed: str = "CAST({} AS DOUBLE PRECISION)"  # ... and back as a double.
+    either: str = "{1}"  # The column itself where it holds a double, if its text would lose digits.
     date: str = "{}"
     time: str = "{}"
     text: str = "{}"  # A column under a collation that tells all characters apart.
     length: str = "LENGTH({})"  # With trailing spaces.
+    since_1970: str = "CAST(EXTRACT(EPOCH FROM {}) AS DOUBLE PRECISION)"  # A `date` as seconds.
+    since_midnight: str = since_1970  # A `time` as seconds.
+    log: str = "LN"
+    greatest: str | None = "GREATEST"
+    fence: str = ""  # Ends a subquery, lest its expressions be copied to each use.
     calendar: Calendar = field(default_factory=_portable_calendar)
 
     def identifier(self, name: str) -> str:
@@ -76,11 +82,25 @@ class Dialect:
         text = exp.National(this=str(value)) if self.name == "tsql" else exp.Literal.string(value)
         return self._writer.generate(text, copy=False)
 
+    def double(self, number: float) -> str:
+        """A number that is read back exactly, and computed with as a double."""
+        # SQLite can misread the last bit of a short decimal.
+        text = f"{number:.17g}" if self.name == "sqlite" else repr(float(number)).removesuffix(".0")
+        if self.name == "postgres":  # Even with an exponent it would be a decimal.
+            return f"{text}::FLOAT8"
+        return text if "e" in text else f"{text}e0"
+
     @cached_property
     def _writer(self) -> Any:
         import sqlglot  # Slow to import, and only exports need it.
 
         return sqlglot.Dialect.get_or_raise(self.name).generator()
+
+
+def _sqlite_seconds(start: float, point: int) -> str:
+    """JULIANDAY keeps only milliseconds, so a second's fraction is read from the text."""
+    fraction = f"CASE SUBSTR({{1}}, {point}, 1) WHEN '.' THEN 0 + SUBSTR({{1}}, {point}) ELSE 0 END"
+    return f"(ROUND(({{0}} - {start}) * 86400 - {fraction}) + {fraction})"
 
 
 _NAMED = [
@@ -89,10 +109,17 @@ _NAMED = [
         number="CAST(NULLIF({}, '') AS REAL)",  # Its CSV import makes every cell text.
         is_nan=None,
         parsed="CAST(NULLIF({}, '') AS REAL)",
+        either="CASE TYPEOF({0}) WHEN 'real' THEN {0} ELSE {1} END",
         date="JULIANDAY({})",
         time="JULIANDAY({})",
+        since_1970=_sqlite_seconds(2440587.5, 20),
+        since_midnight=_sqlite_seconds(2451544.5, 9),
+        greatest="MAX",
+        fence=" LIMIT -1 OFFSET 0",
         calendar=Calendar(
-            *(f"CAST(STRFTIME('%{unit}', {{}}) AS INTEGER)" for unit in "Hdm"),
+            hour="CAST(STRFTIME('%H', {}) AS INTEGER)",
+            day="CAST(STRFTIME('%d', {}) AS INTEGER)",
+            month="CAST(STRFTIME('%m', {}) AS INTEGER)",
             weekday="(STRFTIME('%w', {}) + 6) % 7 + 1",
             is_last_day="STRFTIME('%d', {}, '+1 day') = '01'",
             later="DATETIME({}, ({}) || ' seconds')",
@@ -105,6 +132,7 @@ _NAMED = [
         date="CAST({} AS TIMESTAMP)",
         time="CAST({} AS TIME)",
         text="CAST({} AS TEXT)",
+        fence=" OFFSET 0",
         calendar=Calendar(),
     ),
     Dialect(
@@ -124,6 +152,9 @@ _NAMED = [
         date="CAST({} AS DATETIME(6))",
         time="CAST({} AS TIME(6))",
         text="CONVERT({} USING utf8mb4) COLLATE utf8mb4_bin",
+        since_1970="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {}) / 1e6",
+        since_midnight="1e0 * TIME_TO_SEC({})",
+        fence=" LIMIT 18446744073709551615",
         calendar=Calendar(
             weekday="WEEKDAY({}) + 1",
             is_last_day="DATE({0}) = LAST_DAY({0})",
@@ -139,8 +170,13 @@ _NAMED = [
         time="CAST({} AS TIME)",
         text="CAST({} AS NVARCHAR(4000)) COLLATE Latin1_General_100_BIN2",
         length="DATALENGTH({})",
+        since_1970="DATEDIFF_BIG(microsecond, '1970-01-01', {}) / 1e6",
+        since_midnight="DATEDIFF_BIG(microsecond, CAST('00:00' AS TIME), {}) / 1e6",
+        log="LOG",
         calendar=Calendar(
-            *(f"DATEPART({unit}, {{}})" for unit in ("hour", "day", "month")),
+            hour="DATEPART(hour, {})",
+            day="DAY({})",
+            month="MONTH({})",
             # DATEPART's weekday depends on the session's language.
             weekday="DATEDIFF(day, CAST('0001-01-01' AS DATE), {}) % 7 + 1",
             is_last_day="CAST({0} AS DATE) = EOMONTH({0})",
@@ -148,4 +184,4 @@ _NAMED = [
         ),
     ),
 ]
-DIALECTS = {None: Dialect()} | {dialect.name: dialect for dialect in _NAMED}
+DIALECTS = {None: Dialect(greatest=None)} | {dialect.name: dialect for dialect in _NAMED}

@@ -1,4 +1,4 @@
-"""The exports as methods of a model. A new format is a writer of a `View`, and a method here."""
+"""The exports as methods of a model. Each is written from its `View`."""
 
 import math
 from pathlib import Path
@@ -75,6 +75,9 @@ class TreeExports:
     def to_sql(self, *, probability_of: Any = None, dialect: str | None = None) -> str:
         """An SQL `CASE` expression that gives the prediction. Equal branches are merged.
 
+        Where ID3 or C4.5 mixes branches, at a missing or unseen value, a weighted sum follows the
+        `CASE`. `melonwood.to_sql` writes a whole query, for this model or any other.
+
         Parameters
         ----------
         probability_of : class label, default=None
@@ -96,7 +99,7 @@ class TreeExports:
           ELSE N'no'
         END
         """
-        return write_sql(self.view(), probability_of, dialect)
+        return write_sql(self, probability_of, dialect)
 
     def to_svg(
         self,

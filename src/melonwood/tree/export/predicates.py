@@ -6,11 +6,12 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from melonwood.data.calendar import Part
 from melonwood.data.columns import Column
 from melonwood.data.names import fold
+from melonwood.data.schema import Schema
 from melonwood.data.text.units import DURATION
 from melonwood.tree.export.conditions import Condition
 from melonwood.tree.export.dialects import Dialect
@@ -25,15 +26,50 @@ class Predicates:
     header: str  # The column's name in the database.
     dialect: Dialect
 
+    @classmethod
+    def on(cls, schema: Schema, feature: int, dialect: Dialect) -> Self:
+        column = schema.features[feature]
+        header = dict(schema.notation.headers).get(column.name, column.name)
+        # DuckDB trims the headers of the files that it reads.
+        return cls(column, header.strip() if dialect.name == "duckdb" else header, dialect)
+
+    @property
+    def encoded(self) -> str:
+        """The number that the model takes for a cell, or NULL for a missing one."""
+        column, name, dialect = self.column, self._name, self.dialect
+        if column.kind == "date":
+            return dialect.since_1970.format(dialect.date.format(name), name)
+        if column.kind == "time":
+            return dialect.since_midnight.format(dialect.time.format(name), name)
+        if column.kind == "boolean":
+            text = f"LOWER(TRIM({dialect.spelt.format(name)}))"
+            true, false = f"{text} IN ('true', '1', '1.0')", f"{text} IN ('false', '0', '0.0')"
+            return f"CASE WHEN {true} THEN 1 WHEN {false} THEN 0 END"
+        if column.kind == "number":
+            nan = self._is_nan
+            return f"CASE WHEN NOT ({nan}) THEN {self._number} END" if nan else self._number
+        unseen = "NULL" if column.ordered else str(len(column.levels))
+        subject, levels, first = name, dict(enumerate(map(dialect.literal, column.levels))), ""
+        if self._is_wording:
+            subject, texts = f"LOWER(TRIM({dialect.text.format(name)}))", enumerate(column.levels)
+            levels = {code: self._loose(text) for code, text in texts if text not in self._twins}
+            twins = (code for code in range(len(column.levels)) if code not in levels)
+            first = "".join(f" WHEN {self._among([code], False)} THEN {code}" for code in twins)
+        whens = "".join(f" WHEN {level} THEN {code}" for code, level in levels.items())
+        rest = f"CASE {subject}{whens} ELSE {unseen} END" if whens else unseen
+        return f"CASE WHEN {name} IS NULL THEN NULL{first} ELSE {rest} END"
+
     def of(self, condition: Condition) -> str:
         if self.column.ordered and not isinstance(self.column, Part):
             condition = condition.as_levels()
-        nan = self._is_nan
-        missing = f"{self._name} IS NULL" + (f" OR {nan}" if nan else "")
+        nan, is_number = self._is_nan, self.column.kind == "number"
+        # SQLite's CSV import leaves a missing number as empty text.
+        cell = self._number if is_number and self.dialect.name == "sqlite" else self._name
+        missing = f"{cell} IS NULL" + (f" OR {nan}" if nan else "")
         if condition.only_missing:
             return missing if condition.missing else "1 = 0"
         if condition.any_value:
-            test = f"{self._name} IS NOT NULL"
+            test = f"{cell} IS NOT NULL"
         elif condition.levels is not None:
             test = self._among(sorted(condition.levels), condition.negated)
         else:
@@ -41,7 +77,7 @@ class Predicates:
             test = self._beside(condition.low if above else condition.high, above)
         nan_meets_it = condition.any_value or condition.low is not None
         if condition.missing:
-            return f"{test} OR {self._name} IS NULL" if nan_meets_it else f"{test} OR {missing}"
+            return f"{test} OR {cell} IS NULL" if nan_meets_it else f"{test} OR {missing}"
         return f"{test} AND NOT ({nan})" if nan and nan_meets_it else test
 
     @cached_property
@@ -62,7 +98,7 @@ class Predicates:
         if has_comma:  # A stored number has no unit, and keeps its decimal point.
             bare = f"REPLACE({text}, {dialect.literal(unit)}, '') = {text}"
             digits = f"CASE WHEN {bare} THEN REPLACE({text}, ',', '.') ELSE {digits} END"
-        return dialect.parsed.format(digits)
+        return dialect.either.format(self._name, dialect.parsed.format(digits))
 
     @cached_property
     def _is_nan(self) -> str | None:
@@ -95,14 +131,17 @@ class Predicates:
             return _listed(self._name, list(map(literal, values)), negated)
         text = self.dialect.text.format(self._name)
         # The model forgives case and stray spaces, unless they are what tells two levels apart.
-        loose = [value.strip(" ") for value in values if value not in self._twins]
-        words = [literal(v.lower()) if v.isascii() else f"LOWER({literal(v)})" for v in loose]
+        words = [self._loose(value) for value in values if value not in self._twins]
         tests = [_listed(f"LOWER(TRIM({text}))", words, negated)] if words else []
         for twin in (literal(value) for value in values if value in self._twins):
             # = may ignore case, accents and trailing spaces, but REPLACE does not.
             rest = self.dialect.length.format(f"REPLACE({text}, {twin}, '')")
             tests.append(f"{'NOT ' * negated}({text} = {twin} AND {rest} = 0)")
         return (" AND " if negated else " OR ").join(tests)
+
+    def _loose(self, level: Any) -> str:
+        text, literal = level.strip(" "), self.dialect.literal
+        return literal(text.lower()) if text.isascii() else f"LOWER({literal(text)})"
 
     @cached_property
     def _is_wording(self) -> bool:

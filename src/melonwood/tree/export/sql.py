@@ -1,19 +1,25 @@
-"""A tree as an SQL CASE expression."""
+"""A single tree's answer as one SQL expression."""
 
-import operator
 import textwrap
-from functools import cache, reduce
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from melonwood._errors import InputError
 from melonwood._model.estimator import check_choice
+from melonwood._model.links import Probabilities
 from melonwood.data.calendar import Part
+from melonwood.data.columns import Column
 from melonwood.data.names import locate
-from melonwood.tree.export.dialects import DIALECTS
+from melonwood.tree.export.cases import Cases, blends
+from melonwood.tree.export.dialects import DIALECTS, Dialect
+from melonwood.tree.export.formula import Formula
+from melonwood.tree.export.outcome import Decision, linked
 from melonwood.tree.export.predicates import Predicates
-from melonwood.tree.export.view import Branch, View
+from melonwood.tree.export.steps import Steps
 
-_INDENT = "  "
 _NOTES = {
     "date": "Dates must be timestamps in UTC without a zone, or text such as 2026-04-03 14:05:00.",
     "time": "Times of day must be times, or text such as 09:05.",
@@ -28,91 +34,96 @@ _PORTABLE_NOTE = (
     "For SQLite, DuckDB and PostgreSQL; ask for the dialect of MySQL or SQL Server. "
     "1e0 * x compares x as a double, and -ABS(x) > 0 finds NaN."
 )
+_MIXING = "/* Where that is NULL, a value is missing or unseen, and the model mixes branches. */"
 
 
-def write_sql(view: View, probability_of: Any, dialect: str | None = None) -> str:
+def write_sql(model: Any, probability_of: Any, dialect: str | None = None) -> str:
     check_choice("dialect", dialect, DIALECTS)
-    speech, headers = DIALECTS[dialect], dict(view.schema.notation.headers)
-    if dialect == "duckdb":  # It trims the headers of the files that it reads.
-        headers = {name: header.strip() for name, header in headers.items()}
-    results = _results(view, probability_of)
-    view = view.merged(results)
+    view, speech, position = model.view(), DIALECTS[dialect], None
+    if probability_of is not None:
+        if view.classes is None:
+            raise InputError("probability_of needs a classifier, but this tree predicts a number.")
+        (position,) = locate([probability_of], view.classes.tolist(), "class")
+    results = view.predictions if position is None else view.tree.value[:, position].tolist()
 
     @cache
-    def predicates(position: int) -> Predicates:
-        column = view.schema.features[position]
-        return Predicates(column, headers.get(column.name, column.name), speech)
+    def predicates(feature: int) -> Predicates:
+        return Predicates.on(view.schema, feature, speech)
 
-    def result(node: int) -> str:
-        return speech.literal(results[view.first_leaf[node]])
+    cases = Cases(
+        view, lambda condition: predicates(condition.position).of(condition), speech.double
+    )
+    if view.tree.mixes:
+        text = _Mixing(model, cases, speech, position).answer(results)
+    else:
+        text = cases.answer(results, results, speech.literal, str)
+    tree, remarks = view.tree, [_PORTABLE_NOTE] * (dialect is None) + list(view.remarks)
+    used = np.unique(tree.column[view.merged(results).splits]).tolist()
+    lines = comment([view.schema.features[feature] for feature in used], remarks) if used else []
+    return "\n".join([*lines, text])
 
-    def clauses(node: int, indent: str) -> list[str | tuple[int, str]]:
-        """The lines that decide a node, with (node, indent) in place of those of its children.
 
-        The largest branch carries on in the same CASE. Nesting then grows with the logarithm of
-        the tree's size, not with its depth, and stays within what databases parse.
-        """
-        if view.is_leaf(node):
-            return [f"{indent}ELSE {result(node)}"]
-        *others, last = _distinct_branches(view, node, results)
-        found: list[str | tuple[int, str]] = []
-        for child, condition in others:
-            when = f"{indent}WHEN {predicates(condition.position).of(condition)} THEN"
-            if view.is_leaf(child):
-                found.append(f"{when} {result(child)}")
-            else:
-                found += [f"{when} CASE", (child, indent + _INDENT), f"{indent}END"]
-        return [*found, (last.node, indent)]
+@dataclass(frozen=True)
+class _Mixing:
+    """The answers of a tree that mixes branches: its link and its decision, applied to a mix."""
 
-    if view.is_leaf(0):
-        return f"CASE WHEN 1 = 1 THEN {result(0)} END"
-    lines = _comment(view, dialect)
-    waiting: list[str | tuple[int, str]] = ["END", (0, _INDENT), "CASE"]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, str):
-            lines.append(item)
+    model: Any
+    cases: Cases
+    dialect: Dialect
+    position: int | None  # Of the class whose probability is wanted; None for the prediction.
+
+    def answer(self, results: list[Any]) -> str:
+        (tree,), link, decision = self.model.as_trees(), self.model.link, Decision.of(self.model)
+        blended = link.apply(blends(tree, tree.value))
+        if self.position is None:
+            at_splits = [decision.labels[winner] for winner in decision.winners(blended)]
         else:
-            waiting += reversed(clauses(*item))
-    return "\n".join(lines)
+            at_splits = blended[:, self.position].tolist()
+        is_linear = isinstance(link, Probabilities)
+
+        def mixed() -> str:
+            write = self._linear if is_linear else self._calibrated
+            return f"{_MIXING}\n{write(tree.value, decision)}"
+
+        # Leaves that agree also agree with any mix of them, unless several classes are calibrated.
+        merge = is_linear or len(decision.classes) <= 2
+        return self.cases.answer(results, at_splits, self.dialect.literal, mixed, merge)
+
+    def _linear(self, values: Any, decision: Decision) -> str:
+        """A class wins if it beats each later one, and its lead is the mix of the leaves' leads."""
+        if self.position is not None:
+            return self.cases.mix(values[:, self.position])
+        merits, order, lines = decision.merits(list(values.T)), decision.order, ["CASE"]
+        least = self.dialect.double(0 - decision.tie)
+        for place, k in enumerate(order[:-1]):
+            leads = (self.cases.mix(merits[k] - merits[later]) for later in order[place + 1 :])
+            test = "\nAND ".join(f"{lead} >= {least}" for lead in leads)
+            lines.append(f"WHEN {test} THEN {self.dialect.literal(decision.labels[k])}")
+        return "\n".join([*lines, f"ELSE {self.dialect.literal(decision.labels[order[-1]])} END"])
+
+    def _calibrated(self, values: Any, decision: Decision) -> str:
+        """Subqueries, since a calibration reads each class's mix several times."""
+
+        def spell(formula: Formula, _: list[str]) -> str:
+            if formula.op == "class":
+                return self.dialect.literal(decision.labels[formula.data])
+            return self.cases.mix(values[:, formula.data])
+
+        chances = linked(self.model.link, [Formula("trees", (), k) for k in range(values.shape[1])])
+        wanted = decision.formula(chances) if self.position is None else chances[self.position]
+        steps = Steps([wanted], self.dialect, spell)
+        source = ""
+        for number, columns in enumerate(steps.lists, 1):
+            select = f"SELECT {', '.join(columns)}{source}{self.dialect.fence}"
+            source = f" FROM ({select}) AS step{number}"
+        return f"(SELECT {steps.results[0]}{source})"
 
 
-def _distinct_branches(view: View, node: int, results: list[Any]) -> list[Branch]:
-    """A node's branches, with leaves of one result joined, and the largest last."""
-    alike: dict[tuple[bool, Any], list[Branch]] = {}
-    for branch in view.branches(node):
-        is_leaf = view.is_leaf(branch.node)
-        key = results[view.first_leaf[branch.node]] if is_leaf else branch.node
-        alike.setdefault((is_leaf, key), []).append(branch)
-    branches = [
-        Branch(group[0].node, reduce(operator.or_, (branch.condition for branch in group)))
-        for group in alike.values()
-    ]
-
-    def rank(branch: Branch) -> tuple[int, bool, bool]:
-        size = 1 if view.is_leaf(branch.node) else view.leaves_under[branch.node]
-        return size, branch.condition.negated, branch.condition.missing
-
-    last = max(branches, key=rank)
-    return [*(branch for branch in branches if branch is not last), last]
-
-
-def _results(view: View, probability_of: Any) -> list[Any]:
-    if probability_of is None:
-        return view.predictions
-    if view.classes is None:
-        raise InputError("probability_of needs a classifier, but this tree predicts a number.")
-    (position,) = locate([probability_of], view.classes.tolist(), "class")
-    return view.tree.value[:, position].tolist()
-
-
-def _comment(view: View, dialect: str | None) -> list[str]:
+def comment(used: list[Column], remarks: list[str]) -> list[str]:
     """What the reader must know. No user's text goes in, since it could end the comment."""
-    used = [view.schema.features[i] for i in set(view.tree.column[view.tree.splits].tolist())]
-    notes = [_PORTABLE_NOTE] * (dialect is None) + [*view.remarks, *view.notes]
     kinds = {"date" if isinstance(column, Part) else column.kind for column in used}
-    notes += [note for kind, note in _NOTES.items() if kind in kinds]
+    notes = remarks + [note for kind, note in _NOTES.items() if kind in kinds]
     notes += [_PARTS_NOTE] * any(isinstance(column, Part) for column in used)
-    notes += [_ZONE_NOTE] * any(isinstance(column, Part) and bool(column.zone) for column in used)
+    notes += [_ZONE_NOTE] * any(bool(column.zone) for column in used)
     notes += [_UNITS_NOTE] * any(column.kind == "number" and column.unit for column in used)
     return [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]

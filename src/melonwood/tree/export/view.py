@@ -127,6 +127,11 @@ class View:
     def notes(self) -> tuple[str, ...]:
         return (MIXING_NOTE,) if self.tree.mixes else ()
 
+    @property
+    def splits(self) -> NDArray[np.intp]:
+        """The nodes that are shown as splits."""
+        return self.tree.splits if self.joined is None else np.flatnonzero(~self.joined)
+
     def is_leaf(self, node: int) -> bool:
         return self.tree.column[node] == LEAF if self.joined is None else self.joined[node]
 

@@ -1,0 +1,1 @@
+"""Models that run without Python. A format is a module that writes a `Program`."""
