@@ -42,6 +42,7 @@ nav:
       - how-to/weights.md
       - how-to/rare-classes.md
       - how-to/explain.md
+      - how-to/reasons.md
       - how-to/rules.md
       - how-to/deploy.md
       - how-to/outliers.md

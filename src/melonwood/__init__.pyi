@@ -23,6 +23,8 @@ from .imbalance.rebalanced import Rebalanced as Rebalanced
 from .imbalance.samplers import RandomOverSampler as RandomOverSampler
 from .imbalance.samplers import RandomUnderSampler as RandomUnderSampler
 from .imbalance.smote import SMOTE as SMOTE
+from .insight.contributions import Contributions as Contributions
+from .insight.contributions import contributions as contributions
 from .insight.curve import oob_curve as oob_curve
 from .insight.dependence import partial_dependence as partial_dependence
 from .insight.importance import importance as importance

@@ -40,6 +40,10 @@ def predict(
             "that are wholly empty or wholly outside their training range.",
         ),
     ] = False,
+    reasons: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Add the N columns that move each row most, in words."),
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -56,7 +60,7 @@ def predict(
     fitted.set_params(**{p: jobs for p in fitted.get_params() if p.endswith("n_jobs")})
     pairs = [_old_and_new(text, fitted.schema_.names) for text in rename or ()]
     keywords = reading_keywords(reading)
-    keywords |= {"keep": keep, "rename": pairs, "strict": strict}
+    keywords |= {"keep": keep, "rename": pairs, "strict": strict, "reasons": reasons}
     with connected(scheduler):
         mw.predict_file(fitted, file, output or partial(_print, as_json=as_json), **keywords)
     if output:

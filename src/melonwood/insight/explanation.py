@@ -14,8 +14,10 @@ from melonwood._model.estimator import check_choice
 from melonwood._result import Result, plain
 from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.data.names import Index
+from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import as_cells, encode_numbers, encode_weights
 from melonwood.ensemble.forest_base import Forest
+from melonwood.insight.contributions import Contributions, Explainer, contributions
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence
 from melonwood.insight.importance import importance
@@ -27,6 +29,7 @@ from melonwood.tree.base import SingleTree
 
 _DEPENDENCES = 6
 _SUSPECTS = 10
+_EXPLAINED_ROWS = 320
 _MOST_MAPPED_CLASSES = 8
 _MOST_PRINTED = 30
 
@@ -61,6 +64,8 @@ class Explanation(Result):
         For a forest or bagging, given its training rows.
     suspect_labels, proximity_map : DataFrame or None
         For a forest, as from the functions of those names. Ten suspects at most.
+    contributions : Contributions or None
+        For a sample of the rows. Of many classes, they explain the one with the highest base.
     rules : DataFrame or None
         A single tree's. Given rows, also how many meet each, and its `correct` share or `mse`.
 
@@ -85,6 +90,7 @@ class Explanation(Result):
     suspect_labels: pd.DataFrame | None = None
     proximity_map: pd.DataFrame | None = None
     rules: pd.DataFrame | None = None
+    contributions: Contributions | None = None
 
     @property
     def is_validated(self) -> bool:
@@ -186,8 +192,9 @@ class Explanation(Result):
         explanation_page(self, title).write(path)
 
     def to_dict(self) -> dict[str, Any]:
-        """All but the model and the map, as plain values that `json.dumps` accepts."""
-        fields = {k: v for k, v in vars(self).items() if k not in ("model", "proximity_map")}
+        """All but the model, the map and the contributions, as values that `json.dumps` accepts."""
+        left_out = "model", "proximity_map", "contributions"
+        fields = {k: v for k, v in vars(self).items() if k not in left_out}
         fields["partial_dependence"] = {
             name: {"values": table.index.tolist(), "means": table.to_dict("list")}
             for name, table in self.partial_dependence.items()
@@ -228,7 +235,8 @@ def explain(
     sample_weight : array-like of shape (n_rows,), default=None
         How much each row counts.
     with_map : bool, default=True
-        Whether to lay out a forest's rows for the report, which takes a few seconds.
+        Whether to prepare what only the report shows, which takes a few seconds: the map of a
+        forest's rows, and the contributions.
     random_state : int, RandomState or None, default=0
         The seed of the shuffles.
 
@@ -286,9 +294,22 @@ def explain(
             priors = inspected.predict(matrix[:: 1 + len(matrix) // 1_000]).mean(axis=0)
             stated = inspected.costs and inspected.costs.positive
             found["positive"] = choose_positive(classes, stated, priors)
+        try:
+            if with_map:
+                found["contributions"] = _sample_contributions(model, X, found.get("positive"))
+        except InputError as refusal:
+            notes.append(f"There are no contributions. {refusal}")
     # A wrapper has none: the score of the model inside is not that of its own decisions.
     score = getattr(model, "oob_score_", None)
     return Explanation(model, _describe(inspected, score), classes, score, notes=notes, **found)
+
+
+def _sample_contributions(model: Any, X: Any, of: Any) -> Contributions:
+    table, explainer = as_table(X), Explainer(model)
+    rows = np.sort(np.random.default_rng(0).permutation(len(table))[:_EXPLAINED_ROWS])
+    if explainer.classes is not None and explainer.positive is None:
+        of = explainer.classes[explainer.bases.argmax()]
+    return contributions(model, take_rows(table, rows), of=of)
 
 
 def _stored_importance(model: Any) -> pd.DataFrame:

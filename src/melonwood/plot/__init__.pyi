@@ -16,4 +16,5 @@ from .insight import partial_dependence as partial_dependence
 from .insight import proximity_map as proximity_map
 from .periods import error_over_time as error_over_time
 from .ranks import critical_difference as critical_difference
+from .shapley import contributions as contributions
 from .subtrees import pruning as pruning

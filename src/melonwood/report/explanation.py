@@ -1,12 +1,13 @@
 """The report on what a model has learnt."""
 
+from functools import partial
 from typing import Any
 
 from markupsafe import Markup
 
 from melonwood import plot
 from melonwood._routing import learner_of
-from melonwood._wording import listed
+from melonwood._wording import counted, listed
 from melonwood.insight.explanation import Explanation
 from melonwood.plot.style import label
 from melonwood.report.blocks import Block, Code, Notes, Picture, Section, Table, Text
@@ -29,6 +30,7 @@ def explanation_page(result: Explanation, title: str) -> Page:
         *([] if result.rules is None else _tree_sections(result.model)),
         Section("Which columns matter", _importance(result)),
         Section("How they matter", _dependence(result)),
+        Section("Why rows get their predictions", _contributions(result)),
         Section("The trees and the rows", _trees_and_rows(result)),
         Section("Labels worth checking", _suspects(result)),
         Section("Notes", [Notes(result.notes)] if result.notes else []),
@@ -74,6 +76,25 @@ def _dependence(result: Explanation) -> list[Block]:
         for name, table in result.partial_dependence.items()
     ]
     return [Text(text), *pictures]
+
+
+def _contributions(result: Explanation) -> list[Block]:
+    if (found := result.contributions) is None:
+        return []
+    text = (
+        f"A contribution is what one cell adds to {found.measure}, as a Shapley value. The base "
+        "and a row's contributions add up to that row's score."
+    )
+    if found.rescaled:
+        text += " They are rescaled to follow the model's calibration."
+    rows = counted(len(found.values), "row")
+    dots = f"A dot for each of {rows}. A grey one is a category, or missing."
+    highest = partial(plot.contributions, row=int(found.values.sum(axis=1).argmax()))
+    return [
+        Text(text),
+        Picture.of(plot.contributions, found, "Many rows", dots),
+        Picture.of(highest, found, "One row", "Of those rows, the one with the highest score."),
+    ]
 
 
 def _trees_and_rows(result: Explanation) -> list[Block]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from melonwood._dask import spread_map
 from melonwood._errors import InputError
+from melonwood._model.parameters import Count, check
 from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.atomic import check_output
@@ -28,8 +29,11 @@ from melonwood.data.schema import Schema
 from melonwood.data.writing import write_blocks
 from melonwood.ensemble.forest import RandomForestClassifier
 from melonwood.evaluation.setup.roles import columns
+from melonwood.insight.contributions import Explainer
+from melonwood.insight.reasons import reasons_in_words
 
 _RESULTS_IN_A_BLOCK = 2_000_000
+_RESULTS_IN_A_SENTENCE = 20  # By the memory that it takes
 _log = logging.getLogger(__name__)
 
 
@@ -41,12 +45,13 @@ def predict_file(
     keep: Iterable[str] | None = None,
     rename: Mapping[str, str] | Iterable[tuple[str, str]] = (),
     strict: bool = False,
+    reasons: int | None = None,
     **reading: Any,
 ) -> list[str]:
     """Predict each row of a file of any length, as `melonwood predict` does.
 
     The columns are read as the model learnt them, a block at a time. The output has the kept
-    columns, `prediction`, and `p_<class>` for each class.
+    columns, `prediction`, `p_<class>` for each class, and any reasons.
 
     Parameters
     ----------
@@ -64,6 +69,9 @@ def predict_file(
     strict : bool, default=False
         Whether to refuse unseen categories, missing values where training had none, and columns
         that are wholly empty or wholly outside their training range.
+    reasons : int, optional
+        How many of each row's chief `contributions` to write in words, as `reason_1` and so on. Of
+        two classes they explain the positive one, and of more the one that is predicted.
     **reading
         The keywords of `read_table`.
 
@@ -95,12 +103,19 @@ def predict_file(
     )
     classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
     names, doubts = ["prediction", *(f"p_{label}" for label in classes)], list[str]()
+    width = len(names)
+    if reasons is not None:
+        check("reasons", reasons, Count)
+        Explainer(model)  # It refuses a model that it cannot explain, before any row is read.
+        reasons = min(reasons, len(schema.columns))
+        names += [f"reason_{rank + 1}" for rank in range(reasons)]
+        width += _RESULTS_IN_A_SENTENCE * reasons
     with open_table(source, Options(**reading), schema) as file:
         kept = columns(file.names, keep)
         if clash := set(kept) & set(names):
             raise InputError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
-        parts = _checked_parts(model, file, kept, _RESULTS_IN_A_BLOCK // len(names), strict, doubts)
-        output(spread_map(_with_results, parts, (model, names)))
+        parts = _checked_parts(model, file, kept, _RESULTS_IN_A_BLOCK // width, strict, doubts)
+        output(spread_map(_with_results, parts, (model, names, reasons)))
     for doubt in doubts:
         _log.warning(doubt)
     return doubts
@@ -170,15 +185,19 @@ def _doubts(novelty: Novelty, learnt_share: float) -> Iterator[str]:
         )
 
 
-def _with_results(part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str]]) -> pa.Table:
-    (kept, table), (model, names) = part, setup
-    results = _results(model, table) if len(table) else [pa.nulls(0)] * len(names)
+def _with_results(
+    part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str], int | None]
+) -> pa.Table:
+    (kept, table), (model, names, reasons) = part, setup
+    results = _results(model, table, reasons) if len(table) else [pa.nulls(0)] * len(names)
     return pa.table(kept.columns + results, kept.column_names + names)
 
 
-def _results(model: Any, table: pd.DataFrame) -> list[pa.Array]:
+def _results(model: Any, table: pd.DataFrame, reasons: int | None) -> list[pa.Array]:
     proba = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
     # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
     likeliest = isinstance(model, RandomForestClassifier)
     predicted = model.classes_[proba.argmax(axis=0)] if likeliest else model.predict(table)
-    return [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba)]
+    results = [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba)]
+    sentences = reasons_in_words(model, table, predicted, reasons) if reasons else ()
+    return results + [pa.array(cells, pa.string()) for cells in sentences]

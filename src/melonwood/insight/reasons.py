@@ -1,0 +1,52 @@
+"""Each row's chief reasons, in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood._threads import slices
+from melonwood._wording import decimals_for, figure
+from melonwood.insight.contributions import Explainer, chief_reasons, measure
+from melonwood.insight.inspected import encode_truth
+
+
+def reasons_in_words(model: Any, X: Any, predicted: Any, n: int) -> NDArray[np.object_]:
+    """`n` by rows: sentences, or None past a row's last reason.
+
+    Of two classes they speak of the positive one, and of more of the one that was `predicted`.
+    """
+    explainer = Explainer(model)
+    matrix, data, classes = model.encode(X), explainer.cells(X), explainer.classes
+    if explainer.positive is None:
+        positions = encode_truth(predicted, classes, len(data))
+    else:
+        positions = np.full(len(data), explainer.positive)
+    scores = [
+        measure(explainer.unit, of) for of in ([None] if classes is None else classes.tolist())
+    ]
+    sentences = np.full((n, len(data)), None, object)
+    for rows in slices(len(data), explainer.rows_at_once):
+        values = explainer.values(matrix[rows], positions[rows])
+        found = chief_reasons(values, data.iloc[rows], n, "both")
+        places = found["row"].to_numpy() + rows.start
+        parts = found["column"], found["value"], positions[places], found["contribution"]
+        sentences[found["rank"].to_numpy() - 1, places] = [
+            f"{cell_text(column, cell)} {'raises' if amount > 0 else 'lowers'} {scores[position]} "
+            f"by {figure(abs(amount), decimals_for(amount, 2))}"
+            for column, cell, position, amount in zip(*(p.tolist() for p in parts), strict=True)
+        ]
+    return sentences
+
+
+def cell_text(column: str, cell: Any) -> str:
+    """Such as "Income = 80", or "Income (missing)"."""
+    if pd.isna(cell):
+        return f"{column} (missing)"
+    if isinstance(cell, float | np.floating):
+        # Seven digits hide the noise of single precision, but a long whole number is shown whole.
+        cell = f"{cell:.0f}" if 1e7 <= abs(float(cell)) < 1e16 else f"{cell:z.7g}"
+    elif isinstance(cell, pd.Timestamp):
+        cell = str(cell).removesuffix(" 00:00:00")
+    return f"{column} = {cell}"
