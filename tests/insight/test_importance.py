@@ -86,10 +86,10 @@ def test_held_out_rows_agree_with_scikit_learn(credit):
     )
 
 
-@pytest.mark.parametrize("smoothing", ["auto", 0])
-def test_noise_is_unimportant_by_default_but_not_within_the_bags(flips, smoothing):
+@pytest.mark.parametrize("settings", [{}, {"smoothing": 0, "calibration": None}])
+def test_noise_is_unimportant_by_default_but_not_within_the_bags(flips, settings):
     X, y = flips
-    forest = mw.RandomForestClassifier(smoothing=smoothing, random_state=0).fit(X, y)
+    forest = mw.RandomForestClassifier(random_state=0, **settings).fit(X, y)
     table = mw.importance(forest, X, y)
     assert table.attrs["rows"] == "out_of_bag"
     assert list(table.index) == ["signal", "noise"]
