@@ -41,7 +41,7 @@ def test_a_row_of_a_large_category_is_binned_by_earlier_turns_alone():
         return excess / (weights[rows].sum() + PRIOR_ROWS)
 
     leads = np.array([0, *(lead(codes == code) for code in range(30)), 0])
-    np.testing.assert_array_equal(level_bins, np.unique(leads, return_inverse=True)[1] + 1)
+    np.testing.assert_allclose(level_bins, np.unique(leads, return_inverse=True)[1] + 1, rtol=0)
     for row, code in enumerate(codes):
         own = lead((codes == code) & ((turns < turns[row]) | (weights[row] == 0)))
         assert row_bins[row] == level_bins[np.abs(leads - own).argmin()]

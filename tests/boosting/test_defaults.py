@@ -34,8 +34,8 @@ def test_the_default_beats_the_forest_and_knows_its_own_score(credit):
 def test_the_default_is_the_same_on_any_number_of_threads(credit):
     X, y = (part[:1000] for part in credit)
     one, many = (classifier(n_jobs=n).fit(X, y) for n in (1, 9))
-    np.testing.assert_array_equal(one.predict_proba(X), many.predict_proba(X))
-    np.testing.assert_array_equal(one.held_out_.predictions, many.held_out_.predictions)
+    np.testing.assert_allclose(one.predict_proba(X), many.predict_proba(X), rtol=0)
+    np.testing.assert_allclose(one.held_out_.predictions, many.held_out_.predictions, rtol=0)
 
 
 @pytest.mark.parametrize("told", [True, False])
@@ -155,9 +155,11 @@ def test_rows_of_weight_zero_are_as_if_absent(credit):
     X, y = (part[:1000] for part in credit)
     kept = np.arange(1000) % 2 == 0
     weighted, halved = classifier().fit(X, y, kept), classifier().fit(X[kept], y[kept])
-    np.testing.assert_array_equal(weighted.predict_proba(X[kept]), halved.predict_proba(X[kept]))
-    np.testing.assert_array_equal(
-        weighted.held_out_.predictions[kept], halved.held_out_.predictions
+    np.testing.assert_allclose(
+        weighted.predict_proba(X[kept]), halved.predict_proba(X[kept]), rtol=0
+    )
+    np.testing.assert_allclose(
+        weighted.held_out_.predictions[kept], halved.held_out_.predictions, rtol=0
     )
 
 

@@ -43,7 +43,7 @@ def test_class_weights_are_row_weights(credit):
     X, y = credit
     by_class = Classifier(5, class_weight={"bad": 3}).fit(X, y)
     by_row = Classifier(5).fit(X, y, np.where(y == "bad", 3, 1))
-    np.testing.assert_array_equal(by_class.predict_proba(X), by_row.predict_proba(X))
+    np.testing.assert_allclose(by_class.predict_proba(X), by_row.predict_proba(X), rtol=0)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 5])
@@ -56,8 +56,8 @@ def test_a_handful_of_rows_can_be_fitted(rows):
 def test_constant_columns_and_targets():
     X = np.column_stack([np.ones(50), np.full(50, np.nan)])
     np.testing.assert_allclose(Regressor().fit(X, np.arange(50)).predict(X), 24.5, atol=0.3)
-    np.testing.assert_array_equal(
-        Regressor().fit(np.arange(50)[:, None], [7] * 50).predict([[3]]), 7
+    np.testing.assert_allclose(
+        Regressor().fit(np.arange(50)[:, None], [7] * 50).predict([[3]]), 7, rtol=0
     )
 
 
@@ -65,8 +65,8 @@ def test_a_constant_column_changes_nothing(credit):
     X, y = (part[:500] for part in credit)
     more = X.assign(same=1.0, none=np.nan)
     expected = Classifier(random_state=0).fit(X, y).predict_proba(X)
-    np.testing.assert_array_equal(
-        Classifier(random_state=0).fit(more, y).predict_proba(more), expected
+    np.testing.assert_allclose(
+        Classifier(random_state=0).fit(more, y).predict_proba(more), expected, rtol=0
     )
 
 
@@ -76,7 +76,7 @@ def test_a_second_fit_and_a_pickle_forget_the_first_ones_cache(credit):
     size = len(pickle.dumps(model))
     first = model.predict_proba(X)
     assert len(pickle.dumps(model)) < 1.2 * size
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), first)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X), first, rtol=0)
     np.testing.assert_allclose(model.fit(X, y == "bad").predict_proba(X), first[:, ::-1], atol=1e-6)
 
 

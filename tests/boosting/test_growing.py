@@ -82,7 +82,7 @@ def test_histograms_that_find_no_room_are_built_again(monkeypatch):
     model = Regressor(3, max_leaf_nodes=40)
     expected = model.fit(X, y, weights).predict(X)
     monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 0)
-    np.testing.assert_array_equal(model.fit(X, y, weights).predict(X), expected)
+    np.testing.assert_allclose(model.fit(X, y, weights).predict(X), expected, rtol=0)
 
 
 @pytest.mark.parametrize(
