@@ -109,7 +109,7 @@ def defaults(folder, name):
 
     case = read(folder / f"{name}.parquet")
     X, y, folds = case.X, case.y, 5 if len(case.y) <= 20_000 else 1
-    melonwood(case.is_regression).fit(X[:100], y[:100])  # Loads the kernels.
+    melonwood(case.is_regression, n_estimators=1).fit(X, y)  # Loads the kernels.
     error, seconds = measure_default(melonwood(case.is_regression), X, y, folds)
 
     texts = [column for column in X if X[column].dtype.kind not in "iufb"]

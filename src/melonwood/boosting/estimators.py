@@ -86,7 +86,7 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
     n_estimators_ : int
         The number of rounds, over all the blended boosters.
     held_out_ : OutOfBag or None
-        From the inner folds: `predictions`, the probabilities of shape (n_samples, n_classes), NaN
+        From the inner folds: `predictions`, the probabilities of shape (n_rows, n_classes), NaN
         for a row that no fold held out; `score`, their accuracy; and `coverage`, the share of the
         rows that have them. None if there were no inner folds.
     feature_importances_ : ndarray of shape (n_features,)
@@ -124,12 +124,12 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
 
         Parameters
         ----------
-        X : table of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
             The classes.
-        sample_weight : array-like of shape (n_samples,), default=None
+        sample_weight : array-like of shape (n_rows,), default=None
             A row of weight 0 is left out. The weights' unit does not matter.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like of shape (n_rows,), default=None
             The inner folds keep each group whole. Copied rows need no mention.
 
         Returns
@@ -157,21 +157,59 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
         return len(self.classes_)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row, of shape (n_samples,)."""
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probabilities, of shape (n_samples, n_classes), in the order of `classes_`."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self._predict(X)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The natural logarithm of `predict_proba`."""
+        """The natural logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The log-odds of `classes_[1]` or, for three classes and more, a score for each."""
+        """The scores before the link.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The log-odds of `classes_[1]` or, for three classes and more, a score for each.
+        """
         scores = self.raw_score(self.encode(X))
         return scores if scores.shape[1] > 1 else scores[:, 0]
 
@@ -242,7 +280,7 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
     n_estimators_ : int
         The number of trees, over all the blended boosters.
     held_out_ : OutOfBag or None
-        From the inner folds: `predictions`, of shape (n_samples,), NaN for a row that no fold held
+        From the inner folds: `predictions`, of shape (n_rows,), NaN for a row that no fold held
         out; `score`, their R²; and `coverage`, the share of the rows that have one. None if there
         were no inner folds.
     feature_importances_ : ndarray of shape (n_features,)
@@ -281,12 +319,12 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
 
         Parameters
         ----------
-        X : table of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
             The numbers.
-        sample_weight : array-like of shape (n_samples,), default=None
+        sample_weight : array-like of shape (n_rows,), default=None
             A row of weight 0 is left out. The weights' unit does not matter.
-        groups : array-like of shape (n_samples,), default=None
+        groups : array-like of shape (n_rows,), default=None
             The inner folds keep each group whole. Copied rows need no mention.
 
         Returns
@@ -304,7 +342,16 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """The prediction for each row, of shape (n_samples,)."""
+        """The mean, median or quantile that `loss` asks for.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._predict(X)
 
     def __sklearn_tags__(self) -> Tags:
