@@ -37,7 +37,8 @@ def boost(model: Boosting, parts: list[Delayed], target_name: Any = None) -> Fit
 
     for name in [name for name in vars(model) if name.endswith("_")]:
         delattr(model, name)
-    vars(model).update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
+    for name in [name for name in vars(fitted) if name.endswith("_")]:
+        setattr(model, name, getattr(fitted, name))
     model.target_name_ = target_name if isinstance(target_name, str) and target_name else None
     return FitRecord(held, predictions, survey.rows, 1, series.rows)
 
