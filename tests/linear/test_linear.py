@@ -122,11 +122,15 @@ def test_the_named_coefficients_add_up_to_the_prediction(table):
     close(model.predict(pd.DataFrame({"age": [40], "noise": 0, "shop": "b"})), [total])
 
 
-def test_it_can_be_explained(table):
+def test_it_can_be_explained(table, tmp_path):
     X, y = table
     model = mw.LinearClassifier().fit(X[:150], y[:150] > 5.5)
     explanation = mw.explain(model, X[150:], y[150:] > 5.5)
     assert set(explanation.importance.index[:2]) == {"age", "shop"}
+    assert "adds to the log-odds of True" in str(mw.explain(model))
+    explanation.to_html(tmp_path / "page.html")
+    assert f"{model.coef_[0, 0]:.4g}" in (tmp_path / "page.html").read_text()
+    assert explanation.to_dict()["coefficients"][0]["coefficient"] == model.coef_[0, 0]
 
 
 def test_a_date_gives_a_trend_and_a_weekday():

@@ -24,6 +24,7 @@ from melonwood.insight.importance import importance
 from melonwood.insight.inspected import InspectedModel, encode_truth
 from melonwood.insight.mapping import proximity_map
 from melonwood.insight.suspects import suspect_labels
+from melonwood.linear.estimators import Linear
 from melonwood.metrics.labels import choose_positive
 from melonwood.tree.base import SingleTree
 
@@ -32,6 +33,7 @@ _SUSPECTS = 10
 _EXPLAINED_ROWS = 320
 _MOST_MAPPED_CLASSES = 8
 _MOST_PRINTED = 30
+_MOST_COEFFICIENTS = 100
 
 TextTable = tuple[list[str], list[list[str]]]  # A header and rows
 
@@ -68,6 +70,8 @@ class Explanation(Result):
         For a sample of the rows. Of many classes, they explain the one with the highest base.
     rules : DataFrame or None
         A single tree's. Given rows, also how many meet each, and its `correct` share or `mse`.
+    coefficients : DataFrame or None
+        A linear model's, as from its method of that name.
 
     Examples
     --------
@@ -90,6 +94,7 @@ class Explanation(Result):
     suspect_labels: pd.DataFrame | None = None
     proximity_map: pd.DataFrame | None = None
     rules: pd.DataFrame | None = None
+    coefficients: pd.DataFrame | None = None
     contributions: Contributions | None = None
 
     @property
@@ -160,6 +165,20 @@ class Explanation(Result):
             return [], []
         return _cells(table, 2 if self.classes else decimals_for(table["label"].abs().max(), 4))
 
+    def coefficient_cells(self) -> tuple[str, TextTable] | None:
+        """What a linear model's coefficients are, as a sentence, and the first of them as text."""
+        if (table := self.coefficients) is None:
+            return None
+        score = "the prediction" if self.classes is None else "each class's score"
+        if self.classes and len(self.classes) == 2:
+            score = f"the log-odds of {self.classes[1]!r}"
+        words = f"A coefficient is what a term adds to {score}, other columns being equal."
+        if len(table) > _MOST_COEFFICIENTS:
+            words += f" These are the first {_MOST_COEFFICIENTS} of {len(table):,}."
+        text = table.head(_MOST_COEFFICIENTS).map("{:.4g}".format).rename(columns=str)
+        rows = [[*term, *cells] for term, *cells in text.itertuples()]
+        return words, (["column", "term", *text.columns], rows)
+
     def paragraphs(self) -> Iterator[str | TextTable]:
         """The text, as sentences and tables."""
         yield " ".join(filter(None, [self.description, self.convergence]))
@@ -168,6 +187,7 @@ class Explanation(Result):
             for name in table.columns.intersection(["support", "rows"]):
                 table[name] = table[name].map("{:,.2f}".format).str.removesuffix(".00")
             yield _cells(table, 4)
+        yield from self.coefficient_cells() or ()
         if self.caution:
             yield self.caution
         if self.importance["importance"].notna().any():
@@ -260,6 +280,8 @@ def explain(
     if isinstance(learner, SingleTree):
         found["rules"] = _rules(inspected, X, y, sample_weight)
         notes += [*model.view().notes, *model.view().remarks]
+    elif isinstance(learner, Linear):
+        found["coefficients"] = learner.coefficients()
     if matrix is None:
         given = "the training file, or one of held-out rows" if inspected.bags else "held-out rows"
         notes.append(f"With {given}, there would be standard errors and partial dependence too.")
@@ -355,6 +377,8 @@ def _describe(inspected: InspectedModel, score: float | None) -> str:
         kind = f"A forest of {counted(len(learner.trees_), 'tree')}"
     elif isinstance(learner, SingleTree):
         kind = f"A tree with {(n := learner.get_n_leaves()):,} {'leaf' if n == 1 else 'leaves'}"
+    elif isinstance(learner, Linear):
+        kind = "A linear model"
     aim = "a number" if classes is None else listed(map(repr, classes.tolist()), "or")
     words = [f"{kind} that predicts {aim} from {counted(learner.n_features_in_, 'column')}."]
     if inspected.is_resampled:

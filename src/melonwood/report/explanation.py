@@ -31,6 +31,7 @@ def explanation_page(result: Explanation, title: str) -> Page:
         Section("Which columns matter", _importance(result)),
         Section("How they matter", _dependence(result)),
         Section("Why rows get their predictions", _contributions(result)),
+        Section("Coefficients", _coefficients(result)),
         Section("The trees and the rows", _trees_and_rows(result)),
         Section("Labels worth checking", _suspects(result)),
         Section("Notes", [Notes(result.notes)] if result.notes else []),
@@ -70,9 +71,9 @@ def _dependence(result: Explanation) -> list[Block]:
     )
     if len(result.classes or ()) > 6:
         text += " It shows the six classes that move most."
-    followed = slice(None) if result.positive is None else [result.positive]
+    followed = None if result.positive is None else [result.positive]  # To `loc`, [True] is a mask.
     pictures = [
-        Picture.of(plot.partial_dependence, table.loc[:, followed], label(name, 60), "")
+        Picture.of(plot.partial_dependence, table.reindex(columns=followed), label(name, 60), "")
         for name, table in result.partial_dependence.items()
     ]
     return [Text(text), *pictures]
@@ -95,6 +96,13 @@ def _contributions(result: Explanation) -> list[Block]:
         Picture.of(plot.contributions, found, "Many rows", dots),
         Picture.of(highest, found, "One row", "Of those rows, the one with the highest score."),
     ]
+
+
+def _coefficients(result: Explanation) -> list[Block]:
+    if (found := result.coefficient_cells()) is None:
+        return []
+    words, (header, rows) = found
+    return [Text(words), Table(header, rows, words=[1])]
 
 
 def _trees_and_rows(result: Explanation) -> list[Block]:
