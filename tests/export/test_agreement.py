@@ -35,6 +35,7 @@ X, SIGNAL = untidy(0, 200)
 TARGETS = {
     "two": np.where(SIGNAL > 2, "bad", "good"),
     "three": np.array(list("abc"))[np.digitize(SIGNAL, [1, 2.2])],
+    "six": np.digitize(SIGNAL, [0.5, 1, 1.5, 2, 3]),
     "flag": SIGNAL > 2,
     "number": np.exp(SIGNAL / 2),
 }
@@ -45,6 +46,7 @@ NEW.loc[2, "income"], NEW.loc[3, "income"] = np.inf, -np.inf
 
 MODELS = {
     "id3": lambda: (mw.ID3Classifier(max_depth=3), "three"),
+    "id3 classes": lambda: (mw.ID3Classifier(max_depth=2), "six"),
     "c45": lambda: (mw.C45Classifier(), "two"),
     "c45 costs": lambda: (mw.CostSensitive(mw.C45Classifier(), COSTS), "two"),
     "c45 matrix": lambda: (mw.CostSensitive(mw.C45Classifier(), MATRIX), "three"),
@@ -94,6 +96,16 @@ def test_a_trees_own_expression_mixes_branches_as_the_model_does(database, name)
     rows = run(f"SELECT {model.to_sql()}, {chance} FROM t", NEW)
     assert [row[0] for row in rows] == model.predict(NEW).tolist()
     assert [float(row[1]) for row in rows] == pytest.approx(model.predict_proba(NEW)[:, 0].tolist())
+
+
+def test_a_deep_tree_that_mixes(database):
+    steps = np.arange(120.0)
+    rows = pd.DataFrame({"x": np.r_[steps, steps], "z": np.repeat([0.0, 1.0], 120)})
+    model = mw.ID3Classifier().fit(rows, np.r_[steps % 2, np.ones(120)].astype(int))
+    assert model.get_depth() > 100
+    rows.loc[::3, "z"], rows.loc[::10, "x"] = np.nan, np.nan
+    found = database[1](f"SELECT {model.to_sql(probability_of=1)} FROM t", rows)
+    assert [float(p) for (p,) in found] == pytest.approx(model.predict_proba(rows)[:, 1].tolist())
 
 
 def one_column(cells):

@@ -15,6 +15,8 @@ from melonwood.tree.export.steps import total
 from melonwood.tree.export.view import Branch, View
 from melonwood.tree.structure import LEAF, MIXED, Tree
 
+_MOST_BRACKETS = 20  # SQLite's parser may have room for only 100 symbols.
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -93,19 +95,24 @@ class Cases:
         """The sum over the leaves of their `values`, each times the row's fraction in that leaf."""
         results, tree, number = values.tolist(), self.view.tree, self.number
         view = self.view.merged(results)
-        sums: dict[int, str] = {}
+        sums: dict[int, list[str]] = {}  # A nested sum, then the terms that lay too deep for it.
+        depths: dict[int, int] = {}
         shares = (tree.weight / np.maximum(tree.weight[tree.parent], 1e-300)).tolist()
         for node in view.splits[::-1].tolist():
             # The largest goes first, where its brackets take least room in a parser.
             branches = _distinct_branches(view, node, results)[::-1]
             unknown = self._unknown(node, branches[0].condition)
             start = f"CASE WHEN {unknown} THEN"
-            terms = [
-                f"{sums.pop(child)} * {start} {number(shares[child])} "
-                f"WHEN {self.test(condition)} THEN 1 ELSE 0 END"
-                for child, condition in branches
-                if child in sums
-            ]
+            terms, apart, depth = [], [], 0
+            for child, condition in (branch for branch in branches if branch.node in sums):
+                fraction = f"{start} {number(shares[child])} WHEN {self.test(condition)} THEN 1"
+                nested, *below = (f"{term} * {fraction} ELSE 0 END" for term in sums.pop(child))
+                if depths[child] < _MOST_BRACKETS:
+                    terms.append(nested)
+                    depth = max(depth, depths[child] + 1)
+                else:
+                    apart.append(nested)
+                apart += below
             leaves = {
                 c: results[view.first_leaf[c]] for c in tree.children(node) if view.is_leaf(c)
             }
@@ -117,8 +124,8 @@ class Cases:
                     if leaves.get(child)
                 )
                 terms.append(f"{start} {number(blend)}{''.join(whens)} ELSE 0 END")
-            sums[node] = total(terms, "\n")
-        return sums.get(0) or number(results[view.first_leaf[0]])
+            sums[node], depths[node] = [total(terms or ["0"], "\n"), *apart], depth
+        return total(sums.get(0, [number(results[view.first_leaf[0]])]), "\n")
 
     def _unknown(self, node: int, like: Condition) -> str:
         """The test for a value at which this split mixes its branches."""

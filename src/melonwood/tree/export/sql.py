@@ -34,6 +34,7 @@ _PORTABLE_NOTE = (
     "For SQLite, DuckDB and PostgreSQL; ask for the dialect of MySQL or SQL Server. "
     "1e0 * x compares x as a double, and -ABS(x) > 0 finds NaN."
 )
+_FEW_CLASSES = 4  # Up to this many, each pair of classes gets a sum of its own.
 _MIXING = "/* Where that is NULL, a value is missing or unseen, and the model mixes branches. */"
 
 
@@ -82,7 +83,8 @@ class _Mixing:
         is_linear = isinstance(link, Probabilities)
 
         def mixed() -> str:
-            write = self._linear if is_linear else self._calibrated
+            is_short = self.position is not None or len(decision.classes) <= _FEW_CLASSES
+            write = self._linear if is_linear and is_short else self._in_steps
             return f"{_MIXING}\n{write(tree.value, decision)}"
 
         # Leaves that agree also agree with any mix of them, unless several classes are calibrated.
@@ -101,8 +103,8 @@ class _Mixing:
             lines.append(f"WHEN {test} THEN {self.dialect.literal(decision.labels[k])}")
         return "\n".join([*lines, f"ELSE {self.dialect.literal(decision.labels[order[-1]])} END"])
 
-    def _calibrated(self, values: Any, decision: Decision) -> str:
-        """Subqueries, since a calibration reads each class's mix several times."""
+    def _in_steps(self, values: Any, decision: Decision) -> str:
+        """Subqueries, so that each class's mix is written once however often it is read."""
 
         def spell(formula: Formula, _: list[str]) -> str:
             if formula.op == "class":
