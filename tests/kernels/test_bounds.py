@@ -16,7 +16,7 @@ from numba.core.dispatcher import Dispatcher
 from melonwood import _kernels
 
 TESTS = Path(__file__).parents[1]
-CHECKED = ["kernels", "tree", "ensemble", "imbalance", "insight"]
+CHECKED = ["kernels", "tree", "ensemble", "boosting", "imbalance", "insight"]
 # These spend their time in other libraries.
 LEFT_OUT = "not estimator_checks and not scikit_learn and not out_of_bounds"
 
