@@ -7,7 +7,7 @@ from melonwood.ensemble.forest_base import Forest
 
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError, KeyError])
-@pytest.mark.parametrize("method", ["_check_loaded", "_predict_average"])
+@pytest.mark.parametrize("method", ["check_state", "_predict_average"])
 def test_a_bug_is_told_apart(run, credit, monkeypatch, kind, method):
     def fail(*args):
         raise kind("a slip")

@@ -35,7 +35,7 @@ class Holder(TableEstimator):
         del self.fingerprint_  # So that counts_ is the first array in the file.
         return self
 
-    def _check_loaded(self):
+    def check_state(self):
         if len(self.counts_) != 3:
             raise ValueError("there must be three counts")
 

@@ -22,7 +22,7 @@ def test_an_index_out_of_range_is_refused(model, name, wrong):
     damaged = getattr(model.tree_, name).copy()
     damaged[0] = wrong
     with pytest.raises(ValueError, match="tree"):
-        mw.ID3Classifier._check_loaded(with_tree(model, **{name: damaged}))
+        mw.ID3Classifier.check_state(with_tree(model, **{name: damaged}))
 
 
 def with_tree(model, **changes):

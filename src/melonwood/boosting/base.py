@@ -44,7 +44,17 @@ class Boosting(BoostingParameters, TableEstimator):
         raise NotImplementedError
 
     def raw_score(self, matrix: Matrix) -> Numbers:
-        """The base score plus each encoded row's leaves, of shape (n_rows, n_outputs)."""
+        """The base score plus each encoded row's leaves.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (n_rows, n_features)
+            Rows from `encode`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs)
+        """
         totals = self.trees_.totals(matrix, self.n_jobs)
         totals += self.base_score_
         return totals

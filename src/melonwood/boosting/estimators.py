@@ -5,10 +5,11 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from melonwood._dask import is_lazy
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import check_choice
 from melonwood._model.links import Link
 from melonwood._model.parameters import Range, check_parameters, parameters
@@ -32,7 +33,7 @@ class _RegressorParameters(BoostingParameters):
     alpha: Annotated[float, Range(0, 1, above=True, below=True)] = 0.9
 
 
-class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boosting):
+class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosting):
     """Gradient-boosted trees for classes, on a table that may hold text, dates and missing values.
 
     By default, inner folds choose the number of trees for a few boosters of different depths. Those
@@ -152,10 +153,6 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
         )
         return self
 
-    @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
-
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row.
 
@@ -184,20 +181,6 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
         """
         return self._predict(X)
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The natural logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The scores before the link.
 
@@ -218,7 +201,7 @@ class GradientBoostingClassifier(ClassifierMixin, _ClassifierParameters, Boostin
         """The step from raw scores to class probabilities."""
         return classification_loss(len(self.classes_)).link
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         (classes,) = self.classes_.shape
         self._check_state(classification_loss(classes).outputs)
 
@@ -364,6 +347,6 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
         """The step from raw scores to predictions."""
         return REGRESSION_LOSSES[self.loss_](0.5).link
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         check_choice("loss_", self.loss_, REGRESSION_LOSSES)
         self._check_state(1)

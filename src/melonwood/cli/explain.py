@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import Jobs, Json, Model, Reading, Report, Seed
+from melonwood.cli.options import Jobs, Json, ModelFile, Reading, Report, Seed
 
 _PANEL = "For a single tree"
 _FORM_OF_SUFFIX = {".svg": "svg", ".sql": "sql", ".txt": "text", "": "text"}
@@ -48,7 +48,7 @@ class TreeOptions:
 
 
 def explain(
-    model: Model,
+    model: ModelFile,
     tree_options: TreeOptions,
     reading: Reading,
     file: Annotated[

@@ -8,11 +8,11 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import Model
+from melonwood.cli.options import ModelFile
 
 
 def export(
-    model: Model,
+    model: ModelFile,
     output: Annotated[
         Path | None,
         Option(

@@ -14,7 +14,7 @@ File = Annotated[
     Path,
     Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or xlsx file; - for standard input."),
 ]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
 Alpha = Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")

@@ -10,12 +10,12 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import File, Jobs, Json, Model, Reading
+from melonwood.cli.options import File, Jobs, Json, ModelFile, Reading
 from melonwood.cli.scheduler import Scheduler, connected
 
 
 def predict(
-    model: Model,
+    model: ModelFile,
     file: File,
     reading: Reading,
     output: Annotated[

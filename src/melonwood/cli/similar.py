@@ -6,7 +6,7 @@ from typer import Option
 
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import File, Jobs, Json, Model, Reading
+from melonwood.cli.options import File, Jobs, Json, ModelFile, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +15,7 @@ _MOST_OTHER_COLUMNS, _MOST_COLUMNS = 3, 10
 
 
 def similar(
-    model: Model,
+    model: ModelFile,
     file: File,
     reading: Reading,
     rows: Annotated[

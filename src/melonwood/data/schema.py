@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -201,7 +201,7 @@ class Schema:
         if len(self.sources) > len(self.columns):
             dates = ((self.columns[position], matrix[:, position]) for position in self.dates)
             parts: list[Any] = [part_codes(cells, date.zone, date.parts) for date, cells in dates]
-            matrix = np.concatenate([matrix, *parts], axis=1)
+            matrix = cast(Matrix, np.concatenate([matrix, *parts], axis=1))
         view = matrix.view()
         view.setflags(write=False)
         return view

@@ -137,8 +137,8 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         """
         return self.raw_score(self.encode(X))
 
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
+    def check_state(self) -> None:
+        super().check_state()
         self.check_parameters()
         for member in self.estimators_:
             check_classes(self.classes_, member)

@@ -329,7 +329,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             cache.update(trees=TreeList(trees, self.schema_.level_counts), source=(hard, own))
         return cache["trees"]
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         thread_count(self.n_jobs)
         features, count = self.estimators_features_, len(self.estimators_)
         if not len(features) == len(self.bags_.seeds) == count > 0:

@@ -210,8 +210,8 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         self.calibration_ = found
         return found.apply(predictions)
 
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
+    def check_state(self) -> None:
+        super().check_state()
         (classes,) = self.classes_.shape
         fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
         prior = self.class_prior_
@@ -344,8 +344,8 @@ class RandomForestRegressor(RegressorMixin, Forest):
         """The step from `raw_score` to predictions."""
         return Identity()
 
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
+    def check_state(self) -> None:
+        super().check_state()
         if self.trees_.outputs != 1:
             raise InputError("The trees hold classes, not numbers.")
 

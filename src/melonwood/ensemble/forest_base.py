@@ -167,7 +167,7 @@ class Forest(ForestParameters, TableEstimator):
             )
         return super()._out_of_bag(dimensions)
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         self.trees_.check(self.schema_.level_counts)
         columns = (self.n_features_in_,)
         if not self.feature_importances_.shape == self.impurity_importances_.shape == columns:

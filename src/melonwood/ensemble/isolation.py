@@ -284,7 +284,7 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         # Rows that are still together at the depth of a balanced tree are not the odd ones.
         return Sampling(sampled, drawn, bool(self.bootstrap), (sampled - 1).bit_length())
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         thread_count(self.n_jobs)
         if self.trees_.cuts["column"].max() >= len(self.schema_.features):
             raise InputError("an isolation tree cuts a column that does not exist")

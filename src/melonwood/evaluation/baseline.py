@@ -92,7 +92,7 @@ class BaselineClassifier(ClassifierMixin, TableEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         if self.classes_.ndim != 1 or self.class_prior_.shape != self.classes_.shape:
             raise InputError("there must be one prior for each class")
         if not (self.class_prior_.min() >= 0 and np.isclose(self.class_prior_.sum(), 1)):
@@ -166,7 +166,7 @@ class BaselineRegressor(RegressorMixin, TableEstimator):
         tags.regressor_tags.poor_score = True
         return tags
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         if not np.isfinite(self.value_):
             raise InputError("the value must be finite")
 

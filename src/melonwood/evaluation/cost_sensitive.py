@@ -150,6 +150,6 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
         tags.classifier_tags.poor_score = True  # It gives up accuracy on purpose.
         return tags
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         self._check_kind(self.estimator_)
         self.costs_.matrix_for(self.classes_)

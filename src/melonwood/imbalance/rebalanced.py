@@ -172,7 +172,7 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
             sampler.categorical_features = getattr(estimator, "categorical_features", None)
         return estimator, sampler
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         self._check_kind(self.estimator_)
         check_classes(self.classes_, self.estimator_)
         if self.calibration_.offsets.shape != self.classes_.shape:

@@ -95,7 +95,7 @@ class Sampler(_Parameters, TableEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         """Nothing to check: a sampler starts afresh on each call."""
 
 

@@ -299,7 +299,7 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
         """The step from raw scores to class probabilities."""
         return Logistic() if len(self.classes_) == 2 else Softmax()
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         (classes,) = self.classes_.shape
         self._check_state(1 if classes == 2 else classes)
 
@@ -393,5 +393,5 @@ class LinearRegressor(RegressorMixin, _RegressorParameters, Linear):
         """The raw score is the prediction."""
         return Identity()
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         self._check_state(1)

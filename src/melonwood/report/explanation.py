@@ -124,7 +124,11 @@ def _suspects(result: Explanation) -> list[Block]:
     header, rows = result.suspect_cells()
     caption = (
         "The rows that differ most from those in the same leaves, "
-        + ("with the two classes' shares there" if result.classes else "whose mean is suggested")
+        + (
+            "with the two classes' frequencies there"
+            if result.classes
+            else "whose mean is suggested"
+        )
         + ". They may be mislabelled, or just unusual. "
         + f"Rows count from {result.suspect_labels.attrs.get('first_row', 0)}."
     )

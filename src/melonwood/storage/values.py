@@ -139,7 +139,7 @@ def _describe_object(value: Any, arrays: Arrays) -> Any:
     fitted = each(state)
     if state:  # What could not be loaded is refused now, while the model still exists.
         classes.check_fields(kind, state)
-        value._check_loaded()
+        value.check_state()
     return {"estimator": {"name": name, "parameters": parameters, "fitted": fitted}}
 
 
@@ -175,7 +175,7 @@ def _build_estimator(
     model = kind(**{key: _build(item, unused, False) for key, item in parameters.items()})
     if fitted or must_be_fitted:
         vars(model).update(_build_state(kind, fitted, unused))
-        model._check_loaded()
+        model.check_state()
     return model
 
 

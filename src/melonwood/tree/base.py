@@ -246,7 +246,7 @@ class SingleTree(TreeExports, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")
 
-    def _check_loaded(self) -> None:
+    def check_state(self) -> None:
         tree, columns = self.tree_, self.schema_.features
         thread_count(self.n_jobs)
         if tree.level_keys is not None:

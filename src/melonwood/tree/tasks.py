@@ -118,8 +118,8 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
     def _measure(self, tree: Tree) -> str:
         return "error rate" if self.costs_ is None else "mean cost"
 
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
+    def check_state(self) -> None:
+        super().check_state()
         if self.classes_.shape != self.tree_.value.shape[1:]:
             raise InputError("the tree and its classes do not match")
         if self.costs_ is not None:
@@ -180,7 +180,7 @@ class TreeRegressor(RegressorMixin, SingleTree):
         of = "" if self.capping_ is None else " of the capped target"
         return f"mean squared error{of}" + (f" (unit {tree.unit:.3g})" if tree.unit != 1 else "")
 
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
+    def check_state(self) -> None:
+        super().check_state()
         if self.tree_.value.shape[1] != 1:
             raise InputError("a regression tree has one value at each node")

@@ -28,10 +28,8 @@ class Condition:
     negated: bool = False
 
     def __and__(self, other: "Condition") -> "Condition":
-        missing, says_missing = (
-            self.missing and other.missing,
-            self.says_missing or other.says_missing,
-        )
+        missing = self.missing and other.missing
+        says_missing = self.says_missing or other.says_missing
         both = partial(Condition, self.position, self.column, missing, says_missing)
         if self.levels is None or other.levels is None:
             lows = [low for low in (self.low, other.low) if low is not None]
