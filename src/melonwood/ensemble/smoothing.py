@@ -42,7 +42,9 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> f
     scored = (votes > 1) & (data.weights[rows] > 0)
     gains = (errors[:, :1] - errors) * (data.weights[rows] * scored)[:, None]
     # A gain that rests on a few rows is no evidence: one wild target would flatten the forest.
-    safe = np.abs(gains).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(gains).sum(axis=0)
+    # A class's weight is left out of that count, or the heavier it was, the less it would do.
+    evidence = gains / _class_weight_of(data, rows)[:, None] if data.n_classes else gains
+    safe = np.abs(evidence).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(evidence).sum(axis=0)
     if not data.n_classes and safe.any():
         # Nor may the typical row pay for it, as when a long tail is spread over every leaf.
         typical = np.median(
@@ -50,6 +52,12 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> f
         )
         safe &= typical <= typical[0] * _TYPICAL_SLACK
     return float(STRENGTHS[np.where(safe, gains.sum(axis=0), 0).argmax()])
+
+
+def _class_weight_of(data: Training, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The mean weight in each row's class; 1 for a class of one row, which is a wild target."""
+    totals, counts = (np.bincount(data.target, w) for w in (data.weights, data.weights > 0))
+    return np.divide(totals, counts, out=np.ones(len(counts)), where=counts > 1)[data.target[rows]]
 
 
 def _try(
