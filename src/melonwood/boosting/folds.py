@@ -1,7 +1,7 @@
 """The inner folds, on which the number of rounds is chosen."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ _ENOUGH_ROWS, _ENOUGH_RARE_ROWS = 8_000, 500
 class Fold:
     train: Positions
     test: Positions
+    # The latest period again in shuffled folds, since no forward fold learns from it.
+    shuffled: Sequence["Fold"] = ()
 
 
 def units_of(matrix: Matrix, groups: NDArray[np.int32] | None) -> Positions:
@@ -41,8 +43,29 @@ def plan_folds(
 
     With `times`, a fold learns from the past alone. Otherwise the strata are spread evenly.
     """
-    forward = [] if times is None else list(_forward(units, times, random))
-    splits = forward or deal_folds(units, strata, min(_FOLDS, int(units.max()) + 1), random)
+    if times is None or not (forward := list(_forward(units, times, random))):
+        return _enough(deal_folds(units, strata, min(_FOLDS, int(units.max()) + 1), random), strata)
+    last, *earlier = _enough(forward, strata)
+    shuffled = _shuffled(units, strata, times >= _starts(times)[-1], random)
+    return [replace(last, shuffled=shuffled), *earlier]
+
+
+def _shuffled(
+    units: Positions,
+    strata: NDArray[Any],
+    is_late: NDArray[np.bool_],
+    random: np.random.RandomState,
+) -> list[Fold]:
+    """Folds that hold out the late rows in turn, and learn from all the other units."""
+    late = np.flatnonzero(is_late)
+    dealt = pd.factorize(units[late])[0]
+    parts = deal_folds(dealt, strata[late], min(_FOLDS, int(dealt.max()) + 1), random)
+    masks = (np.isin(units, units[late[test]]) for _, test in parts)
+    splits = ((np.flatnonzero(~held), np.flatnonzero(held & is_late)) for held in masks)
+    return _enough(splits, strata)
+
+
+def _enough(splits: Iterable[tuple[Positions, Positions]], strata: NDArray[Any]) -> list[Fold]:
     is_rare = (strata != np.bincount(strata).argmax()) | (not strata.any())
     folds, rows, rare_rows = [], 0, 0
     for train, test in splits:
@@ -57,9 +80,8 @@ def _forward(
     units: Positions, times: Positions, random: np.random.RandomState
 ) -> Iterator[tuple[Positions, Positions]]:
     """Hold out each eighth of the later half, the last first."""
-    starts = np.unique(np.sort(times)[np.arange(_FOLDS, 2 * _FOLDS) * len(times) // (2 * _FOLDS)])
     turns, end = random.permutation(units.max() + 1) % _FOLDS, times.max() + 1
-    for turn, start in enumerate(starts[::-1]):
+    for turn, start in enumerate(_starts(times)[::-1]):
         earlier, later = times < start, (times >= start) & (times < end)
         # Of the units that lie on both sides, a quarter are held out and the rest are learnt from.
         held = (turns == turn) | (np.bincount(units, earlier) == 0)
@@ -68,3 +90,8 @@ def _forward(
         end = start
         if len(train) and len(test):
             yield train, test
+
+
+def _starts(times: Positions) -> Positions:
+    """The time at which each eighth of the later half starts."""
+    return np.unique(np.sort(times)[np.arange(_FOLDS, 2 * _FOLDS) * len(times) // (2 * _FOLDS)])

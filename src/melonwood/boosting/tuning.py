@@ -1,5 +1,7 @@
 """Choosing each booster's number of rounds, and its share of the blend, on the inner folds."""
 
+import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -25,6 +27,9 @@ _LEAST_GAIN, _FLOOR = 1e-3, 2e-5
 _ROWS_POWER, _AVERAGING_POWER = 0.5, 0.25
 # A very short booster has little noise to average away, and a very long one costs too much.
 _ROUNDS_PER_REPEAT, _MOST_REPEATED_ROUNDS = 12, 800
+# Rounds times the learning rate, after which under 1% of a plain signal is left to learn.
+_FULL_STEPS = 5
+_STANDARD_ERRORS = 2  # By which the latest rows must gain from more rounds.
 _PARTS = 4  # Blends are tried in steps of a quarter.
 _LEAST_SHARE = 0.1  # A booster with less is not worth its trees.
 
@@ -38,6 +43,13 @@ class Member:
     share: float = 1.0
 
 
+class Choice(NamedTuple):
+    """A number of rounds, and a booster's scores for the held-out rows after them."""
+
+    rounds: int
+    scores: NDArray[np.float32]
+
+
 class HeldOut(NamedTuple):
     """The blend's scores for the rows that the folds held out."""
 
@@ -48,11 +60,30 @@ class HeldOut(NamedTuple):
 def tune(
     data: TrainingRows, recipes: Sequence[Recipe], folds: Sequence[Fold], seed: int, threads: int
 ) -> tuple[list[Member], HeldOut]:
-    """The members to fit on all the rows."""
-    inner = InnerFits(data, folds, threads)
+    """The members to fit on all the rows.
+
+    Forward folds are blind to what starts in the last rows, so shuffled folds of those may ask for
+    more rounds. They would follow a random walk for ever, so they get no more than a plain signal
+    needs.
+    """
+    inner, latest = InnerFits(data, folds, threads), folds[0].shuffled
+    recent = functools.cache(lambda: InnerFits(data, latest, threads))
+
+    def choose(recipe: Recipe, seed: int, advance: Advance) -> Choice:
+        search = (recipe, seed, advance)
+        chosen = inner.best_round(*search)
+        most = math.ceil(min(_FULL_STEPS / recipe.learning_rate, _MOST_ROUNDS))
+        if not latest or chosen.rounds >= most:
+            return chosen
+        more = recent().best_round(*search, chosen.rounds, most)
+        same = recent().best_round(*search, chosen.rounds, chosen.rounds)
+        if not recent().clearly_prefer(more.scores, same.scores):
+            return chosen
+        return inner.best_round(*search, more.rounds, more.rounds)
+
     with track("Choosing the number of trees", None) as advance:
         rounds, scores = zip(
-            *(inner.best_round(recipe, seed + i, advance) for i, recipe in enumerate(recipes)),
+            *(choose(recipe, seed + i, advance) for i, recipe in enumerate(recipes)),
             strict=True,
         )
     shares = inner.shares(np.array(scores))
@@ -82,10 +113,15 @@ class InnerFits:
     def losses(self, scores: NDArray[np.float32]) -> NDArray[np.floating]:
         return self._data.loss.of_rows(self._target, scores)
 
+    def clearly_prefer(self, scores: NDArray[np.float32], others: NDArray[np.float32]) -> bool:
+        """Whether the held-out rows lose less by `scores` than by `others`, beyond chance."""
+        gains = (self.losses(others) - self.losses(scores)).astype(np.float64) * self.weights
+        return bool(gains.sum() > _STANDARD_ERRORS * gains.std() * math.sqrt(len(gains)))
+
     def best_round(
-        self, recipe: Recipe, seed: int, advance: Advance
-    ) -> tuple[int, NDArray[np.float32]]:
-        """The number of rounds with the least held-out loss, and the scores after it."""
+        self, recipe: Recipe, seed: int, advance: Advance, fewest: int = 1, most: int = _MOST_ROUNDS
+    ) -> Choice:
+        """The number of rounds with the least held-out loss, from `fewest` to about `most`."""
         boosters = [
             Booster(
                 self._data, table, weights, recipe, seed * len(self._folds) + i, self._threads_each
@@ -103,10 +139,10 @@ class InnerFits:
             scores = np.hstack(thread_map(reach, range(len(boosters)), self._threads))
             return float(np.average(self.losses(scores), weights=self.weights)), scores
 
-        rounds = best = 1
+        rounds = best = fewest
         least, best_scores = measure(rounds)
         first = least
-        while rounds < min(_MOST_ROUNDS, best * (1 + _PATIENCE_SHARE) + _PATIENCE_ROUNDS):
+        while rounds < min(most, best * (1 + _PATIENCE_SHARE) + _PATIENCE_ROUNDS):
             step = max(min(rounds, 8), int(rounds * _STEP_SHARE))
             rounds += step
             found, scores = measure(rounds)
@@ -114,7 +150,7 @@ class InnerFits:
             gained = first - least
             if found < least - _LEAST_GAIN * min(least, gained) - _FLOOR * gained:
                 least, best, best_scores = found, rounds, scores
-        return best, best_scores
+        return Choice(best, best_scores)
 
     def shares(self, scores: NDArray[np.float32]) -> NDArray[np.float64]:
         """A share for each booster's scores.
