@@ -22,6 +22,7 @@ from melonwood.stats.significance import differences
 
 _FEWEST_ROWS = 10
 _COSINES = 10  # More would let a slow drift in the errors pass for a difference.
+_LARGEST_EXPONENT = 700  # More would overflow.
 _WHY_UNTESTED = {
     "loo": "the training parts of leave-one-out are nearly all alike",
     "bootstrap": "bootstrap draws reuse the same rows",
@@ -176,7 +177,11 @@ class Experiment:
         return found.low, found.high
 
     def _time_interval(self, name: str) -> tuple[float, float]:
-        found = self._diebold_mariano(name, None, self.alpha)
+        found, mean = self._diebold_mariano(name, None, self.alpha), self.scores.means[name]
+        if not self.metric.higher_is_better and self.metric.bounds[0] == 0 < mean:
+            # A loss is skewed, and on its own scale the interval would often reach a perfect 0.
+            factor = math.exp(min((found.high - found.low) / (2 * mean), _LARGEST_EXPONENT))
+            return mean / factor, mean * factor
         return found.low, found.high
 
     def _row_interval(self, name: str) -> tuple[float, float]:
