@@ -1,6 +1,6 @@
 """The base of every estimator that reads tables through a schema."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -16,6 +16,9 @@ from melonwood._model.partitions import PredictsOnPartitions
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
+
+# Learns encoded rows (with their target, weights and number of classes), and predicts later ones.
+Forecast = Callable[[Schema, Matrix, NDArray[Any], Numbers, int, Matrix], Numbers]
 
 
 @runtime_checkable
@@ -102,7 +105,11 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
             n_classes = len(classes)
         else:
             y = encode_numbers(y, len(matrix))
-        return choose_date_features(self.schema_, matrix, y, weights, n_classes)
+        return choose_date_features(self.schema_, matrix, y, weights, n_classes, self._forecast())
+
+    def _forecast(self) -> Forecast | None:
+        """What tries a date's features on the latest rows, if small forests cannot stand in."""
+        return None
 
     def encode(self, X: Any) -> Matrix:
         """Encode `X` as the training table was encoded.

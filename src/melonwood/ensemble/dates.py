@@ -2,7 +2,8 @@
 
 A part that does not matter is noise to overfit. The running date is vital with a trend and harmful
 without one, since trees then take the last few days for the whole future. So the parts whose effect
-recurs are kept, and small forests try the other choices on the latest training rows.
+recurs are kept, and the other choices are tried on the latest training rows: by small forests, or
+by a model's own `Forecast` if it does not extrapolate as they do.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
+from melonwood._model.estimator import Forecast
 from melonwood._model.links import Numbers
 from melonwood.data.calendar import DAY
 from melonwood.data.columns import Column, Cycle
@@ -23,7 +25,7 @@ from melonwood.tree.parameters import GrowthParameters
 _FEWEST_ROWS, _TESTED_ROWS = 30, 100_000
 _TRIED_ROWS, _TRIED_CELLS, _TREES = 2_000, 60_000, 6
 _MOST_CLASSES = 8
-_ORIGINS = 0.7, 0.8, 0.9  # Each forest learns the rows before one of these, and predicts the rest.
+_ORIGINS = 0.7, 0.8, 0.9  # Each trial learns the rows before one of these, and predicts the rest.
 _LEAST_GAIN, _LEAST_Z = 0.03, 2.0
 _BY_CHANCE = 1e-3
 _STRETCHES = 20
@@ -32,7 +34,12 @@ _SECONDS = {"hour": 3600, "month": 31 * DAY}  # How long a value lasts, if not f
 
 
 def choose_date_features(
-    schema: Schema, matrix: Matrix, target: NDArray[Any], weights: Numbers, n_classes: int
+    schema: Schema,
+    matrix: Matrix,
+    target: NDArray[Any],
+    weights: Numbers,
+    n_classes: int,
+    forecast: Forecast | None = None,
 ) -> Schema:
     """`schema` with those features of the dates in `matrix` that help to predict `target`."""
     rows = np.flatnonzero(weights)
@@ -48,11 +55,11 @@ def choose_date_features(
     data = Training.of(matrix, schema, target, weights[rows], n_classes)
     columns = list(schema.columns)
     for position in schema.dates:
-        columns[position] = _choose(schema, data, position)
+        columns[position] = _choose(schema, data, position, forecast)
     return replace(schema, columns=tuple(columns))
 
 
-def _choose(schema: Schema, data: Training, position: int) -> Column:
+def _choose(schema: Schema, data: Training, position: int, forecast: Forecast | None) -> Column:
     date, seconds = schema.columns[position], data.matrix[:, position]
     rows = np.argsort(seconds, kind="stable")[: np.count_nonzero(~np.isnan(seconds))]
     if len(rows) < _FEWEST_ROWS or not (date.parts or date.chronological):
@@ -60,7 +67,8 @@ def _choose(schema: Schema, data: Training, position: int) -> Column:
     features = schema.features_of([position])
     parts = set(_recurring(date.parts, data, rows, features))
     # In under two years, a season cannot be seen to recur.
-    is_short = date.chronological and seconds[rows[-1]] - seconds[rows[0]] < 2 * 366 * DAY
+    years = (seconds[rows[-1]] - seconds[rows[0]]) / (366 * DAY)
+    is_short = date.chronological and years < 2
     parts |= set(_YEARLY) if is_short or "month" in parts else set()
     lean = replace(date, parts=tuple(cycle for cycle in date.parts if cycle in parts))
     if (
@@ -68,7 +76,9 @@ def _choose(schema: Schema, data: Training, position: int) -> Column:
     ):  # The time between two may be what matters.
         return replace(lean, chronological=bool(parts))
     most = max(_TRIED_ROWS // 4, min(_TRIED_ROWS, _TRIED_CELLS // data.matrix.shape[1]))
-    trial = _Trial(_subset(data, _sample(rows, most)), features, date.parts, {})
+    if _ORIGINS[0] * years < 1 < years:
+        forecast = None  # The model can tell a trend from a season, but its trials could not.
+    trial = _Trial(schema, _subset(data, _sample(rows, most)), position, forecast, {})
     # Rows in no order may hold dates of birth, whose latest are no sample of the future.
     if not (date.chronological or parts or trial.beats(date, lean)):
         return lean
@@ -78,8 +88,11 @@ def _choose(schema: Schema, data: Training, position: int) -> Column:
     for rival in (replace(best, running=False), replace(lean, running=False)):
         # Without the place in the year, only the running date can follow a level that wanders.
         is_seasonal = "month" in rival.parts
-        if (is_seasonal or not _wanders(data, rows)) and trial.beats(rival, best, not is_seasonal):
-            best = rival
+        if forecast and is_seasonal and best.running:
+            # A chance trend would be carried on for ever, so a trend has to prove itself.
+            best = best if trial.beats(best, rival, always=False) else rival
+        elif is_seasonal or not _wanders(data, rows):
+            best = rival if trial.beats(rival, best, not is_seasonal) else best
     return replace(best, chronological=True)
 
 
@@ -140,11 +153,12 @@ def _means(values: Numbers, groups: NDArray[np.intp], weights: Numbers | None = 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """Rows in the order of a date, whose `features` are itself and then these `cycles`."""
+    """Rows in the order of a date, which is the column at `position`."""
 
+    schema: Schema
     data: Training
-    features: NDArray[np.intp]
-    cycles: tuple[Cycle, ...]
+    position: int
+    forecast: Forecast | None
     tried: dict[Column, list[Numbers]]
 
     def beats(self, rival: Column, holder: Column, always: bool = True) -> bool:
@@ -165,16 +179,29 @@ class _Trial:
         """For each origin, the squared errors of the later rows with these features of the date."""
         if date not in self.tried:
             matrix, is_used = self.data.matrix, np.ones(self.data.matrix.shape[1], bool)
-            is_used[self.features] = [date.running, *(cycle in date.parts for cycle in self.cycles)]
+            cycles = self.schema.columns[self.position].parts
+            features = self.schema.features_of([self.position])
+            is_used[features] = [date.running, *(cycle in date.parts for cycle in cycles)]
             data = replace(self.data, matrix=np.where(is_used, matrix, np.nan))
-            seconds = matrix[:, self.features[0]]  # Rows of one date stay on one side.
+            seconds = matrix[:, self.position]  # Rows of one date stay on one side.
             origins = np.searchsorted(seconds, np.quantile(seconds, _ORIGINS, method="lower"))
-            self.tried[date] = [_later_losses(data, at, is_used.sum()) for at in origins if at]
+            self.tried[date] = [self._later_losses(data, at, is_used.sum()) for at in origins if at]
         return self.tried[date]
 
+    def _later_losses(self, data: Training, origin: int, features: int) -> Numbers:
+        earlier, later = _subset(data, slice(origin)), _subset(data, slice(origin, None))
+        if self.forecast:
+            learnt = earlier.matrix, earlier.target, earlier.weights
+            predicted = self.forecast(self.schema, *learnt, data.n_classes, later.matrix)
+        else:
+            predicted = _forest_forecast(earlier, later.matrix, features)
+        truth = later.target[:, None]
+        if predicted.shape[1] > 1:
+            truth = truth == np.arange(predicted.shape[1])
+        return later.weights * ((predicted - truth) ** 2).sum(axis=1)
 
-def _later_losses(data: Training, origin: int, features: int) -> Numbers:
-    earlier, later = _subset(data, slice(origin)), _subset(data, slice(origin, None))
+
+def _forest_forecast(earlier: Training, later: Matrix, features: int) -> Numbers:
     growth = GrowthParameters(
         entropy=False,
         max_features=int(features) // 2 + 1,
@@ -187,10 +214,7 @@ def _later_losses(data: Training, origin: int, features: int) -> Numbers:
     )
     bags = Bags.plan(_TREES, earlier.weights, None, None, True, 0)
     trees = grow_here(earlier, growth, bags, balance=False, threads=1).trees
-    truth = later.target[:, None]
-    if trees.outputs > 1:
-        truth = truth == np.arange(trees.outputs)
-    return later.weights * ((trees.totals(later.matrix, 1) / _TREES - truth) ** 2).sum(axis=1)
+    return trees.totals(later, 1) / _TREES
 
 
 def _sample(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:

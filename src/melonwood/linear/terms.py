@@ -11,6 +11,7 @@ from scipy import sparse
 from melonwood._errors import InputError
 from melonwood._model.links import Numbers
 from melonwood.data.schema import Matrix, Schema
+from melonwood.linear.solving import Solution
 
 # A few values that lie this many times as far out as all the others are codes or typing errors.
 _WILD, _FEW_WILD = 10, 0.1
@@ -81,6 +82,17 @@ class Terms:
         if len(used) <= numbers.shape[1]:
             return np.hstack([numbers, ones.toarray()]), used
         return sparse.hstack([sparse.csr_array(numbers), ones], format="csr"), used
+
+    def in_own_units(
+        self, solution: Solution, indicators: NDArray[np.intp]
+    ) -> tuple[Numbers, Numbers, Numbers]:
+        """The slopes, offsets and intercept for what `read` gives, from those for the `design`."""
+        found, outputs = solution.coefficients, len(solution.intercept)
+        sloped = np.flatnonzero(self.scale)
+        slopes, offsets = np.zeros((outputs, len(self.scale))), np.zeros((self.starts[-1], outputs))
+        slopes[:, sloped] = found[: len(sloped)].T / self.scale[sloped]
+        offsets[indicators] = found[len(sloped) :]
+        return slopes, offsets, solution.intercept - slopes @ self.mean
 
 
 def count_levels(schema: Schema) -> NDArray[np.int64]:
