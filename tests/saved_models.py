@@ -40,6 +40,7 @@ RECIPES = {
     ),
     "forest": (mw.RandomForestClassifier(5), "good"),
     "forest_calibrated": (mw.RandomForestClassifier(20, max_depth=2), "grade"),
+    "forest_date_parts": (mw.RandomForestClassifier(5), "weekend"),
     "forest_many_classes": (mw.RandomForestClassifier(5, max_depth=3, smoothing=2), "grade"),
     "forest_regression": (mw.RandomForestRegressor(5), "amount"),
     "id3": (mw.ID3Classifier(), "good"),
@@ -78,11 +79,12 @@ ATTRIBUTES = [
 def training():
     """The table that every sample was fitted on. It has semicolons and decimal commas."""
     table = mw.read_table(FOLDER / "table.csv")
-    return table.drop(columns=TARGETS), table[TARGETS]
+    weekend = table["picked"].dt.day_of_week >= 5
+    return table.drop(columns=TARGETS), table[TARGETS].assign(weekend=weekend)
 
 
 def questions():
-    """Some training rows, and then a new category, extremes and a row of gaps."""
+    """Some training rows, and then a new category, extremes and a row of missing values."""
     X = training()[0][:20]
     odd = X[:3].assign(色泽=["新", "青绿", "乌黑"], size=[0, np.inf, -np.inf])
     return pd.concat([X, odd], ignore_index=True).reindex(range(24))

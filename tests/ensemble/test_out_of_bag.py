@@ -44,7 +44,7 @@ def leaf_by_leaf(model, X, y, strength):
 def test_predictions_in_and_out_of_bag_follow_the_definitions(classes, strength):
     X, y = noisy_classes(classes, rows=200)
     model = mw.RandomForestClassifier(
-        20, smoothing=strength, min_samples_leaf=2, random_state=0
+        20, smoothing=strength, calibration=None, min_samples_leaf=2, random_state=0
     ).fit(X, y)
     predictions, unseen = leaf_by_leaf(model, X, y, strength)
     np.testing.assert_allclose(

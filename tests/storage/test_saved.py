@@ -109,12 +109,12 @@ def test_a_forest_of_format_1_says_to_refit_for_its_node_weights():
 def test_its_parameters_still_fit(path):
     model = mw.load(path)
     schemas = clone(model).fit(*training_rows(path)).schema_, model.schema_
-    # Models that were saved before dates had parts lack them.
-    new, old = (
-        replace(s, columns=tuple(replace(c, parts=(), running=True) for c in s.columns))
-        for s in schemas
-    )
-    assert new == old
+    if path.parent.name == "format_1":  # Its dates have no parts.
+        schemas = [
+            replace(s, columns=tuple(replace(c, parts=(), running=True) for c in s.columns))
+            for s in schemas
+        ]
+    assert schemas[0] == schemas[1]
 
 
 @each_sample("cart", "c45", "id3")
@@ -156,3 +156,9 @@ def test_a_model_still_recognises_part_of_its_rows(path):
     overlap = overlap_with(model)
     overlap.add(model.schema_.encode(training()[0][::2]))
     assert overlap.share() == 1
+
+
+@each_sample("forest_date_parts")
+def test_a_date_still_has_its_parts(path):
+    (date,) = (column for column in mw.load(path).schema_.columns if column.kind == "date")
+    assert "weekday" in date.parts
