@@ -1,4 +1,4 @@
-"""The one way by which weights, groups and costs reach a model, however deeply it is wrapped.
+"""The one way by which weights, groups, times and costs reach a model, however it is wrapped.
 
 `for_target` gives a model what holds for the whole target, once. `fit_model` then fits it on any
 part of the rows.

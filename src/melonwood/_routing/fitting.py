@@ -1,4 +1,4 @@
-"""Fitting any estimator so that the rows' weights and groups reach every model inside it.
+"""Fitting any estimator so that the rows' weights, groups and times reach every model inside it.
 
 scikit-learn's metadata routing is not enough alone: it is off by default, each member has to ask,
 AdaBoost refuses it, and stacking gives no groups to its folds. So it is used for one level at a
@@ -24,6 +24,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
+from melonwood._model.estimator import TableEstimator
 from melonwood._model.wrapper import MetaEstimator
 from melonwood._routing.structure import default_members, is_predictor, members, parts, unwrap
 from melonwood.data.targets import encode_classes, encode_groups, encode_weights
@@ -34,8 +35,13 @@ Weights = NDArray[np.float64] | None
 _DEFAULT_FOLDS = 5  # What scikit-learn means by cv=None.
 
 
-def fit_model(model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
-    """Fit `model` in place, and return it. Weights that it cannot take are refused."""
+def fit_model(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+) -> Any:
+    """Fit `model` in place, and return it. Weights that it cannot take are refused.
+
+    `times` go to the models whose own folds can follow them. Equal times say there is no order.
+    """
     if sample_weight is not None:
         require_weighable(model)
         if not is_lazy(X):
@@ -43,7 +49,7 @@ def fit_model(model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any
             # Equal weights say nothing, but their size would change a linear model's penalty.
             if ((sample_weight == 0) | (sample_weight == sample_weight.max())).all():
                 sample_weight = np.sign(sample_weight)
-    _fit(model, X, y, sample_weight, groups)
+    _fit(model, X, y, sample_weight, groups, times)
     return model
 
 
@@ -59,19 +65,20 @@ def require_weighable(model: Any) -> None:
         raise InputError(f"{name} takes no sample_weight. Leave it out, or use another model.")
 
 
-def _fit(model: Any, X: Any, y: Any, weights: Weights, groups: Any) -> None:
+def _fit(model: Any, X: Any, y: Any, weights: Weights, groups: Any, times: Any) -> None:
     groups = groups if groups is not None and _uses_groups(model) else None
-    if weights is None and groups is None:
+    times = times if times is not None and _uses_times(model) else None
+    if weights is None and groups is None and times is None:
         model.fit(X, y)
     elif isinstance(model, Pipeline) and not _resamples(model):
-        _fit(
-            model.steps[-1][1], _fit_transformers(model, X, y, weights, groups), y, weights, groups
-        )
+        last = model.steps[-1][1]
+        _fit(last, _fit_transformers(model, X, y, weights, groups), y, weights, groups, times)
     elif has_fit_parameter(model, "groups"):
         with config_context(enable_metadata_routing=False):
-            model.fit(X, y, **_given(sample_weight=weights, groups=groups))
+            times = times if has_fit_parameter(model, "times") else None
+            model.fit(X, y, **_given(sample_weight=weights, groups=groups, times=times))
     else:
-        _fit_with_relays(model, X, y, weights, groups)
+        _fit_with_relays(model, X, y, weights, groups, times)
 
 
 def _fit_transformers(pipeline: Any, X: Any, y: Any, weights: Weights, groups: Any) -> Any:
@@ -89,24 +96,24 @@ def _fit_transformers(pipeline: Any, X: Any, y: Any, weights: Weights, groups: A
     return X
 
 
-def _fit_with_relays(model: Any, X: Any, y: Any, weights: Weights, groups: Any) -> None:
-    """Fit a model whose own folds and members, if it has any, may need the weights and groups."""
+def _fit_with_relays(model: Any, X: Any, y: Any, weights: Weights, groups: Any, times: Any) -> None:
+    """Fit a model whose own folds and members, if it has any, may need what is known of rows."""
     changes = {}
     if groups is not None and hasattr(model, "cv"):
         changes["cv"] = _group_folds(model, X, y, groups)
     needy = [member for member in members(model) if groups is not None and _uses_groups(member)]
-    relays = _hands_on(model) and bool(needy or (weights is not None and not _weighs(model)))
+    wanted = _given(groups=groups if needy else None, times=times)
+    relays = _hands_on(model) and bool(wanted or (weights is not None and not _weighs(model)))
     if relays:
         changes |= _relayed_members(model)
         if weights is not None and getattr(model, "scoring", None) is not None:
             changes["scoring"] = _asking_for_weights(model.scoring)
-    elif needy:
-        outer, inner = type(model).__name__, type(needy[0]).__name__
-        warnings.warn(f"{outer} cannot hand the groups on to {inner}.", stacklevel=2)
+    elif wanted:
+        member = needy[0] if needy else next(filter(_uses_times, members(model)))
+        outer, inner, what = type(model).__name__, type(member).__name__, " and ".join(wanted)
+        warnings.warn(f"{outer} cannot hand the {what} on to {inner}.", stacklevel=2)
     with _changed(model, changes), config_context(enable_metadata_routing=relays):
-        model.fit(
-            X, y, **_given(sample_weight=weights, groups=groups if relays and needy else None)
-        )
+        model.fit(X, y, **_given(sample_weight=weights), **(wanted if relays else {}))
     if relays:
         vars(model).update({name: _each(value, _released) for name, value in vars(model).items()})
 
@@ -146,6 +153,12 @@ def _uses_groups(model: Any) -> bool:
         or hasattr(model, "cv")
         or any(_uses_groups(part) for part in inside or members(model) if hasattr(part, "fit"))
     )
+
+
+def _uses_times(model: Any) -> bool:
+    if isinstance(model, TableEstimator) and hasattr(model, "time"):
+        return True
+    return hasattr(model, "get_params") and any(map(_uses_times, members(model)))
 
 
 def _group_folds(model: Any, X: Any, y: Any, groups: Any) -> Any:
@@ -218,15 +231,18 @@ class _Relay:
         weights = ["sample_weight"] * takes_weights(self._model)
         score = inspect.signature(unwrap(self._model)[-1].score).parameters
         scores_them = "sample_weight" in score
-        return _request(fit=[*weights, "groups"], score=["sample_weight"] * scores_them)
+        return _request(fit=[*weights, "groups", "times"], score=["sample_weight"] * scores_them)
 
     def set_params(self, **params: Any) -> Self:
         self._model.set_params(**params)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Weights = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Weights = None, groups: Any = None, times: Any = None
+    ) -> Self:
         with config_context(enable_metadata_routing=False):
-            _fit(self._model, X, y, None if _declines(self._model) else sample_weight, groups)
+            weights = None if _declines(self._model) else sample_weight
+            _fit(self._model, X, y, weights, groups, times)
         return self
 
     def score(self, X: Any, y: Any, **params: Any) -> float:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError, check_random_state
@@ -20,7 +21,7 @@ from melonwood.boosting.training import TrainingRows, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
 from melonwood.data.schema import Matrix, Schema
-from melonwood.data.targets import encode_groups, in_rows
+from melonwood.data.targets import as_cells, encode_groups, in_rows
 from melonwood.data.time_order import time_order
 from melonwood.ensemble.out_of_bag import OutOfBag
 from melonwood.tree.ensemble import TreeEnsemble
@@ -75,6 +76,7 @@ class Boosting(BoostingParameters, TableEstimator):
         sample_weight: NDArray[np.float64] | None,
         class_factors: NDArray[np.float64] | None,
         groups: Any,
+        times: Any,
     ) -> None:
         threads, random = thread_count(self.n_jobs), check_random_state(self.random_state)
         tuned, classes = self.n_estimators == "auto", getattr(self, "classes_", None)
@@ -83,6 +85,7 @@ class Boosting(BoostingParameters, TableEstimator):
         weights = row_weights(y, sample_weight, class_factors)
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         groups = None if groups is None else encode_groups(groups, len(y))[kept]
+        times = None if times is None else as_cells(times, len(y), "times").iloc[kept]
         matrix, weights, levels = matrix[kept], weights[kept], self.schema_.level_counts
         target = loss.standardize(y[kept], weights)
         cells = self.schema_.for_learning(matrix)
@@ -101,7 +104,7 @@ class Boosting(BoostingParameters, TableEstimator):
         with printed_if(self.verbose):
             if tuned and units.any():
                 strata = np.zeros_like(units) if classes is None else y[kept]
-                folds = plan_folds(units, strata, self._times(matrix), random)
+                folds = plan_folds(units, strata, self._ranks(matrix, times), random)
                 members, held_out = tune(data, tried, folds, seed, threads)
                 found = loss.link.apply(target.unscaled(held_out.scores.T))
                 predictions = np.full((len(y), *found.shape[1:]), np.nan)
@@ -122,10 +125,16 @@ class Boosting(BoostingParameters, TableEstimator):
         )
         return replace(chosen, columns=tuple(columns))
 
-    def _times(self, matrix: Matrix) -> NDArray[np.intp] | None:
+    def _ranks(self, matrix: Matrix, times: pd.Series | None) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""
-        ranks = time_order(self.schema_, matrix) if self.time else None
-        insists = self.time not in ("auto", False)
+        if not self.time:
+            return None
+        insists = self.time != "auto"
+        if times is not None:
+            given = times.factorize(sort=True)[0]
+            if given.any() or not insists:
+                return given if given.any() else None
+        ranks = time_order(self.schema_, matrix)
         return np.arange(len(matrix)) if ranks is None and insists else ranks
 
     def _predict(self, X: Any) -> Numbers:

@@ -120,7 +120,9 @@ class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosti
 
     classes_: NDArray[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the boosters.
 
         Parameters
@@ -132,6 +134,9 @@ class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosti
             A row of weight 0 is left out. The weights' unit does not matter.
         groups : array-like of shape (n_rows,), default=None
             The inner folds keep each group whole. Copied rows need no mention.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds to follow in place of the rows'
+            order. If all are equal, the folds are shuffled.
 
         Returns
         -------
@@ -149,7 +154,7 @@ class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosti
                 self.class_weight, self.classes_, codes, encode_weights(weights, len(matrix))
             )
         self._fit_encoded(
-            matrix, codes, classification_loss(len(self.classes_)), weights, factors, groups
+            matrix, codes, classification_loss(len(self.classes_)), weights, factors, groups, times
         )
         return self
 
@@ -297,7 +302,9 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
 
     loss_: str
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the boosters.
 
         Parameters
@@ -309,6 +316,9 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
             A row of weight 0 is left out. The weights' unit does not matter.
         groups : array-like of shape (n_rows,), default=None
             The inner folds keep each group whole. Copied rows need no mention.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds to follow in place of the rows'
+            order. If all are equal, the folds are shuffled.
 
         Returns
         -------
@@ -321,7 +331,9 @@ class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         check_choice("loss", self.loss, REGRESSION_LOSSES)
         loss, self.loss_ = REGRESSION_LOSSES[self.loss](float(self.alpha)), self.loss
-        self._fit_encoded(matrix, encode_numbers(y, len(matrix)), loss, weights, None, groups)
+        self._fit_encoded(
+            matrix, encode_numbers(y, len(matrix)), loss, weights, None, groups, times
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

@@ -87,7 +87,9 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
 
     classes_: NDArray[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the members.
 
         Parameters
@@ -100,6 +102,8 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
         groups : array-like of shape (n_rows,), default=None
             Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds of a boosting model inside.
 
         Returns
         -------
@@ -107,7 +111,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         """
         tables = self._learn_columns(X, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(tables[0]))
-        self._fit_members(tables, codes, sample_weight, groups)
+        self._fit_members(tables, codes, sample_weight, groups, times)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -202,7 +206,9 @@ class BaggingRegressor(RegressorMixin, Bagging):
     [2.0, 7.0]
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the members.
 
         Parameters
@@ -215,13 +221,15 @@ class BaggingRegressor(RegressorMixin, Bagging):
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
         groups : array-like of shape (n_rows,), default=None
             Whole groups are drawn, so that no out-of-bag row has its like in the bag.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds of a boosting model inside.
 
         Returns
         -------
         self
         """
         tables = self._learn_columns(X, y, sample_weight)
-        self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups)
+        self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups, times)
         return self
 
     def predict(self, X: Any) -> Numbers:

@@ -29,7 +29,13 @@ from melonwood._routing import fit_model, for_target, learner_of, require_weigha
 from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
-from melonwood.data.targets import encode_groups, encode_weights, in_rows, require_few_rows
+from melonwood.data.targets import (
+    as_cells,
+    encode_groups,
+    encode_weights,
+    in_rows,
+    require_few_rows,
+)
 from melonwood.ensemble import members
 from melonwood.ensemble.bags import Bags, columns_to_draw
 from melonwood.ensemble.members import BagGrower, Positions
@@ -223,13 +229,19 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         return table, matrix if self.shares_encoding_ else table
 
     def _fit_members(
-        self, tables: tuple[Any, Any], target: NDArray[Any], sample_weight: Any, groups: Any
+        self,
+        tables: tuple[Any, Any],
+        target: NDArray[Any],
+        sample_weight: Any,
+        groups: Any,
+        times: Any,
     ) -> None:
         """Fit every member to `target`, which is class codes or numbers, and score out of bag."""
         weights, template = in_rows(encode_weights(sample_weight, len(target))), self._template()
         if sample_weight is not None:
             require_weighable(template)
         groups = None if groups is None else encode_groups(groups, len(target))
+        times = None if times is None else as_cells(times, len(target), "times")
         classes = getattr(self, "classes_", None)
         self.bags_ = self._plan_bags(weights, groups)
         total, randoms = self.n_features_in_, map(np.random.default_rng, self.bags_.seeds)
@@ -248,7 +260,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             if grower:
                 return grower.grow(weights * counts, columns, seed, stop)
             member = configured(template, random_state=seed)
-            return self._fit_member(member, tables[0], columns, counts, y, weights, groups)
+            return self._fit_member(member, tables[0], columns, counts, y, weights, groups, times)
 
         run, fitted = stoppable_map if grower else _through_joblib, []
         with (
@@ -274,6 +286,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         y: NDArray[Any],
         weights: Numbers,
         groups: NDArray[np.int32] | None,
+        times: Any,
     ) -> Any:
         rows = np.flatnonzero(counts)
         # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
@@ -289,7 +302,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             if groups is None and counts.max() > 1:  # Its own folds must not part the repeats.
                 groups = np.arange(len(y), dtype=np.int32)
         bag = members.take_columns(take_as_given(X, rows), self.schema_.features_of(columns))
-        fit_model(member, bag, y[rows], bag_weights, None if groups is None else groups[rows])
+        groups, times = (None if known is None else known.take(rows) for known in (groups, times))
+        fit_model(member, bag, y[rows], bag_weights, groups, times)
         if isinstance(member, SingleTree):
             member.fingerprint_ = None  # It could outweigh the tree.
         if self.shares_encoding_:  # They differ only in what a bag happened to leave out.

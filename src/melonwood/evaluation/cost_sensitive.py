@@ -63,7 +63,9 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
         self.estimator = estimator
         self.costs = costs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Fit the wrapped model. Weights and groups reach every model inside it.
 
         Parameters
@@ -75,6 +77,8 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
             How much each row counts.
         groups : array-like of shape (n_rows,), default=None
             Rows of one group stay together in any bags and folds.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds of a boosting model inside.
 
         Returns
         -------
@@ -98,7 +102,7 @@ class CostSensitive(ClassifierMixin, Wrapper, TreeExports):
                 f"{len(classes)} classes. Give a cost for each pair with Costs.from_matrix."
             )
         costs = self.costs.for_target(y)
-        model = fit_model(for_target(self.estimator, y, costs), X, y, sample_weight, groups)
+        model = fit_model(for_target(self.estimator, y, costs), X, y, sample_weight, groups, times)
         self.estimator_, self.costs_ = model, costs
         return self
 

@@ -27,7 +27,7 @@ from melonwood._progress import track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, unwrap
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table
-from melonwood.data.targets import encode_classes, encode_groups, encode_weights
+from melonwood.data.targets import as_cells, encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.samplers import Positions
 from melonwood.imbalance.smote import SMOTE
 from melonwood.metrics import Costs
@@ -90,7 +90,9 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
     calibration_: Calibration
     classes_: NDArray[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Resample and fit.
 
         Parameters
@@ -103,6 +105,8 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
             A copy or a new row has the weight of its source. Rows of weight 0 are left out.
         groups : array-like of shape (n_rows,), default=None
             Rows of one group stay in one fold, and in one bag of a forest.
+        times : array-like of shape (n_rows,), default=None
+            Each row's date or number in time, for the inner folds of a boosting model inside.
 
         Returns
         -------
@@ -115,7 +119,7 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
             require_weighable(self.estimator)
         check_parameters(self)
         training = _Training(
-            self._seeded_parts(), self._without_free_text(X), y, sample_weight, groups
+            self._seeded_parts(), self._without_free_text(X), y, sample_weight, groups, times
         )
         with track("Rebalancing", None):
             model = training.fit(training.rows, out_of_bag=True)
@@ -183,7 +187,7 @@ class _Training:
     """One call of `fit`: its rows, and fitting a model on any part of them."""
 
     def __init__(
-        self, parts: tuple[Any, Any], X: Any, y: Any, sample_weight: Any, groups: Any
+        self, parts: tuple[Any, Any], X: Any, y: Any, sample_weight: Any, groups: Any, times: Any
     ) -> None:
         self.X, count = X, len(as_table(X))
         classes, codes = encode_classes(y, count)
@@ -193,6 +197,7 @@ class _Training:
         self.weights = encode_weights(sample_weight, count)
         self.groups = np.arange(count) if groups is None else encode_groups(groups, count)
         self.is_grouped = groups is not None
+        self.times = None if times is None else as_cells(times, count, "times")
         self.rows = np.flatnonzero(self.weights)
         self.classes, self.codes = encode_classes(self.labels[self.rows], None)
 
@@ -200,7 +205,7 @@ class _Training:
         """A model of these rows, resampled. It keeps `out_of_bag` results only if they are fair."""
         sampler = configured(self.sampler)
         X, y = sampler.fit_resample(take_as_given(self.X, rows), self.labels[rows])
-        weights, groups, is_fair = None, None, False
+        weights, groups, times, is_fair = None, None, None, False
         takes_groups = any(has_fit_parameter(one, "groups") for one in unwrap(self.estimator))
         if hasattr(sampler, "sample_indices_"):
             sources = rows[sampler.sample_indices_]
@@ -209,6 +214,7 @@ class _Training:
             has_copies = np.bincount(sources).max() > 1
             weights = self.weights[sources] if self.is_weighted else None
             groups = self.groups[sources] if self.is_grouped or has_copies else None
+            times = None if self.times is None else self.times.take(sources)
             is_fair = not has_copies or (takes_groups and not isinstance(sampler, SMOTE))
         elif self.is_weighted:
             raise InputError(
@@ -225,7 +231,7 @@ class _Training:
         # A forest must be as uncalibrated here as in the folds, which learn its correction.
         model = configured(self.estimator, calibration=None, **settings)
         _rescale_costs(unwrap(model)[-1], self.labels[rows], y)
-        return fit_model(model, X, y, weights, groups)
+        return fit_model(model, X, y, weights, groups, times)
 
     def calibrate(self, folds: int) -> Calibration:
         """Learn, from real rows held out in turn, how the model's probabilities are off."""

@@ -57,7 +57,8 @@ class Candidate:
         groups = None if self.groups is None else self.groups[train]
         if groups is None and np.bincount(train).max() > 1:
             groups = train  # A bootstrap's repeats must not be parted by the model's own folds.
-        return fit_model(model, task.take(train), task.y.iloc[train], weights, groups)
+        times = None if task.times is None else task.times[train]
+        return fit_model(model, task.take(train), task.y.iloc[train], weights, groups, times)
 
     def predict(self, model: Any, task: Task, rows: Rows) -> Predictions:
         X = task.take(rows)
@@ -115,7 +116,7 @@ def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> An
     model = prepared(model, seed, thread_count(n_jobs))
     model = CostSensitive(model, task.costs) if task.costs and decides_by_costs(model) else model
     X = task.seen_by(model).X
-    fit_model(model, X, task.y, weights, task.groups_and_copies)
+    fit_model(model, X, task.y, weights, task.groups_and_copies, task.times)
     if hasattr(model, "schema_"):  # Another library's model has nowhere to keep them.
         remember_rows(model, X)
     return model

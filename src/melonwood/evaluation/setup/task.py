@@ -53,6 +53,7 @@ class Task:
     leaks: Leaks
     # The date columns, in seconds, unless the caller has settled the matter of time.
     dates: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
+    timeless: bool = False  # Whether the caller has said that the rows have no order in time.
 
     @property
     def rows(self) -> int:
@@ -77,6 +78,13 @@ class Task:
     @cached_property
     def strata(self) -> NDArray[Any]:
         return np.zeros(self.rows, np.intp) if self.classes is None else self.truth
+
+    @cached_property
+    def times(self) -> NDArray[np.intp] | None:
+        """Each row's rank in time for a model's own folds, or None if that is left to the model."""
+        if self.timeline:
+            return self.timeline.ranks
+        return np.zeros(self.rows, np.intp) if self.timeless else None
 
     @cached_property
     def groups_and_copies(self) -> NDArray[Any] | None:
@@ -195,6 +203,7 @@ def build_task(
         timeline,
         leaks,
         dates,
+        timeless=time is False,
     )
 
 
