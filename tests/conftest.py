@@ -16,6 +16,12 @@ settings.load_profile("seeded")
 np.testing.assert_allclose = partial(np.testing.assert_allclose, equal_nan=False)
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    """A model without a `random_state` draws its seed from NumPy's global state."""
+    np.random.seed(0)  # noqa: NPY002
+
+
 @pytest.fixture
 def credit():
     """The credit table as X and y."""

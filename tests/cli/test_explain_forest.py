@@ -47,7 +47,7 @@ def test_the_training_file_gives_everything_out_of_bag(run, fit):
     worst = mw.suspect_labels(forest, table[10:], table["Status"][10:]).index[0]
     assert result["suspect_labels"][0]["row"] == worst + 11
     page = Path("m.html").read_text("utf-8")
-    assert page.count("<svg") == 9
+    assert page.count("<svg") == 11  # With the two of contributions
     assert "Mean probability of bad" in page
     text = run("explain", "m.melon", "gaps.csv")
     assert "Took 'Status' for the target" in text.err

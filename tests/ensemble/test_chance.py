@@ -47,4 +47,4 @@ def test_two_classes_are_judged_as_their_correlation_says():
     z = np.corrcoef(p, classes)[0, 1] * np.sqrt(300)
     assert 0 < z < 4
     found = chance.confidence(np.c_[1 - p, p], classes, np.ones(300), None)
-    assert found == pytest.approx((z / 4) ** 3)
+    assert found == pytest.approx((z / 4) ** 6)

@@ -107,7 +107,9 @@ def test_a_chain_5000_deep(model, tmp_path):
     model = clone(model).fit(X, y)
     assert model.get_depth() == 5000
     assert len(model.to_text()) < 2_000_000
-    assert len(model.to_rules()) == model.to_sql().count("WHEN") + 1 == 5001
+    assert len(model.to_rules()) == 5001
+    # A tree that mixes branches at a missing value tests each split once more, for its weights.
+    assert model.to_sql().count("WHEN") == 5000 * (1 + model.tree_.mixes)
     assert "leaves" in model.to_svg()
     assert model.prune_with(X, y).get_n_leaves() == 5001
     mw.save(model, tmp_path / "chain.melon")

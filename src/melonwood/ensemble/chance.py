@@ -11,6 +11,8 @@ from melonwood._model.links import Numbers
 # Rows predict each other out of bag, so each pair counts twice, and chance has a standard
 # deviation of up to √2 where it would have 1. This is about three of those.
 _BEYOND_CHANCE = 4.0
+# Noise reaches z = 3 now and then, which must still count for little.
+_STEEPNESS = 6
 
 
 def confidence(
@@ -33,7 +35,7 @@ def confidence(
         if z < _BEYOND_CHANCE:  # A few wild targets can hide what the ranks show.
             ranked = _of_numbers(rankdata(predictions), rankdata(target), weights)
             z = max(z, _z_score(*ranked, weights, units))
-    return float(np.clip(z / _BEYOND_CHANCE, 0, 1) ** 3)
+    return float(np.clip(z / _BEYOND_CHANCE, 0, 1) ** _STEEPNESS)
 
 
 def tempered(importances: Numbers, used: NDArray[np.bool_], confidence: float) -> Numbers:
