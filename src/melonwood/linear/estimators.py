@@ -12,7 +12,7 @@ from sklearn.base import RegressorMixin
 
 from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
-from melonwood._model.estimator import TableEstimator
+from melonwood._model.estimator import Forecast, TableEstimator
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
 from melonwood._threads import slices
@@ -24,6 +24,7 @@ from melonwood.data.targets import (
     encode_weights,
     in_rows,
 )
+from melonwood.linear.forecast import forecast
 from melonwood.linear.solving import Solution, logistic, ridge
 from melonwood.linear.terms import Terms, count_levels
 
@@ -123,6 +124,9 @@ class Linear(_Parameters, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "terms_")
 
+    def _forecast(self) -> Forecast:
+        return forecast
+
     def _blocks(self, matrix: Matrix) -> list[slice]:
         return slices(len(matrix), max(1, _CELLS_AT_ONCE // self.coef_.size))
 
@@ -139,13 +143,8 @@ class Linear(_Parameters, TableEstimator):
         terms = Terms.learn(self.schema_, matrix, weights, self.scaling)
         design, indicators = terms.design(matrix)
         solution = solve(design, y[kept], weights)
-        found, intercept = solution.coefficients, solution.intercept
-        sloped = np.flatnonzero(terms.scale)
-        self.coef_ = np.zeros((len(intercept), matrix.shape[1]))
-        self.coef_[:, sloped] = found[: len(sloped)].T / terms.scale[sloped]
-        self.offsets_ = np.zeros((terms.starts[-1], len(intercept)))
-        self.offsets_[indicators] = found[len(sloped) :]
-        self.intercept_, self.terms_ = intercept - self.coef_ @ terms.mean, terms
+        self.coef_, self.offsets_, self.intercept_ = terms.in_own_units(solution, indicators)
+        self.terms_ = terms
         self.mean_scores_ = np.zeros(self.coef_.T.shape)
         for part in self._blocks(matrix):
             self.mean_scores_ += np.tensordot(weights[part], self.feature_scores(matrix[part]), 1)
