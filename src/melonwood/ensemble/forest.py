@@ -86,7 +86,7 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         The seed.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    warm_start, ccp_alpha, monotonic_cst
+    warm_start, ccp_alpha, monotonic_cst : bool, float and None
         Only scikit-learn's defaults are taken: False, 0 and None.
 
     Attributes
@@ -262,7 +262,7 @@ class RandomForestRegressor(RegressorMixin, Forest):
         The seed.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    warm_start, ccp_alpha, monotonic_cst
+    warm_start, ccp_alpha, monotonic_cst : bool, float and None
         Only scikit-learn's defaults are taken: False, 0 and None.
 
     Attributes
