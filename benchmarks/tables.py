@@ -78,7 +78,7 @@ SHAPES = {
     "regression": lambda: synthetic(50_000, 20, classes=0),
     "tied": lambda: synthetic(50_000, 20, change=lambda X, _: X.round()),
     "mostly zero": lambda: synthetic(20_000, 200, change=lambda X, _: np.where(X > 1.6, X, 0)),
-    "many gaps": lambda: synthetic(
+    "many missing": lambda: synthetic(
         50_000, 20, change=lambda X, rng: np.where(rng.random(X.shape) < 0.3, np.nan, X)
     ),
     "weighted": lambda: synthetic(50_000, 20, weighted=True),
