@@ -14,6 +14,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from melonwood import _kernels
+from melonwood._kernels.generic import GenericKernel
 
 TESTS = Path(__file__).parents[1]
 CHECKED = ["kernels", "tree", "ensemble", "boosting", "imbalance", "insight"]
@@ -32,16 +33,18 @@ def test_no_kernel_reads_or_writes_out_of_bounds():
 
 
 def kernels():
-    """Each compiled function that Python can call, by its full name."""
+    """Each compiled function that Python can call, by its full name, and whether it has run."""
     for found in pkgutil.walk_packages(_kernels.__path__, f"{_kernels.__name__}."):
         for name, value in vars(importlib.import_module(found.name)).items():
             is_own = isinstance(value, Dispatcher) and value.py_func.__module__ == found.name
             if is_own and value.py_func.__qualname__.endswith("_checked"):
-                yield f"{found.name}.{name}", value
+                yield f"{found.name}.{name}", bool(value.signatures)
+            elif isinstance(value, GenericKernel):
+                yield f"{found.name}.{name}", bool(value.versions)
 
 
 if __name__ == "__main__":
     assert pytest.main(["-qx", "-k", LEFT_OUT, *(str(TESTS / name) for name in CHECKED)]) == 0
-    ran = {name: bool(kernel.signatures) for name, kernel in kernels()}
+    ran = dict(kernels())
     assert any(ran.values())
     assert all(ran.values()), f"No checked test runs {[name for name in ran if not ran[name]]}"

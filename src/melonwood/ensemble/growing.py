@@ -14,8 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
+from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.cells import cells_of
+from melonwood._kernels.forest.grid_splitter import GridSplitter
 from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
 from melonwood._kernels.jit import Records
@@ -172,6 +174,7 @@ class _GrowableArray:
 class _Space(NamedTuple):
     """One thread's scratch space, and room for a batch of trees."""
 
+    splitter: Splitter
     work: Work
     scratch: ForestWork
     nodes: Records
@@ -224,13 +227,23 @@ class _Grower:
     def _grow(
         self, limits: Growth, drawing: Drawing, seeds: NDArray[np.int64], space: _Space
     ) -> Grown:
-        work, scratch, nodes, entries, node_weight = space
+        splitter, work, scratch, nodes, entries, node_weight = space
         node_start, entry_start = np.zeros((2, len(seeds) + 1), np.int64)
         level_keys = np.empty((len(seeds), self.level_start[-1]), np.uint16)
         gains = np.zeros((len(seeds), len(work.columns)))
         out = Packed(nodes, node_start, entries, entry_start, level_keys, self.level_start)
         grow_trees(
-            self.table, limits, drawing, seeds, work, scratch, self.cells, out, node_weight, gains
+            splitter,
+            self.table,
+            limits,
+            drawing,
+            seeds,
+            work,
+            scratch,
+            self.cells,
+            out,
+            node_weight,
+            gains,
         )
         outputs = 1 if self.limits.criterion == SQUARED_ERROR else self.n_classes
         out = out._replace(
@@ -256,6 +269,7 @@ class _Grower:
         )
         leaves = self.batch_size * rows
         return _Space(
+            GridSplitter(),
             work,
             scratch,
             np.empty(2 * leaves, NODE),

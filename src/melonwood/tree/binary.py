@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.exact import DIGIT_BITS, ExactWork
+from melonwood._kernels.binary.exact_splitter import ExactSplitter
 from melonwood._kernels.binary.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.binary.layout import GROWING, Ranked, Work
 from melonwood._kernels.binary.subsets import MOST_DIRECT
@@ -61,9 +62,9 @@ def grow_ranked(
     """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
     limits = rules.limits(n_classes, table.target_unit)
     work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
-    exact = _make_exact_work(table, n_classes, rules.entropy)
+    splitter = ExactSplitter(_make_exact_work(table, n_classes, rules.entropy))
     nodes = np.empty(2 * len(table.weight), GROWING)
-    nodes = nodes[: grow_tree(table, limits, int(seed), work, exact, nodes)]
+    nodes = nodes[: grow_tree(splitter, table, limits, int(seed), work, nodes)]
     if stop[0]:
         raise CancelledError
 

@@ -3,22 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.binary.exact import ExactWork, tolerance
+from melonwood._kernels.binary.exact import tolerance
 from melonwood._kernels.binary.layout import NO_COLUMN, Growth, Ranked, Work
 from melonwood._kernels.binary.split import choose_split, divide
-from melonwood._kernels.binary.summary import summarize
+from melonwood._kernels.binary.splitter import Splitter, describe
 from melonwood._kernels.jit import Record, Records, i64, inline, spliced, u32, u64
 
 
 @spliced
 def grow(
-    table: Ranked, limits: Growth, work: Work, exact: ExactWork | None, size: int, nodes: Records
+    splitter: Splitter, table: Ranked, limits: Growth, work: Work, size: int, nodes: Records
 ) -> int:
-    """Grow a tree on the first `size` of `work.rows`, and return its number of nodes.
-
-    With `exact`, every cut is tried; with None, a grid of them. Numba prunes a branch on an
-    argument that is None, so a tree and a forest each compile only their own splitter.
-    """
+    """Grow a tree on the first `size` of `work.rows`, and return its number of nodes."""
     tree_weight = _weight_of(work, i64(0), size)
     for column in range(len(work.columns)):
         work.columns[column] = column
@@ -29,7 +25,7 @@ def grow(
     count, visited, waiting = 1, 0, 0
     while not work.stop[0]:
         if visited < count:
-            if _visit(table, limits, work, exact, nodes[u64(visited)], tree_weight):
+            if _visit(splitter, table, limits, work, nodes[u64(visited)], tree_weight):
                 work.frontier[u64(waiting)] = visited
                 waiting += 1
                 if best_first:
@@ -57,10 +53,10 @@ def open_node(node: Record, start: int, end: int, depth: int) -> None:
 
 @spliced
 def _visit(
+    splitter: Splitter,
     table: Ranked,
     limits: Growth,
     work: Work,
-    exact: ExactWork | None,
     node: Record,
     tree_weight: float,
 ) -> bool:
@@ -70,14 +66,14 @@ def _visit(
         node["weight"] = _weight_of(work, i64(node["start"]), i64(node["end"]))
         node["mean"], node["impurity"] = table.target[u32(first)], 0.0
         return False
-    summary = summarize(table, limits, work, node, limits.min_leaf_share * tree_weight)
+    summary = describe(splitter, table, limits, work, node, limits.min_leaf_share * tree_weight)
     is_pure = (not table.is_sorted) & (summary.total == 0) & (summary.impurity == 0)
     if is_pure | (summary.size < limits.min_split_rows) | (node["depth"] >= limits.max_depth):
         return False
-    cut = choose_split(table, limits, work, exact, node, summary)
+    cut = choose_split(splitter, table, limits, work, node, summary)
     if node["column"] == NO_COLUMN:
         return False
-    divide(table, limits, work, exact, node, summary, cut)
+    divide(splitter, table, limits, work, node, summary, cut)
     # A split that gains nothing is made too, since its children may gain: think of XOR.
     least_gain = limits.min_gain_share * tree_weight
     gain, factor = node["gain"], summary.unit * summary.unit

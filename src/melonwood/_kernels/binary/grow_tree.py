@@ -1,10 +1,9 @@
-"""Growing one exact tree, and reading off what its nodes hold."""
+"""Growing a single tree, and reading off what its nodes hold."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.decimals import LEEWAY, shortest
-from melonwood._kernels.binary.exact import ExactWork
 from melonwood._kernels.binary.grow import grow
 from melonwood._kernels.binary.keys import gather_from, ranks_of
 from melonwood._kernels.binary.layout import (
@@ -17,21 +16,23 @@ from melonwood._kernels.binary.layout import (
     Ranked,
     Work,
 )
+from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.thresholds import missing_goes_right, threshold
 from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.generic import generic_kernel
 from melonwood._kernels.jit import Records, i64, kernel, spliced, u32
 from melonwood._kernels.random import start
 
 
-@kernel
+@generic_kernel
 def grow_tree(
-    table: Ranked, limits: Growth, seed: int, work: Work, exact: ExactWork, nodes: Records
+    splitter: Splitter, table: Ranked, limits: Growth, seed: int, work: Work, nodes: Records
 ) -> int:
     """Grow a tree on every row, and return its number of nodes."""
     start(work.random, seed)
     for row in range(len(table.weight)):
         work.rows[row], work.row_weight[row] = row, table.weight[row]
-    return grow(table, limits, work, exact, len(table.weight), nodes)
+    return grow(splitter, table, limits, work, len(table.weight), nodes)
 
 
 @kernel

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.grow import grow, open_node
 from melonwood._kernels.binary.layout import Growth, Ranked, Work, scores_classes
+from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.summary import summarize
 from melonwood._kernels.binary.thresholds import missing_goes_right, prefetch_neighbours, threshold
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.forest.bags import draw
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork, order_category
-from melonwood._kernels.jit import Record, Records, i64, inline, kernel, spliced, u32, u64
+from melonwood._kernels.generic import generic_kernel
+from melonwood._kernels.jit import Record, Records, i64, inline, spliced, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.random import below
 
@@ -36,8 +38,9 @@ class ForestWork(NamedTuple):
     levels: LevelWork
 
 
-@kernel
+@generic_kernel
 def grow_trees(
+    splitter: Splitter,
     table: Ranked,
     limits: Growth,
     drawing: Drawing,
@@ -54,7 +57,7 @@ def grow_trees(
         size = _fill_bag(table, drawing, seeds[tree], work, scratch)
         if len(work.tree_keys):
             _order_categories(table, limits, drawing, work, scratch, size, out, tree)
-        count = grow(table, limits, work, None, size, scratch.growing)
+        count = grow(splitter, table, limits, work, size, scratch.growing)
         if work.stop[0]:
             return
 
