@@ -4,6 +4,9 @@ from melonwood._errors import InputError
 
 MAX_ROWS = 500_000_000
 MAX_COLUMNS = 100_000
+MAX_SPARSE_COLUMNS = 2**24
+MAX_STORED_CELLS = 2**31 - 2**10  # In a sparse matrix.
+MAX_DENSE_CELLS = 2**29  # Of a dense result for sparse rows.
 MAX_CLASSES = 2_000
 MAX_TREES = 100_000
 MAX_LEVELS = 10_000_000

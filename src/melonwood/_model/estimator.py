@@ -62,7 +62,7 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -122,7 +122,8 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features)
             Numbers, with a code for each category and NaN for a missing value. The parts of
-            dates follow the table's own columns, as `schema_.features` describes.
+            dates follow the table's own columns, as `schema_.features` describes. Sparse rows
+            stay sparse, as a CSR array.
         """
         self._require_fitted()
         return self.schema_.encode(X, type(self).__name__, getattr(self, "n_jobs", 1))

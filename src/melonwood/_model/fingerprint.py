@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood.data.learnt import cell_bits, row_hashes
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import dense
 
 # Every fit pays for a fingerprint, so of a large table it reads only evenly spaced rows.
 _CELLS = 1 << 17
@@ -20,7 +21,7 @@ class Fingerprint:
     """A checksum of a table in its order, and a hash of some of its rows, each on its own."""
 
     rows: int
-    checksum: int
+    checksum: int  # 0 if every row that was read has its mark
     marks: NDArray[np.uint64]
 
     def __post_init__(self) -> None:
@@ -29,13 +30,18 @@ class Fingerprint:
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Fingerprint":
-        read = matrix[:: min(max(1, matrix.size // _CELLS), -(-len(matrix) // 64))]
+        rows, columns = matrix.shape
+        read = matrix[:: min(max(1, rows * columns // _CELLS), -(-rows // 64))]
         marks = row_hashes(read[:: -(-len(read) // _MARKED_ROWS)])
-        return cls(len(matrix), zlib.crc32(cell_bits(read).data), marks)
+        checksum = zlib.crc32(cell_bits(dense(read)).data) if len(marks) < len(read) else 0
+        return cls(rows, checksum, marks)
 
     def matches(self, matrix: Matrix) -> bool:
         """Whether these are the same rows in the same order."""
-        return len(matrix) == self.rows and self.of(matrix).checksum == self.checksum
+        if len(matrix) != self.rows:
+            return False
+        found = self.of(matrix)
+        return found.checksum in (0, self.checksum) and np.array_equal(found.marks, self.marks)
 
     def overlaps(self, matrix: Matrix) -> bool:
         """Whether the smaller of the two tables shares a third of its rows with the other.

@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
@@ -31,9 +32,10 @@ class MetaEstimator(MetaEstimatorMixin, PredictsOnPartitions, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(self.estimator, BaseEstimator):
-            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+            inner = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
         else:  # The default, which is one of ours.
-            tags.input_tags.allow_nan = True
+            tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _check_kind(self, inner: Any) -> None:
@@ -206,6 +208,8 @@ def take_as_given(values: Any, rows: NDArray[np.integer]) -> Any:
     """Those rows of a table or a column, in its own library and dtypes. Lists become arrays."""
     if isinstance(values, pd.DataFrame | pd.Series | pd.Categorical):
         return values.take(rows)
+    if issparse(values):
+        return values.tocsr()[rows]
     wrapped = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()

@@ -12,6 +12,7 @@ from scipy.special import bdtrc
 from melonwood._errors import InputError
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix
 
 Hashes = NDArray[np.uint64]
 
@@ -30,15 +31,23 @@ def cell_bits(matrix: Matrix) -> Hashes:
 
 def row_hashes(matrix: Matrix) -> Hashes:
     """A hash of each row. Model files hold these, so they must never change."""
-    columns = np.arange(1, matrix.shape[1] + 1, dtype=np.uint64)
-    factors = columns * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
     hashes = np.empty(len(matrix), np.uint64)
-    for part in slices(len(matrix), max(1, _CELLS_AT_ONCE // matrix.shape[1])):
-        bits = cell_bits(matrix[part])
-        # A whole number has only high bits, which a product would push out: fold them down.
-        mixed = (bits ^ bits >> np.uint64(32)) * factors
-        hashes[part] = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)).sum(1)
+    for part in slices(len(matrix), max(1, _CELLS_AT_ONCE * len(matrix) // max(1, matrix.size))):
+        rows = matrix[part]
+        if isinstance(rows, SparseMatrix):  # A 0 adds nothing, so dense rows hash alike.
+            sums = np.cumulative_sum(_cell_hashes(rows.data, rows.indices), include_initial=True)
+            hashes[part] = np.diff(sums[rows.indptr])
+        else:
+            hashes[part] = _cell_hashes(rows, np.arange(rows.shape[1])).sum(1)
     return hashes
+
+
+def _cell_hashes(cells: Matrix, columns: NDArray[np.integer]) -> Hashes:
+    factors = (columns + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
+    bits = cell_bits(cells)
+    # A whole number has only high bits, which a product would push out: fold them down.
+    mixed = (bits ^ bits >> np.uint64(32)) * factors
+    return (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
 
 
 class Digest(NamedTuple):

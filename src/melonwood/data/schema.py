@@ -16,17 +16,19 @@ from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data import tables
 from melonwood.data.calendar import Part, cycles_shown, part_codes
-from melonwood.data.columns import FEW, Column, ColumnCells
+from melonwood.data.columns import FEW, Column, ColumnCells, Kind
 from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
 from melonwood.data.meaning import check_cells, check_values, needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation
+from melonwood.data.number_columns import NumberColumns
+from melonwood.data.sparse import SparseMatrix, dense, fits_float32, sparse_matrix
 from melonwood.data.tables import Table, as_table, column_names, is_numbered, plain_numbers
 from melonwood.data.text.units import require_unit
 from melonwood.data.time_order import ordering_column
 
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
-# memory with the user's table, so it is read-only.
+# memory with the user's table, so it is read-only. Sparse input gives a `SparseMatrix` instead.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
 # By position, each column that is not one of plain numbers: its cells, or their numbers.
 Others: TypeAlias = dict[int, ColumnCells | NDArray[np.float64]]
@@ -48,14 +50,15 @@ class Schema:
     `sources` leads from each feature back to its column.
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[Column, ...] | NumberColumns
     named: bool
     notation: Notation = field(default_factory=Notation)
     numbered: bool = field(default=False, compare=False)
     """Whether it was a frame whose labels were integers."""
 
     def __post_init__(self) -> None:
-        if not self.columns or len(set(self.names)) < len(self.columns):
+        is_listed = isinstance(self.columns, tuple)
+        if not self.columns or (is_listed and len(set(self.names)) < len(self.columns)):
             raise InputError("A schema needs one column or more, each with a name of its own.")
 
     @classmethod
@@ -64,16 +67,41 @@ class Schema:
 
         Without `free_text`, text that is nearly all different is a category like any other.
         """
-        return cls._learn(as_table(X), categorical_features, 1, free_text)[0]
+        table = as_table(X, sparse=True)
+        learnt = cls._learn_sparse(table, categorical_features)
+        return (learnt or cls._learn(table, categorical_features, 1, free_text))[0]
 
     @classmethod
     def learn_and_encode(
         cls, X: Any, categorical_features: Any = None, n_jobs: int | None = 1
     ) -> "tuple[Schema, Matrix]":
         """`learn` and then `encode`, going over each column of text just once."""
-        table = as_table(X)
+        table = as_table(X, sparse=True)
+        if learnt := cls._learn_sparse(table, categorical_features):
+            return learnt
         schema, others = cls._learn(table, categorical_features, n_jobs)
         return schema, schema._features(schema._encode_table(table, n_jobs, others))
+
+    @classmethod
+    def _learn_sparse(
+        cls, table: Table, categorical_features: Any
+    ) -> "tuple[Schema, SparseMatrix] | None":
+        """None for a table that is dense, or a frame that has to be for its categories."""
+        if not tables.is_sparse(table):
+            return None
+        labels, matrix = column_names(table), _sparse_rows(table)
+        tables.check_size(matrix)
+        columns = NumberColumns.of(matrix, labels)
+        if categorical_features is None or not tables.coded_positions(
+            categorical_features, columns.names
+        ):
+            return cls(columns, bool(labels), numbered=is_numbered(table)), matrix
+        if isinstance(table, SparseMatrix):
+            raise InputError(
+                "A sparse matrix holds only numbers, but categorical_features names some of its "
+                "columns. One-hot encode those, or pass a dense table."
+            )
+        return None
 
     @classmethod
     def _learn(
@@ -102,7 +130,7 @@ class Schema:
 
     def warn_of_free_text(self) -> None:
         """Name the columns that are left out."""
-        if names := [repr(column.name) for column in self.columns if column.kind == "text"]:
+        if names := [repr(self.columns[at].name) for at in self._columns_of("text")]:
             subject = f"Columns {listed(names)} are" if names[1:] else f"Column {names[0]} is"
             warnings.warn(
                 f"{subject} left out: {_FREE_TEXT} categorical_features keeps it as a category.",
@@ -111,7 +139,7 @@ class Schema:
 
     def without_free_text(self, table: Table) -> Table:
         """The training table with its free text emptied, lest copies of rows make it recur."""
-        positions = [at for at, column in enumerate(self.columns) if column.kind == "text"]
+        positions = self._columns_of("text")
         if positions:
             table = pd.DataFrame(table).copy(deep=False)
             self.notation.attach(table)
@@ -121,23 +149,42 @@ class Schema:
 
     @cached_property
     def names(self) -> list[str]:
+        if isinstance(self.columns, NumberColumns):
+            return self.columns.names
         return [column.name for column in self.columns]
+
+    @property
+    def _listed(self) -> tuple[Column, ...]:
+        """The columns, unless they are known to be plain numbers, all of them."""
+        return () if isinstance(self.columns, NumberColumns) else self.columns
+
+    def _columns_of(self, kind: Kind) -> list[int]:
+        return [position for position, column in enumerate(self._listed) if column.kind == kind]
+
+    def is_kind(self, kind: Kind) -> NDArray[np.bool_]:
+        """Which features are of this kind."""
+        if not self._listed:
+            return np.full(len(self.columns), kind == "number")
+        return np.array([feature.kind == kind for feature in self.features])
 
     @cached_property
     def dates(self) -> list[int]:
         """The positions of the date columns."""
-        return [position for position, column in enumerate(self.columns) if column.kind == "date"]
+        return self._columns_of("date")
 
     @cached_property
-    def features(self) -> tuple[Column, ...]:
+    def features(self) -> Sequence[Column]:
         """What each column of an encoded matrix holds."""
+        if not self.dates:
+            return self.columns
         return (*self.columns, *(Part.of(c, cycle) for c in self.columns for cycle in c.parts))
 
     @cached_property
     def sources(self) -> NDArray[np.intp]:
         """For each feature, the position of the column that it comes from."""
         positions = np.arange(len(self.columns))
-        return np.append(positions, positions.repeat([len(c.parts) for c in self.columns]))
+        parts = [at for at in self.dates for _ in self.columns[at].parts]
+        return np.append(positions, np.array(parts, np.intp))
 
     def features_of(self, columns: Any) -> NDArray[np.intp]:
         """The positions, in order, of the features that come from these columns."""
@@ -155,11 +202,13 @@ class Schema:
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
         """Each feature's number of unordered categories; 0 for one that is cut like a number."""
+        if not self._listed:
+            return np.zeros(len(self.columns), np.int64)
         return np.array([0 if c.ordered else len(c.levels) for c in self.features], np.int64)
 
     def with_calendar(self, matrix: Matrix) -> "Schema":
         """This schema with all the parts that the dates of these encoded rows can show."""
-        columns = list(self.columns)
+        columns = list(self._listed)
         for position in self.dates:
             date, seconds = columns[position], matrix[:, position]
             parts = cycles_shown(seconds, date.zone)
@@ -169,6 +218,8 @@ class Schema:
 
     def encode_again(self, matrix: Matrix) -> Matrix:
         """Rows that were encoded with other parts of their dates, or none, with this schema's."""
+        if isinstance(matrix, SparseMatrix):  # It has no dates.
+            return matrix
         return self._features(matrix[:, : len(self.columns)])
 
     def for_learning(self, matrix: Matrix) -> Matrix:
@@ -192,9 +243,26 @@ class Schema:
             rows = [[row[i] for i in positions] for row in rows] if positions else rows
             matrix = self._encode_rows(rows, self._watched)
         else:
-            table = self.select(as_table(X), model)
+            table = self.select(as_table(X, sparse=True), model)
+            if isinstance(table, SparseMatrix) or (
+                self._takes_sparse(table) and tables.is_sparse(table)
+            ):
+                return self._encode_sparse(_sparse_rows(table), model, n_jobs)
             matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table))
         return self._features(matrix)
+
+    def _takes_sparse(self, table: Table) -> bool:
+        """Whether a frame may be sparse. Looking at its dtypes would slow a few narrow rows."""
+        return not self._listed or (self._all_figures and table.size > _FEW_CELLS)
+
+    def _encode_sparse(self, matrix: SparseMatrix, model: str, n_jobs: int | None) -> Matrix:
+        if not self._all_figures:  # The code of a category is not its cell, nor 0 for a 0.
+            return self.encode(dense(matrix), model, n_jobs)
+        if booleans := self._columns_of("boolean"):
+            cells = matrix[:, booleans].tocoo()
+            for at in np.flatnonzero((cells.data != 1) & ~np.isnan(cells.data))[:1]:
+                self.columns[booleans[cells.col[at]]].encode_cell(cells.data[at].item())  # Refuses
+        return matrix
 
     def _features(self, matrix: Matrix) -> Matrix:
         """What models get, from one number for each cell. Every way of encoding ends here."""
@@ -246,11 +314,11 @@ class Schema:
 
     @cached_property
     def _watched(self) -> list[int]:
-        return [position for position, column in enumerate(self.columns) if needs_check(column)]
+        return [position for position, column in enumerate(self._listed) if needs_check(column)]
 
     def _still_to_check(self, table: Table) -> list[int]:
         """Check the units that the table's file had. Other columns are judged by their cells."""
-        if isinstance(table, np.ndarray) or not table.attrs:
+        if isinstance(table, np.ndarray) or not (table.attrs and self._listed):
             return self._watched
         units, settled = dict(Notation.of(table).units), set()
         for position, (label, column) in enumerate(zip(table, self.columns, strict=True)):
@@ -266,7 +334,14 @@ class Schema:
 
     @cached_property
     def _numbers(self) -> NDArray[np.bool_]:
-        return np.array([c.kind == "number" and not needs_check(c) for c in self.columns])
+        numbers = self.is_kind("number")[: len(self.columns)]
+        numbers[self._watched] = False
+        return numbers
+
+    @cached_property
+    def _all_figures(self) -> bool:
+        """Whether a number in any column stands for itself."""
+        return bool((self._numbers | self.is_kind("boolean")[: len(self.columns)]).all())
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -282,14 +357,14 @@ class Schema:
         small = table.size <= _FEW_CELLS
         if self._all_numbers and tables.converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
-            if numbers.dtype.kind in "iuf":
+            if numbers.dtype.kind in ("iuf" if self._listed else "biuf"):
                 narrow = np.can_cast(numbers.dtype, np.float32)
                 return np.require(numbers, np.float32 if narrow else np.float64, "A")
         if others is None and len(table) <= FEW:
             cells = table if isinstance(table, np.ndarray) else table.to_numpy(object)
             return self._encode_rows(cells.tolist(), watched)
         if others is None:
-            unused = np.array([column.kind == "text" for column in self.columns])
+            unused = self.is_kind("text")[: len(self.columns)]
             others = dict.fromkeys(np.flatnonzero(unused).tolist(), np.full(len(table), np.nan))
             others |= _cells(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
         return self._encode_columns(table, others, np.float64 if small else np.float32, watched)
@@ -319,7 +394,7 @@ class Schema:
         done: list[int] = []
         for positions, numbers in itertools.chain(_slabs(table, plain), encoded):
             exact = matrix.dtype == np.float64 or self.columns[positions[0]].kind == "category"
-            if not (exact or _fits_float32(numbers)):
+            if not (exact or fits_float32(numbers)):
                 narrow, matrix = matrix, np.empty(table.shape, np.float64, "F")
                 for position in done:
                     matrix[:, position] = narrow[:, position]
@@ -327,6 +402,10 @@ class Schema:
             matrix[:, positions] = numbers
             done += positions
         return matrix
+
+
+def _sparse_rows(table: Table) -> SparseMatrix:
+    return table if isinstance(table, SparseMatrix) else sparse_matrix(table)
 
 
 def _encoded(column: Column, cells: ColumnCells | NDArray[np.float64], check: bool) -> Matrix:
@@ -360,10 +439,3 @@ def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[
     columns = [cells for _, cells in frame.take(positions, axis=1).items()]
     threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
     return dict(zip(positions, thread_map(coded_if_text, columns, threads), strict=True))
-
-
-def _fits_float32(numbers: NDArray[Any]) -> bool:
-    if numbers.dtype.kind != "f":
-        return bool(int(numbers.min()) >= -(2**24) and int(numbers.max()) <= 2**24)
-    with np.errstate(over="ignore"):
-        return bool(((numbers.astype(np.float32) == numbers) | np.isnan(numbers)).all())

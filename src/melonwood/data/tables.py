@@ -1,4 +1,4 @@
-"""Whatever users pass as `X`, as one of two things: an array of numbers or a pandas table."""
+"""Whatever users pass as `X`, as an array of numbers, a pandas table or a sparse matrix."""
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -13,19 +13,26 @@ from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import locate
+from melonwood.data.sparse import SparseMatrix, is_sparse_frame, sparse_matrix
 from melonwood.data.targets import require_few_rows
 
 Table: TypeAlias = NDArray[Any] | pd.DataFrame
 
 
-def as_table(X: Any) -> Table:
-    """A two-dimensional array if `X` is an array of numbers, and otherwise a pandas table."""
+def as_table(X: Any, sparse: bool = False) -> Table:
+    """A two-dimensional array if `X` is an array of numbers, and otherwise a pandas table.
+
+    A SciPy matrix is refused, unless the caller takes `sparse` rows: it gets a `SparseMatrix`.
+    """
     if isinstance(X, pd.DataFrame):
         return X
     if type(X) is not np.ndarray:
         if (frame := foreign_frame(X)) is not None:
             return frame.to_pandas()
-        X = _as_array(X)
+        if not issparse(X):
+            X = _as_array(X)
+        elif not sparse:
+            raise InputTypeError("Sparse input is not supported here. Pass X.toarray() instead.")
     if X.ndim != 2:
         raise InputError(
             f"X must be a table of rows and columns, but its shape is {X.shape}. Reshape your "
@@ -34,18 +41,25 @@ def as_table(X: Any) -> Table:
     if X.dtype.kind == "c":
         raise InputError("Complex data not supported. Give real and imaginary parts as columns.")
     if X.dtype.kind in "biuf":
-        return X
+        return X if isinstance(X, np.ndarray) else sparse_matrix(X)
     return pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X)
 
 
 def foreign_frame(X: Any) -> "nw.DataFrame[Any] | None":
     """`X` if it is the table of another library than pandas, such as Polars or Arrow."""
-    if isinstance(X, np.ndarray | pd.DataFrame):
+    if isinstance(X, np.ndarray | pd.DataFrame) or issparse(X):
         return None
     # Narwhals warns when it is shown a Dask table, and does not know a Dask array.
     if is_lazy(X) or isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise InputTypeError("X is a lazy table. Pass X.collect() or X.compute() instead.")
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def is_sparse(table: Table) -> bool:
+    """Whether the table is encoded as a `SparseMatrix`."""
+    if isinstance(table, pd.DataFrame):
+        return is_sparse_frame(table)
+    return isinstance(table, SparseMatrix)
 
 
 def take_rows(table: Table, rows: NDArray[Any] | slice) -> Table:
@@ -60,12 +74,13 @@ def check_size(table: Table) -> None:
                 f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required."
             )
     require_few_rows(len(table))
-    limits.require_within(table.shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
+    if not isinstance(table, SparseMatrix):
+        limits.require_within(table.shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
 
 def column_names(table: Table) -> list[str] | None:
     """The column names, or None where there are only positions."""
-    if isinstance(table, np.ndarray):
+    if not isinstance(table, pd.DataFrame):
         return None
     if is_numbered(table) and table.columns.equals(pd.RangeIndex(table.shape[1])):
         return None
@@ -116,8 +131,6 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
 
 
 def _as_array(X: Any) -> NDArray[Any]:
-    if issparse(X):
-        raise InputTypeError("Sparse input is not supported. Pass X.toarray() instead.")
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
     try:

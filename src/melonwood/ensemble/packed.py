@@ -1,7 +1,7 @@
 """A forest's fitted trees, and sending rows down them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from melonwood._kernels.predict.leaves import check_trees, write_leaves
 from melonwood._kernels.predict.walk import SCRATCH_SHAPE, walk
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
 from melonwood.tree.structure import LEAF, Tree
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
@@ -81,7 +82,7 @@ class PackedTrees:
         return self.node_weight
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "arrays"}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def arrays(self) -> Packed:
@@ -112,6 +113,9 @@ class PackedTrees:
         totals: NDArray[np.float64] = _NO_TOTALS,
     ) -> None:
         """Fill `leaves` and add to `totals`, except for the pairs marked in `skip[tree, row]`."""
+        if isinstance(matrix, SparseMatrix):
+            self._walk_sparse(matrix, n_jobs, skip, leaves, totals)
+            return
         cells, (rows, columns) = cells_of(matrix), matrix.shape
 
         def walk_rows(part: slice) -> None:
@@ -124,6 +128,31 @@ class PackedTrees:
         else:
             threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
             thread_map(walk_rows, slices(rows, self._block_rows(columns), threads), threads)
+
+    def _walk_sparse(
+        self,
+        matrix: SparseMatrix,
+        n_jobs: int | None,
+        skip: NDArray[np.bool_],
+        leaves: NDArray[np.int32],
+        totals: NDArray[np.float64],
+    ) -> None:
+        columns, trees = self.narrowed
+
+        def walk_block(rows: slice, block: Matrix) -> None:
+            reached = leaves[:, rows].copy()
+            trees.walk(block, 1, skip[:, rows].copy(), reached, totals[rows])
+            leaves[:, rows] = reached
+
+        map_blocks(walk_block, matrix, columns, thread_count(n_jobs))
+
+    @cached_property
+    def narrowed(self) -> "tuple[NDArray[np.integer], PackedTrees]":
+        """The columns that the trees read, and the same trees for a table of only those numbers."""
+        nodes = copy_records(self.nodes)
+        used, column = renumbered((nodes["slot"] >> 1).astype(np.int32) - 1)
+        nodes["slot"] = 2 * (column + 1) + (nodes["slot"] & 1)
+        return used, replace(self, nodes=nodes, level_start=np.zeros(len(used) + 1, np.int64))
 
     def _unpacked(self) -> Tree:
         """The only tree, in the form of a single one."""

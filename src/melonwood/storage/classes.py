@@ -39,6 +39,7 @@ CLASSES = {
     "linear_regressor": "melonwood.linear.estimators:LinearRegressor",
     "linear_terms": "melonwood.linear.terms:Terms",
     "notation": "melonwood.data.notation:Notation",
+    "number_columns": "melonwood.data.number_columns:NumberColumns",
     "out_of_bag": "melonwood.ensemble.out_of_bag:OutOfBag",
     "packed_trees": "melonwood.ensemble.packed:PackedTrees",
     "pruning_curve": "melonwood.tree.pruning:PruningCurve",

@@ -14,6 +14,7 @@ from melonwood._kernels.predict.route import WALKERS, LeafValues, Routes, add_le
 from melonwood._model.links import Link, Numbers
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix
 from melonwood.tree.routing import LeafAssignment
 from melonwood.tree.structure import LEAF, Tree
 
@@ -107,7 +108,7 @@ class TreeList:
     def totals(self, matrix: Matrix, n_jobs: int | None) -> Numbers:
         (rows, columns), levels = matrix.shape, self.level_counts
         totals = np.zeros((rows, self.outputs))
-        if (joined := self._joined) is None:
+        if isinstance(matrix, SparseMatrix) or (joined := self._joined) is None:
             for tree in self.trees:
                 totals += LeafAssignment(tree, levels, matrix, n_jobs).blend(tree.value)
             return totals

@@ -1,6 +1,6 @@
 """Where encoded rows end up in a tree, and what the tree says about them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.predict.route import WALKERS, Routes, descend, spread
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.sparse import SparseMatrix, dense_blocks, map_blocks
 from melonwood.tree.structure import LEAF, Tree
 
 _ROWS_WORTH_THREADS = 30_000
@@ -22,12 +23,12 @@ _FRACTIONS_PER_BATCH = 1 << 19
 
 def branch_counts(schema: Schema) -> NDArray[np.int64]:
     """Each column's number of categories, a boolean's two included; 0 for numbers and dates."""
-    return np.where([f.kind == "boolean" for f in schema.features], 2, schema.level_counts)
+    return np.where(schema.is_kind("boolean"), 2, schema.level_counts)
 
 
 def decimal_columns(schema: Schema) -> NDArray[np.bool_]:
     """The columns whose thresholds are read as decimals, which those of dates are not."""
-    return np.array([column.kind == "number" for column in schema.features])
+    return schema.is_kind("number")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class LeafAssignment:
 
     def leaves(self) -> NDArray[np.int32]:
         """One leaf for each row. A row that would be mixed takes the heaviest branch."""
-        return self._descend(self.tree.single_routes)
+        return self._descend(lambda tree: tree.single_routes)
 
     def blend(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each row, its leaves' entries of `values`, weighted by its fraction in each."""
@@ -66,6 +67,11 @@ class LeafAssignment:
         if not self.tree.mixes:
             return
         rows = np.flatnonzero(self.tree.column[self.stops] != LEAF)
+        if isinstance(self.matrix, SparseMatrix):
+            for part, block in dense_blocks(self.matrix[rows], self.tree.narrowed[0]):
+                for some, fractions in self._narrowed(block).mixed():
+                    yield rows[part][some], fractions
+            return
         cells = self._cells
         room = len(self.tree) + min(_FRACTIONS_PER_BATCH, len(rows) * len(self.tree))
         while len(rows):
@@ -82,7 +88,7 @@ class LeafAssignment:
     @cached_property
     def stops(self) -> NDArray[np.int32]:
         """Each row's leaf or, for a mixed row, the node at which it is first divided."""
-        return self._descend(self.tree.routes)
+        return self._descend(lambda tree: tree.routes)
 
     @property
     def _cells(self) -> Cells:
@@ -92,8 +98,21 @@ class LeafAssignment:
             matrix[:, column] = keys[np.nan_to_num(matrix[:, column] + 1).astype(np.intp)]
         return cells_of(matrix)
 
-    def _descend(self, routes: Routes) -> NDArray[np.int32]:
-        cells, reached = self._cells, np.empty(len(self.matrix), np.int32)
+    def _narrowed(self, block: Matrix) -> "LeafAssignment":
+        """The same for one of the `dense_blocks` of sparse rows."""
+        columns, tree = self.tree.narrowed
+        return LeafAssignment(tree, self.level_counts[columns], block, 1)
+
+    def _descend(self, routes_of: Callable[[Tree], Routes]) -> NDArray[np.int32]:
+        reached = np.empty(len(self.matrix), np.int32)
+        if isinstance(self.matrix, SparseMatrix):
+
+            def fill(rows: slice, block: Matrix) -> None:
+                reached[rows] = self._narrowed(block)._descend(routes_of)
+
+            map_blocks(fill, self.matrix, self.tree.narrowed[0], thread_count(self.n_jobs))
+            return reached
+        cells, routes = self._cells, routes_of(self.tree)
 
         def work(rows: slice) -> None:
             walkers = np.empty((2, WALKERS), np.uint32)

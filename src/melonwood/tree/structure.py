@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._kernels.predict.route import LAST_BIT, STEP, Routes
 from melonwood._kernels.predict.upward import add_to_parents
+from melonwood.data.sparse import renumbered
 
 LEAF = -1  # In place of a column
 MIXED = -1  # In place of a branch
@@ -130,6 +131,12 @@ class Tree:
         return self._routes(
             np.where(self.missing_branch == MIXED, self.heaviest_branch, self.missing_branch)
         )
+
+    @cached_property
+    def narrowed(self) -> "tuple[NDArray[np.integer], Tree]":
+        """The columns that the tree reads, and the same tree for a table of only those."""
+        used, column = renumbered(self.column)
+        return used, replace(self, column=column)
 
     @property
     def listed_levels(self) -> NDArray[np.int64]:
