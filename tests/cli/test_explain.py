@@ -38,7 +38,7 @@ def test_rules_are_measured_on_a_file(run, tree, credit):
 def test_the_working_at_a_node(run, tree):
     result = run("explain", "tree.melon", "credit.csv", "--target", "Status", "--node", 1, "--json")
     scores = pd.DataFrame(json.loads(result.out)["scores"])
-    assert scores["chosen"].idxmax() == scores["decrease"].idxmax() == tree.tree_.column[1]
+    assert scores["chosen"].idxmax() == scores["decrease"].idxmax() == tree.nodes_.column[1]
 
 
 @pytest.mark.parametrize("name", ["cart:ccp_alpha=0", "id3"])

@@ -145,7 +145,7 @@ def test_a_wrapped_tree_exports_its_own_decisions_and_probabilities(table, inner
     assert trees.link.apply(trees.raw_score(model.encode(X))) == pytest.approx(
         model.predict_proba(X)
     )
-    assert learner_of(model).tree_.weight[0] > 0
+    assert learner_of(model).nodes_.weight[0] > 0
 
 
 def test_a_wrapped_ensemble_has_no_rules(table):

@@ -168,7 +168,7 @@ def test_the_parts_of_a_date_are_one_player():
     X = pd.DataFrame({"day": days, "a": rng.normal(size=400), "b": rng.normal(size=400)})
     y = 50 * (days.day_of_week > 4) * (1 + (X["a"] > 0)) + np.arange(400) / 4 * (X["b"] > 0)
     model = mw.DecisionTreeRegressor(max_depth=5).fit(X, y)
-    used = np.unique(model.tree_.column[model.tree_.splits])
+    used = np.unique(model.nodes_.column[model.nodes_.splits])
     assert (model.schema_.sources[used] == 0).sum() > 1
     c = mw.contributions(model, X[::60])
     assert c.values.columns.tolist() == ["day", "a", "b"]

@@ -32,7 +32,7 @@ def assert_exports_agree(model, X):
     """SQL mixes branches where the model does. Rules give such a row one answer."""
     from_sql, from_rules = in_sqlite(model.to_sql(), X), model.to_rules().predict(X).tolist()
     assert from_sql == pytest.approx(model.predict(X).tolist(), rel=1e-14)
-    unmixed = model.tree_.child_count[model._assign_leaves(model.schema_.encode(X)).stops] == 0
+    unmixed = model.nodes_.child_count[model._assign_leaves(model.schema_.encode(X)).stops] == 0
     assert np.array(from_rules)[unmixed].tolist() == model.predict(X)[unmixed].tolist()
 
 
@@ -40,7 +40,7 @@ def at_thresholds(model, X, rng):
     """Rows shuffled column by column, with numbers on and just beside the thresholds."""
     probe = X.apply(lambda cells: cells.sample(400, replace=True, random_state=rng).array)
     for position, name in enumerate(X):
-        cuts = model.tree_.threshold[model.tree_.column == position]
+        cuts = model.nodes_.threshold[model.nodes_.column == position]
         if X[name].dtype == float and len(cuts):
             beside = [cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf)]
             probe[name] = rng.choice(np.concatenate([*beside, [np.nan]]), len(probe))

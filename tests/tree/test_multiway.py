@@ -41,7 +41,7 @@ def weka_table(name):
 
 
 def assert_same_tree(model, expected, classes, node=0):
-    tree, order = model.tree_, np.searchsorted(model.classes_, classes)
+    tree, order = model.nodes_, np.searchsorted(model.classes_, classes)
     if "counts" in expected:
         counts = tree.value[node, order] * tree.weight[node]
         np.testing.assert_allclose(counts, expected["counts"], atol=1e-9, equal_nan=False)
@@ -130,9 +130,9 @@ def test_id3_cuts_numbers_as_the_book_does():
 def test_id3_shares_out_missing_values_as_the_book_does():
     X, y = mw.datasets.load_watermelon("2.0alpha", return_X_y=True)
     model = mw.ID3Classifier().fit(X, y)
-    assert model.schema_.names[model.tree_.column[0]] == "纹理"
+    assert model.schema_.names[model.nodes_.column[0]] == "纹理"
     np.testing.assert_allclose(
-        model.tree_.weight[1:4], np.array([7, 5, 3]) * (1 + 2 / 15), equal_nan=False
+        model.nodes_.weight[1:4], np.array([7, 5, 3]) * (1 + 2 / 15), equal_nan=False
     )
     np.testing.assert_allclose(
         model.split_scores(X, y)["gain"], mw.info.split_scores(X, y)["gain"], equal_nan=False
@@ -180,14 +180,14 @@ def test_booleans_are_two_categories():
 def test_absent_levels_do_not_multiply_the_nodes():
     X = pd.DataFrame({"code": pd.Categorical([0, 0, 1, 1], range(100_000))})
     model = mw.C45Classifier().fit(X, [0, 0, 1, 1])
-    assert (len(model.tree_), model.get_n_leaves(), len(model.to_rules())) == (4, 100_000, 3)
+    assert (len(model.nodes_), model.get_n_leaves(), len(model.to_rules())) == (4, 100_000, 3)
 
 
 def test_an_identifier_with_missing_values_is_not_copied_to_every_branch():
     rows = np.arange(20_000)
     X = pd.DataFrame({"id": pd.Series(rows.astype(str)).mask(rows % 10 == 0), "x": rows % 3})
     model = mw.ID3Classifier().fit(X, (rows % 3 == 0) ^ (rows % 11 == 0))
-    assert model.tree_.column[0] == 1
+    assert model.nodes_.column[0] == 1
 
 
 def test_a_fit_that_outgrows_its_first_buffers_is_the_same(monkeypatch):

@@ -62,12 +62,12 @@ def least_cost(tree, sizes, alpha, node=0):
 def test_each_subtree_is_the_best_over_its_range_of_prices(seed, kind):
     model = kind().fit(*random_table(seed, rows=60))
     levels = model.schema_.level_counts
-    links = WeakestLinks(model.tree_, levels)
+    links = WeakestLinks(model.nodes_, levels)
     for step, alpha in enumerate(links.alphas):
         for price in alpha, min(links.typical_alphas[step], 10):
             cost = links.impurities[step] + price * links.leaves[step]
             assert cost == pytest.approx(
-                least_cost(model.tree_, model.tree_.as_leaves(levels), price)
+                least_cost(model.nodes_, model.nodes_.as_leaves(levels), price)
             )
         subtree = links.subtree(step)
         assert subtree.as_leaves(levels)[subtree.child_count == 0].sum() == links.leaves[step]
@@ -77,12 +77,12 @@ def test_each_subtree_is_the_best_over_its_range_of_prices(seed, kind):
 def test_the_smallest_subtree_of_least_validation_error_is_kept(kind):
     X, y = random_table(7, rows=500, gaps=0)
     full = kind().fit(X[:300], y[:300])
-    before, links = full.to_text(), WeakestLinks(full.tree_, full.schema_.level_counts)
+    before, links = full.to_text(), WeakestLinks(full.nodes_, full.schema_.level_counts)
     pruned = full.prune_with(X[300:], y[300:])
     assert full.to_text() == before
     errors = []
     for step in range(len(links.alphas)):
-        full.tree_ = links.subtree(step)
+        full.nodes_ = links.subtree(step)
         errors.append(1 - full.score(X[300:], y[300:]))
     np.testing.assert_allclose(pruned.pruning_.errors, errors, equal_nan=False)
     assert pruned.get_n_leaves() == links.leaves[np.isclose(errors, min(errors))].min()

@@ -98,7 +98,7 @@ def test_a_wrong_weight_names_its_row(model, weight):
 def test_an_identifier_costs_at_most_two_nodes_a_row(model):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"id": np.arange(20_000).astype(str), "x": rng.random(20_000)})
-    assert len(clone(model).fit(X, rng.integers(0, 3, len(X))).tree_) < 2 * len(X)
+    assert len(clone(model).fit(X, rng.integers(0, 3, len(X))).nodes_) < 2 * len(X)
 
 
 @each(FULL_TREES)
@@ -109,7 +109,7 @@ def test_a_chain_5000_deep(model, tmp_path):
     assert len(model.to_text()) < 2_000_000
     assert len(model.to_rules()) == 5001
     # A tree that mixes branches at a missing value tests each split once more, for its weights.
-    assert model.to_sql().count("WHEN") == 5000 * (1 + model.tree_.mixes)
+    assert model.to_sql().count("WHEN") == 5000 * (1 + model.nodes_.mixes)
     assert "leaves" in model.to_svg()
     assert model.prune_with(X, y).get_n_leaves() == 5001
     mw.save(model, tmp_path / "chain.melon")
@@ -144,9 +144,9 @@ def test_a_pruned_tree_is_saved_and_pickled(model, tmp_path):
 def test_a_pickle_does_not_grow_with_use(model):
     X, y = numbered_table(4)
     model = clone(model).fit(X, y)
-    before = pickle.dumps(model.tree_)
+    before = pickle.dumps(model.nodes_)
     model.predict(X)
-    assert pickle.dumps(model.tree_) == before
+    assert pickle.dumps(model.nodes_) == before
 
 
 @each(TREES)
@@ -155,8 +155,8 @@ def test_the_path_ends_in_the_leaf(model):
     model = clone(model).fit(X, y)
     for path, leaf in zip(model.decision_path(X).tolil().rows, model.apply(X), strict=True):
         assert path[-1] == leaf
-        assert model.tree_.child_count[leaf] == 0
-        assert model.tree_.parent[path].tolist() == [0, *path[:-1]]
+        assert model.nodes_.child_count[leaf] == 0
+        assert model.nodes_.parent[path].tolist() == [0, *path[:-1]]
 
 
 @each(CLASSIFIERS)

@@ -144,7 +144,7 @@ def test_each_dialect_reads_back_its_names_and_texts(dialect):
 def test_equal_branches_are_merged(kind):
     X = table(np.repeat([1, 2, 3], 10))
     model = kind().fit(X, [0] * 10 + [0] * 7 + [1] * 3 + [1] * 10)
-    for_missing = 2 * model.tree_.mixes  # Each split's mix has a probability of its own.
+    for_missing = 2 * model.nodes_.mixes  # Each split's mix has a probability of its own.
     assert model.to_sql(probability_of=1).count("WHEN") == 2 + for_missing
     assert model.get_n_leaves() == 3
     assert model.to_sql().count("WHEN") == 1

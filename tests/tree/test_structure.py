@@ -19,7 +19,7 @@ def model():
 @pytest.mark.parametrize("name", INDICES)
 @pytest.mark.parametrize("wrong", [-2, 10**6])
 def test_an_index_out_of_range_is_refused(model, name, wrong):
-    damaged = getattr(model.tree_, name).copy()
+    damaged = getattr(model.nodes_, name).copy()
     damaged[0] = wrong
     with pytest.raises(ValueError, match="tree"):
         mw.ID3Classifier.check_state(with_tree(model, **{name: damaged}))
@@ -27,19 +27,19 @@ def test_an_index_out_of_range_is_refused(model, name, wrong):
 
 def with_tree(model, **changes):
     changed = mw.ID3Classifier()
-    vars(changed).update(vars(model), tree_=dataclasses.replace(model.tree_, **changes))
+    vars(changed).update(vars(model), nodes_=dataclasses.replace(model.nodes_, **changes))
     return changed
 
 
 def test_a_cycle_is_refused(model):
     with pytest.raises(ValueError, match="ordered nodes"):
-        with_tree(model, first_child=np.zeros_like(model.tree_.first_child))
+        with_tree(model, first_child=np.zeros_like(model.nodes_.first_child))
 
 
 @settings(max_examples=10)
 @given(st.integers(0, 10_000))
 def test_sums_and_depths_match_a_plain_walk(seed):
-    tree = mw.ID3Classifier().fit(*random_table(seed, rows=40)).tree_
+    tree = mw.ID3Classifier().fit(*random_table(seed, rows=40)).nodes_
     np.testing.assert_allclose(
         tree.over_subtrees(tree.weight * (tree.column < 0)), tree.weight, equal_nan=False
     )
@@ -57,6 +57,6 @@ def test_level_keys_are_checked_kept_by_pruning_and_refused_in_a_single_tree(tmp
         with pytest.raises(mw.InputError, match="level_keys"):
             dataclasses.replace(tree, level_keys=keys)
     single = mw.DecisionTreeRegressor().fit(X, [0, 1, 5] * 10)
-    single.tree_ = tree
+    single.nodes_ = tree
     with pytest.raises(mw.InputError, match="no keys"):
         mw.save(single, tmp_path / "tree.melon")

@@ -35,7 +35,7 @@ def fewest_digits(low, high):
 def test_no_shorter_decimal_is_as_near_the_middle(kind):
     rng = np.random.default_rng(0)
     x = np.sort(rng.normal(size=200) * 10.0 ** rng.integers(-8, 12, 200))
-    tree = kind().fit(x[:, None], np.arange(200) % 2).tree_
+    tree = kind().fit(x[:, None], np.arange(200) % 2).nodes_
     cuts = np.sort(tree.threshold[tree.splits]).tolist()
     for below, cut, above in zip(x[:-1], cuts, x[1:], strict=True):
         low, high = (below + share * (above - below) for share in (0.49, 0.51))

@@ -191,7 +191,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
 
     def _tree_of(self, member: Any, columns: Positions) -> Tree:
         """A member's tree on the whole table's columns, with `member_score` at each leaf."""
-        tree = member.tree_
+        tree = member.nodes_
         if self._votes_hard:
             tree = with_leaf_values(tree, members.votes(member, tree.value))
         if (value := self._widened(member, tree.value)) is not tree.value:
@@ -334,7 +334,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         self._require_fitted()
         if not (self.shares_encoding_ and isinstance(self.estimators_[0], SingleTree)):
             return None
-        hard, own = self._votes_hard, [member.tree_ for member in self.estimators_]
+        hard, own = self._votes_hard, [member.nodes_ for member in self.estimators_]
         if hard and any(tree.mixes for tree in own):
             return None  # A row that is spread over several leaves still casts one vote.
         cache = self.__dict__.setdefault("_cache", {})

@@ -97,8 +97,8 @@ def votes(member: Any, probabilities: Numbers) -> Numbers:
     """Rows by the member's classes: 1 for the class that it predicts from its `probabilities`."""
     if getattr(member, "costs_", None) is not None:
         predicted = member.costs_.decide(probabilities, member.classes_)
-    elif hasattr(member, "tree_"):
-        predicted = member.classes_[member.tree_.winners_among(probabilities)]
+    elif hasattr(member, "nodes_"):
+        predicted = member.classes_[member.nodes_.winners_among(probabilities)]
     else:
         predicted = member.classes_[probabilities.argmax(axis=1)]
     return (predicted[:, None] == member.classes_).astype(np.float64)
@@ -144,7 +144,7 @@ class BagGrower:
         cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
         n_classes = 0 if self._classes is None else len(self._classes)
         decimal = self._decimal[columns]
-        member.tree_ = grow_ranked(table, cells, decimal, unit, n_classes, growth, seed, stop)
+        member.nodes_ = grow_ranked(table, cells, decimal, unit, n_classes, growth, seed, stop)
         member.pruning_ = None
         if self._classes is not None:
             member.classes_ = self._classes

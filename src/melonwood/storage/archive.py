@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from melonwood import __version__, limits
 from melonwood._errors import InputError
 from melonwood._threads import thread_count, thread_map
-from melonwood.storage.migration import from_format_1
+from melonwood.storage.migration import from_format_1, rename_nodes
 
 FORMAT = 2
 MANIFEST = "melonwood.json"
@@ -80,8 +80,9 @@ def read(file: IO[bytes]) -> tuple[Any, list[NDArray[Any]]]:
     thread_map(lambda pair: _unpack(*pair), packed, thread_count(None))
     if any(array.dtype == bool and (array.view(np.uint8) > 1).any() for array in arrays):
         raise InputError("an array of booleans holds other values")
-    model = manifest["model"]
-    return from_format_1(model) if manifest["format"] == 1 else model, arrays
+    model = from_format_1(manifest["model"]) if manifest["format"] == 1 else manifest["model"]
+    rename_nodes(model)
+    return model, arrays
 
 
 def _open(file: IO[bytes]) -> zipfile.ZipFile:

@@ -14,6 +14,18 @@ _FIELDS = {
 }
 
 
+def rename_nodes(value: Any) -> None:
+    """Give a single tree's `tree_`, which files of either format may hold, its present name."""
+    match value:
+        case list():
+            for item in value:
+                rename_nodes(item)
+        case {"estimator": {"fitted": dict(fitted)}}:
+            if "tree_" in fitted:
+                fitted["nodes_"] = fitted.pop("tree_")
+            rename_nodes(list(fitted.values()))
+
+
 def from_format_1(value: Any) -> Any:
     """A value's description in format 2."""
     if isinstance(value, list):

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError
@@ -36,7 +35,7 @@ class SingleTree(TreeExports, TableEstimator):
 
     interpretable = True
 
-    tree_: Tree
+    nodes_: Tree
     pruning_: PruningCurve | None
 
     n_jobs: int | None
@@ -68,13 +67,8 @@ class SingleTree(TreeExports, TableEstimator):
         sparse array of shape (n_rows, n_nodes)
             1 where the row passes through the node.
         """
-        nodes: NDArray[Any] = self.apply(X)
-        ends = np.cumulative_sum(self.tree_.depth[nodes] + 1, include_initial=True)
-        passed, places = np.zeros(ends[-1], np.int64), ends[1:] - 1
-        while len(nodes):
-            passed[places] = nodes
-            nodes, places = self.tree_.parent[nodes[nodes > 0]], places[nodes > 0] - 1
-        return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self.tree_)))
+        leaves = self.apply(X)
+        return self.nodes_.paths_to(leaves)
 
     def raw_score(self, matrix: Matrix) -> Numbers:
         """The class probabilities of each row's leaf, or its mean.
@@ -88,7 +82,7 @@ class SingleTree(TreeExports, TableEstimator):
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows, 1) for a regressor
         """
-        return self._assign_leaves(matrix).blend(self.tree_.value)
+        return self._assign_leaves(matrix).blend(self.nodes_.value)
 
     @property
     def link(self) -> Link:
@@ -98,28 +92,26 @@ class SingleTree(TreeExports, TableEstimator):
     def as_trees(self) -> TreeEnsemble:
         """The tree in the form that all tree models share."""
         self._require_fitted()
-        return TreeEnsemble(TreeList((self.tree_,), self.schema_.level_counts), self.link)
+        return TreeEnsemble(TreeList((self.nodes_,), self.schema_.level_counts), self.link)
 
     def get_n_leaves(self) -> int:
         """The number of leaves, those that no training row reached included."""
         self._require_fitted()
-        sizes = self.tree_.as_leaves(self.schema_.level_counts)
-        return int(sizes[self.tree_.column == LEAF].sum())
+        sizes = self.nodes_.as_leaves(self.schema_.level_counts)
+        return int(sizes[self.nodes_.column == LEAF].sum())
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
         self._require_fitted()
-        return int(self.tree_.depth.max())
+        return int(self.nodes_.depth.max())
 
     @property
     def feature_importances_(self) -> Numbers:
         """Each column's part of the fall in training impurity. It favours many-valued columns."""
         self._require_fitted()
-        tree = self.tree_
-        risk = tree.weight * tree.impurity
-        falls = np.maximum(risk - tree.over_children(risk), 0)[tree.splits]
+        tree = self.nodes_
         totals = np.bincount(
-            self.schema_.sources[tree.column[tree.splits]], falls, self.n_features_in_
+            self.schema_.sources[tree.column[tree.splits]], tree.falls, self.n_features_in_
         )
         return totals / (totals.sum() or 1.0)
 
@@ -155,13 +147,13 @@ class SingleTree(TreeExports, TableEstimator):
         """
         check("method", method, Literal["weakest_link", "reduced_error"])
         matrix, target, weights = self._with_labels(self.encode(X_valid), y_valid, sample_weight)
-        errors = self._errors(self.tree_, matrix, target, weights)
+        errors = self._errors(self.nodes_, matrix, target, weights)
         pruned = copy.copy(self)
         if method == "reduced_error":
-            pruned.tree_ = self.tree_.keeping(pruning.splits_that_do_no_harm(self.tree_, errors))
+            pruned.nodes_ = self.nodes_.keeping(pruning.splits_that_do_no_harm(self.nodes_, errors))
             pruned.pruning_ = None
         else:
-            links = WeakestLinks(self.tree_, self.schema_.level_counts)
+            links = WeakestLinks(self.nodes_, self.schema_.level_counts)
             pruned._keep_best(links, links.over_leaves(errors) / weights.sum(), None)
         return pruned
 
@@ -195,15 +187,15 @@ class SingleTree(TreeExports, TableEstimator):
         [25.0, 1.0]
         """
         matrix, target, weights = self._with_labels(self.encode(X), y, sample_weight)
-        check("node", node, Annotated[int, Range(0, len(self.tree_) - 1)])
-        under = self.tree_.along_paths(np.logical_or, np.arange(len(self.tree_)) == node)
+        check("node", node, Annotated[int, Range(0, len(self.nodes_) - 1)])
+        under = self.nodes_.along_paths(np.logical_or, np.arange(len(self.nodes_)) == node)
         weights = weights * self._assign_leaves(matrix).blend(under.astype(np.float64))
         here = weights > 0
         if not here.any():
             raise InputError(f"None of these rows reaches node {node}.")
         matrix = self.schema_.for_learning(matrix[here])
         scores = self._score_columns(matrix, target[here], weights[here])
-        scores["chosen"] = chosen = np.arange(len(scores)) == self.tree_.column[node]
+        scores["chosen"] = chosen = np.arange(len(scores)) == self.nodes_.column[node]
         merits = scores["decrease" if "decrease" in scores else "gain"].to_numpy(float)
         return best_by_column(self.schema_, scores, np.where(chosen, np.inf, merits))
 
@@ -238,16 +230,16 @@ class SingleTree(TreeExports, TableEstimator):
         self.pruning_ = PruningCurve(
             links.alphas, links.leaves, training, errors, stderrs, chosen, self._measure(links.tree)
         )
-        self.tree_ = links.subtree(chosen)
+        self.nodes_ = links.subtree(chosen)
 
     def _assign_leaves(self, matrix: Matrix, tree: Tree | None = None) -> LeafAssignment:
-        return LeafAssignment(tree or self.tree_, self.schema_.level_counts, matrix, self.n_jobs)
+        return LeafAssignment(tree or self.nodes_, self.schema_.level_counts, matrix, self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "tree_")
+        return hasattr(self, "nodes_")
 
     def check_state(self) -> None:
-        tree, columns = self.tree_, self.schema_.features
+        tree, columns = self.nodes_, self.schema_.features
         thread_count(self.n_jobs)
         if tree.level_keys is not None:
             raise InputError("a single tree lists its categories, and has no keys for them")

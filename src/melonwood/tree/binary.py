@@ -91,6 +91,7 @@ def grow_ranked(
         value=value,
         impurity=impurity * (table.target_unit / unit) ** 2,
         unit=unit,
+        rows=nodes["end"] - nodes["start"],
     )
 
 

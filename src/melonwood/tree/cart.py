@@ -21,6 +21,7 @@ from melonwood.data.tables import as_table
 from melonwood.data.targets import class_weights, encode_classes, encode_groups, encode_numbers
 from melonwood.metrics.costs import Costs
 from melonwood.tree import pruning
+from melonwood.tree.arrays import TreeArrays
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
@@ -47,6 +48,22 @@ class Cart(BinaryTreeParameters, SingleTree):
     ccp_alpha: NonNegative | Literal["cv"] = 0.0
     splitter: Literal["best"] = "best"
 
+    @property
+    def tree_(self) -> TreeArrays:
+        """The nodes, under scikit-learn's names."""
+        self._require_fitted()
+        arrays = vars(self).get("_arrays")  # Kept, since programs ask for it at every node.
+        if arrays is None or arrays.nodes is not self.nodes_:
+            widths = getattr(self, "n_classes_", [1] * self.nodes_.value.shape[1])
+            arrays = self._arrays = TreeArrays(self.nodes_, self.schema_, np.atleast_1d(widths))
+        return arrays
+
+    @property
+    def max_features_(self) -> int:
+        """The number of columns that each split tries."""
+        self._require_fitted()
+        return GrowthParameters.of(self, 1, len(self.schema_.features)).max_features
+
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow the full tree and list its weakest-link sequence. This estimator is left as it is.
 
@@ -71,8 +88,8 @@ class Cart(BinaryTreeParameters, SingleTree):
         array([4, 3, 2, 1])
         """
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        links = WeakestLinks(full.tree_, full.schema_.level_counts)
-        unit = full.tree_.unit
+        links = WeakestLinks(full.nodes_, full.schema_.level_counts)
+        unit = full.nodes_.unit
         alphas, impurities = links.alphas * unit * unit, links.impurities * unit * unit
         return Bunch(ccp_alphas=alphas, impurities=impurities, leaves=links.leaves)
 
@@ -118,9 +135,9 @@ class Cart(BinaryTreeParameters, SingleTree):
         elif self.ccp_alpha:
             links = WeakestLinks(tree, self.schema_.level_counts)
             price = float(self.ccp_alpha) / tree.unit / tree.unit
-            self.tree_ = links.subtree(int(links.step_at(price)))
+            self.nodes_ = links.subtree(int(links.step_at(price)))
         else:
-            self.tree_ = tree
+            self.nodes_ = tree
         return self
 
     def _grow(
@@ -153,7 +170,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         if not folds.any():
             if len(tree) > 1:
                 raise InputError('ccp_alpha="cv" needs at least two groups, but there is one.')
-            self.tree_ = tree
+            self.nodes_ = tree
             return
         threads = thread_count(self.n_jobs) if matrix.size <= _MOST_THREADED_CELLS else 1
 
@@ -185,7 +202,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         self, matrix: Matrix, target: NDArray[Any], weights: Numbers
     ) -> pd.DataFrame:
         rules = GrowthParameters.of(self, len(matrix), 1)
-        least_share = rules.min_leaf_share * self.tree_.weight[0] / weights.sum()
+        least_share = rules.min_leaf_share * self.nodes_.weight[0] / weights.sum()
         rules = dataclasses.replace(
             rules, max_depth=1, min_gain_share=0, min_leaf_share=least_share
         )
@@ -245,8 +262,10 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
-    tree_ : Tree
-        The nodes, as flat arrays.
+    tree_ : TreeArrays
+        The nodes, under scikit-learn's names.
+    max_features_ : int
+        The number of columns that each split tries.
     pruning_ : PruningCurve or None
         How `ccp_alpha="cv"` or `prune_with` chose this tree.
     feature_importances_ : ndarray of shape (n_features,)
@@ -333,8 +352,10 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
 
     Attributes
     ----------
-    tree_ : Tree
-        The nodes, as flat arrays.
+    tree_ : TreeArrays
+        The nodes, under scikit-learn's names.
+    max_features_ : int
+        The number of columns that each split tries.
     pruning_ : PruningCurve or None
         How `ccp_alpha="cv"` or `prune_with` chose this tree.
     feature_importances_ : ndarray of shape (n_features,)

@@ -23,6 +23,7 @@ from melonwood.tree.levels import MANY_LEVELS
 from melonwood.tree.multiway_grower import MultiwayGrower
 from melonwood.tree.pruning import splits_that_help_at_once
 from melonwood.tree.routing import branch_counts
+from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier
 
 _ANY_DEPTH = 2**62
@@ -36,6 +37,12 @@ class MultiwayClassifier(TreeClassifier):
     costs: Costs | None = None
     categorical_features: Any = None
     n_jobs: int | None = None
+
+    @property
+    def tree_(self) -> Tree:
+        """The nodes, as flat arrays. A split may have any number of branches."""
+        self._require_fitted()
+        return self.nodes_
 
     def fit(
         self,
@@ -82,7 +89,7 @@ class MultiwayClassifier(TreeClassifier):
             grower.keep(splits_that_help_at_once(full, self._errors(full, *held_out)))
         if isinstance(self, C45Classifier) and self.prune:
             grower.prune(self.confidence, self.subtree_raising)
-        self.tree_ = grower.tree(tie_order)
+        self.nodes_ = grower.tree(tie_order)
         return self
 
     def _grow(
@@ -97,7 +104,7 @@ class MultiwayClassifier(TreeClassifier):
     def _score_columns(
         self, matrix: Matrix, target: NDArray[Any], weights: Numbers
     ) -> pd.DataFrame:
-        rules = self._rules(self.tree_.weight[0], weights.min())._replace(max_depth=1)
+        rules = self._rules(self.nodes_.weight[0], weights.min())._replace(max_depth=1)
         scores = self._grow(matrix, target, weights, rules).root_candidates()
         scores.insert(1, "gain_ratio", scores["gain"] / scores["intrinsic_value"])
         if rules.c45:

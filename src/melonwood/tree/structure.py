@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from melonwood._errors import InputError
 from melonwood._kernels.predict.route import LAST_BIT, STEP, Routes
@@ -56,6 +57,7 @@ class Tree:
     tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
     unit: float = 1.0  # `impurity` is in squares of this, where those of 1 would be out of range.
     level_keys: dict[int, NDArray[np.uint16]] | None = None
+    rows: NDArray[np.int32] | None = None  # How many training rows reach the node, if known.
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -142,6 +144,21 @@ class Tree:
     def listed_levels(self) -> NDArray[np.int64]:
         return np.diff(self.level_start)
 
+    @property
+    def falls(self) -> NDArray[np.float64]:
+        """By how much each of `splits` lowers the impurity, times the weight."""
+        risk = self.weight * self.impurity
+        return np.maximum(risk - self.over_children(risk), 0)[self.splits]
+
+    def paths_to(self, nodes: NDArray[Any]) -> Any:
+        """A sparse array with a row for each of `nodes`: 1 for each node from the root to it."""
+        ends = np.cumulative_sum(self.depth[nodes] + 1, include_initial=True)
+        passed, places = np.zeros(ends[-1], np.int64), ends[1:] - 1
+        while len(nodes):
+            passed[places] = nodes
+            nodes, places = self.parent[nodes[nodes > 0]], places[nodes > 0] - 1
+        return csr_array((np.ones_like(passed), passed, ends), (len(ends) - 1, len(self)))
+
     def in_unit(self, unit: float) -> "Tree":
         """The same tree with its impurities in squares of `unit`."""
         if unit == self.unit:
@@ -201,6 +218,7 @@ class Tree:
             weight=self.weight[kept],
             value=self.value[kept],
             impurity=self.impurity[kept],
+            rows=None if self.rows is None else self.rows[kept],
         )
 
     def _routes(self, missing_branch: NDArray[np.int32]) -> Routes:
@@ -237,6 +255,7 @@ class Tree:
                 fits = array.dtype == dtype and array.ndim == (2 if name == "value" else 1)
                 _require(fits and len(array) == lengths.get(name, nodes), f"a well-formed {name}")
         _require(self.value.size > 0 and self.column.min() >= LEAF, "nodes with columns")
+        _require(self.rows is None or self.rows.shape == (nodes,), "a count of rows for each node")
         if self.tie_order is not None:
             classes = np.arange(self.value.shape[1])
             _require(np.array_equal(np.sort(self.tie_order), classes), "an order of its classes")

@@ -41,9 +41,9 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
         if self.costs_ is not None:
             return self.costs_.decide(self.predict_proba(X), self.classes_)
         leaves = self._assign_leaves(self.encode(X))
-        codes = self.tree_.winners.take(leaves.stops)
+        codes = self.nodes_.winners.take(leaves.stops)
         for rows, fractions in leaves.mixed():
-            codes[rows] = self.tree_.winners_among(fractions @ self.tree_.value)
+            codes[rows] = self.nodes_.winners_among(fractions @ self.nodes_.value)
         return self.classes_.take(codes)
 
     def predict_proba(self, X: Any) -> Numbers:
@@ -64,7 +64,7 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
         """The tree in its table's terms, from which every export is written."""
         self._require_fitted()
         remarks = () if self.costs_ is None else (BY_COST,)
-        return View(self.tree_, self.schema_, self.classes_, self._decisions(self.tree_), remarks)
+        return View(self.nodes_, self.schema_, self.classes_, self._decisions(self.nodes_), remarks)
 
     def _learn_classes(self, classes: NDArray[Any], y: Any) -> None:
         self.classes_ = classes
@@ -120,7 +120,7 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
 
     def check_state(self) -> None:
         super().check_state()
-        if self.classes_.shape != self.tree_.value.shape[1:]:
+        if self.classes_.shape != self.nodes_.value.shape[1:]:
             raise InputError("the tree and its classes do not match")
         if self.costs_ is not None:
             self.costs_.matrix_for(self.classes_)
@@ -148,13 +148,13 @@ class TreeRegressor(RegressorMixin, SingleTree):
         """The tree in its table's terms, from which every export is written."""
         self._require_fitted()
         if self.capping_ is None:
-            return View(self.tree_, self.schema_)
+            return View(self.nodes_, self.schema_)
         low, high = (figure_text(bound, 4) for bound in self.capping_)
         remark = (
             f"The columns do not predict the few targets outside {low} to {high}. Those were "
             "capped, so the leaves' means leave out the excess."
         )
-        return View(self.tree_, self.schema_, remarks=(remark,))
+        return View(self.nodes_, self.schema_, remarks=(remark,))
 
     def _read_target(self, y: Any, weights: Numbers) -> tuple[NDArray[Any], Numbers]:
         target = encode_numbers(y, len(weights))
@@ -182,5 +182,5 @@ class TreeRegressor(RegressorMixin, SingleTree):
 
     def check_state(self) -> None:
         super().check_state()
-        if self.tree_.value.shape[1] != 1:
+        if self.nodes_.value.shape[1] != 1:
             raise InputError("a regression tree has one value at each node")

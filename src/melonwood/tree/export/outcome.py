@@ -80,7 +80,7 @@ class Decision:
             if costs.matrix is None and costs.decide([[0, 0]], classes)[0] != classes[0]:
                 order.reverse()  # The negative class comes first: the threshold itself is its.
             return cls(classes, order, 0.0, costs)
-        if (tree := getattr(model, "tree_", None)) is None:
+        if (tree := getattr(model, "nodes_", None)) is None:
             return cls(classes, order)
         return cls(classes, order if tree.tie_order is None else tree.tie_order.tolist(), TIE)
 
