@@ -7,16 +7,8 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
 from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
-from melonwood._kernels.binary.tally import (
-    CLASSES,
-    FIELDS,
-    LEAST_ROOM,
-    ROWS,
-    TOTAL,
-    VALUES,
-    WEIGHT,
-    tally,
-)
+from melonwood._kernels.binary.tally import LEAST_ROOM, ROWS, TOTAL, WEIGHT, tally_totals
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import inline, u32, u64
 from melonwood._kernels.lanes import WIDTH, full, load, positions, store, where
 
@@ -49,14 +41,14 @@ def best_exact_cut(
     limits: Growth, work: Work, exact: ExactWork, node: Summary, low: int, high: int
 ) -> tuple[float, int]:
     """The gain and the key of the best cut, the lowest of equals; -inf if none is allowed."""
-    fields = TOTAL + node.runs if scores_classes(limits) else FIELDS
+    fields = TOTAL + max(node.runs, 1)
     for field in range(fields):
         exact.side[field] = 0
     if (high - low + 1) * fields <= min(LEAST_ROOM, 6 * node.size):
         best, cut = _sweep_keys(limits, work, exact, node, low, high)
     else:
         _sort(work.keys, exact, node.size, low, high)
-        best, cut = _sweep_rows(limits, work, exact, node)
+        best, cut = sweep_rows(limits, work, exact, node)
     return best - node.purity, cut
 
 
@@ -66,9 +58,7 @@ def _sweep_keys(
 ) -> tuple[float, int]:
     """Where keys are few, move all the rows of a key to the left at once."""
     totals, side = exact.totals, exact.side
-    fields = tally(
-        work, node, CLASSES if scores_classes(limits) else VALUES, low, high - low + 1, totals
-    )
+    fields = tally_totals(limits, work, node, low, high - low + 1, totals)
     best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
     for key in range(high - low):
         if totals[u64(key * fields + ROWS)]:
@@ -80,8 +70,8 @@ def _sweep_keys(
     return best, best_cut
 
 
-@inline
-def _sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> tuple[float, int]:
+@generic
+def sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> tuple[float, int]:
     """Move the rows to the left one by one, in `exact.order`."""
     best, best_cut, margin = -np.inf, 0, tolerance(limits, node)
     side, weight, total = exact.side, 0.0, 0.0
@@ -100,7 +90,7 @@ def _sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> 
     return best, best_cut
 
 
-@inline
+@generic
 def score_side(limits: Growth, work: Work, node: Summary, side: NDArray[np.float64]) -> float:
     """The purity of the split that has these totals on one side; -inf if it is not allowed."""
     if scores_classes(limits):

@@ -20,6 +20,7 @@ from melonwood._kernels.binary.layout import (
     Work,
     scores_classes,
 )
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import (
     WIDTH,
@@ -41,7 +42,7 @@ from melonwood._kernels.random import below
 # no rounding error behind when a cut has only a few rows on its right.
 _ALL = WIDTH - 1
 # A forest's sums are float32, for speed, over this many rows at a time.
-_BLOCK = 512
+BLOCK = 512
 SHIFTS = 32  # Of each grid
 # A cut near an end scores its gain, plus this many times what it gains beyond ...
 _END_FAVOUR = 2.0
@@ -95,13 +96,7 @@ def best_grid_cut(
         cuts = convert(load(work.grids, grid) * (high - low), np.int32) + low
     cuts = where(positions() == _ALL, BEYOND, cuts)
 
-    if scores_classes(limits):
-        purities, left_weight = _score_classes(work, node, cuts, limits.criterion)
-    else:
-        left_weight, left = _left_sums(work, i64(0), node.size, cuts)
-        right, right_weight = _rest(left), _rest(left_weight)
-        terms = left * left, right * right
-        purities = split_purity(node, terms[0], terms[1], left_weight, right_weight, SQUARED_ERROR)
+    purities, left_weight = score_cuts(limits, work, node, cuts)
     scores = purities
     if not (refining | tries_every_cut(node.size, low, high)):
         scores = purities + _end_bonus(node, purities, left_weight)
@@ -126,6 +121,19 @@ def best_grid_cut(
     return Cut(best - node.purity, gain, key, previous, following, near_enough)
 
 
+@generic
+def score_cuts(limits: Growth, work: Work, node: Summary, cuts: Lanes) -> tuple[Lanes, Lanes]:
+    """The purity of each cut's split, and the weight on its left. The last cut takes every row."""
+    if scores_classes(limits):
+        return _score_classes(work, node, cuts, limits.criterion)
+    left_weight, left = _left_sums(work, i64(0), node.size, cuts)
+    right, right_weight = rest(left), rest(left_weight)
+    purities = split_purity(
+        node, left * left, right * right, left_weight, right_weight, SQUARED_ERROR
+    )
+    return purities, left_weight
+
+
 @inline
 def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
     """What is added to the gain of a cut that sets few rows apart; it may be negative.
@@ -148,16 +156,16 @@ def _score_classes(work: Work, node: Summary, cuts: Lanes, criterion: int) -> tu
         left, _ = _left_sums(work, start, work.run_end[run], cuts)
         left_weight += left
         left_terms += term(left, criterion)
-        right_terms += term(_rest(left), criterion)
+        right_terms += term(rest(left), criterion)
         start = work.run_end[run]
     purities = split_purity(
-        node, left_terms, right_terms, left_weight, _rest(left_weight), criterion
+        node, left_terms, right_terms, left_weight, rest(left_weight), criterion
     )
     return purities, left_weight
 
 
 @inline
-def _rest(left: Lanes) -> Lanes:
+def rest(left: Lanes) -> Lanes:
     """The sums right of each cut."""
     return lane(left, _ALL) - left
 
@@ -178,7 +186,7 @@ def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, La
     while True:
         # Two sets of sums, so that an addition does not wait for the one before it.
         even = odd = zero, zero
-        block_end = min(end, start + _BLOCK)
+        block_end = min(end, start + BLOCK)
         while start + 1 < block_end:
             even, odd = _add_row(work, start, cuts, even), _add_row(work, start + 1, cuts, odd)
             start += 2

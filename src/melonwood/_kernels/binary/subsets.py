@@ -6,16 +6,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.binary.exact import ExactWork, score_side, tolerance
 from melonwood._kernels.binary.keys import pad
 from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
-from melonwood._kernels.binary.tally import (
-    CLASSES,
-    FIELDS,
-    ROWS,
-    TOTAL,
-    VALUES,
-    WEIGHT,
-    tally,
-    tally_means,
-)
+from melonwood._kernels.binary.tally import FIELDS, ROWS, TOTAL, WEIGHT, tally_means, tally_totals
 from melonwood._kernels.jit import i64, inline, u32, u64
 
 MOST_ENUMERATED = 16
@@ -103,9 +94,7 @@ def _best_subset(
     limits: Growth, work: Work, exact: ExactWork, node: Summary, codes: int, levels: int
 ) -> int:
     """The best subset of `exact.order`, a bit for each. In Gray code order, a step moves one."""
-    fields = tally(
-        work, node, CLASSES if scores_classes(limits) else VALUES, i64(0), codes, exact.totals
-    )
+    fields = tally_totals(limits, work, node, i64(0), codes, exact.totals)
     for field in range(fields):
         exact.side[field] = 0
     best, best_subset, subset, margin = -np.inf, 0, 0, tolerance(limits, node)

@@ -4,6 +4,7 @@ import numpy as np
 
 from melonwood._kernels.binary.criteria import purity, term
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work, scores_classes
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
@@ -26,13 +27,13 @@ _FAINT = 1e-24
 _LEAST_SHARE_32, _LEAST_SHARE_64 = 1e-7, 1e-12
 
 
-@inline
+@generic
 def summarize(
     table: Ranked, limits: Growth, work: Work, node: Record, min_leaf_weight: float
 ) -> Summary:
     """Fill in the node's weight, mean and impurity, and the arrays that describe its rows."""
     size = i64(node["end"] - node["start"])
-    weight = _list_rows(work, i64(node["start"]), size)
+    weight = list_rows(work, i64(node["start"]), size)
     runs, total, unit = 0, 0.0, 1.0
     if scores_classes(limits):
         runs, terms = _find_runs(table, work, size), 0.0
@@ -55,7 +56,6 @@ def summarize(
         impurity = squares - own_purity
         node["mean"] = centre + total / weight * unit
     node["weight"], node["impurity"] = weight, impurity * unit * unit
-    least_share = _LEAST_SHARE_32 if work.weights.itemsize == 4 else _LEAST_SHARE_64
     return Summary(
         size,
         runs,
@@ -66,12 +66,17 @@ def summarize(
         impurity / (size * max(runs - 1, 1)),
         unit,
         min_leaf_weight,
-        least_share * weight,
+        least_share(work) * weight,
     )
 
 
 @inline
-def _list_rows(work: Work, start: int, size: int) -> float:
+def least_share(work: Work) -> float:
+    return _LEAST_SHARE_32 if work.weights.itemsize == 4 else _LEAST_SHARE_64
+
+
+@inline
+def list_rows(work: Work, start: int, size: int) -> float:
     """Fill `work.node_rows` and `work.weights`, and return the total weight."""
     last, total = work.rows[u64(start + size - 1)], full(0.0)
     for i in range(0, size, WIDTH):

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.binary.layout import Summary, Work
-from melonwood._kernels.jit import i64, inline, shared, spliced, u32, u64
+from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
+from melonwood._kernels.generic import generic
+from melonwood._kernels.jit import i64, shared, spliced, u32, u64
 
 # A key's totals. TOTAL is the weighted target or, class by class, the first class's weight.
 ROWS, WEIGHT, TOTAL = 0, 1, 2
@@ -41,6 +42,14 @@ def tally(
     return fields
 
 
+@generic
+def tally_totals(
+    limits: Growth, work: Work, node: Summary, low: int, keys: int, totals: NDArray[np.float64]
+) -> int:
+    """`tally` what the criterion scores."""
+    return tally(work, node, CLASSES if scores_classes(limits) else VALUES, low, keys, totals)
+
+
 @shared
 def _tally(
     keys: NDArray[np.int32],
@@ -72,7 +81,7 @@ def _tally(
             totals[place] += totals[u64(copy * room + place)]
 
 
-@inline
+@generic
 def tally_means(
     work: Work, node: Summary, by_class: bool, steps: int, keys: int, totals: NDArray[np.float64]
 ) -> None:

@@ -33,6 +33,7 @@ from melonwood._kernels.binary.tally import (
     tally,
     tally_means,
 )
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.random import below, fraction
 
@@ -83,7 +84,7 @@ def order_category(
     for run in range(root.runs):
         work.scores[run] = fraction(work.random)
     by_class = scores_classes(limits)
-    tally_means(work, root, by_class, i64(by_class), levels, totals)
+    tally_means(work, root, by_class, i64(root.runs > 0), levels, totals)
     scale = _scale_of(totals, levels, root.weight)
 
     few = table.level_count[column] <= _FEW_LEVELS
@@ -106,8 +107,7 @@ def order_category(
     if cross_fitted:
         cross_fitted = fraction(work.random) >= held * min(1.0, _SOME_LEVELS / levels)
     tree_keys, work.cross_fitted[slot] = work.tree_keys[slot], cross_fitted
-    for run in range(root.runs):
-        work.class_scores[slot, _class_of(table, work, work.run_end[run] - 1)] = work.scores[run]
+    keep_scores(table, work, root, slot)
     for i in range(root.size):
         level = work.keys[i] if few else u32(work.keys[i]) // u32(FOLDS)
         if cross_fitted:
@@ -131,14 +131,27 @@ def follows_folds(
         return False
     left_weight = left = total = 0.0
     for i in range(node.size):
-        weight, value = np.float64(work.weights[i]), np.float64(work.values[i])
-        if scores_classes(limits):
-            value = weight * work.class_scores[u32(slot), _class_of(table, work, i)]
+        weight, value = np.float64(work.weights[i]), row_score(table, limits, work, node, slot, i)
         goes_left = work.keys[i] <= cut.key
         left_weight += goes_left * weight
         left += goes_left * value
         total += value
     return left * node.weight > total * left_weight
+
+
+@generic
+def keep_scores(table: Ranked, work: Work, root: Summary, slot: int) -> None:
+    """Note the scores that ordered the levels in `slot`, for `row_score`."""
+    for run in range(root.runs):
+        work.class_scores[slot, _class_of(table, work, work.run_end[run] - 1)] = work.scores[run]
+
+
+@generic
+def row_score(table: Ranked, limits: Growth, work: Work, node: Summary, slot: int, i: int) -> float:
+    """A row's weight times the number whose means ordered the levels in `slot`."""
+    if scores_classes(limits):
+        return work.weights[i] * work.class_scores[u32(slot), _class_of(table, work, i)]
+    return np.float64(work.values[i])
 
 
 @inline
