@@ -44,6 +44,7 @@ RECIPES = {
     "forest_many_classes": (mw.RandomForestClassifier(5, max_depth=3, smoothing=2), "grade"),
     "forest_regression": (mw.RandomForestRegressor(5), "amount"),
     "id3": (mw.ID3Classifier(), "good"),
+    "intervals": (mw.RandomForestRegressor(20, max_depth=2), "amount"),
     "isolation": (mw.IsolationForest(n_estimators=5, contamination=0.1), "good"),
     "learnt_rows": (BaselineClassifier(), "good"),
     "linear": (mw.LinearClassifier(), "good"),
@@ -57,7 +58,7 @@ RECIPES = {
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
 }
 
-METHODS = ["predict", "predict_proba", "apply", "anomaly_score", "reasons"]
+METHODS = ["predict", "predict_proba", "predict_interval", "apply", "anomaly_score", "reasons"]
 ATTRIBUTES = [
     "classes_",
     "estimators_features_",

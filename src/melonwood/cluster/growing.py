@@ -28,6 +28,7 @@ from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.dates import choose_date_features
 from melonwood.ensemble.forest_base import Forest
 from melonwood.ensemble.growing import Grown, Training, grow_here
+from melonwood.ensemble.intervals import out_of_bag_intervals
 from melonwood.tree.parameters import GrowthParameters
 
 # Each sample is ranked anew, and may cost a pass over the table.
@@ -84,6 +85,8 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
         forest.classes_, forest.class_prior_ = survey.classes, totals / totals.sum()
     data = plan.training(*survey.encode(validation, plan.factors))
     forest.adopt_trees(grown, data, bags, validation.weights)
+    if survey.classes is None:
+        forest.intervals_ = out_of_bag_intervals(forest, data.matrix, data.target, data.weights)
     out_of_bag = _drop_row_results(forest)
     return FitRecord(validation, out_of_bag, survey.rows, samples, plan.sampling.rows)
 

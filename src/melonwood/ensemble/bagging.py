@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
 from melonwood._model.classifier import ProbabilityMixin
+from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
 from melonwood._model.wrapper import check_classes
@@ -148,7 +149,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
             check_classes(self.classes_, member)
 
 
-class BaggingRegressor(RegressorMixin, Bagging):
+class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
     """Copies of one regressor, each fitted on its own random sample of the rows, and averaged.
 
     A table reaches another library's estimator as it came: the same library, names and dtypes.

@@ -38,6 +38,7 @@ from melonwood.data.targets import (
 )
 from melonwood.ensemble import members
 from melonwood.ensemble.bags import Bags, columns_to_draw
+from melonwood.ensemble.intervals import out_of_bag_intervals
 from melonwood.ensemble.members import BagGrower, Positions
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
 from melonwood.tree.base import SingleTree
@@ -276,6 +277,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             self.fingerprint_ = None  # It is of other rows than `encode` gives.
         if self._scores_out_of_bag:
             self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
+        if classes is None:
+            self.intervals_ = out_of_bag_intervals(self, tables[1], target, weights)
 
     def _fit_member(
         self,
@@ -304,6 +307,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         bag = members.take_columns(take_as_given(X, rows), self.schema_.features_of(columns))
         groups, times = (None if known is None else known.take(rows) for known in (groups, times))
         fit_model(member, bag, y[rows], bag_weights, groups, times)
+        vars(member).pop("intervals_", None)  # The ensemble has its own.
         if isinstance(member, SingleTree):
             member.fingerprint_ = None  # It could outweigh the tree.
         if self.shares_encoding_:  # They differ only in what a bag happened to leave out.

@@ -12,6 +12,7 @@ from melonwood._dask import is_lazy
 from melonwood._errors import InputError
 from melonwood._model.calibration import Sharpening
 from melonwood._model.classifier import ProbabilityMixin
+from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Chain, Completion, Identity, Link
 from melonwood._model.parameters import parameters
 from melonwood._model.partitions import cluster_layer
@@ -21,6 +22,7 @@ from melonwood.data.targets import class_weights, encode_classes, encode_numbers
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest, ForestParameters
 from melonwood.ensemble.growing import Training
+from melonwood.ensemble.intervals import out_of_bag_intervals
 from melonwood.tree.parameters import ClassCriterion, MaxFeatures, NumberCriterion
 
 # Of a class's rows, beyond a handful.
@@ -222,7 +224,7 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
 
 
 @parameters
-class RandomForestRegressor(RegressorMixin, Forest):
+class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
     """A random forest for numbers, on a table that may hold text, dates and missing values.
 
     Parameters
@@ -321,9 +323,11 @@ class RandomForestRegressor(RegressorMixin, Forest):
         self.check_parameters()
         if is_lazy(X):
             return cluster_layer().fit(self, X, y, sample_weight, groups)
-        matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
+        matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
         target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
-        self._fit_encoded(Training.of(matrix, self.schema_, target, weights, 0), weights, groups)
+        data = Training.of(self.schema_.for_learning(matrix), self.schema_, target, weights, 0)
+        self._fit_encoded(data, weights, groups)
+        self.intervals_ = out_of_bag_intervals(self, matrix, target, weights)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

@@ -17,14 +17,15 @@ from melonwood._errors import InputError
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
+from melonwood.evaluation.intervals import with_intervals
 from melonwood.evaluation.later import check_later_dates
 from melonwood.evaluation.running.folds import fit_on_all_rows
-from melonwood.evaluation.running.trials import try_baselines, try_models
+from melonwood.evaluation.running.trials import Trial, try_baselines, try_models
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import with_estimators
-from melonwood.evaluation.setup.design import plan
+from melonwood.evaluation.setup.design import Design, plan
 from melonwood.evaluation.setup.models import as_seed
-from melonwood.evaluation.setup.task import build_task
+from melonwood.evaluation.setup.task import Task, build_task
 from melonwood.metrics import Costs
 from melonwood.stats.significance import check_alpha
 
@@ -136,7 +137,10 @@ def compare(
     notes = guessed + result.notes + warned
     if isinstance(built.X, pd.DataFrame):  # Later changes to the caller's table must not count.
         built = dataclasses.replace(built, X=built.X.copy(deep=False))
-    refit = {n: partial(fit_on_all_rows, clone(m), built, seed, n_jobs) for n, m in named.items()}
+    refit = {
+        name: partial(_refit, clone(model), built, design, trials.get(name), seed, n_jobs)
+        for name, model in named.items()
+    }
     return dataclasses.replace(result, notes=notes, repeat=repeat, _refit=refit)
 
 
@@ -166,6 +170,12 @@ def evaluate(model: Any, X: Any, y: Any, **options: Any) -> Comparison:
     True
     """
     return compare([model], X, y, **options)
+
+
+def _refit(
+    model: Any, task: Task, design: Design, trial: Trial | None, seed: int, n_jobs: int | None
+) -> Any:
+    return with_intervals(fit_on_all_rows(model, task, seed, n_jobs), task, design, trial)
 
 
 def _named(models: Any) -> dict[str, Any]:

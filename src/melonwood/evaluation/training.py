@@ -12,6 +12,7 @@ from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
 from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.intervals import with_intervals
 from melonwood.evaluation.later import check_later_dates
 from melonwood.evaluation.running.folds import fit_on_all_rows
 from melonwood.evaluation.running.trials import Trial, try_baselines, try_models
@@ -87,6 +88,7 @@ def train(
     except InputError as error:  # Such as a class too rare to be split. The model is still sound.
         warn_of_no_score(built, str(error))
         return fitted, None
+    fitted = with_intervals(fitted, built, result._design, result._trials[name])
     return fitted, dataclasses.replace(result, notes=notes + result.notes)
 
 

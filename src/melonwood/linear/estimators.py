@@ -13,6 +13,7 @@ from sklearn.base import RegressorMixin
 from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import Forecast, TableEstimator
+from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
 from melonwood._threads import slices
@@ -303,7 +304,7 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
         self._check_state(1 if classes == 2 else classes)
 
 
-class LinearRegressor(RegressorMixin, _RegressorParameters, Linear):
+class LinearRegressor(RegressorMixin, IntervalMixin, _RegressorParameters, Linear):
     """Ridge regression, on a table that may hold text, dates and missing values.
 
     Each number has a slope, and each level of a category an offset. So has a missing value. A level

@@ -32,6 +32,7 @@ CLASSES = {
     "gradient_boosting_classifier": "melonwood.boosting.estimators:GradientBoostingClassifier",
     "gradient_boosting_regressor": "melonwood.boosting.estimators:GradientBoostingRegressor",
     "id3_classifier": "melonwood.tree.multiway:ID3Classifier",
+    "intervals": "melonwood.ensemble.intervals:Intervals",
     "isolation_forest": "melonwood.ensemble.isolation:IsolationForest",
     "isolation_trees": "melonwood.ensemble.isolation_trees:IsolationTrees",
     "learnt_rows": "melonwood.data.learnt:LearntRows",

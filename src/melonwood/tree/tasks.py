@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
+from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Numbers
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
@@ -126,7 +127,7 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
             self.costs_.matrix_for(self.classes_)
 
 
-class TreeRegressor(RegressorMixin, SingleTree):
+class TreeRegressor(RegressorMixin, IntervalMixin, SingleTree):
     """A single tree whose leaves hold means."""
 
     capping_: tuple[float, float] | None = None

@@ -1,0 +1,264 @@
+"""Prediction intervals: a small forest learns how large the errors are, and they calibrate it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.base import clone
+
+from melonwood._errors import InputError
+from melonwood._model.links import Numbers
+from melonwood._progress import shown_by
+from melonwood._threads import slices
+from melonwood.data.time_order import time_order
+from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.growing import Training, grow_here
+from melonwood.ensemble.held_out import HeldOutRows, cells_at, without_hindsight
+from melonwood.ensemble.packed import PackedTrees
+from melonwood.tree.parameters import GrowthParameters
+
+_TREES, _LEAVES, _LEAF_ROWS, _FEATURE_SHARE = 32, 64, 10, 0.4
+_MOST_LEVELS = 1_000  # Each tree would keep a key for each.
+_PERIODS = 8  # Rows in time order count as groups of so many periods.
+_WILD_SHARE, _WILD_FACTOR = 0.005, 3
+_RARE_SIDE = 0.02  # Keeps the scale of a side on which hardly any error falls from dividing by 0.
+_ROWS_FOR_TWO_TAILS = 100
+# The scores are kept at these levels, which crowd toward the ends.
+_LEVELS = expit(np.linspace(-11, 11, 441))
+_BLOCK_ROWS = 1 << 13
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Intervals:
+    """Locally scaled conformal intervals around any model's predictions.
+
+    A row has two scales: the mean size of like rows' errors below the prediction, and above it. A
+    score is an error over the scale of its side, and a bound is a quantile of the scores.
+
+    A fit only notes its held-out rows, through `later`. The fields are learnt from those, and the
+    rows are dropped, when one is first read: for an interval, a model file or a pickle.
+    """
+
+    features: NDArray[np.int64]  # What the trees split, before the prediction itself
+    level_counts: NDArray[np.int64]
+    trees: PackedTrees
+    moments: NDArray[np.float32]  # By node; see `_moments`.
+    unit: float  # Of the moments
+    scores: NDArray[np.float64]  # At `_LEVELS`; with `symmetric`, their sizes
+    symmetric: bool
+    rows: float  # How many independent rows the scores are worth
+    most_coverage: float
+    limits: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if not (
+            self.features.ndim == self.trees.outputs == 1
+            and self.level_counts.shape == (len(self.features) + 1,)
+            and self.level_counts[-1] == 0
+            and self.moments.shape == (len(self.trees.nodes), 3)
+            and self.scores.shape == _LEVELS.shape
+            and self.rows > 0
+        ):
+            raise InputError("the parts of the prediction intervals do not match")
+        self.trees.check(self.level_counts)
+
+    @classmethod
+    def later(cls, held_out: Callable[[], HeldOutRows]) -> "Intervals":
+        intervals = object.__new__(cls)
+        vars(intervals)["_held_out"] = held_out
+        return intervals
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _FIELDS and (held_out := vars(self).get("_held_out")):
+            with shown_by(None):
+                vars(self).update(vars(_learn(held_out())))
+            vars(self).pop("_held_out", None)
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    def multipliers(self, coverage: float) -> Numbers:
+        """The scores between which a new row's falls with the chance `coverage`."""
+        if coverage > self.most_coverage + 1e-9:
+            most = math.floor(1000 * self.most_coverage + 1e-6) / 1000
+            raise InputError(
+                f"The model was tested on too few rows or groups to know a {100 * coverage:g}% "
+                f"interval. Ask for a coverage of at most {most:g}, or train it on more."
+            )
+        # A new score is as likely to fall in any of the n + 1 spaces that n scores leave.
+        chances = np.array([1 - coverage, 1 + coverage]) / 2
+        chances = np.full(2, coverage) if self.symmetric else chances
+        found = np.interp((chances * (self.rows + 1) - 0.5) / self.rows, _LEVELS, self.scores)
+        return found * [-1, 1] if self.symmetric else found
+
+    def bounds(self, matrix: Any, predictions: Numbers, multipliers: Numbers) -> Numbers:
+        """The lower and the upper bound of each encoded row."""
+        if not ((self.features >= 0) & (self.features < matrix.shape[1])).all():
+            raise InputError("The prediction intervals do not match the model's columns.")
+        bounds, sides = np.empty((len(predictions), 2)), (multipliers > 0).astype(np.intp)
+        for rows in slices(len(predictions), _BLOCK_ROWS):
+            cells = np.column_stack([cells_at(matrix, rows, self.features), predictions[rows]])
+            # The walk trusts a category's code, and a model file could pair it with any column.
+            coded = np.flatnonzero(self.level_counts)
+            cells[:, coded] = cells[:, coded].clip(0, self.level_counts[coded])
+            sums = sum(self.moments[nodes] for nodes in _leaves(self.trees, cells))
+            scales = _scales(np.divide(sums, len(self.trees), dtype=np.float64))
+            bounds[rows] = predictions[rows, None] + self.unit * scales[:, sides] * multipliers
+        return bounds.clip(*self.limits)
+
+
+_FIELDS = tuple(field.name for field in fields(Intervals))
+
+
+def intervals_from(
+    model: Any,
+    matrix: Any,
+    target: Numbers,
+    weights: Numbers,
+    predictions: Numbers,
+    units: NDArray[np.integer] | None = None,
+    times: NDArray[np.integer] | None = None,
+    out_of_bag: bool = False,
+) -> Intervals | None:
+    """The intervals of a fitted regressor, given held-out `predictions` of its encoded rows.
+
+    A row that was not held out has NaN. `units` are the groups that were held out whole, and
+    `times` the ranks in time that the folds followed.
+    """
+    if target.ndim > 1 or not np.isfinite(predictions[weights > 0]).any():
+        return None
+    held = HeldOutRows.sample(model, matrix, target, weights, predictions, units, times)
+    if out_of_bag:
+        return Intervals.later(partial(without_hindsight, held, clone(model)))
+    return Intervals.later(lambda: held)
+
+
+def out_of_bag_intervals(
+    ensemble: Any, matrix: Any, target: Numbers, weights: Numbers
+) -> Intervals | None:
+    """`intervals_from` a forest or bagging, if it made the out-of-bag pass."""
+    if ensemble.out_of_bag_ is None:
+        return None
+    times = time_order(ensemble.schema_, matrix) if isinstance(matrix, np.ndarray) else None
+    predictions, units = ensemble.out_of_bag_.predictions, ensemble.bags_.unit
+    return intervals_from(ensemble, matrix, target, weights, predictions, units, times, True)
+
+
+def _learn(held: HeldOutRows) -> Intervals:
+    # In time order, a date would only tell the trees which period's errors were whose.
+    used = (held.level_counts <= _MOST_LEVELS) & ~(held.is_date & (held.times is not None))
+    cells = np.column_stack([held.cells[:, used], held.predictions])
+    level_counts, weights = np.append(held.level_counts[used], 0), held.weights
+    errors, units = held.target - held.predictions, _units(held)
+    sizes = np.abs(errors)
+    # One wild target is not to widen the intervals of all the rows that share its leaves.
+    unit = float(min(_WILD_FACTOR * np.quantile(sizes, 1 - _WILD_SHARE), sizes.max()))
+    unit = unit or float(sizes.max()) or 1.0
+    errors /= unit
+
+    bags = Bags.plan(_TREES, weights, units, 0.5, False, 0)
+    trees = _grow(cells, level_counts, np.sqrt(np.abs(errors).clip(max=1)), weights, bags)
+    moments, own = _moments(trees, cells, errors.clip(-1, 1), weights, bags)
+    scores = errors / _scales(own)[np.arange(len(errors)), (errors > 0).astype(np.intp)]
+
+    rows = min(_independent_rows(values, weights, units) for values in (scores, np.abs(scores)))
+    symmetric = rows < _ROWS_FOR_TWO_TAILS
+    # Periods are always few. They widen the intervals, up to the largest error, but refuse none.
+    known = rows if held.times is None else _effective_count(weights)
+    return Intervals(
+        features=held.features[used].astype(np.int64),
+        level_counts=level_counts,
+        trees=replace(trees, node_weight=None),
+        moments=moments,
+        unit=unit,
+        scores=_quantiles(np.abs(scores) if symmetric else scores, weights),
+        symmetric=symmetric,
+        rows=rows,
+        most_coverage=1 - (1 if symmetric else 2) / (known + 1),
+        limits=held.limits,
+    )
+
+
+def _units(held: HeldOutRows) -> NDArray[np.intp]:
+    """For each row, a number from 0 that it shares with the rows whose errors may go with its."""
+    if held.times is None:
+        return np.arange(len(held.target)) if held.units is None else pd.factorize(held.units)[0]
+    earlier = np.sort(held.times).searchsorted(held.times)
+    return pd.factorize(earlier * _PERIODS // len(earlier))[0]
+
+
+def _grow(
+    cells: Numbers, level_counts: NDArray[np.int64], sizes: Numbers, weights: Numbers, bags: Bags
+) -> PackedTrees:
+    growth = GrowthParameters(
+        entropy=False,
+        max_features=math.ceil(_FEATURE_SHARE * cells.shape[1]),
+        max_depth=_LEAVES,
+        max_leaves=_LEAVES,
+        min_split_rows=2 * _LEAF_ROWS,
+        min_leaf_rows=_LEAF_ROWS,
+        min_leaf_share=0.0,
+        min_gain_share=0.0,
+    )
+    data = Training(cells, level_counts, sizes, weights / weights.mean(), 0)
+    return grow_here(data, growth, bags, balance=False, threads=1).trees
+
+
+def _leaves(trees: PackedTrees, cells: Numbers) -> NDArray[np.int64]:
+    """Trees by rows: each row's leaf among the nodes of all the trees."""
+    return trees.leaves(cells, 1) + trees.node_start[:-1, None]
+
+
+def _moments(
+    trees: PackedTrees, cells: Numbers, errors: Numbers, weights: Numbers, bags: Bags
+) -> tuple[NDArray[np.float32], Numbers]:
+    """The mean shortfall, the mean excess and the share of excesses: by leaf, and by row.
+
+    A row's own come from the trees that did not see it, so that its score is like a new row's.
+    """
+    leaves, in_bag = _leaves(trees, cells), bags.counts(slice(None)) > 0
+    values = np.ones(len(errors)), np.maximum(-errors, 0), np.maximum(errors, 0), errors > 0
+    totals, *sums = (
+        np.bincount(leaves.ravel(), (in_bag * (weights * one)).ravel(), len(trees.nodes))
+        for one in values
+    )
+    by_leaf = np.transpose(sums / np.where(totals, totals, 1))
+    votes = ~in_bag | in_bag.all(axis=0)  # Only a lone unit is in every bag.
+    by_row = sum(by_leaf[nodes] * vote[:, None] for nodes, vote in zip(leaves, votes, strict=True))
+    return np.ascontiguousarray(by_leaf, np.float32), by_row / votes.sum(axis=0)[:, None]
+
+
+def _scales(moments: Numbers) -> Numbers:
+    """Rows by sides: the mean size of an error below the prediction, and of one above it."""
+    shares = np.column_stack([1 - moments[:, 2], moments[:, 2]])
+    either = moments[:, :2].sum(axis=1, keepdims=True) + 1e-9
+    return (moments[:, :2] + _RARE_SIDE * either) / (shares + _RARE_SIDE)
+
+
+def _independent_rows(scores: Numbers, weights: Numbers, units: NDArray[np.intp]) -> float:
+    """How many independent rows would give the mean rank of the scores as precisely."""
+    fewest, most = _effective_count(np.bincount(units, weights)), _effective_count(weights)
+    ranks, shares = pd.Series(scores).rank().to_numpy(), weights / weights.sum()
+    deviations = ranks - (shares * ranks).sum()
+    variance = np.square(np.bincount(units, shares * deviations)).sum()
+    if fewest <= 1 or not variance:
+        return fewest
+    found = (shares * deviations**2).sum() / variance * (1 - 1 / fewest)
+    return float(min(max(found, fewest), most))
+
+
+def _effective_count(weights: Numbers) -> float:
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def _quantiles(values: Numbers, weights: Numbers) -> Numbers:
+    order = np.argsort(values, kind="stable")
+    middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+    return np.interp(_LEVELS, middles, values[order])
