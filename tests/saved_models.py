@@ -58,7 +58,7 @@ RECIPES = {
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
 }
 
-METHODS = ["predict", "predict_proba", "predict_interval", "apply", "anomaly_score", "reasons"]
+METHODS = ["predict", "predict_proba", "apply", "anomaly_score", "reasons"]
 ATTRIBUTES = [
     "classes_",
     "estimators_features_",
@@ -95,6 +95,8 @@ def facts(model):
     """All that a model predicts for `questions` and has kept from its fit."""
     X = questions()
     found = {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
+    if getattr(model, "intervals_", None):
+        found["predict_interval"] = model.predict_interval(X, 0.8)
     for name in ATTRIBUTES:
         with contextlib.suppress(AttributeError):
             found[name] = operator.attrgetter(name)(model)

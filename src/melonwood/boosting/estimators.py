@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from melonwood._dask import is_lazy
 from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import check_choice
+from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Link
 from melonwood._model.parameters import Range, check_parameters, parameters
 from melonwood._model.partitions import cluster_layer
@@ -211,7 +212,7 @@ class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosti
         self._check_state(classification_loss(classes).outputs)
 
 
-class GradientBoostingRegressor(RegressorMixin, _RegressorParameters, Boosting):
+class GradientBoostingRegressor(RegressorMixin, IntervalMixin, _RegressorParameters, Boosting):
     """Gradient-boosted trees for numbers, on a table that may hold text, dates and missing values.
 
     By default, inner folds choose the number of trees for a few boosters of different depths. Those

@@ -20,6 +20,7 @@ _END_SHARE, _END_ROWS = 0.05, 10
 _ORIGINS = np.array([0.4, 0.55, 0.7, 0.85])  # Of the rows in time order
 _FOLDS, _TRIAL_MEMBERS = 4, 40
 _MOST_COPIED = 0.1
+_FEWEST_FOR_GAIN, _ROWS_FOR_GAIN = 100, 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class HeldOutRows:
     predictions: Numbers
     units: NDArray[np.integer] | None  # Its group, if rows were held out in groups
     times: NDArray[np.integer] | None  # Its rank in time, if later rows are to be predicted
+    error_factor: float = 1.0  # See `refit_gain`.
 
     @classmethod
     def sample(
@@ -80,6 +82,24 @@ def cells_at(matrix: Any, rows: Any, features: NDArray[np.intp]) -> NDArray[Any]
     if isinstance(matrix, np.ndarray):
         return matrix[rows, features] if isinstance(rows, slice) else matrix[np.ix_(rows, features)]
     return matrix[rows][:, features].toarray()
+
+
+def refit_gain(
+    model: Any, matrix: Any, target: Numbers, weights: Numbers, held_out: Numbers, share: float
+) -> float:
+    """The size of `model`'s errors beside those of folds that learnt from a `share` of the rows.
+
+    A fit whose variance is v times the noise's errs by 1 + v in squares on new rows, and by 1 − v
+    on its own. So the two errors tell v, which falls in step with more rows.
+    """
+    rows = np.flatnonzero((weights > 0) & np.isfinite(held_out))
+    rows = rows[:: -(-len(rows) // _ROWS_FOR_GAIN)]
+    fitted = model.link.apply(model.raw_score(matrix[rows]))
+    own, new = (np.sum(weights[rows] * abs(target[rows] - p)) for p in (fitted, held_out[rows]))
+    if len(rows) < _FEWEST_FOR_GAIN or own >= new:
+        return 1.0
+    v = (1 - (own / new) ** 2) / (1 + (own / new) ** 2)
+    return float(np.sqrt((1 + share * v) / (1 + v)))
 
 
 def without_hindsight(held: HeldOutRows, ensemble: Any) -> HeldOutRows:

@@ -19,11 +19,12 @@ from melonwood._threads import slices
 from melonwood.data.time_order import time_order
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Training, grow_here
-from melonwood.ensemble.held_out import HeldOutRows, cells_at, without_hindsight
+from melonwood.ensemble.held_out import HeldOutRows, cells_at, refit_gain, without_hindsight
 from melonwood.ensemble.packed import PackedTrees
 from melonwood.tree.parameters import GrowthParameters
 
-_TREES, _LEAVES, _LEAF_ROWS, _FEATURE_SHARE = 32, 64, 10, 0.4
+_TREES, _LEAVES, _FEATURE_SHARE = 32, 64, 2 / 3
+_LEAF_SHARE, _LEAF_ROWS = 0.005, (10, 30)  # A leaf's least share of the rows, within these bounds
 _MOST_LEVELS = 1_000  # Each tree would keep a key for each.
 _PERIODS = 8  # Rows in time order count as groups of so many periods.
 _WILD_SHARE, _WILD_FACTOR = 0.005, 3
@@ -125,18 +126,23 @@ def intervals_from(
     predictions: Numbers,
     units: NDArray[np.integer] | None = None,
     times: NDArray[np.integer] | None = None,
-    out_of_bag: bool = False,
+    learnt_share: float = 1.0,
+    ensemble: Any = None,
 ) -> Intervals | None:
     """The intervals of a fitted regressor, given held-out `predictions` of its encoded rows.
 
     A row that was not held out has NaN. `units` are the groups that were held out whole, and
-    `times` the ranks in time that the folds followed.
+    `times` the ranks in time that the folds followed. Each fold learnt from `learnt_share` of the
+    rows. If the rows were out of bag, `ensemble` is an unfitted copy of the model.
     """
     if target.ndim > 1 or not np.isfinite(predictions[weights > 0]).any():
         return None
     held = HeldOutRows.sample(model, matrix, target, weights, predictions, units, times)
-    if out_of_bag:
-        return Intervals.later(partial(without_hindsight, held, clone(model)))
+    if ensemble is not None:
+        return Intervals.later(partial(without_hindsight, held, ensemble))
+    if learnt_share < 1 and times is None:
+        gain = refit_gain(model, matrix, target, weights, predictions, learnt_share)
+        held = replace(held, error_factor=gain)
     return Intervals.later(lambda: held)
 
 
@@ -148,7 +154,8 @@ def out_of_bag_intervals(
         return None
     times = time_order(ensemble.schema_, matrix) if isinstance(matrix, np.ndarray) else None
     predictions, units = ensemble.out_of_bag_.predictions, ensemble.bags_.unit
-    return intervals_from(ensemble, matrix, target, weights, predictions, units, times, True)
+    rows = matrix, target, weights, predictions, units, times
+    return intervals_from(ensemble, *rows, ensemble=clone(ensemble))
 
 
 def _learn(held: HeldOutRows) -> Intervals:
@@ -177,7 +184,7 @@ def _learn(held: HeldOutRows) -> Intervals:
         level_counts=level_counts,
         trees=replace(trees, node_weight=None),
         moments=moments,
-        unit=unit,
+        unit=unit * held.error_factor,
         scores=_quantiles(np.abs(scores) if symmetric else scores, weights),
         symmetric=symmetric,
         rows=rows,
@@ -197,13 +204,14 @@ def _units(held: HeldOutRows) -> NDArray[np.intp]:
 def _grow(
     cells: Numbers, level_counts: NDArray[np.int64], sizes: Numbers, weights: Numbers, bags: Bags
 ) -> PackedTrees:
+    leaf_rows = int(np.clip(_LEAF_SHARE * len(cells), *_LEAF_ROWS))
     growth = GrowthParameters(
         entropy=False,
         max_features=math.ceil(_FEATURE_SHARE * cells.shape[1]),
         max_depth=_LEAVES,
         max_leaves=_LEAVES,
-        min_split_rows=2 * _LEAF_ROWS,
-        min_leaf_rows=_LEAF_ROWS,
+        min_split_rows=2 * leaf_rows,
+        min_leaf_rows=leaf_rows,
         min_leaf_share=0.0,
         min_gain_share=0.0,
     )

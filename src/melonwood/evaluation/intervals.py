@@ -23,7 +23,8 @@ def with_intervals(fitted: Any, task: Task, design: Design, trial: Trial | None)
     weights = np.ones(task.rows) if task.weights is None else task.weights
     times = design.timeline.ranks if design.timeline else None
     matrix = model.encode(task.seen_by(model).X)
+    share = design.splits[0].train_size / task.rows if isinstance(matrix, np.ndarray) else 1
     model.intervals_ = intervals_from(
-        model, matrix, task.truth, weights, predictions, design.groups, times
+        model, matrix, task.truth, weights, predictions, design.groups, times, share
     )
     return model
