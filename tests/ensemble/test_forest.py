@@ -258,8 +258,8 @@ def test_a_bad_weight_or_target_is_named_by_row(y, weights):
         {"class_weight": "even"},
         {"oob_score": True, "bootstrap": False},
         {"n_jobs": 0},
-        {"warm_start": True},
-        {"ccp_alpha": 0.1},
+        {"warm_start": "yes"},
+        {"ccp_alpha": -0.1},
         {"monotonic_cst": [1]},
     ],
 )

@@ -1,7 +1,7 @@
 """The base of every estimator that reads tables through a schema."""
 
 from collections.abc import Callable, Collection
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
 from melonwood._model.partitions import PredictsOnPartitions
+from melonwood._model.requests import RequestsGroups
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
@@ -38,7 +39,7 @@ class Model(Protocol):
         """The step from those scores to predictions, or to class probabilities."""
 
 
-class TableEstimator(PredictsOnPartitions, BaseEstimator):
+class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and missing values."""
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
@@ -59,6 +60,20 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
         if not self.schema_.named:
             raise AttributeError("The model was fitted on a table without column names.")
         return np.array(self.schema_.names, object)
+
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which of those columns were taken as categories. None if none was."""
+        found = self.schema_.is_kind("category")[: self.n_features_in_]
+        return found if found.any() else None
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name):
+            """Asking for what a fit would set, before a fit, is a `NotFittedError`."""
+            if name.endswith("_") and not name.startswith("_") and "schema_" not in vars(self):
+                raise self._not_fitted()
+            return object.__getattribute__(self, name)  # Again, for the error that it gave
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,15 +97,20 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
         """Forget any earlier fit, learn the schema of `X` and the name of `y`, and encode `X`."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        matrix = self._read_table(X, categorical_features, y, sample_weight)
+        target = getattr(y, "name", None)
+        self.target_name_ = target if isinstance(target, str) and target else None
+        self.fingerprint_ = Fingerprint.of(matrix)
+        return matrix
+
+    def _read_table(self, X: Any, categorical_features: Any, y: Any, sample_weight: Any) -> Matrix:
+        """Set `schema_`, and encode `X` by it."""
         jobs = getattr(self, "n_jobs", 1)
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
         self.schema_.warn_of_free_text()
         if self.schema_.dates:
             self.schema_ = self._choose_date_features(matrix, y, sample_weight)
             matrix = self.schema_.encode_again(matrix)
-        target = getattr(y, "name", None)
-        self.target_name_ = target if isinstance(target, str) and target else None
-        self.fingerprint_ = Fingerprint.of(matrix)
         return matrix
 
     def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
@@ -131,7 +151,10 @@ class TableEstimator(PredictsOnPartitions, BaseEstimator):
     def _require_fitted(self) -> None:
         # scikit-learn's check_is_fitted takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise self._not_fitted()
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -16,6 +16,7 @@ from melonwood._errors import InputError, InputTypeError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Link, Numbers, Probabilities
 from melonwood._model.partitions import PredictsOnPartitions
+from melonwood._model.requests import RequestsGroups
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _RESAMPLED = "Rows are counted after resampling; probabilities are corrected to the true mix."
 
 
-class MetaEstimator(MetaEstimatorMixin, PredictsOnPartitions, BaseEstimator):
+class MetaEstimator(MetaEstimatorMixin, RequestsGroups, PredictsOnPartitions, BaseEstimator):
     """An estimator built from copies of its parameter `estimator`."""
 
     def __sklearn_tags__(self) -> Tags:

@@ -114,7 +114,8 @@ def converts_whole(table: Table, small: bool) -> bool:
 
 def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
     """The columns that `categorical_features` gives by name, position or mask."""
-    if chosen is None:
+    # A categorical dtype always makes a category, so scikit-learn's "from_dtype" adds none.
+    if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
         return set()
     try:
         items = np.asarray(chosen, object).ravel().tolist()
@@ -125,8 +126,8 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
         raise
     except (IndexError, ValueError, TypeError):
         raise InputError(
-            "categorical_features must list names, positions or one boolean for each of the "
-            f"{len(names)} columns, not {chosen!r}."
+            'categorical_features must be "from_dtype", or list names, positions or one boolean '
+            f"for each of the {len(names)} columns, not {chosen!r}."
         ) from None
 
 

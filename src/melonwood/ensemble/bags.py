@@ -82,6 +82,11 @@ class Bags:
             return counts
         return counts.take(self.unit, axis=1) * (self.unit != NEVER_DRAWN)
 
+    def samples(self) -> list[NDArray[np.int32]]:
+        """The positions of the rows in each bag, as often as they were drawn."""
+        rows = np.arange(self.rows, dtype=np.int32)
+        return [rows.repeat(self.counts(slice(n, n + 1))[0]) for n in range(len(self.seeds))]
+
 
 def columns_to_draw(max_features: float, columns: int) -> int:
     """How many of a table's columns each member gets."""

@@ -1,13 +1,14 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
-from dataclasses import KW_ONLY
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import hstack
 
 from melonwood._errors import InputError
-from melonwood._model.estimator import TableEstimator
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
 from melonwood._model.parameters import Count, NonNegative, parameters
@@ -19,8 +20,10 @@ from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training, grow_forest
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
-from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.packed import PackedTrees, starts_of
+from melonwood.ensemble.regrowth import copied, unsmoothed_trees
 from melonwood.ensemble.smoothing import choose_strength, smooth
+from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.ensemble import TreeEnsemble
 from melonwood.tree.parameters import BinaryTreeParameters, GrowthParameters
 
@@ -32,18 +35,33 @@ class ForestParameters(OutOfBagMixin, BinaryTreeParameters):
     n_estimators: Count = 100
     _: KW_ONLY
     smoothing: Literal["auto"] | NonNegative = "auto"
-    ccp_alpha: Literal[0] = 0.0  # type: ignore[assignment]
+    ccp_alpha: NonNegative = 0.0
 
 
-class Forest(ForestParameters, TableEstimator):
+class Forest(ForestParameters, Resumable):
     """The base of `RandomForestClassifier` and `RandomForestRegressor`."""
 
     trees_: PackedTrees
-    bags_: Bags | None  # None after a fit on partitions, whose rows have no numbers to go by
+    bags_: Bags | None  # None after a fit on partitions, or a warm start on other rows
     smoothing_: float
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
     beats_chance_: bool | None = None  # Out of bag; None if that was not measured
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """The trees, as single ones. Their mean is the forest's prediction before calibration."""
+        from melonwood.ensemble.tree_views import forest_member  # A fit need not load CART.
+
+        return self._views(forest_member)
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted single tree with the parameters that the trees were grown by."""
+        from melonwood.ensemble.tree_views import forest_template
+
+        self._require_fitted()
+        return forest_template(self)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row reaches in each tree.
@@ -58,6 +76,24 @@ class Forest(ForestParameters, TableEstimator):
         """
         matrix = self.encode(X)
         return self.trees_.leaves(matrix, self.n_jobs).T
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.int64]]:
+        """The nodes on the way to each row's leaves in `apply`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        indicator : sparse array of shape (n_rows, n_nodes)
+            1 where the row passes through the node. The trees' nodes lie side by side.
+        starts : ndarray of shape (n_trees + 1,)
+            The first of each tree's columns, and the end of the last tree's.
+        """
+        pairs = zip(self.apply(X).T, self.trees_, strict=True)
+        paths = [tree.paths_to(leaves) for leaves, tree in pairs]
+        return hstack(paths, format="csr"), starts_of([path.shape[1] for path in paths])
 
     def raw_score(self, matrix: Matrix) -> NDArray[np.float64]:
         """The mean of each encoded row's leaves.
@@ -93,9 +129,61 @@ class Forest(ForestParameters, TableEstimator):
             self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
         )
         bags = self._plan_bags(data.weights, groups)
+
+        def grow(some: Bags) -> Grown:
+            return grow_forest(data, growth, some, balance, threads)
+
         with printed_if(self.verbose):
-            grown = grow_forest(data, growth, bags, balance, threads)
-            self.adopt_trees(grown, data, bags, sample_weight)
+            if self._earlier is None:
+                self._adopt_and_keep(grow(bags), data, bags, sample_weight)
+            else:
+                self._add_trees(grow, data, bags, sample_weight)
+
+    def _pruned(self, grown: Grown) -> Grown:
+        if not self.ccp_alpha:
+            return grown
+        from melonwood.ensemble.pruning import pruned
+
+        return pruned(grown, self)
+
+    def _adopt_and_keep(
+        self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
+    ) -> None:
+        if self.warm_start:  # More trees will call for other smoothing.
+            self._cache["unsmoothed"] = copied(grown)
+        self.adopt_trees(grown, data, bags, sample_weight)
+
+    def _add_trees(
+        self,
+        grow: Callable[[Bags], Grown],
+        data: Training,
+        planned: Bags,
+        sample_weight: NDArray[np.float64],
+    ) -> None:
+        """On the same rows, end as one fit would. On others, put new trees beside the old ones."""
+        self._require_earlier_targets()
+        earlier, total = self._earlier, self.n_estimators
+        new = replace(planned, seeds=planned.seeds[len(earlier) :])
+        bags = continued(earlier.bags_, planned) if self._has_earlier_rows() else None
+        if bags and (grown := unsmoothed_trees(earlier, data, grow)):
+            parts = [grown, grow(new)] if len(new.seeds) else [grown]
+            self._require_like_earlier("criterion", len({p.trees.outputs for p in parts}) == 1)
+            self._adopt_and_keep(Grown.join(parts, total), data, bags, sample_weight)
+            return
+        if not len(new.seeds):
+            raise NothingToAdd
+        # Nothing is scored or calibrated: the old trees may have seen any of these rows.
+        self.trees_ = self._finish(grow(new), data, new).trees
+        self._require_like_earlier("criterion", earlier.trees_.outputs == self.trees_.outputs)
+        forests = earlier, self
+        parts = [
+            Grown(one.trees_, len(one.trees_) * one.impurity_importances_[None]) for one in forests
+        ]
+        joined = Grown.join(parts, total)
+        self.feature_importances_ = self.impurity_importances_ = _fractions(
+            joined.gains.sum(axis=0)
+        )
+        self.trees_, self.bags_, self.out_of_bag_ = joined.trees, None, None
 
     def adopt_trees(
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
@@ -118,15 +206,7 @@ class Forest(ForestParameters, TableEstimator):
         None
         """
         threads = thread_count(self.n_jobs)
-        hard, by_column = getattr(self, "voting", None) == "hard", self.schema_.by_column
-        if self.smoothing != "auto":
-            self.smoothing_ = float(self.smoothing)
-        elif self.bootstrap and not hard:
-            self.smoothing_ = choose_strength(grown, data, bags, threads)
-        else:
-            self.smoothing_ = 0.0
-        grown = smooth(grown, data, self.smoothing_, hard, threads)
-        self.impurity_importances_ = _fractions(by_column(_fractions(grown.gains).sum(axis=0)))
+        grown, by_column = self._finish(grown, data, bags), self.schema_.by_column
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if self._scores_out_of_bag:
             totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
@@ -141,6 +221,20 @@ class Forest(ForestParameters, TableEstimator):
             self._keep_out_of_bag(predictions, data.target, sample_weight)
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
+
+    def _finish(self, grown: Grown, data: Training, bags: Bags) -> Grown:
+        """The trees, pruned and smoothed. Sets what needs no out-of-bag pass."""
+        grown = self._pruned(grown)
+        hard, threads = getattr(self, "voting", None) == "hard", thread_count(self.n_jobs)
+        if self.smoothing != "auto":
+            self.smoothing_ = float(self.smoothing)
+        elif self.bootstrap and not hard:
+            self.smoothing_ = choose_strength(grown, data, bags, threads)
+        else:
+            self.smoothing_ = 0.0
+        gains = self.schema_.by_column(_fractions(grown.gains).sum(axis=0))
+        self.impurity_importances_ = _fractions(gains)
+        return smooth(grown, data, self.smoothing_, hard, threads)
 
     def _calibrate(
         self, predictions: NDArray[np.float64], data: Training, bags: Bags
@@ -160,7 +254,7 @@ class Forest(ForestParameters, TableEstimator):
         return self.link.apply(scores)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
-        if dimensions and self.bags_ is None:
+        if dimensions and self.bags_ is None and self.out_of_bag_:
             raise AttributeError(
                 "A forest fitted on partitions keeps no results for each row or class. Its "
                 "oob_score_ comes from a sample of the rows."

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,6 @@ from sklearn.base import OutlierMixin
 from melonwood import limits
 from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.isolation.grow import Sampling
-from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
 from melonwood._progress import printed_if, track
@@ -22,8 +21,9 @@ from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.calendar import has_quiet_times
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import columns_to_draw
-from melonwood.ensemble.isolation_trees import IsolationTrees
+from melonwood.ensemble.isolation_trees import IsolationTrees, drawn
 from melonwood.ensemble.rarity import Rarity
+from melonwood.ensemble.warm_start import NothingToAdd, Resumable
 from melonwood.tree.ensemble import TreeEnsemble, TreeList
 from melonwood.tree.parameters import count_of
 
@@ -46,10 +46,10 @@ class _Parameters:
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
-    warm_start: Literal[False] = False
+    warm_start: bool = False
 
 
-class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
+class IsolationForest(_Parameters, OutlierMixin, Resumable):
     """Finds odd rows in a table without labels, and says which columns make them odd.
 
     A category that was rare or absent in training counts as odd, as does a far-out number.
@@ -77,10 +77,14 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
     verbose : int, default=0
         Whether to print the progress of scoring.
     warm_start : bool, default=False
-        Only False is taken.
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
 
     Attributes
     ----------
+    estimators_ : sequence of DecisionTreeRegressor
+        The trees. Each predicts the length of a row's path, from its own columns.
+    estimators_samples_, estimators_features_ : list of ndarray
+        The positions of each tree's rows, and of its columns.
     max_samples_ : int
         The number of rows for each tree.
     offset_ : float
@@ -104,6 +108,45 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
     rarity_: Rarity
     max_samples_: int
     offset_: float
+    # For each tree: its seed, the table's rows, how many features it drew, and whether it drew
+    # rows with replacement. Older files lack it.
+    draws_: NDArray[np.int64] | None = None
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """The trees, as single ones that predict the length of a row's path."""
+        from melonwood.ensemble.tree_views import isolation_member  # A fit need not load CART.
+
+        return self._views(isolation_member)
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted single tree of the depth that the trees may have."""
+        from melonwood.ensemble.tree_views import isolation_template
+
+        return isolation_template(self)
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """The positions of each tree's rows, in the table of the fit that grew it."""
+        return [self._drawn(number)[0] for number in range(len(self.trees_))]
+
+    @property
+    def estimators_features_(self) -> list[NDArray[np.intp]]:
+        """The positions of each tree's columns."""
+        return [self._columns_of(number) for number in range(len(self.trees_))]
+
+    def _columns_of(self, number: int) -> NDArray[np.intp]:
+        if self.draws_ is None:
+            return np.arange(self.n_features_in_)
+        return np.unique(self.schema_.sources[self._drawn(number)[1]])
+
+    def _drawn(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        if self.draws_ is None:
+            raise AttributeError("This forest was saved without its trees' rows. Refit it.")
+        seed, rows, features, replaced = self.draws_[number].tolist()
+        sampling = Sampling(self.max_samples_, features, bool(replaced), self.trees_.depth)
+        return drawn(seed, (rows, len(self.schema_.sources)), sampling)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Grow the trees.
@@ -124,17 +167,37 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         matrix = _contiguous(self._learn_table(X, self.categorical_features))
         sampling = self._sampling(*matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31)
-        is_category, threads = self.schema_.level_counts > 0, thread_count(self.n_jobs)
-        self.trees_ = IsolationTrees.grow(
-            matrix, is_category, sampling, self.n_estimators, seed, threads
-        )
-        self.rarity_ = Rarity.learn(matrix, self.schema_.level_counts, sampling.rows, seed, threads)
+        self._grow(matrix, sampling, seed)
         self.max_samples_ = sampling.rows
         if self.contamination == "auto":
             self.offset_ = -self._threshold(matrix, seed)
         else:
             self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
         return self
+
+    def _grow(self, matrix: Matrix, sampling: Sampling, seed: int) -> None:
+        """Grow the trees that are lacking. What is rare is settled by the first fit."""
+        earlier, levels, threads = (
+            self._earlier,
+            self.schema_.level_counts,
+            thread_count(self.n_jobs),
+        )
+        seeds = (seed << 32) + np.arange(len(earlier) if earlier else 0, self.n_estimators)
+        if not len(seeds):
+            raise NothingToAdd
+        if earlier:  # Paths in trees of other sizes are on other scales.
+            self._require_like_earlier("max_samples_", sampling.rows == earlier.max_samples_)
+        trees = IsolationTrees.grow(
+            matrix, levels > 0, sampling, len(seeds), int(seeds[0]), threads
+        )
+        recipe = len(matrix), sampling.columns, sampling.replace
+        draws = np.column_stack(np.broadcast_arrays(seeds, *recipe))
+        if earlier:
+            self.trees_, self.rarity_ = earlier.trees_.then(trees), earlier.rarity_
+            self.draws_ = None if earlier.draws_ is None else np.vstack([earlier.draws_, draws])
+        else:
+            self.trees_, self.draws_ = trees, draws
+            self.rarity_ = Rarity.learn(matrix, levels, sampling.rows, seed, threads)
 
     def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
         """Only an hour or a weekday can be odd, and only where some are much rarer than others."""
@@ -289,6 +352,11 @@ class IsolationForest(_Parameters, OutlierMixin, TableEstimator):
         if self.trees_.cuts["column"].max() >= len(self.schema_.features):
             raise InputError("an isolation tree cuts a column that does not exist")
         self.rarity_.check(self.schema_.level_counts)
+        if (draws := self.draws_) is not None:
+            least, most = (0, self.max_samples_, 1, 0), (limits.MAX_ROWS, len(self.schema_.sources))
+            shaped = draws.shape == (len(self.trees_), 4) and self.max_samples_ > 0
+            if not (shaped and (draws >= least).all() and (draws[:, 1:3] <= most).all()):
+                raise InputError("the isolation trees' draws do not match them")
 
 
 def _contiguous(matrix: Matrix) -> Matrix:

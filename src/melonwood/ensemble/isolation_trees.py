@@ -57,10 +57,10 @@ class IsolationTrees:
         is_category: NDArray[np.bool_],
         sampling: Sampling,
         count: int,
-        seed: int,
+        first_seed: int,
         threads: int,
     ) -> Self:
-        """Grow `count` trees."""
+        """Grow `count` trees, each from the next seed."""
         most = count * 2 * sampling.rows
         remedy = "Lower n_estimators or max_samples."
         limits.require_within(most, limits.MAX_MODEL_BYTES // CUT.itemsize, "nodes", remedy)
@@ -70,10 +70,8 @@ class IsolationTrees:
         def grow_some(trees: slice) -> NDArray[np.void]:
             scratch, own = _make_scratch(len(matrix), len(is_category), sampling.rows), sizes[trees]
             cuts = np.empty(len(own) * 2 * sampling.rows, CUT)
-            first_seed = (seed << 32) + trees.start
-            grow_isolation_trees(
-                cells, is_category, sampling, expected, first_seed, scratch, cuts, own
-            )
+            seed = first_seed + trees.start
+            grow_isolation_trees(cells, is_category, sampling, expected, seed, scratch, cuts, own)
             return cuts[: own.sum()]
 
         parts = slices(count, max(1, _SAMPLED_AT_ONCE // sampling.rows), threads)
@@ -81,6 +79,15 @@ class IsolationTrees:
         roots = sizes.cumsum(dtype=np.uint32) - sizes
         cuts["child"] += np.repeat(roots, sizes)
         return cls(cuts, roots, sampling.depth)
+
+    def __len__(self) -> int:
+        return len(self.roots)
+
+    def then(self, later: Self) -> Self:
+        """These trees, and after them others of the same depth."""
+        cuts = copy_records(self.cuts, later.cuts)
+        cuts["child"][len(self.cuts) :] += len(self.cuts)
+        return replace(self, cuts=cuts, roots=np.append(self.roots, later.roots + len(self.cuts)))
 
     @property
     def usual_path(self) -> float:
@@ -103,8 +110,12 @@ class IsolationTrees:
 
     def unpacked(self, sampled: int) -> tuple[Tree, ...]:
         """The trees in the common form, given the number of rows that each was grown on."""
-        expected, parts = expected_paths(sampled), np.split(self.cuts, self.roots[1:])
-        return tuple(map(_as_tree, parts, self.roots, [expected] * len(parts)))
+        return tuple(self.tree(number, sampled) for number in range(len(self)))
+
+    def tree(self, number: int, sampled: int) -> Tree:
+        """One of `unpacked`."""
+        root, end = np.append(self.roots, len(self.cuts))[number : number + 2].tolist()
+        return _as_tree(self.cuts[root:end], root, expected_paths(sampled))
 
     def _average(
         self, add: Callable[..., None], matrix: Matrix, rows: slice, shape: tuple[int, ...]
@@ -115,6 +126,20 @@ class IsolationTrees:
         add(matrix, rows.start, cuts, self.roots, self.depth, np.empty(block, np.uint32), totals)
         totals /= len(self.roots)
         return totals
+
+
+def drawn(
+    seed: int, shape: tuple[int, int], sampling: Sampling
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The rows and the columns that the tree of this seed drew from a table of this shape."""
+    scratch, cuts = _make_scratch(*shape, sampling.rows), np.empty(1, CUT)
+    # A tree of no depth draws them in the same way, and reads no cell.
+    cells, no_category = cells_of(np.empty((1, 1))), np.zeros(1, np.bool_)
+    stump, expected = sampling._replace(depth=0), expected_paths(sampling.rows)
+    grow_isolation_trees(
+        cells, no_category, stump, expected, seed, scratch, cuts, np.empty(1, np.uint32)
+    )
+    return np.sort(scratch.rows[: sampling.rows]), np.sort(scratch.columns[: sampling.columns])
 
 
 def _as_tree(cuts: NDArray[np.void], root: int, expected: NDArray[np.float64]) -> Tree:

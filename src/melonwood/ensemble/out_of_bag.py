@@ -11,6 +11,11 @@ from melonwood._errors import InputError
 from melonwood._model.parameters import Count, Positive, check_parameters, parameters
 from melonwood.ensemble.bags import Bags
 
+_NO_BAGS = (
+    "An ensemble that was fitted on partitions, or on other rows by a warm start, does not know "
+    "its members' rows."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
@@ -72,7 +77,7 @@ class BagParameters:
     max_samples: Count | Positive | None = None
     oob_score: Literal["auto"] | bool | Callable[[Any, Any], float] = "auto"
     verbose: int = 0
-    warm_start: Literal[False] = False
+    warm_start: bool = False
 
 
 class OutOfBagMixin(BagParameters):
@@ -86,6 +91,13 @@ class OutOfBagMixin(BagParameters):
         check_parameters(self)
         if self._scores_out_of_bag and not self.bootstrap and self.max_samples is None:
             raise InputError("No row is out of bag with bootstrap=False. Set oob_score=False.")
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """The positions of the rows in each member's bag, as often as they were drawn."""
+        if self.bags_ is None:
+            raise AttributeError(_NO_BAGS)
+        return self.bags_.samples()
 
     @property
     def oob_score_(self) -> float:
@@ -126,7 +138,7 @@ class OutOfBagMixin(BagParameters):
             NaN for a row that was in every bag.
         """
         if self.bags_ is None:
-            raise InputError("A forest fitted on partitions does not know its trees' rows.")
+            raise InputError(_NO_BAGS)
         if len(matrix) != self.bags_.rows:
             raise InputError(
                 f"Only the {self.bags_.rows:,} training rows can be out of bag, but there are "
@@ -156,6 +168,8 @@ class OutOfBagMixin(BagParameters):
         return bool(self.bootstrap if self.oob_score == "auto" else self.oob_score)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
+        if self.out_of_bag_ is None and self.bags_ is None:
+            raise AttributeError(f"There are no out-of-bag results. {_NO_BAGS}")
         if self.out_of_bag_ is None:
             raise AttributeError(
                 "There are no out-of-bag results: fit with a bootstrap and oob_score=True."

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood.data.calendar import Part
 from melonwood.data.schema import Schema
+from melonwood.tree.level_keys import with_listed_levels
 from melonwood.tree.routing import LeafAssignment
 from melonwood.tree.structure import LEAF, Tree
 
@@ -36,7 +37,7 @@ class TreeArrays:
     left_categories : dict of list
         For each such node, the categories that go left.
     missing_go_to_left : ndarray of shape (node_count,)
-        1 where a missing value, or a category that training never saw, goes left.
+        1 where a missing value goes left.
     value : ndarray of shape (node_count, n_outputs, max_n_classes)
         The classes' probabilities, or the predicted number.
     impurity : ndarray of shape (node_count,)
@@ -119,16 +120,16 @@ class TreeArrays:
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
-        cuts = np.where(self.nodes.listed_levels > 0, np.nan, self.nodes.threshold)
+        cuts = np.where(self._listed.listed_levels > 0, np.nan, self.nodes.threshold)
         return self._at_splits(cuts, UNDEFINED, np.float64)
 
     @cached_property
     def missing_go_to_left(self) -> NDArray[np.uint8]:
-        return self._at_splits(self.nodes.missing_branch == 0, 0, np.uint8)
+        return self._at_splits(self._listed.missing_branch == 0, 0, np.uint8)
 
     @cached_property
     def left_categories(self) -> dict[int, list[Any]]:
-        tree, found = self.nodes, {}
+        tree, found = self._listed, {}
         for node in np.flatnonzero(tree.listed_levels).tolist():
             listed = slice(*tree.level_start[node : node + 2])
             levels = self.schema.features[tree.column[node]].levels
@@ -186,6 +187,10 @@ class TreeArrays:
         if normalize:
             return totals / (totals.sum() or 1.0)
         return totals / tree.weight[0] * tree.unit * tree.unit
+
+    @cached_property
+    def _listed(self) -> Tree:
+        return with_listed_levels(self.nodes)
 
     def _at_splits(self, values: NDArray[Any], at_leaves: int, dtype: type) -> NDArray[Any]:
         return _read_only(np.where(self.nodes.column == LEAF, at_leaves, values).astype(dtype))

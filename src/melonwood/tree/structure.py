@@ -98,7 +98,7 @@ class Tree:
         """Each node's parent. The root is its own."""
         counts = self.child_count[self.splits]
         parent = np.zeros(len(self), np.int32)
-        parent[_ranges(self.first_child[self.splits], counts)] = np.repeat(self.splits, counts)
+        parent[ranges(self.first_child[self.splits], counts)] = np.repeat(self.splits, counts)
         return parent
 
     @cached_property
@@ -265,7 +265,7 @@ class Tree:
         _require((counts >= 2).all() and counts.sum() == len(self) - 1, "a branch for each node")
         _require(((first > self.splits) & (first <= len(self) - counts)).all(), "ordered nodes")
         reached = np.zeros(len(self), np.bool_)
-        reached[_ranges(first, counts)] = True
+        reached[ranges(first, counts)] = True
         _require(reached[1:].all(), "one parent for each node")
         missing = self.missing_branch[self.splits]
         _require(((missing >= MIXED) & (missing < counts)).all(), "a branch for missing values")
@@ -286,7 +286,7 @@ class Tree:
             _require(formed and not len(self.levels), "well-formed level_keys, in place of levels")
 
 
-def _ranges(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
+def ranges(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
     """`range(start, start + count)` for each pair, end to end."""
     return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
 

@@ -11,12 +11,18 @@ from numpy.typing import NDArray
 
 from melonwood.data.schema import Schema
 from melonwood.tree.export.conditions import Condition, printable
+from melonwood.tree.level_keys import with_listed_levels
 from melonwood.tree.structure import LEAF, MIXED, Tree
 
 # Past this many, the levels of an empty branch are shown together as "not in {the others}".
 _MOST_EMPTY_LEAVES = 50
 
 BY_COST = "Each leaf gives the class of least expected cost, not the most common one."
+_OF_A_FOREST = (
+    "This is one of a forest's trees. Its rows are weighted draws, and its leaves are smoothed as "
+    "the forest's are. A category that training never saw is shown as going with missing values, "
+    "but may take the other branch."
+)
 MIXING_NOTE = (
     "At a missing value or an unseen category the model mixes all branches by their training "
     "weight. This export follows one branch, so it can differ from the model on such rows, and "
@@ -60,6 +66,10 @@ class View:
     winners: NDArray[np.int64] | None = None  # Each node's class, as a position in `classes`.
     remarks: tuple[str, ...] = ()  # On how to read the figures.
     joined: NDArray[np.bool_] | None = None  # The splits that are shown as leaves.
+
+    def __post_init__(self) -> None:
+        if self.tree.level_keys:
+            object.__setattr__(self, "tree", with_listed_levels(self.tree))
 
     def deciding(
         self, probabilities: NDArray[np.float64], decisions: NDArray[Any], *remarks: str
@@ -125,6 +135,8 @@ class View:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        if self.tree.level_keys is not None:
+            return (_OF_A_FOREST,)
         return (MIXING_NOTE,) if self.tree.mixes else ()
 
     @property
@@ -151,6 +163,8 @@ class View:
             return "no rows"
         if confidence is None:
             deviation = self.tree.impurity[node] ** 0.5 * self.tree.unit
+            if np.isnan(deviation) or self.tree.level_keys is not None:  # Forests do not keep it.
+                return rows_text(weight)
             return f"{rows_text(weight)}, sd {figure_text(deviation, 3)}"
         return f"{rows_text(weight)}, {share_text(confidence)}"
 
