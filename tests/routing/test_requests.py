@@ -28,7 +28,7 @@ def routing():
         mw.GradientBoostingClassifier(n_estimators=3, max_depth=2),
         mw.LinearClassifier(),
         mw.C45Classifier(),
-        mw.Rebalanced(mw.DecisionTreeClassifier()),
+        mw.Rebalanced(mw.DecisionTreeClassifier(), mw.RandomUnderSampler()),
         mw.CostSensitive(mw.DecisionTreeClassifier(), mw.Costs(fn=2, fp=1)),
         make_pipeline(StandardScaler(), mw.RandomForestClassifier(3)),
     ],
