@@ -16,10 +16,13 @@ from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.several_targets import as_targets, for_each_target
 from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
 
 # Learns encoded rows (with their target, weights and number of classes), and predicts later ones.
 Forecast = Callable[[Schema, Matrix, NDArray[Any], Numbers, int, Matrix], Numbers]
+
+_MOST_ASKED_OF_DATES = 16  # Of several targets, each of which takes trials of its own
 
 
 @runtime_checkable
@@ -43,9 +46,11 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and missing values."""
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
+    takes_several_targets = False
 
     schema_: Schema
     target_name_: str | None = None
+    target_names_: list[str] | None = None  # Only where there are several
     fingerprint_: Fingerprint | None = None  # Tells the training rows from held-out ones
     learnt_rows_: LearntRows | None = None  # Set for a model that the command trains
 
@@ -60,6 +65,13 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         if not self.schema_.named:
             raise AttributeError("The model was fitted on a table without column names.")
         return np.array(self.schema_.names, object)
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets."""
+        if "schema_" not in vars(self):
+            raise self._not_fitted()
+        return len(self.target_names_) if self.target_names_ else 1
 
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
@@ -78,6 +90,7 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self.takes_several_targets
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -97,6 +110,8 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         """Forget any earlier fit, learn the schema of `X` and the name of `y`, and encode `X`."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+        if self.takes_several_targets and (targets := as_targets(y)) is not None:
+            y, self.target_names_ = targets, targets.columns.tolist()
         matrix = self._read_table(X, categorical_features, y, sample_weight)
         target = getattr(y, "name", None)
         self.target_name_ = target if isinstance(target, str) and target else None
@@ -117,15 +132,22 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         """The schema with those features of its dates that help to predict `y`."""
         if y is None:
             return self.schema_
-        from melonwood.ensemble.dates import choose_date_features  # It tries small forests.
+        from melonwood.ensemble import dates  # It tries small forests.
 
-        weights, n_classes = encode_weights(sample_weight, len(matrix)), 0
-        if is_classifier(self):
-            classes, y = encode_classes(y, len(matrix))
-            n_classes = len(classes)
-        else:
-            y = encode_numbers(y, len(matrix))
-        return choose_date_features(self.schema_, matrix, y, weights, n_classes, self._forecast())
+        schema, weights = self.schema_, encode_weights(sample_weight, len(matrix))
+
+        def choose(_: int, y: Any) -> Schema:
+            if is_classifier(self):
+                classes, y = encode_classes(y, len(matrix))
+            else:
+                classes, y = np.empty(0), encode_numbers(y, len(matrix))
+            forecast = self._forecast()
+            return dates.choose_date_features(schema, matrix, y, weights, len(classes), forecast)
+
+        if not self.target_names_:
+            return choose(0, y)
+        asked = y.iloc[:, :: -(-y.shape[1] // _MOST_ASKED_OF_DATES)]
+        return dates.with_all_features(for_each_target(choose, asked))
 
     def _forecast(self) -> Forecast | None:
         """What tries a date's features on the latest rows, if small forests cannot stand in."""

@@ -51,13 +51,25 @@ class Chain(Link):
         return scores
 
 
+@dataclass(frozen=True, eq=False)
+class SideBySide(Link):
+    """A link for each of several targets, whose scores, and probabilities, lie side by side."""
+
+    links: tuple[Link, ...]
+    starts: NDArray[np.int64]  # Of each target's scores, and then their end
+
+    def apply(self, scores: Numbers) -> Numbers:
+        parts = zip(self.links, self.starts[:-1], self.starts[1:], strict=True)
+        return np.hstack([link.apply(scores[:, start:end].copy()) for link, start, end in parts])
+
+
 class Identity(Link):
-    """The one score is the prediction."""
+    """The one score is the prediction or, of several, each is one target's."""
 
     unit = "target"
 
     def apply(self, scores: Numbers) -> Numbers:
-        return scores.ravel()
+        return scores.ravel() if scores.shape[1] == 1 else scores
 
 
 class Exp(Link):

@@ -7,7 +7,7 @@ by a model's own `Forecast` if it does not extrapolate as they do.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,20 @@ def choose_date_features(
     for position in schema.dates:
         columns[position] = _choose(schema, data, position, forecast)
     return replace(schema, columns=tuple(columns))
+
+
+def with_all_features(schemas: list[Schema]) -> Schema:
+    """The schema with each feature of a date that any of these, of one table, has chosen."""
+    columns = list(schemas[0].columns)
+    for position in schemas[0].dates:
+        choices = [schema.columns[position] for schema in schemas]
+        columns[position] = replace(
+            choices[0],
+            parts=tuple(p for p in get_args(Cycle) if any(p in one.parts for one in choices)),
+            running=any(one.running for one in choices),
+            chronological=any(one.chronological for one in choices),
+        )
+    return replace(schemas[0], columns=tuple(columns))
 
 
 def _choose(schema: Schema, data: Training, position: int, forecast: Forecast | None) -> Column:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,19 @@ from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
 from melonwood._model.parameters import Count, NonNegative, parameters
+from melonwood._model.several_targets import SeveralTargets
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
-from melonwood.ensemble import chance
+from melonwood.data.several_targets import ByTarget
+from melonwood.ensemble import chance, several_targets
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training, grow_forest
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees, starts_of
 from melonwood.ensemble.regrowth import copied, unsmoothed_trees
+from melonwood.ensemble.several_targets import TargetImportances
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.ensemble import TreeEnsemble
@@ -38,15 +41,16 @@ class ForestParameters(OutOfBagMixin, BinaryTreeParameters):
     ccp_alpha: NonNegative = 0.0
 
 
-class Forest(ForestParameters, Resumable):
+class Forest(ForestParameters, SeveralTargets, Resumable):
     """The base of `RandomForestClassifier` and `RandomForestRegressor`."""
 
     trees_: PackedTrees
     bags_: Bags | None  # None after a fit on partitions, or a warm start on other rows
-    smoothing_: float
+    smoothing_: ByTarget[float]
     feature_importances_: NDArray[np.float64]
     impurity_importances_: NDArray[np.float64]
     beats_chance_: bool | None = None  # Out of bag; None if that was not measured
+    target_importances_: list[TargetImportances] | None = None  # Of several targets
 
     @property
     def estimators_(self) -> Sequence[Any]:
@@ -124,6 +128,7 @@ class Forest(ForestParameters, Resumable):
     def _fit_encoded(
         self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
+        self._refuse_with_several_targets("monotonic_cst")
         threads = thread_count(self.n_jobs)
         growth = GrowthParameters.of(
             self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
@@ -151,7 +156,13 @@ class Forest(ForestParameters, Resumable):
     ) -> None:
         if self.warm_start:  # More trees will call for other smoothing.
             self._cache["unsmoothed"] = copied(grown)
-        self.adopt_trees(grown, data, bags, sample_weight)
+        if self.target_names_:
+            several_targets.adopt_vector_trees(self, self._pruned(grown), data, bags, sample_weight)
+        else:
+            self.adopt_trees(grown, data, bags, sample_weight)
+
+    def _fill_target(self, one: Self, position: int) -> None:
+        several_targets.fill_target(self, one, position)
 
     def _add_trees(
         self,
@@ -172,6 +183,7 @@ class Forest(ForestParameters, Resumable):
             return
         if not len(new.seeds):
             raise NothingToAdd
+        self._require_like_earlier("rows", not self.target_names_)
         # Nothing is scored or calibrated: the old trees may have seen any of these rows.
         self.trees_ = self._finish(grow(new), data, new).trees
         self._require_like_earlier("criterion", earlier.trees_.outputs == self.trees_.outputs)

@@ -30,5 +30,7 @@ def with_impurity(tree: Tree, forest: Any, means: Numbers) -> Tree:
     else:
         unit = power_of_two(np.ptp(means / 2, axis=0).max())
         gaps = np.square(means / unit - means[tree.parent] / unit)
-    falls = tree.over_children(tree.weight * gaps.mean(axis=1))
-    return replace(tree, impurity=tree.over_subtrees(falls) / tree.weight, unit=unit)
+    falls = np.column_stack([tree.over_children(tree.weight * own) for own in gaps.T])
+    each = tree.over_subtrees(falls) / tree.weight[:, None]
+    by_target = each if targets > 1 else None
+    return replace(tree, impurity=each.mean(axis=1), target_impurities=by_target, unit=unit)

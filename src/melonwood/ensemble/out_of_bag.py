@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._model.parameters import Count, Positive, check_parameters, parameters
+from melonwood.data.several_targets import labels_of, likeliest, split_by_target
 from melonwood.ensemble.bags import Bags
 
 _NO_BAGS = (
@@ -21,10 +22,11 @@ _NO_BAGS = (
 class OutOfBag:
     """Predictions for the training rows, and their score. Rows that are in every bag are NaN."""
 
-    predictions: NDArray[np.float64]  # Numbers, or rows by classes
+    predictions: NDArray[np.float64]  # Numbers, or rows by classes; then by any several targets
     score: float
     coverage: float  # The fraction of the rows that have a prediction
     class_coverage: NDArray[np.float64]  # The same within each class; empty for regression
+    target_scores: NDArray[np.float64] | None = None  # Of several targets, each one's own
 
     @classmethod
     def of(
@@ -39,6 +41,8 @@ class OutOfBag:
 
         `target` holds codes into `classes`, or numbers if that is None.
         """
+        if target.ndim == 2:
+            return cls._of_several(predictions, target, weights, classes, metric)
         covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
         predicted: NDArray[Any] = predictions[scored]
@@ -56,6 +60,63 @@ class OutOfBag:
         else:
             score = np.average(truth == predicted, weights=weights[scored])
         return cls(predictions, float(score), float(covered.mean()), by_class)
+
+    @classmethod
+    def _of_several(
+        cls,
+        predictions: NDArray[np.float64],
+        targets: NDArray[Any],
+        weights: NDArray[np.float64],
+        classes: Any,
+        metric: Callable[[Any, Any], float] | None,
+    ) -> "OutOfBag":
+        """The score is the targets' mean R², or the share of rows that are right in all of them."""
+        covered = ~np.isnan(predictions[:, 0])
+        scored = covered & (weights > 0)
+        truth, predicted = targets[scored], predictions[scored]
+        if classes is None:
+            parts = [
+                cls.of(*own, weights, None) for own in zip(predictions.T, targets.T, strict=True)
+            ]
+            by_class = np.empty(0)
+        else:
+            triples = zip(split_by_target(predictions, classes), targets.T, classes, strict=True)
+            parts = [cls.of(own, codes, weights, known) for own, codes, known in triples]
+            predictions = _stacked([part.predictions for part in parts], 0)
+            by_class = _stacked([part.class_coverage for part in parts], np.nan)
+            predictions[~covered], predicted = np.nan, likeliest(predicted, classes)
+        scores = np.array([part.score for part in parts])
+        if not scored.any():
+            score = np.nan
+        elif metric:
+            pair = (
+                each if classes is None else labels_of(classes, each) for each in (truth, predicted)
+            )
+            score = metric(*pair)
+        elif classes is None:  # A constant target has no R².
+            score = np.nan if np.isnan(scores).all() else np.nanmean(scores)
+        else:
+            score = np.average((truth == predicted).all(axis=1), weights=weights[scored])
+        return cls(predictions, float(score), float(covered.mean()), by_class, scores)
+
+    def of_target(self, position: int, n_classes: int) -> "OutOfBag":
+        """The results for one of several targets. `n_classes` is 0 for a number."""
+        if self.target_scores is None:
+            raise InputError("The out-of-bag results are not those of several targets.")
+        predictions, by_class = self.predictions[..., position], self.class_coverage
+        if n_classes:
+            predictions, by_class = predictions[:, :n_classes], by_class[:n_classes, position]
+        score = float(self.target_scores[position])
+        return OutOfBag(predictions.copy(), score, self.coverage, by_class.copy())
+
+
+def _stacked(parts: list[NDArray[np.float64]], filler: float) -> NDArray[np.float64]:
+    """Arrays whose last axis is one target's classes, as one with a further axis of targets."""
+    shape = *parts[0].shape[:-1], max(part.shape[-1] for part in parts), len(parts)
+    stacked = np.full(shape, filler, np.float64)
+    for position, part in enumerate(parts):
+        stacked[..., : part.shape[-1], position] = part
+    return stacked
 
 
 def _r_squared(truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64]) -> float:
@@ -174,7 +235,7 @@ class OutOfBagMixin(BagParameters):
             raise AttributeError(
                 "There are no out-of-bag results: fit with a bootstrap and oob_score=True."
             )
-        if dimensions not in (None, self.out_of_bag_.predictions.ndim):
+        if dimensions not in (None, 2 if self.out_of_bag_.class_coverage.size else 1):
             raise AttributeError(
                 "Classifiers have oob_decision_function_; regressors, oob_prediction_."
             )

@@ -9,6 +9,7 @@ from melonwood._kernels.predict.layout import ENTRY, NODE
 from melonwood.ensemble.growing import Grown
 from melonwood.ensemble.impurity import with_impurity
 from melonwood.ensemble.packed import PackedTrees, starts_of
+from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.pruning import WeakestLinks
 from melonwood.tree.structure import LEAF, Tree
 
@@ -36,7 +37,10 @@ def _packed(tree: Tree, source: PackedTrees) -> PackedTrees:
     nodes["jump"] = np.where(is_leaf, 0, tree.first_child - np.arange(len(tree)))
     nodes["value"] = np.where(is_leaf, tree.value[:, 0], tree.threshold)
     entries = np.empty(0, ENTRY)
-    if source.outputs > 1:
+    if isinstance(source, VectorTrees):
+        nodes["value"][is_leaf] = np.arange(is_leaf.sum())
+        source = replace(source, vectors=tree.value[is_leaf])
+    elif source.outputs > 1:
         leaf, label = np.nonzero(tree.value[is_leaf])
         entries, starts = np.zeros(len(leaf), ENTRY), starts_of(np.bincount(leaf))
         entries["share"], entries["label"] = tree.value[is_leaf][leaf, label], label

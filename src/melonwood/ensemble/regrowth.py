@@ -11,10 +11,13 @@ from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 from melonwood.ensemble.packed import copy_records
 from melonwood.ensemble.smoothing import smooth
+from melonwood.ensemble.vector_trees import VectorTrees
 
 
 def copied(grown: Grown) -> Grown:
     """The trees in memory of their own, since smoothing writes into the nodes."""
+    if isinstance(grown.trees, VectorTrees):
+        return replace(grown, trees=replace(grown.trees, vectors=grown.trees.vectors.copy()))
     return replace(grown, trees=replace(grown.trees, nodes=copy_records(grown.trees.nodes)))
 
 
@@ -28,6 +31,9 @@ def unsmoothed_trees(forest: Any, data: Training, grow: Callable[[Bags], Grown])
         return kept
     grown, hard = grow(forest.bags_), getattr(forest, "voting", None) == "hard"
     threads = thread_count(forest.n_jobs)
-    again = smooth(forest._pruned(copied(grown)), data, forest.smoothing_, hard, threads).trees
-    pairs = ((again.nodes, forest.trees_.nodes), (again.entries, forest.trees_.entries))
+    again = forest._pruned(copied(grown))
+    if not forest.target_names_:  # Several keep their leaves apart from the nodes.
+        again = smooth(again, data, forest.smoothing_, hard, threads)
+    trees = again.trees, forest.trees_
+    pairs = [one.nodes for one in trees], [one.entries for one in trees]
     return grown if all(np.array_equal(*pair) for pair in pairs) else None

@@ -11,7 +11,7 @@ from melonwood.ensemble.members import narrowed
 from melonwood.tree.cart import Cart, DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.structure import LEAF, Tree
 
-_OF_THE_TARGET = ("classes_", "target_name_")
+_OF_THE_TARGET = ("classes_", "target_name_", "target_names_")
 
 
 def forest_template(forest: Any) -> Cart:
@@ -57,11 +57,13 @@ def isolation_member(forest: Any, number: int) -> Cart:
 
 def _unsmoothed(tree: Tree, forest: Any) -> Any:
     """Each node's mean in the bag. Smoothing shortened each step by a factor that is known."""
-    if not forest.smoothing_ or getattr(forest, "voting", None) == "hard":
+    strength, start = forest.smoothing_, getattr(forest, "class_prior_", tree.value[0])
+    if forest.target_names_ and is_classifier(forest):
+        strength, start = np.repeat(strength, forest.n_classes_), np.concatenate(start)
+    if not np.any(strength) or getattr(forest, "voting", None) == "hard":
         return tree.value
     steps = tree.value - tree.value[tree.parent]
     # The root was drawn toward the table's mean, which for numbers moves no impurity.
-    start = forest.class_prior_ if is_classifier(forest) else tree.value[0]
-    steps *= (1 + forest.smoothing_ / tree.weight[tree.parent])[:, None]
-    root = tree.value[0] + (tree.value[0] - start) * forest.smoothing_ / tree.weight[0]
+    root = tree.value[0] + (tree.value[0] - start) * strength / tree.weight[0]
+    steps *= 1 + strength / tree.weight[tree.parent, None]
     return root + tree.along_paths(np.add, steps)

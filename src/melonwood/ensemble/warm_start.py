@@ -57,6 +57,7 @@ class Resumable(Ensemble):
         def labels(model: Any) -> list[Any]:
             return [np.asarray(one).tolist() for one in getattr(model, "classes_", [])]
 
+        self._require_like_earlier("targets", self.target_names_ == self._earlier.target_names_)
         self._require_like_earlier("classes", labels(self) == labels(self._earlier))
 
 

@@ -15,16 +15,21 @@ _MOST_COPIES = 3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that multiplying by it loses no bit.
 
 
-def chance_penalties(table: Ranked, n_classes: int, entropy: bool) -> NDArray[np.float64]:
+def chance_penalties(
+    table: Ranked, n_classes: int, entropy: bool, vectors: NDArray[np.float64] | None = None
+) -> NDArray[np.float64]:
     """For each column, how many times its gain by chance CART takes off, times a case's weight.
 
     That falls toward 0 as the levels differ by more than chance over the whole table, since a
-    node's few rows for each level cannot tell a real column from noise.
+    node's few rows for each level cannot tell a real column from noise. With several targets, the
+    table's target is a position among `vectors`.
     """
     found, many = np.zeros(len(table.level_count)), np.flatnonzero(table.level_count > MANY_LEVELS)
     if not len(many):
         return found
     case_weights = _case_weights(table, n_classes)
+    if vectors is not None:
+        table = table._replace(target=vectors[table.target.astype(np.intp)])
     for column in many.tolist():
         found[column] = _part_of_chance(_keys(table, column), table, case_weights, n_classes) ** 2
     margin = _MARGIN_FOR_ENTROPY if entropy else _MARGIN
@@ -67,8 +72,8 @@ def _part_of_chance(
         squares = 1 - 2 * prior[classes] + prior @ prior
         between = (counts.power(2).sum(axis=1) / sizes).sum() - prior @ prior
     else:
-        deviations = target - weights @ target
-        squares = deviations**2
-        between = (np.bincount(levels, weights * deviations) ** 2 / sizes).sum()
+        deviations = (target - weights @ target).reshape(len(target), -1).T
+        squares = (deviations**2).sum(axis=0)
+        between = sum((np.bincount(levels, weights * own) ** 2 / sizes).sum() for own in deviations)
     chance = weights * (case_weights / total) / sizes[levels] @ squares
     return float(chance / between) if between > chance else 1.0

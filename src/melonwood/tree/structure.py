@@ -52,12 +52,13 @@ class Tree:
     levels: NDArray[np.int32]
     level_branch: NDArray[np.int32]
     weight: NDArray[np.float64]  # Of the training rows that reach the node.
-    value: NDArray[np.float64]  # Nodes by classes: the probabilities; or by 1: the mean.
+    value: NDArray[np.float64]  # Nodes by classes: the probabilities; or by targets: the means.
     impurity: NDArray[np.float64]  # For each unit of weight; entropy is in bits.
     tie_order: NDArray[np.int64] | None = None  # The first of tied classes wins. None: as sorted.
     unit: float = 1.0  # `impurity` is in squares of this, where those of 1 would be out of range.
     level_keys: dict[int, NDArray[np.uint16]] | None = None
     rows: NDArray[np.int32] | None = None  # How many training rows reach the node, if known.
+    target_impurities: NDArray[np.float64] | None = None  # Of several numbers, each one's own
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -163,7 +164,9 @@ class Tree:
         """The same tree with its impurities in squares of `unit`."""
         if unit == self.unit:
             return self
-        return replace(self, impurity=self.impurity * (self.unit / unit) ** 2, unit=unit)
+        factor, own = (self.unit / unit) ** 2, self.target_impurities
+        own = None if own is None else own * factor
+        return replace(self, impurity=self.impurity * factor, target_impurities=own, unit=unit)
 
     def children(self, node: int) -> range:
         first = int(self.first_child[node])
@@ -201,7 +204,7 @@ class Tree:
         splits = self.along_paths(np.logical_and, splits & (self.column != LEAF))
         kept = splits[self.parent]
         kept[0] = True
-        listed = np.repeat(splits, self.listed_levels)
+        listed, by_target = np.repeat(splits, self.listed_levels), self.target_impurities
         first_child = (np.cumsum(kept) - 1)[np.where(splits, self.first_child, 0)]
         return replace(
             self,
@@ -219,6 +222,7 @@ class Tree:
             value=self.value[kept],
             impurity=self.impurity[kept],
             rows=None if self.rows is None else self.rows[kept],
+            target_impurities=None if by_target is None else by_target[kept],
         )
 
     def _routes(self, missing_branch: NDArray[np.int32]) -> Routes:
@@ -256,6 +260,8 @@ class Tree:
                 _require(fits and len(array) == lengths.get(name, nodes), f"a well-formed {name}")
         _require(self.value.size > 0 and self.column.min() >= LEAF, "nodes with columns")
         _require(self.rows is None or self.rows.shape == (nodes,), "a count of rows for each node")
+        if self.target_impurities is not None:
+            _require(self.target_impurities.shape == self.value.shape, "each target's impurities")
         if self.tie_order is not None:
             classes = np.arange(self.value.shape[1])
             _require(np.array_equal(np.sort(self.tie_order), classes), "an order of its classes")

@@ -9,10 +9,11 @@ from sklearn.base import RegressorMixin
 from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.intervals import IntervalMixin
-from melonwood._model.links import Numbers
+from melonwood._model.links import Identity, Numbers
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
+from melonwood.data.several_targets import ByTarget
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.metrics.costs import Costs
 from melonwood.tree.base import SingleTree
@@ -23,7 +24,7 @@ from melonwood.tree.structure import Tree
 class TreeClassifier(ProbabilityMixin, SingleTree):
     """A single tree whose leaves hold class probabilities."""
 
-    classes_: NDArray[Any]
+    classes_: ByTarget[NDArray[Any]]
     costs_: Costs | None = None
 
     costs: Costs | None
@@ -37,17 +38,19 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
         if self.costs_ is not None:
             return self.costs_.decide(self.predict_proba(X), self.classes_)
+        if self.target_names_:
+            return self._likeliest(self.raw_score(self.encode(X)))
         leaves = self._assign_leaves(self.encode(X))
         codes = self.nodes_.winners.take(leaves.stops)
         for rows, fractions in leaves.mixed():
             codes[rows] = self.nodes_.winners_among(fractions @ self.nodes_.value)
         return self.classes_.take(codes)
 
-    def predict_proba(self, X: Any) -> Numbers:
+    def predict_proba(self, X: Any) -> ByTarget[Numbers]:
         """The class frequencies in each row's leaf.
 
         Parameters
@@ -57,9 +60,9 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`.
+            In the order of `classes_`. With several targets, a list of one for each.
         """
-        return self.raw_score(self.encode(X))
+        return self._by_target(self.raw_score(self.encode(X)))
 
     def view(self) -> View:
         """The tree in its table's terms, from which every export is written."""
@@ -141,9 +144,9 @@ class TreeRegressor(RegressorMixin, IntervalMixin, SingleTree):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        return self.raw_score(self.encode(X)).ravel()
+        return Identity().apply(self.raw_score(self.encode(X)))
 
     def view(self) -> View:
         """The tree in its table's terms, from which every export is written."""

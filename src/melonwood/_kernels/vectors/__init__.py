@@ -1,0 +1,1 @@
+"""Several targets: a vector for each row, and for each leaf."""

@@ -1,0 +1,95 @@
+"""What the models that can learn several targets at once share."""
+
+from numbers import Integral
+from typing import Any, Self
+
+from melonwood._errors import InputError
+from melonwood._model.estimator import TableEstimator
+from melonwood._wording import counted, listed, quoted
+from melonwood.data.names import locate
+
+
+class SeveralTargets(TableEstimator):
+    """A model whose `y` may have several columns. A subclass supplies `_fill_target`."""
+
+    takes_several_targets = True
+
+    def select_target(self, target: str | int) -> Self:
+        """This model's part for one of its targets, as an ordinary model of one target.
+
+        It has the same trees and predicts that target as this model does. Contributions,
+        importance, rules, pictures and exports are of one target, and take it.
+
+        Parameters
+        ----------
+        target : str or int
+            A name in `target_names_`, or a position among the columns of `y`.
+
+        Returns
+        -------
+        estimator
+            Fitted, and of the same class. This model is left as it is.
+
+        Examples
+        --------
+        >>> import melonwood as mw
+        >>> tree = mw.DecisionTreeRegressor().fit([[1], [2]], [[10, 3], [20, 4]])
+        >>> tree.select_target(1).predict([[1], [2]])
+        array([3., 4.])
+        """
+        self._require_fitted()
+        names = self.target_names_ or [self.target_name_ or "y0"]
+        if not isinstance(target, Integral):
+            (target,) = locate([target], names, "target")
+        elif not -len(names) <= int(target) < len(names):
+            raise InputError(
+                f"There is no target {target}: the model has {counted(len(names), 'target')}, "
+                "counted from 0."
+            )
+        if len(names) == 1:
+            return self
+        position = int(target) % len(names)
+        one = self._copy_for_target(position)
+        self._fill_target(one, position)
+        return one
+
+    def _copy_for_target(self, position: int) -> Self:
+        """A shallow copy without caches, that has the name and the classes of one target."""
+        one = object.__new__(type(self))
+        state = vars(one)
+        state.update((name, value) for name, value in vars(self).items() if name[0] != "_")
+        state["target_name_"] = state.pop("target_names_")[position]
+        for name in "classes_", "class_weight":
+            if isinstance(state.get(name), list | tuple):
+                state[name] = state[name][position]
+        return one
+
+    def _fill_target(self, one: Self, position: int) -> None:
+        """Give `one`, from `_copy_for_target`, what this model has learnt of that target."""
+        raise NotImplementedError
+
+    def _check_targets(self) -> None:
+        """Refuse a loaded model of several targets unless the part for each is sound."""
+        classes = getattr(self, "classes_", self.target_names_)
+        if not (isinstance(classes, list) and len(classes) == self.n_outputs_ > 1):
+            raise InputError("the targets do not match their names")
+        for position in range(self.n_outputs_):
+            self.select_target(position).check_state()
+
+    def _refuse_with_several_targets(self, *parameters: str) -> None:
+        for name in parameters:
+            if self.target_names_ and getattr(self, name, None) is not None:
+                raise InputError(
+                    f"{name} is about one target, but y has {self.n_outputs_}. Fit a model for "
+                    f"each target, or leave {name} out."
+                )
+
+
+def require_one_target(model: Any) -> None:
+    """Refuse a model of several targets, where only one can be shown or measured."""
+    if names := getattr(model, "target_names_", None):
+        raise InputError(
+            f"This takes a model of one target, but this one has {len(names)}: "
+            f"{listed(map(quoted, names))}. In Python, use model.select_target({names[0]!r}), "
+            "which is the same trees for that target alone."
+        )
