@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from melonwood._errors import InputError
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.atomic import atomic_write
 
 # A spreadsheet runs such a cell as a formula, unless it is just a number.
@@ -22,6 +24,7 @@ _NUMBER = r"^\s*[-+][\d.,]+([eE][-+]?\d+)?%?\s*$"
 # One that splits on another separator disregards our quotes, and so starts a cell after each.
 _INNER_FORMULA = r'([{0}][ "]*)([=@]|[-+][\d.]*[^\d.{0}])'
 _SEPARATORS = ",;\t\r\n"
+_ROWS_FOR_A_THREAD = 20_000
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".zip", ".bz2", ".xz")
 
 
@@ -44,7 +47,11 @@ def csv_pieces(blocks: Iterable[pa.Table], delimiter: str = ",") -> Iterator[byt
     for number, block in enumerate(blocks):
         if number == 0:
             yield _lines([pa.array([name]) for name in block.column_names], delimiter)
-        yield _lines([cells.combine_chunks() for cells in block.columns], delimiter)
+        columns = [cells.combine_chunks() for cells in block.columns]
+        parts = (
+            [cells[rows] for cells in columns] for rows in slices(len(block), _ROWS_FOR_A_THREAD)
+        )
+        yield b"".join(thread_map(partial(_lines, delimiter=delimiter), parts, thread_count(None)))
 
 
 def _write_csv(pieces: Iterable[bytes], path: Path) -> None:
@@ -69,6 +76,12 @@ def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
     return lines.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(lines)).as_py() or 0]
 
 
+def _may_hold(texts: pa.Array, characters: str) -> bool:
+    """Whether any of these is in the bytes behind `texts`: one scan, not a pattern for each cell."""
+    content = pa.concat_arrays([texts]).buffers()[2].to_pybytes()  # A slice shares its parent's.
+    return any(character in content for character in characters.encode())
+
+
 def _cells(values: pa.Array, delimiter: str) -> pa.Array:
     if pa.types.is_nested(values.type):
         raise InputError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
@@ -79,6 +92,8 @@ def _cells(values: pa.Array, delimiter: str) -> pa.Array:
     if pa.types.is_boolean(values.type):
         return pc.ascii_capitalize(texts)
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return texts
+    if not _may_hold(texts, f'-+=@"{_SEPARATORS}'):
         return texts
     formula = pc.and_not(*(pc.match_substring_regex(texts, p) for p in (_FORMULA, _NUMBER)))
     texts = pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)

@@ -4,11 +4,11 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import IO
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +16,15 @@ import pyarrow.csv
 
 from melonwood import limits
 from melonwood._errors import InputError
-from melonwood._threads import outcome
+from melonwood._threads import outcome, thread_count
 from melonwood.data.files.grid import TEXT, Block, Row, too_many_cells
 from melonwood.data.files.options import DELIMITERS, Options
-from melonwood.data.files.source import BYTE_ORDER_MARK, TextFile, read_line
+from melonwood.data.files.source import TextFile
 
 _CHUNK = 1 << 22
 _SLACK = 1 << 16
+_MOST_THREADS = 8  # Each holds a chunk in memory.
+_LINE_END = re.compile(rb"\r\n?|\n")
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _ALIGNED_NUMBERS = re.compile(r"[\d.] {2,}[-+.]?\d")
 # A number, a quoted cell or a run of spaces; or just three words.
@@ -30,7 +32,7 @@ _SPACED = re.compile(r'(^|\s)([-+.]*\d|")|\S\s\s+\S|\S \S+ \S')
 # Databases write such files with no quoting, so a quote in them may be an inch or a ditto mark.
 _OFTEN_UNQUOTED = "\t|"
 
-_Chunk = tuple[bytes, range]  # Whole lines in UTF-8, and their numbers
+_Parsed = tuple[bytes, pa.Table | None]  # Whole lines, and their cells if Arrow could cut them
 
 
 class Delimited:
@@ -48,33 +50,43 @@ class Delimited:
         return (row for row, _ in self._parse(self._text.lines(), 1))
 
     def blocks(self, line: int, width: int) -> Iterator[Block]:
-        with self._text.opened() as text, closing(_read_ahead(_chunks(text, line))) as chunks:
-            for data, lines in chunks:
-                table = self._parse_regular(data, width)
-                if table is not None and table.num_rows == len(lines):
-                    yield Block(table, np.arange(lines.start, lines.stop))
+        chunks = _from_line(line, self._text.chunks(_CHUNK))
+        with closing(_parse_ahead(chunks, partial(self._parse_regular, width=width))) as parsed:
+            for chunk, table in parsed:
+                if table is None:
+                    rest = itertools.chain([chunk], (later for later, _ in parsed))
+                    block, line = self._parse_irregular(rest, line, width)
                 else:
-                    rest = itertools.chain([(data, lines)], chunks)
-                    yield self._parse_irregular(rest, lines.start, width)
+                    block, line = (
+                        Block(table, np.arange(line, line + len(table))),
+                        line + len(table),
+                    )
+                yield block
 
     def _parse_regular(self, chunk: bytes, width: int) -> pa.Table | None:
-        """Arrow is several times as fast as `csv`, but only for rows of one line and one width."""
+        """Arrow is several times as fast as `csv`, but only for rows of one line and one width.
+
+        It leaves numbers as text. Its own reading of them is hardly sooner than a later cast, and
+        would hide the zeros of 007.
+        """
         quotes = b'"' in chunk
         padded = re.escape(self.delimiter.encode()) + b' +"'
         if self.delimiter == " ":
             if quotes:
                 return None
-            chunk = b"\n".join(b" ".join(line.split()) for line in chunk.split(b"\n"))
-        elif quotes and b' "' in chunk and re.search(padded, chunk):
+            chunk = b"".join(b" ".join(line.split()) + b"\n" for line in chunk.splitlines())
+        elif quotes and _count(chunk, b' "') and re.search(padded, chunk):
             return None
         # In Arrow's own memory, which its threads can release while Python shuts down.
-        copy = pa.BufferOutputStream()
-        copy.write(chunk)
+        copy = pa.allocate_buffer(len(chunk))
+        memoryview(copy).cast("B")[:] = chunk
         names = list(map(str, range(width)))
         try:
             table = pyarrow.csv.read_csv(
-                copy.getvalue(),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) // 2 + _SLACK),
+                copy,
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=len(chunk) // 2 + _SLACK, use_threads=False
+                ),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, TEXT), check_utf8=False
@@ -82,19 +94,24 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        last_cells = (cells.buffers()[2].to_pybytes() for cells in table.columns[-1].chunks)
-        still_quoted = quotes and any(b"\n" in text for text in last_cells)
-        return None if still_quoted else table
+        if not quotes:
+            return table
+        last_cells = (cells[-1].as_py() for cells in table.columns[-1].chunks if len(cells))
+        still_quoted = any(cell.endswith(("\n", "\r")) for cell in last_cells)
+        return None if still_quoted or len(table) != _count_lines(chunk) else table
 
-    def _parse_irregular(self, chunks: Iterator[_Chunk], line: int, width: int) -> Block:
-        """The rows of the first chunk, and of the next if a quoted cell runs on into that."""
+    def _parse_irregular(self, chunks: Iterator[bytes], line: int, width: int) -> tuple[Block, int]:
+        """The rows of the first chunk, and the number of the line after them.
+
+        If a quoted cell runs on into the next chunk, the rows of that are taken too.
+        """
         rows, end = [], line
 
         def lines() -> Iterator[str]:
             nonlocal end
-            for data, numbers in chunks:
-                end = numbers.stop
-                yield from io.StringIO(data.decode())
+            for chunk in chunks:
+                end += _count_lines(chunk)
+                yield from io.StringIO(chunk.decode(), newline=None)
 
         for row, following in self._parse(lines(), line):
             if len(row.cells) > width and row.filled:
@@ -102,7 +119,7 @@ class Delimited:
             rows.append(row)
             if following >= end:
                 break
-        return Block.of(rows, width)
+        return Block.of(rows, width), end
 
     def _parse(self, lines: Iterable[str], line: int) -> Iterator[tuple[Row, int]]:
         """Each row, and the number of the line after it."""
@@ -147,23 +164,44 @@ class Delimited:
         return self.delimiter in _OFTEN_UNQUOTED and widths == {self._width}
 
 
-def _chunks(text: IO[str], line: int) -> Iterator[_Chunk]:
-    for _ in range(line - 1):
-        read_line(text)
-    while chunk := text.read(_CHUNK).removeprefix(BYTE_ORDER_MARK) + read_line(text):
-        data = (chunk if chunk.endswith("\n") else f"{chunk}\n").encode()
-        end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        yield data, range(line, end)
-        line = end
+def _from_line(line: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        ends = [0, *(end.end() for end in itertools.islice(_LINE_END.finditer(chunk), line - 1))]
+        line -= len(ends) - 1
+        if ends[-1] < len(chunk):
+            yield chunk[ends[-1] :]
 
 
-def _read_ahead(chunks: Iterator[_Chunk]) -> Generator[_Chunk, None, None]:
-    """Decode the next chunk while the caller parses this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, chunks, None)
-        while chunk := outcome(coming):
-            coming = reader.submit(next, chunks, None)
-            yield chunk
+def _count_lines(chunk: bytes) -> int:
+    returns = _count(chunk, b"\r") - _count(chunk, b"\r\n") if b"\r" in chunk else 0
+    return _count(chunk, b"\n") + returns
+
+
+def _count(chunk: bytes, mark: bytes) -> int:
+    """`chunk.count` for one byte or two different ones, but far sooner, and on several threads."""
+    kind = np.dtype(f"u{len(mark)}")
+    views = (np.frombuffer(chunk, kind, (len(chunk) - i) // len(mark), i) for i in range(len(mark)))
+    return sum(int(np.count_nonzero(view == np.frombuffer(mark, kind))) for view in views)
+
+
+def _parse_ahead(
+    chunks: Iterator[bytes], parse: Callable[[bytes], pa.Table | None]
+) -> Generator[_Parsed, None, None]:
+    """Each chunk and its cells, in order. Threads work on the next ones meanwhile."""
+
+    def parsed(reading: Future[bytes | None]) -> _Parsed | None:
+        chunk = reading.result()
+        return None if chunk is None else (chunk, parse(chunk))
+
+    threads = min(thread_count(None), _MOST_THREADS)
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as parsers:
+        jobs = (
+            parsers.submit(parsed, reader.submit(next, chunks, None)) for _ in itertools.count()
+        )
+        coming = deque(itertools.islice(jobs, threads + 1))
+        while found := outcome(coming.popleft()):
+            coming.append(next(jobs))
+            yield found
 
 
 def _delimiter(sample: list[str]) -> str:

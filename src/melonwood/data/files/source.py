@@ -18,7 +18,6 @@ from melonwood.data.paths import expanded
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
-BYTE_ORDER_MARK = "\ufeff"
 # No text holds half a surrogate pair, so one can mark the bytes that are wrong.
 _WRONG, _MARKING = "\udc80", "melonwood.mark"
 codecs.register_error(_MARKING, lambda error: (_WRONG, error.end))
@@ -68,7 +67,7 @@ class TextFile:
         if encoding is None:
             with self._decoded(_MARKING) as text:
                 # NUL is valid UTF-8, so UTF-16 without its mark would decode into nonsense.
-                if "\0" in read_line(text):
+                if "\0" in _read_line(text):
                     raise self._refusal(1)
 
     @contextmanager
@@ -81,7 +80,17 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         with self.opened() as text:
-            yield from iter(lambda: read_line(text), "")
+            yield from iter(lambda: _read_line(text), "")
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """Whole lines in UTF-8, about `size` bytes at a time. They may end in CR, LF or both."""
+        with self.opened() as text:
+            # Decoding UTF-8 only to encode it again would add a fifth to the time of reading.
+            read = self._file.read if self.encoding == "utf-8" else lambda n: text.read(n).encode()
+            for chunk in _whole_lines(iter(lambda: read(size), b"")):
+                if not chunk.isascii():
+                    chunk.decode()  # It raises if the bytes are no text.
+                yield chunk.removeprefix(codecs.BOM_UTF8)
 
     @contextmanager
     def _decoded(self, errors: str) -> Iterator[IO[str]]:
@@ -122,8 +131,26 @@ def blaming(learnt: str | None) -> Iterator[None]:
         ) from None
 
 
-def read_line(text: IO[str]) -> str:
-    line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
+def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        # A last CR waits for the next piece, which may start with its LF.
+        if end := 1 + max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)):
+            yield rest + memoryview(piece)[:end]
+            rest = piece[end:]
+        else:
+            rest += piece
+            _require_short(rest.decode(errors="ignore"))
+    if rest:
+        yield rest + b"\n"
+
+
+def _require_short(line: str) -> None:
     remedy = "Is the file a table?"
     limits.require_within(len(line), limits.MAX_LINE_CHARACTERS, "characters in a line", remedy)
-    return line.removeprefix(BYTE_ORDER_MARK)
+
+
+def _read_line(text: IO[str]) -> str:
+    line = text.readline(limits.MAX_LINE_CHARACTERS + 1)
+    _require_short(line)
+    return line.removeprefix("\ufeff")

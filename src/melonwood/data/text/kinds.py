@@ -79,9 +79,9 @@ class Typed:
 
 def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     """Read `cells` as the kind that is requested, or else as the kind that they are."""
-    empty = pc.equal(pc.binary_length(cells), 0)
-    if pc.any(empty).as_py():
-        cells = pc.if_else(empty, None, cells)
+    lengths = pc.binary_length(cells)
+    if pc.min(lengths).as_py() == 0:
+        cells = pc.if_else(pc.equal(lengths, 0), None, cells)
     if typed := _quickly(cells, request):
         return typed
     found, counts = cells.value_counts().flatten()
@@ -142,6 +142,11 @@ def _are_numbered(cells: pa.ChunkedArray) -> bool:
     stem = re.match(r"[A-Za-z]+[-_]?(?=[0-9])", first)
     if not stem or words.is_figure(first):
         return False
+    if not pc.all(pc.starts_with(cells, stem[0])).as_py():
+        return False
+    # Bare digits are the rule, and are seen in half the time that the pattern takes.
+    if pc.all(pc.ascii_is_decimal(pc.binary_replace_slice(cells, 0, stem.end(), ""))).as_py():
+        return True
     return bool(pc.all(pc.match_substring_regex(cells, f"^{stem[0]}[0-9][0-9_-]*$")).as_py())
 
 

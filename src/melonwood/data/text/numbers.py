@@ -23,6 +23,7 @@ _DIGITS = {
 }
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SAMPLE = 200
+_MOST_DIGITS_TO_COUNT = 10
 
 
 def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
@@ -30,24 +31,37 @@ def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
 
     This is the quick way for a column that leaves nothing to decide.
     """
-    sample = cells[:_SAMPLE].drop_null().to_pylist()
-    mark = next((mark for mark in ".," if mark in "".join(sample)), "")
+    head = cells[:_SAMPLE]
+    sample = head.drop_null().to_pylist()
+    spelt = "".join(sample)
+    mark = next((mark for mark in ".," if mark in spelt), "")
     if mark and all(_EITHER_WAY.fullmatch(cell) for cell in sample if mark in cell):
         return None
     if mark == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
+        head = cells[:_SAMPLE]
     kind = pa.float64() if mark else pa.int64()
     try:
-        cells[:_SAMPLE].cast(kind)  # Arrow is slow to fail on a whole column.
+        head.cast(kind)  # Arrow is slow to fail on a whole column.
         numbers = cells.cast(kind)
     except pa.ArrowInvalid:
         return None
-    if mark:
+    if mark or _fill_their_cells(numbers, cells):
         return numbers, mark
     coded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
     return None if pc.any(coded).as_py() else (numbers, "")
+
+
+def _fill_their_cells(numbers: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool:
+    """Whether counting digits shows that no cell has a leading zero, which spares a look at each."""
+    values = (numbers.drop_null() if numbers.null_count else numbers).to_numpy()
+    longest = len(str(values.max(initial=0)))
+    if longest > _MOST_DIGITS_TO_COUNT:
+        return False
+    digits = len(values) + sum(np.count_nonzero(values >= 10**n) for n in range(1, longest))
+    return bool(digits == pc.sum(pc.binary_length(cells)).as_py())
 
 
 def are_codes(texts: pa.Array) -> bool:
