@@ -66,7 +66,7 @@ class Ranking(Result):
     positive: Any
     _guessed: bool  # Whether nothing but sorted order chose the positive class.
     _is_positive: NDArray[np.bool_]
-    _scores: Numbers
+    _scores: NDArray[np.floating]
     _weights: Numbers | None
     _positives: Tally
     _negatives: Tally
@@ -353,9 +353,8 @@ class Ranking(Result):
 
     @cached_property
     def _auc(self) -> float:
-        beaten = self._negatives.below(self._positives.scores)
         pairs = self._positives.total * self._negatives.total
-        return min(1.0, float((beaten * self._positives.weights).sum() / pairs))
+        return min(1.0, self._positives.pairs_above(self._negatives) / pairs)
 
     @cached_property
     def _sweep(self) -> tuple[Numbers, Numbers, Numbers]:
@@ -390,11 +389,11 @@ _SHOWN = {
 }
 
 
-def _read_scores(score: Any, rows: int) -> Numbers:
+def _read_scores(score: Any, rows: int) -> NDArray[np.floating]:
     """Scores in an array of our own. Infinities are allowed: they are the extremes."""
     cells = as_cells(score, None, "score")
     require_rows(len(cells), rows, "score")
-    try:
-        return cells.to_numpy(np.float64, copy=True)
+    try:  # Single precision sorts in half the time.
+        return cells.to_numpy(np.float32 if cells.dtype == np.float32 else np.float64, copy=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"score must hold numbers ({error}). For classes use Confusion.") from None
