@@ -12,7 +12,9 @@ from scipy.sparse import issparse
 from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
+from melonwood.data.frames import dtypes_of, labels_of
 from melonwood.data.names import locate
+from melonwood.data.records import frame_of_dicts
 from melonwood.data.sparse import SparseMatrix, is_sparse_frame, sparse_matrix
 from melonwood.data.targets import require_few_rows
 
@@ -29,6 +31,8 @@ def as_table(X: Any, sparse: bool = False) -> Table:
     if type(X) is not np.ndarray:
         if (frame := foreign_frame(X)) is not None:
             return frame.to_pandas()
+        if (table := frame_of_dicts(X)) is not None:
+            return table
         if not issparse(X):
             X = _as_array(X)
         elif not sparse:
@@ -84,7 +88,7 @@ def column_names(table: Table) -> list[str] | None:
         return None
     if is_numbered(table) and table.columns.equals(pd.RangeIndex(table.shape[1])):
         return None
-    names = [str(label) for label in table.columns.tolist()]
+    names = [str(label) for label in labels_of(table)]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"Two columns are named {twice!r}. Rename or drop one of them.")
@@ -104,7 +108,7 @@ def plain_numbers(table: Table) -> NDArray[np.bool_]:
 
 def converts_whole(table: Table, small: bool) -> bool:
     """Whether the table can be made one array with no missing value lost, or memory wasted."""
-    dtypes = {table.dtype} if isinstance(table, np.ndarray) else set(table.dtypes.tolist())
+    dtypes = {table.dtype} if isinstance(table, np.ndarray) else dtypes_of(table)
     # Beside whole numbers, pandas turns a missing value among coded categories into -2**63.
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return False

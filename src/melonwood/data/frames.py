@@ -1,0 +1,74 @@
+"""Quick looks into a pandas frame, whose public ways cost more than predicting a row.
+
+This is the one place that reads its blocks, which are private. Without them it is only slower.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+_ARROW_TEXT = pd.arrays.ArrowStringArray
+
+
+def labels_of(frame: pd.DataFrame) -> list[Any]:
+    cells = _arrow_labels(frame.columns)
+    return frame.columns.tolist() if cells is None else cells.to_pylist()
+
+
+def has_labels(frame: pd.DataFrame, labels: pd.Index) -> bool:
+    found, wanted = _arrow_labels(frame.columns), _arrow_labels(labels)
+    if found is None or wanted is None:
+        return frame.columns.tolist() == labels.tolist()
+    return found.equals(wanted)
+
+
+def dtypes_of(frame: pd.DataFrame) -> set[Any]:
+    """The different dtypes of the columns."""
+    try:
+        return {block.dtype for block in frame._mgr.blocks}
+    except AttributeError:
+        return set(frame.dtypes)
+
+
+def rows_of(frame: pd.DataFrame) -> list[list[Any]]:
+    """The cells as Python's objects, row by row."""
+    if len(frame.index) == 1:
+        with suppress(AttributeError):
+            return [_only_row(frame._mgr.blocks, len(frame.columns))]
+    return frame.to_numpy(object).tolist()
+
+
+def _only_row(blocks: Iterable[Any], width: int) -> list[Any]:
+    row: list[Any] = [None] * width
+    for block in blocks:
+        values, positions = block.values, block.mgr_locs.as_array
+        if type(values) is _ARROW_TEXT:
+            texts = values.__arrow_array__()
+            (row[positions.item()],) = texts.chunk(0).to_pylist() or texts.to_pylist()
+        elif type(values) is np.ndarray:
+            for position, cell in zip(positions.tolist(), values.ravel().tolist(), strict=True):
+                row[position] = cell
+        elif type(values) is pd.Categorical and (code := values.codes.item()) >= 0:
+            levels = _arrow_labels(values.categories)
+            row[positions.item()] = _plain(values[0]) if levels is None else levels[code].as_py()
+        elif values.ndim == 1:
+            row[positions.item()] = _plain(values[0])
+        else:
+            for at, position in enumerate(positions.tolist()):
+                row[position] = values[at, 0]
+    return row
+
+
+def _plain(cell: Any) -> Any:
+    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biuf" else cell
+
+
+def _arrow_labels(labels: pd.Index) -> pa.ChunkedArray | None:
+    """Labels that Arrow holds, which pandas would hand over one at a time."""
+    if type(labels) is pd.Index and type(cells := labels.array) is _ARROW_TEXT:
+        return cells.__arrow_array__()
+    return None
