@@ -77,7 +77,7 @@ def _lines(columns: list[pa.Array], delimiter: str) -> bytes:
 
 
 def _may_hold(texts: pa.Array, characters: str) -> bool:
-    """Whether any of these is in the bytes behind `texts`: one scan, not a pattern for each cell."""
+    """Whether any of these is in the bytes behind `texts`: one scan spares a pattern for each."""
     content = pa.concat_arrays([texts]).buffers()[2].to_pybytes()  # A slice shares its parent's.
     return any(character in content for character in characters.encode())
 

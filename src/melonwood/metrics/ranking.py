@@ -19,7 +19,7 @@ from melonwood.data.targets import as_cells, encode_weights, find_class
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import affirmative, choose_positive, read_truth, require_rows
-from melonwood.metrics.tally import Tally, sort_with_order
+from melonwood.metrics.tally import Tally, sort_with_order, tallies
 from melonwood.metrics.undefined import as_text, collected_reasons, undefined
 
 _ROUNDING = 1e-6  # Enough for probabilities that were added up in single precision.
@@ -82,14 +82,15 @@ class Ranking(Result):
         is_positive = codes == (-1 if (at := find_class(classes, positive)) is None else at)
         scores = _read_scores(score, len(codes))
         weights = None if sample_weight is None else encode_weights(sample_weight, len(codes))
+        positives, negatives = tallies(scores, weights, is_positive)
         vars(self).update(
             positive=positive,
             _guessed=guessed,
             _is_positive=is_positive,
             _scores=scores,
             _weights=weights,
-            _positives=Tally.of(scores, weights, is_positive),
-            _negatives=Tally.of(scores, weights, ~is_positive),
+            _positives=positives,
+            _negatives=negatives,
         )
         if guessed and not self._lack and self._auc < 0.5:
             warnings.warn(

@@ -1,7 +1,7 @@
 """One class's scores in order, for counting how many lie below or above any value."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ class Tally:
         return weight
 
     def pairs_above(self, other: "Tally") -> float:
-        """The weight of the pairs in which our row outscores the other's, a tie counting as half."""
+        """The weight of the pairs in which our row outscores the other's. A tie counts half."""
         if self.rows > other.rows and self.running is None:  # Counts subtract without rounding.
             return self.total * other.total - other.pairs_above(self)
 
@@ -96,6 +96,14 @@ class Tally:
 
     def _before(self, places: NDArray[np.intp]) -> Numbers:
         return places.astype(np.float64) if self.running is None else self.running[places]
+
+
+def tallies(
+    scores: NDArray[np.floating], weights: Numbers | None, is_positive: NDArray[np.bool_]
+) -> list[Tally]:
+    """Of the positive and the negative rows. Side by side, each fills the other's serial steps."""
+    tally = partial(Tally.of, scores, weights)
+    return thread_map(tally, [is_positive, ~is_positive], _threads_for(scores))
 
 
 def sort_with_order(scores: NDArray[np.floating]) -> tuple[NDArray[np.floating], NDArray[np.intp]]:

@@ -55,7 +55,7 @@ def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
 
 
 def _fill_their_cells(numbers: pa.ChunkedArray, cells: pa.ChunkedArray) -> bool:
-    """Whether counting digits shows that no cell has a leading zero, which spares a look at each."""
+    """Whether counting digits shows that no cell has a leading zero, without a look at each."""
     values = (numbers.drop_null() if numbers.null_count else numbers).to_numpy()
     longest = len(str(values.max(initial=0)))
     if longest > _MOST_DIGITS_TO_COUNT:
