@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn import tree as theirs
 
@@ -19,7 +20,8 @@ def test_a_tree_of_numbers_is_shown_as_scikit_learns(name, names):
     shown = []
     for library in (ours, theirs):
         model = getattr(library, name)(max_depth=2).fit(X, y)
-        boxes = library.plot_tree(model, feature_names=names, filled=True, ax=Figure().subplots())
+        axes = FigureCanvasAgg(Figure()).figure.subplots()
+        boxes = library.plot_tree(model, feature_names=names, filled=True, ax=axes)
         graph = library.export_graphviz(model, feature_names=names)
         labels = [line.partition("[")[2] for line in graph.splitlines()]  # Nodes' numbers differ.
         text = library.export_text(model, feature_names=names, show_weights=True)

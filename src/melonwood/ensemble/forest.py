@@ -88,13 +88,21 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         The seed.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    warm_start, ccp_alpha, monotonic_cst : bool, float and None
-        Only scikit-learn's defaults are taken: False, 0 and None.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    ccp_alpha : float, default=0.0
+        The price of a leaf, in impurity per row, at which each tree is pruned before smoothing.
+    monotonic_cst : None, default=None
+        Only scikit-learn's default is taken.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    estimators_ : sequence of single trees
+        Views of the trees, with their smoothed leaves. `len`, indexing and iteration use them.
+    estimators_samples_ : list of ndarray
+        The positions of each tree's rows, as often as they were drawn.
     smoothing_ : float
         The strength that was used.
     calibration_ : Sharpening or None
@@ -264,11 +272,19 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
         The seed.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    warm_start, ccp_alpha, monotonic_cst : bool, float and None
-        Only scikit-learn's defaults are taken: False, 0 and None.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    ccp_alpha : float, default=0.0
+        The price of a leaf, in impurity per row, at which each tree is pruned before smoothing.
+    monotonic_cst : None, default=None
+        Only scikit-learn's default is taken.
 
     Attributes
     ----------
+    estimators_ : sequence of single trees
+        Views of the trees, with their smoothed leaves. `len`, indexing and iteration use them.
+    estimators_samples_ : list of ndarray
+        The positions of each tree's rows, as often as they were drawn.
     smoothing_ : float
         The strength that was used.
     oob_score_ : float

@@ -243,7 +243,10 @@ class SingleTree(TreeExports, TableEstimator):
         tree, columns = self.nodes_, self.schema_.features
         thread_count(self.n_jobs)
         if tree.level_keys is not None:
-            raise InputError("a single tree lists its categories, and has no keys for them")
+            raise InputError(
+                "a single tree lists its categories, and has no keys for them. If this is one of "
+                "a forest's trees, save the forest"
+            )
         if tree.column.max() >= len(columns):
             raise InputError("the tree splits on a column that the schema lacks")
         known = branch_counts(self.schema_)[np.repeat(tree.column, tree.listed_levels)]
