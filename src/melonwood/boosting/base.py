@@ -17,12 +17,15 @@ from melonwood.boosting.fitting import fit_members
 from melonwood.boosting.folds import plan_folds, units_of
 from melonwood.boosting.losses import Loss
 from melonwood.boosting.parameters import BoostingParameters, directions, recipes
+from melonwood.boosting.sparse_features import SparseFeatures
 from melonwood.boosting.training import TrainingRows, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.sparse import SparseMatrix
 from melonwood.data.targets import as_cells, encode_groups, in_rows
 from melonwood.data.time_order import time_order
+from melonwood.ensemble.intervals import intervals_from
 from melonwood.ensemble.out_of_bag import OutOfBag
 from melonwood.tree.ensemble import TreeEnsemble
 
@@ -86,10 +89,16 @@ class Boosting(BoostingParameters, TableEstimator):
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         groups = None if groups is None else encode_groups(groups, len(y))[kept]
         times = None if times is None else as_cells(times, len(y), "times").iloc[kept]
-        matrix, weights, levels = matrix[kept], weights[kept], self.schema_.level_counts
+        matrix = matrix if isinstance(kept, slice) else matrix[kept]  # A sparse slice is a copy.
+        weights, levels = weights[kept], self.schema_.level_counts
         target = loss.standardize(y[kept], weights)
         cells = self.schema_.for_learning(matrix)
-        features = Features(cells, levels, monotone, loss.outputs, int(self.max_bins), threads)
+        settings = monotone, loss.outputs, int(self.max_bins), threads
+        features = (
+            SparseFeatures(cells, *settings)
+            if isinstance(cells, SparseMatrix)
+            else Features(cells, levels, *settings)
+        )
         target = replace(target, values=features.padded(target.values))
         weights = features.padded(weights)
 
@@ -104,7 +113,8 @@ class Boosting(BoostingParameters, TableEstimator):
         with printed_if(self.verbose):
             if tuned and units.any():
                 strata = np.zeros_like(units) if classes is None else y[kept]
-                folds = plan_folds(units, strata, self._ranks(matrix, times), random)
+                ranks = self._ranks(matrix, times)
+                folds = plan_folds(units, strata, ranks, random)
                 members, held_out = tune(data, tried, folds, seed, threads)
                 found = loss.link.apply(target.unscaled(held_out.scores.T))
                 predictions = np.full((len(y), *found.shape[1:]), np.nan)
@@ -114,6 +124,9 @@ class Boosting(BoostingParameters, TableEstimator):
             trees, self.base_score_, gains = fit_members(data, members, seed, threads)
         self.feature_importances_ = self.schema_.by_column(gains) / (gains.sum() or 1)
         self.trees_ = trees
+        if self.held_out_ and classes is None:
+            held = y[kept], weights[: len(units)], self.held_out_.predictions[kept], units, ranks
+            self.intervals_ = intervals_from(self, matrix, *held, len(folds[0].train) / len(units))
 
     def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
         """A date along which the score may never fall, or rise, can have no seasons."""

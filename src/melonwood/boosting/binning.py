@@ -37,7 +37,7 @@ def find_edges(column: NDArray[Any], max_bins: int) -> Edges:
         chosen = _spread_edges(values, ends / len(ordered), max_bins - 1)
         ends = ends[chosen]
     below, above = ordered[ends - 1].astype(np.float64), ordered[ends].astype(np.float64)
-    return np.append(_between(below, above), np.inf)
+    return np.append(between(below, above), np.inf)
 
 
 def _spread_edges(values: NDArray[np.float64], ranks: NDArray[Any], count: int) -> NDArray[np.intp]:
@@ -59,7 +59,8 @@ def _spread_edges(values: NDArray[np.float64], ranks: NDArray[Any], count: int) 
     return np.unique(np.searchsorted(reached, np.arange(count) + 0.5))
 
 
-def _between(below: NDArray[np.float64], above: NDArray[np.float64]) -> NDArray[np.float64]:
+def between(below: NDArray[np.float64], above: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The edges that part these values."""
     with np.errstate(invalid="ignore"):
         middle = below / 2 + above / 2
     # Adjacent doubles, and infinities, have nothing between them.

@@ -1,7 +1,9 @@
 """One sequence of trees, grown a number of rounds at a time."""
 
 import itertools
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ from melonwood._kernels.boosting.layout import (
     GrownTrees,
     RowState,
 )
+from melonwood._kernels.boosting.sparse import SparseTable, perform_sparse
 from melonwood._kernels.boosting.team import close, new_board
 from melonwood._threads import thread_map
 from melonwood.boosting.recipe import Recipe
@@ -37,7 +40,7 @@ class Booster:
     def __init__(
         self,
         data: TrainingRows,
-        table: BinnedTable,
+        table: BinnedTable | SparseTable,
         weights: NDArray[np.float32],
         recipe: Recipe,
         seed: int,
@@ -66,6 +69,14 @@ class Booster:
         self._max_nodes = 2 * leaves - 1
         # Searching a node's bins costs about as much as adding so many rows to them.
         cells = outputs * table.groups["width"][0].sum() * (padded + min(leaves, 64) * 64)
+        self._kernel = perform
+        if isinstance(table, SparseTable):
+            cells = outputs * (len(table.places) + min(leaves, 64) * table.strip_sizes.sum() // 2)
+            cells += outputs * 4 * padded
+            drawn = math.ceil(
+                recipe.max_features * table.groups["width"][0].sum() / len(data.features)
+            )
+            self._kernel, self._growth = perform_sparse, self._growth._replace(max_features=drawn)
         self._rounds_per_call = max(
             1, min(_CELLS_PER_CALL // cells, _NODES_PER_CALL // (outputs * self._max_nodes) + 1)
         )
@@ -100,9 +111,9 @@ class Booster:
 
     def _fill(self, trees: GrownTrees) -> None:
         board, roles = new_board(self._threads), itertools.count()
-        shared = self._table, self._rows, self._loss, self._growth
+        shared: Any = self._table, self._rows, self._loss, self._growth
         fit = BoosterState(*shared, self._workspaces[0], trees, board, self._perform)
-        self._perform = self._perform or address_of(perform, fit, 0, 0, 0, by_reference=True)
+        self._perform = self._perform or address_of(self._kernel, fit, 0, 0, 0, by_reference=True)
 
         def take_part(_: int) -> None:
             try:

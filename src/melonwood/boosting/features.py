@@ -1,16 +1,18 @@
 """The binned table that boosters learn from, and what its bins mean."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.boosting.bins import SOURCE
 from melonwood._kernels.boosting.layout import BLOCK, GROUP, PANEL, BinnedTable
+from melonwood._kernels.boosting.sparse import SparseTable
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
-from melonwood.boosting.binning import find_edges, write_bins
+from melonwood.boosting.binning import Edges, find_edges, write_bins
 from melonwood.boosting.categories import FEW_LEVELS, Category
 from melonwood.boosting.losses import Loss
 from melonwood.data.schema import Matrix
@@ -24,7 +26,7 @@ _NO_LEVELS = np.empty(0, np.uint16)
 class Binned:
     """A table for one set of training rows, whose targets order the categories."""
 
-    table: BinnedTable
+    table: BinnedTable | SparseTable
     level_keys: NDArray[np.uint16]  # Outputs by levels, as in `PackedTrees`
 
 
@@ -44,32 +46,22 @@ class Features:
         max_bins: int,
         threads: int,
     ) -> None:
-        self._matrix, self._level_counts, self.outputs = matrix, level_counts, outputs
-        self.rows = len(matrix)
-        self._max_bins, self.level_start = max_bins, PackedTrees.level_layout(level_counts)
+        self._start(len(matrix), level_counts, outputs)
+        self._matrix, self._max_bins = matrix, max_bins
         candidates = np.flatnonzero(level_counts == 0).tolist()
         threads = threads if matrix.size > _CELLS_AT_ONCE // 16 else 1
         found = thread_map(
             lambda column: find_edges(matrix[:, column], max_bins), candidates, threads
         )
         edges = {column: some for column, some in zip(candidates, found, strict=True) if len(some)}
-        self._categories = np.argsort(-level_counts, kind="stable")[
-            : np.count_nonzero(level_counts)
-        ]
         if not edges and not len(self._categories):
             edges = {0: np.array([np.inf])}
         numbers = sorted(edges, key=lambda column: -len(edges[column]))
+        joined = np.concatenate([[], *(edges[column] for column in numbers)])
+        self._describe(numbers, [len(edges[column]) for column in numbers], joined, monotone)
 
-        self.sources = np.zeros(len(numbers), SOURCE)
-        self.sources["column"], self.sources["count"] = numbers, [len(edges[c]) for c in numbers]
-        self.sources["start"] = starts_of(self.sources["count"])[:-1]
-        self.edges = np.concatenate([[], *(edges[column] for column in numbers)])
-        self.columns = np.append(self.sources["column"], np.tile(self._categories, outputs))
-        self._monotone = np.pad(monotone[self.columns], (0, WIDTH)).astype(np.float32)
-
-        # Rows are read four bytes at a time, hence some padding always.
-        padded = (len(matrix) + 3 + BLOCK) // BLOCK * BLOCK
-        self._bins, cells = np.zeros((len(self.columns), padded), np.uint8), cells_of(matrix)
+        self._bins = np.zeros((len(self.columns), self.padded_rows), np.uint8)
+        cells = cells_of(matrix)
         thread_map(
             lambda rows: write_bins(
                 cells, rows, self.sources, self.edges, _NO_LEVELS, self._bins, rows.start
@@ -77,6 +69,29 @@ class Features:
             slices(len(matrix), max(BLOCK, _CELLS_AT_ONCE // matrix.shape[1]), threads),
             threads,
         )
+
+    def _start(self, rows: int, level_counts: NDArray[np.int64], outputs: int) -> None:
+        self.rows, self._level_counts, self.outputs = rows, level_counts, outputs
+        # Rows are read four bytes at a time, hence some padding always.
+        self.padded_rows = (rows + 3 + BLOCK) // BLOCK * BLOCK
+        self.level_start = PackedTrees.level_layout(level_counts)
+        by_levels = np.argsort(-level_counts, kind="stable")
+        self._categories = by_levels[: np.count_nonzero(level_counts)]
+
+    def _describe(
+        self,
+        numbers: Any,
+        counts: Any,
+        edges: Edges,
+        monotone: NDArray[np.int8],
+        starts: Any = None,
+    ) -> None:
+        """Note the columns of numbers, each with so many of the `edges`, by default in order."""
+        self.sources, self.edges = np.zeros(len(numbers), SOURCE), edges
+        self.sources["column"], self.sources["count"] = numbers, counts
+        self.sources["start"] = starts_of(self.sources["count"])[:-1] if starts is None else starts
+        self.columns = np.append(self.sources["column"], np.tile(self._categories, self.outputs))
+        self._monotone = np.pad(monotone[self.columns], (0, WIDTH)).astype(np.float32)
 
     def __len__(self) -> int:
         """How many features a tree can choose from."""
@@ -93,7 +108,7 @@ class Features:
 
     def padded(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """A value for each row, and zeros up to the length that the kernels read."""
-        return np.pad(values, (0, self._bins.shape[1] - self.rows))
+        return np.pad(values, (0, self.padded_rows - self.rows))
 
     def binned(
         self,

@@ -48,8 +48,11 @@ def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, thread
 
     with track("Growing trees", loss.outputs * sum(m.rounds for m in members)) as advance:
         batches = [b for some in thread_map(fit, range(len(members)), at_once) for b in some]
+    gains = np.zeros(len(data.features.level_start) - 1)
+    for batch in batches:
+        np.add.at(gains, batch.columns, batch.gains)
     return Fitted(
         pack(batches, binned.level_keys, data.features.level_start),
         target.unscaled(loss.best_constant(target.values, data.weights)),
-        np.sum([batch.gains for batch in batches], axis=0),
+        gains,
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +20,8 @@ class Batch:
     nodes: NDArray[np.void]
     weights: NDArray[np.float32]  # Of the training rows in each node
     sizes: NDArray[np.int64]  # Outputs by rounds
-    gains: NDArray[np.float64]  # By column
+    columns: NDArray[np.intp]  # Of the splits
+    gains: NDArray[np.float64]
 
     @classmethod
     def of(
@@ -46,8 +46,8 @@ class Batch:
         nodes = np.empty(len(grown), NODE)
         nodes["value"] = np.where(is_split, threshold, grown["value"] * factor)
         nodes["slot"], nodes["jump"] = (2 * (column + 1) + missing_right) * is_split, grown["jump"]
-        gains: NDArray[Any] = np.bincount(column, grown["gain"], len(features.level_start) - 1)
-        return cls(nodes, (grown["weight"] / weight_scale).astype(np.float32), sizes, gains)
+        weights = (grown["weight"] / weight_scale).astype(np.float32)
+        return cls(nodes, weights, sizes, column[is_split], grown["gain"][is_split])
 
 
 def pack(

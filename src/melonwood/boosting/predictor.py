@@ -10,9 +10,11 @@ from melonwood._kernels.boosting.bins import SOURCE
 from melonwood._kernels.boosting.layout import LAST_BIN, ROUTING
 from melonwood._kernels.boosting.predict import add_trees
 from melonwood._kernels.cells import Cells, cells_of
+from melonwood._kernels.jit import Records
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.boosting.binning import write_bins
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 
 _STEP = 128  # Rows. Vector loops would take a remainder one row at a time.
@@ -70,23 +72,40 @@ class BinnedPredictor:
 
     def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by outputs: the sum of each row's leaves."""
+        if isinstance(matrix, SparseMatrix):
+            return self._of_sparse(matrix, n_jobs)
+        return self._of_table(matrix, self._sources, n_jobs)
+
+    def _of_sparse(self, matrix: SparseMatrix, n_jobs: int | None) -> NDArray[np.float64]:
+        totals, sources = np.empty((len(matrix), len(self._node_start))), self._sources.copy()
+        columns, sources["column"] = renumbered(sources["column"])
+
+        def fill(rows: slice, block: Matrix) -> None:
+            totals[rows] = self._of_table(block, sources, 1)
+
+        map_blocks(fill, matrix, columns, thread_count(n_jobs))
+        return totals
+
+    def _of_table(
+        self, matrix: Matrix, sources: Records, n_jobs: int | None
+    ) -> NDArray[np.float64]:
         cells, rows = cells_of(matrix), len(matrix)
         if rows <= _STEP:
-            return self._of_rows(cells, slice(0, rows))
+            return self._of_rows(cells, sources, slice(0, rows))
         totals, threads = np.empty((rows, len(self._node_start))), thread_count(n_jobs)
 
         def fill(steps: slice) -> None:
             some = slice(steps.start * _STEP, min(steps.stop * _STEP, rows))
-            totals[some] = self._of_rows(cells, some)
+            totals[some] = self._of_rows(cells, sources, some)
 
         thread_map(fill, slices(-(-rows // _STEP), _MOST_STEPS, threads), threads)
         return totals
 
-    def _of_rows(self, cells: Cells, rows: slice) -> NDArray[np.float64]:
+    def _of_rows(self, cells: Cells, sources: Records, rows: slice) -> NDArray[np.float64]:
         count = rows.stop - rows.start
         padded = -(-count // _STEP) * _STEP
         bins = np.zeros((max(len(self._sources), 1), padded), np.uint8)
-        write_bins(cells, rows, self._sources, self._edges, self._level_bins, bins, 0)
+        write_bins(cells, rows, sources, self._edges, self._level_bins, bins, 0)
         leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
         sums = np.zeros((len(self._node_start), count))
         add_trees(self._nodes, self._values, self._node_start, bins, leaves, spare, sums)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood.data.tables import as_table
+from melonwood.data.sorted_columns import ZEROS, SortedColumns
+from melonwood.data.sparse import SparseMatrix, sparse_matrix
+from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement, columns_of
 
 _FEW_VALUES = 20  # A column with more is not plainly discrete.
@@ -23,7 +25,10 @@ def find_copies(X: Any) -> NDArray[np.intp] | None:
 
 
 def _matched(X: Any) -> "RowMatcher":
-    table = pd.DataFrame(as_table(X), copy=False)
+    table = as_table(X, sparse=True)
+    if is_sparse(table):
+        return SparseRowMatcher(sparse_matrix(table))
+    table = pd.DataFrame(table, copy=False)
     rows = RowMatcher(len(table))
     for _, column in columns_of(table):
         rows.add(column)
@@ -52,8 +57,7 @@ class RowMatcher:
         self.columns += 1
         self.chance *= agreement(column.counts)
         if column.values.dtype.kind == "f" and len(column.values) > _FEW_VALUES:
-            first = column.values[:100].to_numpy(np.float64)
-            self.continuous |= not np.allclose(first, first.round(2), rtol=1e-6, atol=0)
+            self.continuous |= _are_measured(column.values[:100].to_numpy(np.float64))
 
     def copies(self) -> NDArray[np.intp] | None:
         copies, distinct = pd.factorize(self.keys)
@@ -77,6 +81,51 @@ class RowMatcher:
         """
         rests = (self.keys - _term(codes, at) for at, codes in enumerate(self.discrete or []))
         return sum(agreement(np.bincount(pd.factorize(rest)[0])) - equal for rest in rests)
+
+
+class SparseRowMatcher(RowMatcher):
+    """The same for all the columns of a sparse table at once. A 0 adds nothing to a key."""
+
+    def __init__(self, matrix: SparseMatrix) -> None:
+        super().__init__(len(matrix))
+        bits = np.where(np.isnan(matrix.data), np.nan, matrix.data)  # NaNs differ in their bits.
+        self._salts = pd.util.hash_array(np.arange(matrix.shape[1]))[matrix.indices]
+        self._terms = pd.util.hash_array(pd.util.hash_array(bits) + self._salts)
+        self.keys = np.diff(np.cumulative_sum(self._terms, include_initial=True)[matrix.indptr])
+        self._matrix = matrix
+
+    def copies(self) -> NDArray[np.intp] | None:
+        if len(pd.unique(self.keys)) == len(self.keys) or not self._matrix.nnz:
+            return None
+        cells, rows = SortedColumns.of(self._matrix), len(self.keys)
+        missing = np.isnan(cells.values)
+        is_first = cells.rises() | (missing & ~np.roll(missing, 1))
+        is_first[cells.starts[:-1]] = True
+        firsts, distinct = np.flatnonzero(is_first), cells.totals(is_first)
+        counts = np.diff(firsts, append=len(is_first))
+        counts[cells.rows[firsts] == ZEROS] = cells.zeros[cells.zeros > 0]
+        pairs = np.add.reduceat(counts * (counts - 1), distinct.cumsum() - distinct)
+        self.chance = np.prod(pairs / (rows * (rows - 1)))
+        has_many = cells.totals(is_first & ~missing) > _FEW_VALUES
+        self.continuous = _are_measured(cells.values[cells.spread(has_many) & ~missing])
+        self.discrete = None if has_many.any() else []
+        return super().copies()
+
+    def _nearly_equal(self, equal: float) -> float:
+        if self.discrete is None:
+            return 0
+        keys = self.keys.repeat(np.diff(self._matrix.indptr))
+        rests, copies = keys - self._terms, pd.Series(self.keys).value_counts()
+        with_a_zero = 2 * copies.reindex(rests, fill_value=0).sum()
+        alike = np.bincount(pd.factorize(rests + self._salts)[0])
+        with_another_value = alike @ (alike - 1) - (copies.reindex(keys) - 1).sum()
+        return float(with_a_zero + with_another_value) / (len(self.keys) * (len(self.keys) - 1))
+
+
+def _are_measured(values: NDArray[Any]) -> bool:
+    """Whether some have more decimals than a price or a rating has."""
+    values = values.astype(np.float64, copy=False)
+    return not np.allclose(values, values.round(2), rtol=1e-6, atol=0)
 
 
 def _term(codes: NDArray[Any], position: int) -> NDArray[np.uint64]:

@@ -26,7 +26,7 @@ from melonwood._model.wrapper import (
 from melonwood._progress import track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, unwrap
 from melonwood.data.schema import Schema
-from melonwood.data.tables import as_table
+from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.targets import as_cells, encode_classes, encode_groups, encode_weights
 from melonwood.imbalance.samplers import Positions
 from melonwood.imbalance.smote import SMOTE
@@ -157,8 +157,9 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
 
     def _without_free_text(self, X: Any) -> Any:
         """One of our models would leave it out, but not once copies have made its values recur."""
-        model, table = learner_of(self.estimator), as_table(X)
-        if isinstance(table, np.ndarray) or not isinstance(model, TableEstimator):
+        model, table = learner_of(self.estimator), as_table(X, sparse=True)
+        is_numbers = isinstance(table, np.ndarray) or is_sparse(table)
+        if is_numbers or not isinstance(model, TableEstimator):
             return X
         schema = Schema.learn(table, getattr(model, "categorical_features", None))
         schema.warn_of_free_text()
@@ -189,7 +190,7 @@ class _Training:
     def __init__(
         self, parts: tuple[Any, Any], X: Any, y: Any, sample_weight: Any, groups: Any, times: Any
     ) -> None:
-        self.X, count = X, len(as_table(X))
+        self.X, count = X, len(as_table(X, sparse=True))
         classes, codes = encode_classes(y, count)
         self.labels = classes[codes]
         self.estimator, self.sampler = for_target(parts[0], self.labels), parts[1]

@@ -55,7 +55,7 @@ class Sampler(_Parameters, TableEstimator):
 
         Parameters
         ----------
-        X : table or array of shape (n_rows, n_columns)
+        X : table, array or sparse matrix of shape (n_rows, n_columns)
             The rows, which may hold text, dates and missing values.
         y : array-like of shape (n_rows,)
             The class of each row.
@@ -64,10 +64,11 @@ class Sampler(_Parameters, TableEstimator):
         -------
         X, y
             Of the same kinds and dtypes. Original rows keep their order, and new rows come last.
-            A pandas index is kept by under-sampling, and numbered afresh where rows repeat.
+            A pandas index is kept by under-sampling, and numbered afresh where rows repeat. A
+            SciPy matrix comes back in the CSR format.
         """
         check_parameters(self)
-        table = as_table(X)
+        table = as_table(X, sparse=True)
         self.schema_ = Schema.learn(table, getattr(self, "categorical_features", None))
         classes, codes = encode_classes(y, len(table))
         counts = np.bincount(codes)

@@ -15,9 +15,11 @@ from melonwood._kernels.smote.blend import Numbers, blend
 from melonwood._model.parameters import Count, parameters
 from melonwood._threads import slices, thread_count
 from melonwood.data.schema import Matrix
-from melonwood.data.tables import Table, take_rows
+from melonwood.data.sparse import SparseMatrix
+from melonwood.data.tables import Table, is_sparse, take_rows
 from melonwood.imbalance.neighbours import neighbours
 from melonwood.imbalance.samplers import Changes, Positions, Sampler, take
+from melonwood.imbalance.sparse_rows import SparseBlend, sparse_neighbours
 
 _CELLS_AT_ONCE = 1 << 15
 _DAY = 86_400.0
@@ -75,19 +77,25 @@ class SMOTE(Sampler):
     ) -> tuple[Positions, Any]:
         if not changes:
             return np.arange(len(table)), take(X, np.arange(len(table)))
-        total = len(table) + sum(size - len(rows) for _, rows, size in changes)
-        sources = np.arange(total)
-        moving, grain = self._moving_columns(table)
-        blended = np.empty((total - len(table), len(moving)))
-        done = 0
+        sources, done = np.arange(len(table) + sum(n - len(rows) for _, rows, n in changes)), 0
+        if sparse := SparseBlend(X, table) if is_sparse(table) else None:
+            moving, grain = np.empty(0, np.int64), np.empty(0)
+        else:
+            moving, grain = self._moving_columns(table)
+        blended = np.empty((len(sources) - len(table), len(moving)))
         for label, rows, size in changes:
             matrix, count = self.schema_.encode(take_rows(table, rows)), size - len(rows)
             near, far = self._pairs(label, matrix, count, random)
             step, chance = random.uniform(0, 0.5, count), random.random(count)
-            cells = matrix.take(moving, axis=1).astype(np.float64, order="C", copy=False)
-            blend(cells, near, far, step, chance, grain, blended[done : done + count])
+            if sparse:
+                sparse.add(rows[near], rows[far], step, chance)
+            else:
+                cells = matrix.take(moving, axis=1).astype(np.float64, order="C", copy=False)
+                blend(cells, near, far, step, chance, grain, blended[done : done + count])
             sources[len(table) + done :][:count] = rows[near]
             done += count
+        if sparse:
+            return sources, sparse.assemble(sources)
         return sources, self._assemble(X, table, sources, moving, blended)
 
     def _pairs(
@@ -106,8 +114,12 @@ class SMOTE(Sampler):
                 f"neighbour{'s' * (others > 1)} instead of {self.k_neighbors}.",
                 stacklevel=4,
             )
-        is_category = np.array([c.kind in ("category", "boolean") for c in self.schema_.columns])
-        nearest = neighbours(matrix, is_category, others, thread_count(self.n_jobs))
+        threads = thread_count(self.n_jobs)
+        if isinstance(matrix, SparseMatrix):
+            nearest = sparse_neighbours(matrix, others, threads)
+        else:
+            is_category = [c.kind in ("category", "boolean") for c in self.schema_.columns]
+            nearest = neighbours(matrix, np.array(is_category), others, threads)
         first = random.integers(len(matrix), size=count)
         second = nearest[first, random.integers(others, size=count)]
         swap = random.random(count) < 0.5

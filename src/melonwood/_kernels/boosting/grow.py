@@ -129,7 +129,7 @@ def _grow(team: Team, work: Workspace, growth: TreeRules, groups: Records, nodes
             for side in range(sides - 1, -1, -1):
                 index = plan["sibling"] if side else plan["node"]
                 node = nodes[index]
-                _choose_split(work, groups, side, node)
+                _choose_split(work, side, node)
                 work.frontier[waiting] = index
                 waiting += node["gain"] > 0
                 if node["gain"] <= 0 or free < 2:  # The next search may need two.
@@ -193,18 +193,19 @@ def _draw_features(work: Workspace, groups: Records, side: int, growth: TreeRule
 
 
 @inline
-def _choose_split(work: Workspace, groups: Records, side: int, node: Record) -> None:
-    """Give the node the best of its groups' splits, or a gain of 0."""
-    best, plan = 0, work.plan[0]
-    for panel in range(len(work.candidates)):
-        if work.candidates[panel, side]["value"] > work.candidates[best, side]["value"]:
-            best = panel
-    split, unit = work.candidates[best, side], plan["hessian_scale"] / plan["gradient_scale"] ** 2
+def _choose_split(work: Workspace, side: int, node: Record) -> None:
+    """Give the node the best of its groups' splits, or a gain of 0. Ties go to the first."""
+    split, plan = work.candidates[0, side], work.plan[0]
+    for position in range(1, len(work.candidates)):
+        other = work.candidates[position, side]
+        if (other["value"], split["feature"]) > (split["value"], other["feature"]):
+            split = other
+    unit = plan["hessian_scale"] / plan["gradient_scale"] ** 2
     node["gain"], node["left_total"] = (
         split["gain"] * unit * (split["value"] > 0),
         split["left_total"],
     )
-    node["feature"] = groups[best // 2]["first"] + best % 2 * PANEL + split["feature"]
+    node["feature"] = split["feature"]
     node["cut"], node["missing_right"] = split["cut"], split["missing_right"]
 
 

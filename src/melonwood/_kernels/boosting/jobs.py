@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from melonwood._kernels.boosting.calls import call, dereference
 from melonwood._kernels.boosting.derivatives import CompiledLoss, derive
@@ -26,7 +27,7 @@ from melonwood._kernels.boosting.route import find_leaves
 from melonwood._kernels.boosting.rows import partition, sample
 from melonwood._kernels.boosting.search import Searched, SplitRules, find_splits
 from melonwood._kernels.boosting.team import Board, post, take_back
-from melonwood._kernels.jit import Record, i64, kernel, shared, spliced, u64
+from melonwood._kernels.jit import Record, Records, i64, kernel, shared, spliced, u64
 
 # A leaf's weight is counted in several places, so that a run of rows in it need not take turns.
 TALLIES = 4
@@ -35,7 +36,7 @@ TALLIES = 4
 class BoosterState(NamedTuple):
     """All that a thread needs in order to boost."""
 
-    table: BinnedTable
+    table: BinnedTable  # Or a `SparseTable`
     rows: RowState
     loss: CompiledLoss
     growth: TreeRules
@@ -69,18 +70,9 @@ def perform(reference: Any, job: int, part: int, parts: int) -> None:
     fit: BoosterState = dereference(reference)
     work, blocks = fit.work, len(fit.rows.scores)
     plan, first, last = work.plan[0], blocks * part // parts, blocks * (part + 1) // parts
-    if job == DERIVE:
-        derive(fit.loss, fit.rows, first, last, work.block[part])
-    elif job == SAMPLE:
-        end, work.sums[part, 0] = sample(fit.rows, fit.growth, plan, first, last, work.rows)
-        work.ranges[part, 0, 0], work.ranges[part, 0, 1] = first * BLOCK, end
-    elif job == PARTITION:
-        node, ranges = fit.trees.nodes[plan["tree"], plan["node"]], work.ranges[part]
-        start, end = i64(ranges[plan["node"], 0]), i64(ranges[plan["node"], 1])
-        bins, left = fit.table.by_feature[node["feature"]], plan["node"] + node["jump"]
-        middle = partition(bins, node, work.rows, work.spare_rows, start, end)
-        ranges[left, 0], ranges[left, 1] = start, middle
-        ranges[left + 1, 0], ranges[left + 1, 1] = middle, end
+    if job == PARTITION:
+        feature = fit.trees.nodes[plan["tree"], plan["node"]]["feature"]
+        divide(fit, fit.table.by_feature[feature], part)
     elif job == BUILD:
         for position in range(fit.table.groups.shape[1]):
             group = fit.table.groups[plan["output"], position]
@@ -90,6 +82,31 @@ def perform(reference: Any, job: int, part: int, parts: int) -> None:
             _search(fit, position)
     elif job == APPLY:
         _apply(fit, part, first, last)
+    else:
+        prepare_rows(fit, job, part, first, last)
+
+
+@spliced
+def prepare_rows(fit: BoosterState, job: int, shard: int, first: int, last: int) -> None:
+    """The jobs that do not read the table, for the blocks from `first` to `last`."""
+    work, plan = fit.work, fit.work.plan[0]
+    if job == DERIVE:
+        derive(fit.loss, fit.rows, first, last, work.block[shard])
+    elif job == SAMPLE:
+        end, work.sums[shard, 0] = sample(fit.rows, fit.growth, plan, first, last, work.rows)
+        work.ranges[shard, 0, 0], work.ranges[shard, 0, 1] = first * BLOCK, end
+
+
+@spliced
+def divide(fit: BoosterState, bins: NDArray[np.uint8], shard: int) -> None:
+    """Hand a shard's rows of the plan's node to its children. `bins` are its feature's."""
+    work, plan = fit.work, fit.work.plan[0]
+    node, ranges = fit.trees.nodes[plan["tree"], plan["node"]], work.ranges[shard]
+    start, end = i64(ranges[plan["node"], 0]), i64(ranges[plan["node"], 1])
+    middle = partition(bins, node, work.rows, work.spare_rows, start, end)
+    left = plan["node"] + node["jump"]
+    ranges[left, 0], ranges[left, 1] = start, middle
+    ranges[left + 1, 0], ranges[left + 1, 1] = middle, end
 
 
 @spliced
@@ -123,26 +140,26 @@ def _search(fit: BoosterState, position: int) -> None:
     if plan["subtract"]:
         combine(other, own, True, group)
 
-    l2, least = (
-        fit.growth.l2 * plan["hessian_scale"],
-        fit.growth.min_leaf_hessian * plan["hessian_scale"],
-    )
-    rules = SplitRules(
-        i64(l2),
-        i64(min(max(least, 1.0), 2.0**31 - 1 - l2)),
-        fit.growth.min_leaf_rows,
-        fit.growth.random_cuts,
-    )
+    rules, best = split_rules(fit.growth, plan), work.candidates[position]
+    best[0]["value"] = best[1]["value"] = 0
     for panel in range(1 + (group["width"] > PANEL)):
         find_splits(
             Searched(own[0, panel], own[-1, panel], node["total"]),
             Searched(other[0, panel], other[-1, panel], sibling["total"]),
             group["bins"][panel],
             rules,
-            fit.table.monotone[group["first"] + panel * PANEL :],
+            group["first"] + panel * PANEL,
+            fit.table.monotone,
             work.drawn[2 * position + panel],
-            work.candidates[2 * position + panel],
+            best,
         )
+
+
+@spliced
+def split_rules(growth: TreeRules, plan: Record) -> SplitRules:
+    l2, least = growth.l2 * plan["hessian_scale"], growth.min_leaf_hessian * plan["hessian_scale"]
+    least = min(max(least, 1.0), 2.0**31 - 1 - l2)
+    return SplitRules(i64(l2), i64(least), growth.min_leaf_rows, growth.random_cuts)
 
 
 @spliced
@@ -156,10 +173,23 @@ def _apply(fit: BoosterState, shard: int, first: int, last: int) -> None:
         tallies[i] = 0
     for block in range(first, last):
         find_leaves(nodes, fit.table.by_feature, block * BLOCK, leaves, spare)
-        scores, weights = rows.scores[block, plan["output"]], rows.weight[block * BLOCK :]
+        add_leaves(rows, plan["output"], nodes, leaves, block, tallies)
+
+
+@spliced
+def add_leaves(
+    rows: RowState,
+    output: int,
+    nodes: Records,
+    leaves: NDArray[np.uint32],
+    block: int,
+    tallies: NDArray[np.int64],
+) -> None:
+    """Add each of a block's `leaves` to its row's score, and the row's weight to the leaf."""
+    scores, weights = rows.scores[block, output], rows.weight[block * BLOCK :]
+    for i in range(BLOCK):
+        scores[i] += np.float32(nodes[leaves[i]]["value"])
+    if rows.weight_scale:
         for i in range(BLOCK):
-            scores[i] += np.float32(nodes[leaves[i]]["value"])
-        if rows.weight_scale:
-            for i in range(BLOCK):
-                place = u64(i64(leaves[i]) * TALLIES + i % TALLIES)
-                tallies[place] += i64(weights[i] * np.float32(rows.weight_scale))
+            place = u64(i64(leaves[i]) * TALLIES + i % TALLIES)
+            tallies[place] += i64(weights[i] * np.float32(rows.weight_scale))

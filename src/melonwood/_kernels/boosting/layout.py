@@ -124,6 +124,7 @@ class Workspace(NamedTuple):
     random: NDArray[np.uint64]
     rows: NDArray[np.int32]  # The tree's rows; each node owns a range in each shard.
     spare_rows: NDArray[np.int32]
+    spare_bins: NDArray[np.uint8]  # By row, for one feature of a sparse table
     ranges: NDArray[np.int32]  # Shards by nodes by 2
     # Places by groups by layers by 2 panels by cells. A second layer counts rows, if leaves need
     # more than one.
@@ -132,7 +133,7 @@ class Workspace(NamedTuple):
     free: NDArray[np.int32]  # The unused places in `histograms`
     frontier: NDArray[np.int32]  # The nodes that wait to be split
     drawn: NDArray[np.float32]  # Panels by 2 by lanes: a factor for the gain; where cuts start
-    candidates: Records  # Panels by 2: the best split of the node and of its sibling
+    candidates: Records  # Groups by 2: the best split of the node and of its sibling
     sums: NDArray[np.int64]  # By shard: the root's total, and later the leaves' weights
     block: NDArray[np.float32]  # Threads by 2 by outputs by BLOCK
     residuals: NDArray[np.float32]  # 2 by rows, for `TreeRules.leaf_quantile`

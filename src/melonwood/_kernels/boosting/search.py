@@ -59,18 +59,20 @@ def find_splits(
     second: Searched,
     bins: int,
     rules: SplitRules,
+    first_feature: int,
     monotone: NDArray[np.float32],
     drawn: NDArray[np.float32],
     splits: Records,
 ) -> None:
-    """Describe each node's best split, with its feature counted from the panel's first.
+    """Replace each node's split in `splits`, if the panel has a better one.
 
     A split's "value" is its gain times its factor in `drawn`, and 0 if there is no split.
     """
     gradient = convert(_sides(gradient_of(first.total), gradient_of(second.total)), np.float32)
     both = _sides(hessian_of(first.total), hessian_of(second.total)) + 2 * rules.l2
     slope, least = (0 - gradient) / convert(both, np.float32), rules.l2 + rules.min_leaf_hessian
-    directions, counted = take(monotone, positions() & PANEL - 1), rules.min_leaf_rows > 1
+    directions = take(monotone[first_feature:], positions() & PANEL - 1)
+    counted = rules.min_leaf_rows > 1
     limited = rules.random_cuts > 0 or counted or as_bits(directions == 0) != (1 << WIDTH) - 1
     pace, rows = rules.random_cuts / convert(both - 2 * rules.l2, np.float32), full(np.int32(0))
     for cut in range(bins * counted):
@@ -108,10 +110,11 @@ def find_splits(
     merits = where(gains > own_score * _LEAST_GAIN_SHARE, gains * load(drawn[0], 0), 0)
     for side in range(2):
         own, split = where(_sides(0, 1) == side, merits, 0), splits[side]
-        split["value"] = merit = largest(own)
-        if merit > 0:
+        merit = largest(own)
+        if merit > split["value"]:
             winner, node = first_true(own == merit), second if side else first
-            split["feature"], split["gain"] = winner % PANEL, lane(gains, winner)
+            split["feature"], split["gain"] = first_feature + winner % PANEL, lane(gains, winner)
+            split["value"] = merit
             found = i64(lane(best_cut, winner))
             cells = node.pairs[PLACES[winner % PANEL] :]
             _describe(cells, bins, node.total, found % BINS, found // BINS, split)
