@@ -18,6 +18,7 @@ from melonwood._model.links import Link, Numbers, Probabilities
 from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.several_targets import one_hot, split_by_target
 from melonwood.data.tables import as_table
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class MetaEstimator(MetaEstimatorMixin, RequestsGroups, PredictsOnPartitions, Ba
         tags = super().__sklearn_tags__()
         if isinstance(self.estimator, BaseEstimator):
             inner = get_tags(self.estimator).input_tags
+            tags.target_tags.multi_output &= get_tags(self.estimator).target_tags.multi_output
             tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
         else:  # The default, which is one of ours.
             tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -181,15 +183,27 @@ def class_probabilities(
 ) -> NDArray[Any]:
     """A model's probabilities, with a column for each of the sorted `classes`, seen by it or not.
 
-    With `hard`, or if the model gives no probabilities, the predicted class gets 1.
+    With `hard`, or if the model gives no probabilities, the predicted class gets 1. The classes of
+    several targets lie side by side.
     """
     if hard or not hasattr(model, "predict_proba"):
-        return (np.asarray(model.predict(X)).reshape(-1, 1) == classes).astype(np.float64)
-    return among_classes(np.asarray(model.predict_proba(X), np.float64), model.classes_, classes)
+        return one_hot(np.asarray(model.predict(X)), classes)
+    found = model.predict_proba(X)
+    if not isinstance(classes, list):
+        return among_classes(np.asarray(found, np.float64), model.classes_, classes)
+    if isinstance(found, list):
+        return among_classes(np.hstack(found), model.classes_, classes)
+    # As a neural network or a chain of classifiers gives labels: only the chance of each.
+    both = np.stack([1 - found, found], axis=2).reshape(len(found), -1)
+    kept = [np.isin([0, 1], known) for known in classes]
+    return both[:, np.concatenate(kept)]
 
 
 def among_classes(values: Numbers, known: NDArray[Any], classes: NDArray[Any]) -> Numbers:
     """Probabilities of the `known` classes, with 0 for the rest of the sorted `classes`."""
+    if isinstance(classes, list):
+        parts = map(among_classes, split_by_target(values, known), known, classes)
+        return values if values.shape[1] == sum(map(len, classes)) else np.hstack(list(parts))
     if np.array_equal(known, classes):
         return values
     widened = np.zeros((len(values), len(classes)))

@@ -12,6 +12,7 @@ from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.wrapper import MetaEstimator
 from melonwood._routing.structure import members
+from melonwood.data.several_targets import read_classes
 from melonwood.data.targets import encode_classes, for_each_class
 from melonwood.metrics import Costs
 
@@ -40,6 +41,12 @@ def _settle(model: Any, y: Any, costs: Costs | None) -> None:
             if isinstance(getattr(model, "class_weight", None), Mapping):
                 classes = encode_classes(y, None)[0].tolist()
                 model.class_weight = for_each_class(model.class_weight, classes)
+            elif isinstance(getattr(model, "class_weight", None), list) and np.ndim(y) == 2:
+                pairs = zip(model.class_weight, read_classes(y, len(y))[0], strict=False)
+                model.class_weight[: np.shape(y)[1]] = [
+                    for_each_class(own, known.tolist()) if isinstance(own, Mapping) else own
+                    for own, known in pairs
+                ]
             if isinstance(getattr(model, "costs", None), Costs):
                 model.costs, costs = model.costs.for_target(y), None
             elif getattr(model, "costs", "") is None and _counts_errors(model):

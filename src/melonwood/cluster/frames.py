@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
+from melonwood._model.several_targets import require_one_target
 from melonwood.boosting.base import Boosting
 from melonwood.cluster.boosting import boost
 from melonwood.cluster.growing import grow
@@ -125,6 +126,11 @@ def predict(model: Any, X: Any, method: str = "predict", *arguments: Any, **opti
 def _no_answers(model: Any, method: str, index: pd.Index) -> pd.Series | pd.DataFrame:
     """The result for no rows, which a wrapped model of another library would refuse to give."""
     classes = model.classes_ if is_classifier(model) else ()
+    if names := getattr(model, "target_names_", None):
+        if method != "predict":
+            require_one_target(model)
+        kinds = [pd.Series(known).dtype for known in classes] or [float] * len(names)
+        return pd.DataFrame(index=index, columns=names).astype(dict(zip(names, kinds, strict=True)))
     if method.endswith("proba") or (method == "decision_function" and len(classes) > 2):
         return pd.DataFrame(index=index, columns=classes, dtype=float)
     if method == "predict_interval":
@@ -152,7 +158,7 @@ def _predict(X: pd.DataFrame, job: tuple[Any, ...]) -> pd.Series | pd.DataFrame:
         return empty.set_axis(X.index)
     answers = getattr(model, method)(X, *arguments, **options)
     if empty.ndim == 2:
-        return pd.DataFrame(answers, X.index, empty.columns)
+        return pd.DataFrame(answers, X.index, empty.columns).astype(empty.dtypes.to_dict())
     return pd.Series(answers, X.index, empty.dtype, empty.name)
 
 

@@ -125,6 +125,13 @@ def labels_of(classes: Any, codes: NDArray[Any]) -> NDArray[Any]:
     return labels
 
 
+def one_hot(labels: NDArray[Any], classes: Any) -> NDArray[np.float64]:
+    """Rows by classes: 1 for each row's label, in one target or in each of several."""
+    if isinstance(classes, list):
+        return np.hstack(list(map(one_hot, labels.T, classes)))
+    return (labels.reshape(-1, 1) == classes).astype(np.float64)
+
+
 def split_by_target(columns: NDArray[Any], classes: Any) -> list[NDArray[Any]]:
     """A matrix with all the targets' classes side by side, as one matrix for each target."""
     return np.split(columns, np.cumsum([len(known) for known in classes[:-1]]), axis=1)

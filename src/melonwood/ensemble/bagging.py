@@ -11,7 +11,7 @@ from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
 from melonwood._model.wrapper import check_classes
-from melonwood.data.targets import encode_classes, encode_numbers
+from melonwood.data.several_targets import ByTarget, read_classes, read_numbers
 from melonwood.ensemble.bagging_base import Bagging, BaggingParameters
 
 
@@ -86,7 +86,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
     ['low', 'high']
     """
 
-    classes_: NDArray[Any]
+    classes_: ByTarget[NDArray[Any]]
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
@@ -97,7 +97,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         ----------
         X : table or array of shape (n_rows, n_columns)
             The training rows.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The class of each row.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
@@ -111,7 +111,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         self
         """
         tables = self._learn_columns(X, y, sample_weight)
-        self.classes_, codes = encode_classes(y, len(tables[0]))
+        self.classes_, codes = read_classes(y, len(tables[0]))
         self._fit_members(tables, codes, sample_weight, groups, times)
         return self
 
@@ -124,12 +124,11 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return self._likeliest(self.raw_score(self.encode(X)))
 
-    def predict_proba(self, X: Any) -> Numbers:
+    def predict_proba(self, X: Any) -> ByTarget[Numbers]:
         """The mean probabilities or the fractions of the votes.
 
         Parameters
@@ -139,12 +138,15 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
+            With several targets, a list of one for each.
         """
-        return self.raw_score(self.encode(X))
+        return self._by_target(self.raw_score(self.encode(X)))
 
     def check_state(self) -> None:
         super().check_state()
         self.check_parameters()
+        if self.target_names_:  # Each has been checked on its own.
+            return
         for member in self.estimators_:
             check_classes(self.classes_, member)
 
@@ -216,7 +218,7 @@ class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
         ----------
         X : table or array of shape (n_rows, n_columns)
             The training rows.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The target of each row.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
@@ -230,7 +232,7 @@ class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
         self
         """
         tables = self._learn_columns(X, y, sample_weight)
-        self._fit_members(tables, encode_numbers(y, len(tables[0])), sample_weight, groups, times)
+        self._fit_members(tables, read_numbers(y, len(tables[0])), sample_weight, groups, times)
         return self
 
     def predict(self, X: Any) -> Numbers:
@@ -242,6 +244,6 @@ class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        return self.raw_score(self.encode(X)).ravel()
+        return self.link.apply(self.raw_score(self.encode(X)))

@@ -18,7 +18,9 @@ from melonwood._model.parameters import parameters
 from melonwood._model.partitions import cluster_layer
 from melonwood.data.copies import find_copies
 from melonwood.data.learnt import row_hashes
-from melonwood.data.targets import class_weights, encode_classes, encode_numbers, encode_weights
+from melonwood.data.several_targets import ByTarget, read_classes, read_numbers, weigh_rows
+from melonwood.data.targets import encode_weights
+from melonwood.ensemble import several_targets
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest, ForestParameters
 from melonwood.ensemble.growing import Training
@@ -78,8 +80,9 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         Whether to correct the probabilities, which an average of trees leaves too timid, by the
         out-of-bag rows. Two classes keep their ranking. It is off without the out-of-bag pass and
         with hard voting.
-    class_weight : {"balanced", "balanced_subsample"}, dict or None, default=None
-        Factors for the rows' weights. They do not change which rows are drawn.
+    class_weight : {"balanced", "balanced_subsample"}, dict, list of dicts or None, default=None
+        Factors for the rows' weights. They do not change which rows are drawn. Several targets
+        take a dict each, and their factors are multiplied.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
     n_jobs : int or None, default=None
@@ -103,6 +106,8 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         Views of the trees, with their smoothed leaves. `len`, indexing and iteration use them.
     estimators_samples_ : list of ndarray
         The positions of each tree's rows, as often as they were drawn.
+    target_names_ : list of str or None
+        The names of several targets. See `select_target` for what is learnt of each.
     smoothing_ : float
         The strength that was used.
     calibration_ : Sharpening or None
@@ -136,9 +141,9 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
     ['low', 'high']
     """
 
-    classes_: NDArray[Any]
-    class_prior_: NDArray[np.float64]
-    calibration_: Sharpening | None = None
+    classes_: ByTarget[NDArray[Any]]
+    class_prior_: ByTarget[NDArray[np.float64]]
+    calibration_: ByTarget[Sharpening | None] = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
@@ -147,7 +152,7 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         ----------
         X : table or array of shape (n_rows, n_columns)
             The training rows.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The class of each row.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
@@ -162,16 +167,17 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         if is_lazy(X):
             return cluster_layer().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_table(X, self.categorical_features, y, sample_weight)
-        self.classes_, codes = encode_classes(y, len(matrix))
+        self.classes_, codes = read_classes(y, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
         per_bag = isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
-        factors = class_weights(
-            "balanced" if per_bag else self.class_weight, self.classes_, codes, weights
-        )
-        data = Training.of(
-            matrix, self.schema_, codes, weights * factors[codes], len(self.classes_)
-        )
-        self.class_prior_ = data.class_prior
+        class_weight = "balanced" if per_bag else self.class_weight
+        weighed = weigh_rows(class_weight, self.classes_, codes, weights)
+        if self.target_names_:
+            data = Training.of(matrix, self.schema_, codes, weighed, 0)
+            self.class_prior_, per_bag = several_targets.class_priors(data), False
+        else:
+            data = Training.of(matrix, self.schema_, codes, weighed, len(self.classes_))
+            self.class_prior_ = data.class_prior
         self._fit_encoded(data, weights, groups, balance=per_bag)
         return self
 
@@ -184,12 +190,11 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        best = self._predict_average(X).argmax(axis=1)
-        return self.classes_[best]
+        return self._likeliest(self._predict_average(X))
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> ByTarget[NDArray[np.float64]]:
         """The probabilities, in the order of `classes_`.
 
         Parameters
@@ -199,12 +204,15 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
+            With several targets, a list of one for each.
         """
-        return self._predict_average(X)
+        return self._by_target(self._predict_average(X))
 
     @property
     def link(self) -> Link:
         """The step from `raw_score` to probabilities."""
+        if self.target_names_:
+            return several_targets.classes_link(self.class_prior_, self.calibration_)
         completion = Completion(self.class_prior_)
         return Chain((completion, self.calibration_)) if self.calibration_ else completion
 
@@ -222,6 +230,9 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
 
     def check_state(self) -> None:
         super().check_state()
+        if self.target_names_:
+            several_targets.check_targets(self)
+            return
         (classes,) = self.classes_.shape
         fits = self.trees_.outputs == classes or (self.trees_.outputs, classes) == (1, 2)
         prior = self.class_prior_
@@ -285,6 +296,8 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
         Views of the trees, with their smoothed leaves. `len`, indexing and iteration use them.
     estimators_samples_ : list of ndarray
         The positions of each tree's rows, as often as they were drawn.
+    target_names_ : list of str or None
+        The names of several targets. See `select_target` for what is learnt of each.
     smoothing_ : float
         The strength that was used.
     oob_score_ : float
@@ -325,7 +338,7 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
         ----------
         X : table or array of shape (n_rows, n_columns)
             The training rows.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The target of each row.
         sample_weight : array-like of shape (n_rows,), default=None
             Weights do not change the odds of being drawn, but a row of weight 0 never is.
@@ -340,7 +353,7 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
         if is_lazy(X):
             return cluster_layer().fit(self, X, y, sample_weight, groups)
         matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
-        target, weights = encode_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
+        target, weights = read_numbers(y, len(matrix)), encode_weights(sample_weight, len(matrix))
         data = Training.of(self.schema_.for_learning(matrix), self.schema_, target, weights, 0)
         self._fit_encoded(data, weights, groups)
         self.intervals_ = out_of_bag_intervals(self, matrix, target, weights)
@@ -355,7 +368,7 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
         return self._predict_average(X)
 
@@ -366,6 +379,9 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
 
     def check_state(self) -> None:
         super().check_state()
+        if self.target_names_:
+            several_targets.check_targets(self)
+            return
         if self.trees_.outputs != 1:
             raise InputError("The trees hold classes, not numbers.")
 

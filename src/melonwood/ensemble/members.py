@@ -15,6 +15,7 @@ from melonwood._model.links import Numbers
 from melonwood._model.parameters import check_parameters
 from melonwood._threads import Flag
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.several_targets import one_hot
 from melonwood.data.tables import Table, as_table
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from melonwood.tree.binary import grow_ranked
@@ -97,11 +98,13 @@ def votes(member: Any, probabilities: Numbers) -> Numbers:
     """Rows by the member's classes: 1 for the class that it predicts from its `probabilities`."""
     if getattr(member, "costs_", None) is not None:
         predicted = member.costs_.decide(probabilities, member.classes_)
+    elif member.target_names_:
+        predicted = member._likeliest(probabilities)
     elif hasattr(member, "nodes_"):
         predicted = member.classes_[member.nodes_.winners_among(probabilities)]
     else:
         predicted = member.classes_[probabilities.argmax(axis=1)]
-    return (predicted[:, None] == member.classes_).astype(np.float64)
+    return one_hot(predicted, member.classes_)
 
 
 class BagGrower:

@@ -83,6 +83,11 @@ def fill_target(forest: Any, one: Any, position: int) -> None:
         one.out_of_bag_ = forest.out_of_bag_.of_target(position, getattr(one, "n_classes_", 0))
 
 
+def class_priors(data: Training) -> Any:
+    """A list of each target's `Training.class_prior`."""
+    return [np.bincount(codes, data.weights) / data.weights.sum() for codes in data.target.T]
+
+
 def classes_link(priors: Any, calibrations: Any) -> Link:
     """From a forest's raw scores to all the targets' probabilities, side by side."""
     starts = starts_of(short_widths([len(prior) for prior in priors]))

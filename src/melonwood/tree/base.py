@@ -14,6 +14,7 @@ from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.parameters import Range, check
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
+from melonwood.data.several_targets import as_targets
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import encode_weights
 from melonwood.info.splits import best_by_column
@@ -207,7 +208,11 @@ class SingleTree(TreeExports, TableEstimator):
         if not weights.all():
             kept = np.flatnonzero(weights)
             X, target, weights = take_rows(as_table(X), kept), target[kept], weights[kept]
-        named = pd.Series(target, name=getattr(y, "name", None), copy=False)
+        named: Any
+        if (targets := as_targets(y)) is None:
+            named = pd.Series(target, name=getattr(y, "name", None), copy=False)
+        else:
+            named = pd.DataFrame(target, columns=targets.columns)
         matrix = self._learn_table(X, self.categorical_features, named, weights)
         self.pruning_ = None
         return matrix, target, weights
