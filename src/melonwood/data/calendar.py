@@ -1,6 +1,7 @@
 """The parts of a date: its hour, its weekday, and its place in the month and in the year."""
 
 import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -34,6 +35,7 @@ _LEVELS: dict[Cycle, tuple[str, ...]] = {
 _LEAST_DAYS: dict[Cycle, int] = {"hour": 1, "weekday": 7, "day": 58, "month": 345, "yearday": 345}
 _ERA = 146_097  # The days in 400 years, after which the calendar repeats
 _ZONED_SECONDS = -(2**33), 2**33  # Any zone's offset can be looked up from 1698 to 2242.
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _ROWS_TO_JUDGE = 50_000
 
 
@@ -59,6 +61,8 @@ class Part(Column):
 
 def part_codes(seconds: NDArray[Any], zone: str, cycles: Sequence[Cycle]) -> NDArray[np.float32]:
     """Dates by cycles: the code of each part in the zone's local time; NaN for a missing date."""
+    if len(seconds) == 1 and math.isfinite(moment := seconds.item()):
+        return np.array([_parts_of_one(math.floor(moment), zone, cycles)], np.float32)
     missing = np.isnan(seconds)
     whole = np.floor(np.where(missing, 0, seconds)).astype(np.int64)
     days, clock = np.divmod(whole + _offsets(whole, zone) if zone else whole, DAY)
@@ -68,6 +72,13 @@ def part_codes(seconds: NDArray[Any], zone: str, cycles: Sequence[Cycle]) -> NDA
         codes[row] = clock // 3600 if cycle == "hour" else codes_by_day()[cycle].take(days)
     codes[:, missing] = np.nan
     return codes.T
+
+
+def _parts_of_one(second: int, zone: str, cycles: Sequence[Cycle]) -> list[int]:
+    """Without NumPy, whose dozen calls would take longer than predicting the row."""
+    days, clock = divmod(second + _offset(second, zone) if zone else second, DAY)
+    codes = codes_by_day()
+    return [clock // 3600 if c == "hour" else codes[c].item(days % _ERA) for c in cycles]
 
 
 def cycles_shown(seconds: NDArray[Any], zone: str) -> tuple[Cycle, ...]:
@@ -123,13 +134,16 @@ def offset_changes(part: Part) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return days[changing] + 60 * before.sum(axis=1), offsets[np.append(0, changing + 1)]
 
 
+def _offset(second: int, zone: str) -> int:
+    since = datetime.timedelta(0, min(max(second, _ZONED_SECONDS[0]), _ZONED_SECONDS[1]))
+    offset = (_EPOCH + since).astimezone(zone_named(zone)).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
 def _offsets(seconds: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
     """How many seconds the zone's clocks were ahead of UTC at each moment."""
-    seconds, tz = seconds.clip(*_ZONED_SECONDS), zone_named(zone)
     if len(seconds) <= FEW:
-        epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-        times = (epoch + datetime.timedelta(seconds=s) for s in seconds.tolist())
-        offsets = [time.astimezone(tz).utcoffset() for time in times]
-        return np.array(offsets, "timedelta64[s]").astype(np.int64)
+        return np.array([_offset(second, zone) for second in seconds.tolist()], np.int64)
+    seconds, tz = seconds.clip(*_ZONED_SECONDS), zone_named(zone)
     local = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC").tz_convert(tz)
     return local.tz_localize(None).to_numpy().astype(np.int64) - seconds

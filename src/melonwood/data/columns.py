@@ -32,6 +32,7 @@ _KINDS = get_args(Kind)
 _NESTED = (list, dict, set, np.ndarray)
 _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
+_NAIVE_EPOCH, _UTC_EPOCH = (datetime.datetime(1970, 1, 1, tzinfo=z) for z in (None, datetime.UTC))
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
 _CORRECT_IT = "Write it as in training, or leave the cell empty if its value is missing."
 
@@ -171,7 +172,7 @@ class Column:
                 return math.nan
             held = "duration" if self.unit == DURATION else self.kind
             raise InputError(
-                f"Column {self.name!r} held {held}s in training, but now holds {cell!r}. "
+                f"Column {self.name!r} held {held}s in training, but now holds {_shown(cell)}. "
                 + _CORRECT_IT
             ) from None
 
@@ -234,7 +235,7 @@ class Column:
                 raise ValueError(cell)
         if isinstance(cell, datetime.timedelta | np.timedelta64):
             if not self._takes_durations:
-                require_unit(self.name, "", DURATION, repr(cell))
+                require_unit(self.name, "", DURATION, _shown(cell))
             return float(_seconds(pd.Timedelta(cell).asm8))
         was_quantity = self.range and (self.range[0] < 0 or self.range[1] > 1)
         if was_quantity and type(cell) in (bool, np.bool_):
@@ -255,8 +256,11 @@ class Column:
             text, cell = cell, datetime.datetime.fromisoformat(cell)
             if self.checked:
                 require_unit(self.name, self.unit, ZONED if cell.tzinfo else "", repr(text))
-        time = pd.Timestamp(cell).to_datetime64().astype("datetime64[us]")
-        whole, rest = divmod(int(time.astype(np.int64)), 10**6)
+        if type(cell) is datetime.datetime:  # Several times as fast as through pandas
+            since = cell - (_NAIVE_EPOCH if cell.utcoffset() is None else _UTC_EPOCH)
+            return since.days * 86_400 + since.seconds + since.microseconds / 1e6
+        time = (cell if type(cell) is pd.Timestamp else pd.Timestamp(cell)).to_datetime64()
+        whole, rest = divmod(np.array(time, "datetime64[us]").view(np.int64).item(), 10**6)
         return whole + rest / 1e6
 
     def _encode_time(self, cell: Any) -> float:
@@ -272,6 +276,13 @@ def _nested(name: object) -> InputTypeError:
         f"Column {name!r} holds lists or records, but each cell of the argument must be a string, "
         "a number, a boolean or a date."
     )
+
+
+def _shown(cell: Any) -> str:
+    """A cell for a message, alike whichever library's type holds a date or a duration."""
+    if isinstance(cell, datetime.timedelta):
+        return repr(pd.Timedelta(cell))
+    return str(cell) if isinstance(cell, datetime.date) else repr(cell)
 
 
 def as_number(cell: Any) -> float | None:

@@ -58,9 +58,17 @@ def _only_row(blocks: Iterable[Any], width: int) -> list[Any]:
         elif values.ndim == 1:
             row[positions.item()] = _plain(values[0])
         else:
-            for at, position in enumerate(positions.tolist()):
-                row[position] = values[at, 0]
+            for position, cell in zip(positions.tolist(), _times(values), strict=True):
+                row[position] = cell
     return row
+
+
+def _times(values: Any) -> list[Any]:
+    """A block's dates or durations: Python's own where they fit, which are far sooner made."""
+    cells = values._ndarray.ravel().tolist()
+    if isinstance(values.dtype, np.dtype) and int not in map(type, cells):
+        return cells
+    return [values[at, 0] for at in range(len(cells))]
 
 
 def _plain(cell: Any) -> Any:

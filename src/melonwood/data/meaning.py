@@ -46,6 +46,8 @@ def check_values(column: Column, values: Sequence[Any], numbers: Sequence[float]
         if not any(code < len(column.levels) for code in numbers):
             _check_unseen(column, [v for v in values if pd.isna(v) is not True], many=False)
         return
+    if column.kind == "date" and len(values) == 1 and unit_of(values[0]) == column.unit:
+        return  # One row, as usual: what follows would say so too, but later.
     known = [(v, n) for v, n in zip(values, numbers, strict=True) if n == n and type(v) is not str]
     if not known:
         return

@@ -51,6 +51,11 @@ class Notation:
             table.attrs[_ATTRIBUTE] = dataclasses.asdict(self)
 
 
+def units_of(table: pd.DataFrame) -> dict[str, str]:
+    """`Notation.units` alone, which every call that predicts asks for."""
+    return dict(table.attrs.get(_ATTRIBUTE, {}).get("units", ()))
+
+
 def relabelled(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """`table` with these names for its columns, which keep their units."""
     notation, new = Notation.of(table), dict(zip(table.columns, names, strict=True))

@@ -2,9 +2,9 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -17,11 +17,13 @@ from melonwood._wording import listed
 from melonwood.data import tables
 from melonwood.data.calendar import Part, cycles_shown, part_codes
 from melonwood.data.columns import FEW, Column, ColumnCells, Kind
+from melonwood.data.frames import has_labels, rows_of
 from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
-from melonwood.data.meaning import check_cells, check_values, needs_check
+from melonwood.data.meaning import check_cells, needs_check
 from melonwood.data.names import locate
-from melonwood.data.notation import Notation
+from melonwood.data.notation import Notation, units_of
 from melonwood.data.number_columns import NumberColumns
+from melonwood.data.rows import RowEncoder, few_rows
 from melonwood.data.sparse import SparseMatrix, dense, fits_float32, sparse_matrix
 from melonwood.data.tables import Table, as_table, column_names, is_numbered, plain_numbers
 from melonwood.data.text.units import require_unit
@@ -235,20 +237,20 @@ class Schema:
 
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
-        frame = tables.foreign_frame(X)
-        if frame is not None and len(frame) <= FEW:
-            # Polars and Arrow give a few rows sooner than they convert to pandas.
-            positions = self._positions(frame.columns, frame.shape[1], model)
-            rows: list[Any] = frame.rows()
-            rows = [[row[i] for i in positions] for row in rows] if positions else rows
-            matrix = self._encode_rows(rows, self._watched)
+        # Numbers alone are converted whole, and keep their precision.
+        is_whole = isinstance(X, np.ndarray) or (self._all_numbers and isinstance(X, pd.DataFrame))
+        if not is_whole and (few := few_rows(X, self.names)):
+            names, rows = few
+            if positions := self._positions(names, len(names), model):
+                names, *rows = ([row[i] for i in positions] for row in (names, *rows))
+            matrix: Matrix = self._row_encoder.encode(rows, self._still_to_check(X, names))
         else:
             table = self.select(as_table(X, sparse=True), model)
             if isinstance(table, SparseMatrix) or (
                 self._takes_sparse(table) and tables.is_sparse(table)
             ):
                 return self._encode_sparse(_sparse_rows(table), model, n_jobs)
-            matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table))
+            matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table, table))
         return self._features(matrix)
 
     def _takes_sparse(self, table: Table) -> bool:
@@ -276,18 +278,14 @@ class Schema:
 
     def select(self, table: Table, model: str = "the model") -> Table:
         """This schema's columns of `table`, in order, with their cells untouched."""
-        if isinstance(table, pd.DataFrame) and table.columns.equals(self._labels):
+        if isinstance(table, pd.DataFrame) and has_labels(table, self._labels):
             return table
         positions = self._positions(column_names(table), table.shape[1], model, is_numbered(table))
         return table.take(positions, axis=1) if positions else table
 
     def positions_in(self, names: list[str]) -> list[int]:
         """Where each of this schema's columns stands among `names`."""
-        positions = locate(self.names, names)
-        if len(set(positions)) < len(positions):
-            absent = [name for name in self.names if name not in names]
-            raise InputError(f"The table lacks one of the columns {absent}, spelt exactly so.")
-        return positions
+        return list(_positions_among(tuple(self.names), tuple(names)))
 
     def _positions(
         self, names: list[str] | None, width: int, model: str, numbered: bool = False
@@ -316,17 +314,21 @@ class Schema:
     def _watched(self) -> list[int]:
         return [position for position, column in enumerate(self._listed) if needs_check(column)]
 
-    def _still_to_check(self, table: Table) -> list[int]:
+    def _still_to_check(self, table: Any, labels: Iterable[Any]) -> list[int]:
         """Check the units that the table's file had. Other columns are judged by their cells."""
-        if isinstance(table, np.ndarray) or not (table.attrs and self._listed):
+        if not (isinstance(table, pd.DataFrame) and self._listed and (units := units_of(table))):
             return self._watched
-        units, settled = dict(Notation.of(table).units), set()
-        for position, (label, column) in enumerate(zip(table, self.columns, strict=True)):
+        settled = set()
+        for position, (label, column) in enumerate(zip(labels, self.columns, strict=True)):
             if label in units and column.checked and column.kind in ("number", "date"):
                 found = f"values that were read in {units[label]!r}"
                 require_unit(column.name, column.unit, units[label], found)
                 settled.add(position)
         return [position for position in self._watched if position not in settled]
+
+    @cached_property
+    def _row_encoder(self) -> RowEncoder:
+        return RowEncoder(self.columns)
 
     @cached_property
     def _labels(self) -> pd.Index:
@@ -361,26 +363,13 @@ class Schema:
                 narrow = np.can_cast(numbers.dtype, np.float32)
                 return np.require(numbers, np.float32 if narrow else np.float64, "A")
         if others is None and len(table) <= FEW:
-            cells = table if isinstance(table, np.ndarray) else table.to_numpy(object)
-            return self._encode_rows(cells.tolist(), watched)
+            rows = table.tolist() if isinstance(table, np.ndarray) else rows_of(table)
+            return self._row_encoder.encode(rows, watched)
         if others is None:
             unused = self.is_kind("text")[: len(self.columns)]
             others = dict.fromkeys(np.flatnonzero(unused).tolist(), np.full(len(table), np.nan))
             others |= _cells(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
         return self._encode_columns(table, others, np.float64 if small else np.float32, watched)
-
-    def _encode_rows(self, rows: Sequence[Sequence[Any]], watched: Sequence[int]) -> Matrix:
-        numbers: Sequence[Sequence[float]]
-        try:
-            numbers = [list(map(Column.encode_cell, self.columns, row)) for row in rows]
-        except InputError:  # Text such as 03/04/2026 is read together with its column.
-            columns = map(Column.encode_values, self.columns, zip(*rows, strict=True))
-            numbers = list(zip(*columns, strict=True))
-        for at in watched if rows else ():
-            column = self.columns[at]
-            if not (column.levels and numbers[0][at] < len(column.levels)):
-                check_values(column, [row[at] for row in rows], [row[at] for row in numbers])
-        return np.array(numbers, np.float64).reshape(len(rows), len(self.columns))
 
     def _encode_columns(
         self, table: Table, others: Others, dtype: type[np.floating], watched: Sequence[int]
@@ -406,6 +395,15 @@ class Schema:
 
 def _sparse_rows(table: Table) -> SparseMatrix:
     return table if isinstance(table, SparseMatrix) else sparse_matrix(table)
+
+
+@lru_cache(maxsize=16)  # A service sends the same names with every row.
+def _positions_among(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...]:
+    positions = locate(wanted, names)
+    if len(set(positions)) < len(positions):
+        absent = [name for name in wanted if name not in names]
+        raise InputError(f"The table lacks one of the columns {absent}, spelt exactly so.")
+    return tuple(positions)
 
 
 def _encoded(column: Column, cells: ColumnCells | NDArray[np.float64], check: bool) -> Matrix:

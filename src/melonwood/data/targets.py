@@ -54,7 +54,13 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
 
 def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes that occur in `y`, and each row's position among them."""
-    codes, labels = as_cells(y, rows).factorize()
+    cells = as_cells(y, rows)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biu" and len(cells):
+        values = cells.to_numpy()
+        low, high = values.min(), values.max()
+        if int(high) - int(low) == 1:  # Such as 0 and 1, which need no hashing
+            return np.array([low, high]), (values == high).astype(np.int32)
+    codes, labels = cells.factorize()
     found = np.asarray(labels)
     if found.dtype.kind == "f" and (odd := found[(found != found.round()) | np.isinf(found)]).size:
         raise InputError(

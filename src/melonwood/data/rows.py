@@ -1,0 +1,82 @@
+"""A few rows, taken and encoded cell by cell: one call to pandas takes longer than all of this."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from melonwood._errors import InputError
+from melonwood.data.columns import FEW, Column
+from melonwood.data.frames import labels_of, rows_of
+from melonwood.data.meaning import check_values
+from melonwood.data.records import is_record
+from melonwood.data.tables import foreign_frame
+
+Rows = Sequence[Sequence[Any]]
+
+_THEIR_OWN_NUMBER = {"number": (float, int), "boolean": (bool,)}
+
+
+def few_rows(X: Any, expected: list[str]) -> tuple[list[str], Rows] | None:
+    """The names and the rows of a dict of cells, or of a short frame, if its labels are text."""
+    if isinstance(X, pd.DataFrame):
+        is_few = len(X.index) <= FEW and _are_names(names := labels_of(X), expected)
+        return (names, rows_of(X)) if is_few else None
+    if is_record(X):
+        return (names, [list(X.values())]) if _are_names(names := list(X), expected) else None
+    # Narwhals would take a fifth of the time.
+    is_polars = type(X) is getattr(sys.modules.get("polars"), "DataFrame", None)
+    frame = X if is_polars else foreign_frame(X)
+    return None if frame is None or len(frame) > FEW else (frame.columns, frame.rows())
+
+
+def _are_names(labels: list[Any], expected: list[str]) -> bool:
+    return labels == expected or (set(map(type, labels)) == {str} and len({*labels}) == len(labels))
+
+
+class RowEncoder:
+    """Gives what `Column.encode_cell` does, but spares numbers and known categories the call."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._codes = [
+            {level: code for code, level in enumerate(column.levels) if type(level) is str}
+            for column in columns
+        ]
+        self._own = [_THEIR_OWN_NUMBER.get(column.kind, ()) for column in columns]
+        self._all_own = frozenset.intersection(*map(frozenset, self._own))
+
+    def encode(self, rows: Rows, watched: Sequence[int]) -> NDArray[np.float64]:
+        """The rows as numbers. The `watched` columns are checked for a change of meaning."""
+        unusual: set[int] = set()
+        try:
+            numbers = [self._encode_row(row, unusual) for row in rows]
+            matrix = np.array(numbers, np.float64)
+        except (InputError, OverflowError):  # Text such as 03/04/2026 is read with its column.
+            columns = map(Column.encode_values, self._columns, zip(*rows, strict=True))
+            numbers, unusual = list(zip(*columns, strict=True)), set(watched)
+            matrix = np.array(numbers, np.float64)
+        if not rows:
+            return matrix.reshape(0, len(self._columns))
+        for at in watched:
+            if at in unusual or not self._codes[at]:
+                cells = [row[at] for row in rows]
+                check_values(self._columns[at], cells, [row[at] for row in numbers])
+        return matrix
+
+    def _encode_row(self, row: Sequence[Any], unusual: set[int]) -> Sequence[Any]:
+        if self._all_own and self._all_own.issuperset(map(type, row)):
+            return row
+        numbers = [
+            codes.get(cell) if (kind := type(cell)) is str else cell if kind in own else None
+            for cell, own, codes in zip(row, self._own, self._codes, strict=True)
+        ]
+        at = -1
+        for _ in range(numbers.count(None)):
+            at = numbers.index(None, at + 1)
+            numbers[at] = self._columns[at].encode_cell(row[at])
+            unusual.add(at)
+        return numbers
