@@ -29,6 +29,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
 
 
+_CONDITION = LanesType(types.boolean)
+
+
 class Emitter:
     """Writes the instructions of one operation."""
 
@@ -39,6 +42,8 @@ class Emitter:
     def operand(self, position: int, like: Any) -> Any:
         """An argument as the type `like`; a number is repeated in every lane."""
         given, value = self.types[position], self.values[position]
+        if given == _CONDITION != like:  # As a number, it is 1 where it holds.
+            return self.builder.zext(value, self.context.get_value_type(like))
         if isinstance(given, LanesType):
             return value
         number = self.context.cast(self.builder, value, given, element_of(like))
@@ -104,8 +109,9 @@ def is_float(kind: Any) -> bool:
 
 
 def common_type(*kinds: Any) -> Any:
-    """The type of the lanes among `kinds`. Lanes of different types do not mix."""
+    """The type of the lanes among `kinds`. Only conditions mix with other types."""
     found = {kind for kind in kinds if isinstance(kind, LanesType)}
+    found = found - {_CONDITION} or found
     return found.pop() if len(found) == 1 else None
 
 
@@ -124,7 +130,7 @@ def _define_operator(
     functions: list[Any], on_floats: str, on_integers: str, sign: str = ""
 ) -> None:
     def result_type(a: Any, b: Any) -> Any:
-        return LanesType(types.boolean) if sign and common_type(a, b) else common_type(a, b)
+        return _CONDITION if sign and common_type(a, b) else common_type(a, b)
 
     def lower(*call: Any) -> Any:
         emitter = Emitter(*call)
@@ -145,6 +151,7 @@ _define_operator([operator.sub], "fsub", "sub")
 _define_operator([operator.mul], "fmul", "mul")
 _define_operator([operator.truediv], "fdiv", "sdiv")
 _define_operator([operator.and_], "and_", "and_")
+_define_operator([operator.rshift], "lshr", "lshr")
 for _function, _sign in [
     (operator.eq, "=="),
     (operator.lt, "<"),

@@ -1,10 +1,11 @@
 """Sixteen numbers that kernels can compute with as one.
 
-Lanes take `+ - * /`, comparisons and `&`, with each other or with a number, much as small NumPy
+Lanes take `+ - * / & >>` and comparisons, with each other or with a number, much as small NumPy
 arrays would. They are LLVM vectors, so each processor runs them with the widest registers it has.
 Only this module and `emitter.py` speak LLVM; the functions exist inside kernels only.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -55,11 +56,12 @@ def store(emitter: Emitter) -> Any:
 
 @operation(lambda lanes, dtype: LanesType(dtype.instance_type))
 def convert(emitter: Emitter) -> Any:
-    """`convert(lanes, dtype)`: integers to floats, floats to integers or to other floats."""
+    """`convert(lanes, dtype)`: to another kind of number. Integers can only become narrower."""
     builder, given, wanted = emitter.builder, emitter.types[0].element, emitter.result.element
     resize = builder.fptrunc if wanted.bitwidth < given.bitwidth else builder.fpext
     to_float = resize if is_float(given) else builder.sitofp
-    instruction = to_float if is_float(wanted) else builder.fptosi
+    to_integer = builder.fptosi if is_float(given) else builder.trunc
+    instruction = to_float if is_float(wanted) else to_integer
     return instruction(emitter.values[0], emitter.context.get_value_type(emitter.result))
 
 
@@ -159,6 +161,35 @@ def take_words(emitter: Emitter) -> Any:
         return builder.load(builder.bitcast(place, INT.as_pointer()), align=1)
 
     return emitter.pick(indices, word)
+
+
+_RECORD = types.Tuple([LanesType(kind) for kind in (types.float64, types.int32, types.int32)])
+
+
+@operation(lambda words, indices: _RECORD)
+def take_records(emitter: Emitter) -> Any:
+    """`take_records(words, indices)`: the float64 at each index, and the two int32 that follow it.
+
+    One load brings a whole record. Shuffles then sort the fields, within 16 bytes where they can.
+    """
+    builder, indices = emitter.builder, emitter.values[1]
+    record = ir.VectorType(INT, 4).as_pointer()
+    places = (emitter.item(builder.extract_element(indices, INT(i)), 2) for i in range(WIDTH))
+    records = [builder.load(builder.bitcast(place, record), align=1) for place in places]
+
+    def shuffled(a: Any, b: Any, order: Sequence[int] = ()) -> Any:
+        return builder.shuffle_vector(a, b, constant(order or range(2 * a.type.count)))
+
+    def fields(r: list[Any]) -> list[Any]:
+        """Of eight records."""
+        pairs = [(shuffled(r[i], r[i + 2]), shuffled(r[i + 1], r[i + 3])) for i in (0, 4)]
+        numbers = [shuffled(*pair, (0, 1, 8, 9, 4, 5, 12, 13)) for pair in pairs]
+        rest = [shuffled(*pair, (2, 3, 10, 11, 6, 7, 14, 15)) for pair in pairs]
+        return [shuffled(*numbers), *(shuffled(rest[0], rest[1], range(i, 16, 2)) for i in (0, 1))]
+
+    numbers, *integers = map(shuffled, fields(records[:8]), fields(records[8:]))
+    numbers = builder.bitcast(numbers, ir.VectorType(ir.DoubleType(), WIDTH))
+    return emitter.context.make_tuple(builder, emitter.result, [numbers, *integers])
 
 
 @operation(lambda a, b, c: c)

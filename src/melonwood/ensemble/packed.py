@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from melonwood._errors import InputError
-from melonwood._kernels.cells import cells_of
+from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._kernels.predict.leaves import check_trees, write_leaves
-from melonwood._kernels.predict.walk import SCRATCH_SHAPE, walk
+from melonwood._kernels.predict.walk import make_space, walk
+from melonwood._kernels.predict.walk_rows import room_needed, walk_rows
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
@@ -20,6 +21,8 @@ from melonwood.tree.structure import LEAF, Tree
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
 _LEAST_THREADED = 20_000
+# Fewer rows, or wider ones, take longer to copy into a block than it saves.
+_FEW_ROWS, _COLUMNS_PER_TREE = 64, 20
 _NO_SKIP = np.empty((0, 0), np.bool_)
 _NO_LEAVES = np.empty((0, 0), np.int32)
 _NO_TOTALS = np.empty((0, 0))
@@ -92,6 +95,13 @@ class PackedTrees:
             view.setflags(write=False)
         return Packed(*views)
 
+    @cached_property
+    def _crown_weights(self) -> NDArray[np.float32]:
+        """`node_weight`, read-only too. Without it, no tree has a crown."""
+        weights = np.empty(0, np.float32) if self.node_weight is None else self.node_weight.view()
+        weights.setflags(write=False)
+        return weights
+
     def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by outputs: the sum over the trees of each row's leaf."""
         totals = np.zeros((len(matrix), self.outputs))
@@ -116,18 +126,23 @@ class PackedTrees:
         if isinstance(matrix, SparseMatrix):
             self._walk_sparse(matrix, n_jobs, skip, leaves, totals)
             return
-        cells, (rows, columns) = cells_of(matrix), matrix.shape
+        cells, (rows, columns), out = cells_of(matrix), matrix.shape, (skip, leaves, totals)
+        if rows < _FEW_ROWS:
+            self._walk_rows(cells, out, slice(0, rows))
+            return
+        threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
+        is_wide = columns > _COLUMNS_PER_TREE * max(len(self), 100)
+        work = partial(self._walk_rows if is_wide else self._walk_block, cells, out)
+        thread_map(work, slices(rows, self._block_rows(matrix), threads), threads)
 
-        def walk_rows(part: slice) -> None:
-            block = np.empty(2 * (part.stop - part.start) * (columns + 1))
-            scratch = np.empty(SCRATCH_SHAPE, np.uint32)
-            walk(self.arrays, cells, part.start, part.stop, block, scratch, skip, leaves, totals)
+    def _walk_rows(self, cells: Cells, out: tuple[Any, Any, Any], rows: slice) -> None:
+        room = np.empty(room_needed(len(self), len(self.level_start) - 1))
+        walk_rows(self.arrays, cells, rows.start, rows.stop, room, *out)
 
-        if rows == 1:
-            walk_rows(slice(0, 1))
-        else:
-            threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
-            thread_map(walk_rows, slices(rows, self._block_rows(columns), threads), threads)
+    def _walk_block(self, cells: Cells, out: tuple[Any, Any, Any], rows: slice) -> None:
+        dtype = (cells.single if len(cells.single) else cells.double).dtype
+        space = make_space(rows.stop - rows.start, len(self.level_start) - 1, dtype)
+        walk(self.arrays, self._crown_weights, cells, rows.start, rows.stop, space, *out)
 
     def _walk_sparse(
         self,
@@ -187,11 +202,11 @@ class PackedTrees:
         write_leaves(self.arrays, values)
         return values
 
-    def _block_rows(self, columns: int) -> int:
+    def _block_rows(self, matrix: Matrix) -> int:
         """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
         tree_bytes = self.nodes.nbytes // len(self)
-        block_bytes = min(max(1 << 18, 16 * tree_bytes), 1 << 23)
-        return max(32, block_bytes // (8 * (columns + 1)))
+        block_bytes = min(max(1 << 18, 64 * tree_bytes), 1 << 23)
+        return max(_FEW_ROWS, block_bytes // (matrix.itemsize * (matrix.shape[1] + 1)))
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
         """Raise ValueError unless every index that the kernels follow stays within bounds."""
