@@ -1,4 +1,4 @@
-"""The parts of a date as arithmetic on its seconds, which every format can do."""
+"""The parts of a date as arithmetic on its seconds, for ONNX, which knows no dates."""
 
 from functools import cached_property
 

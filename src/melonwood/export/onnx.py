@@ -13,9 +13,11 @@ import pandas as pd
 from melonwood import __version__
 from melonwood._errors import InputError
 from melonwood.data.atomic import atomic_write, check_output
+from melonwood.data.calendar import Part
 from melonwood.data.columns import Coded, Column
 from melonwood.data.names import spelling
 from melonwood.data.paths import expanded
+from melonwood.export.calendar import Calendar
 from melonwood.export.checking import require_agreement, trial_rows
 from melonwood.export.program import Program
 from melonwood.tree.export.formula import Formula
@@ -97,13 +99,19 @@ def _write(program: Program) -> bytes:
         return sum_of_trees(graph, program.trees, named, schema.level_counts)
 
     @cache
+    def calendar(date: int) -> Calendar:
+        return Calendar(Formula("column", data=date), Part.of(schema.columns[date], "hour"))
+
+    @cache
     def value(formula: Any) -> Any:
         if not isinstance(formula, Formula):
             return float(formula)
         args = list(map(value, formula.args))
         match formula.op:
+            case "column" if isinstance(part := schema.features[formula.data], Part):
+                return value(calendar(int(schema.sources[formula.data])).code(part))
             case "column":
-                return _encoded(graph, schema.columns[formula.data])
+                return _encoded(graph, schema.features[formula.data])
             case "class":
                 return float(formula.data)
             case "trees":

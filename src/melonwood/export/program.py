@@ -9,9 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from melonwood._errors import InputError
 from melonwood._routing.structure import learner_of
-from melonwood.data.calendar import Part
 from melonwood.data.schema import Schema
-from melonwood.export.calendar import Calendar
 from melonwood.linear.estimators import Linear
 from melonwood.tree.export.formula import Formula, call, dot
 from melonwood.tree.export.outcome import Decision, linked
@@ -39,7 +37,7 @@ class Program:
                 "bagged trees, boosting and linear models can, also in CostSensitive or Rebalanced."
             )
         check_is_fitted(model)
-        features = _features(model.schema_)
+        features = [Formula("column", data=at) for at in range(len(model.schema_.sources))]
         trees, used = [], []
         if isinstance(learner, Linear):
             scores = _linear_scores(learner, features)
@@ -55,17 +53,6 @@ class Program:
             return cls(model.schema_, trees, used, answers[0], [], None)
         decision = Decision.of(model)
         return cls(model.schema_, trees, used, decision.formula(answers), answers, decision)
-
-
-def _features(schema: Schema) -> list[Formula]:
-    """The columns of the encoded matrix."""
-    features = [Formula("column", data=position) for position in range(len(schema.columns))]
-    calendars: dict[int, Calendar] = {}
-    for part, source in zip(schema.features, schema.sources, strict=True):
-        if isinstance(part, Part):
-            calendar = calendars.setdefault(source, Calendar(features[source], part))
-            features.append(calendar.code(part))
-    return features
 
 
 def _linear_scores(model: Linear, features: list[Formula]) -> list[Formula]:

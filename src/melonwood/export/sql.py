@@ -112,7 +112,7 @@ class _Query:
             earlier.append(f"mw_step{number} AS ({select}{dialect.fence})")
             source, kept = f"mw_step{number}", [f"k{at}" for at in range(len(kept))]
         answers = zip(kept + steps.results, keep + headers, strict=True)
-        lines = comment([program.schema.columns[position] for position in read], [])
+        lines = comment([program.schema.features[position] for position in read], [])
         lines += ["WITH " + ",\n".join(earlier)] * bool(earlier)
         return "\n".join([*lines, _select([f"{a} AS {name(b)}" for a, b in answers], source)])
 

@@ -14,7 +14,7 @@ class Formula:
     | `case` | The value after the first condition that holds, or else the last argument |
     | `dot` | The sum of the arguments, each times its weight in `data` |
     | `lookup` | The entry of `data` at the argument |
-    | `column` | The table's column at position `data`, as `Column` encodes it |
+    | `column` | The feature at position `data`, as the schema encodes it |
     | `trees` | Output `data` of the sum of the trees, whose features are the arguments |
     | `class` | The class at position `data` |
     """

@@ -39,6 +39,16 @@ def part_sql(part: Part, name: str, dialect: Dialect) -> str:
     }[part.cycle]
 
 
+def part_code_sql(part: Part, name: str, dialect: Dialect) -> str:
+    """The same part as the model encodes it, from 0."""
+    if part.cycle != "yearday":
+        return f"({part_sql(part, name, dialect)}) - {part_number(part, 0)}"
+    moment, fields = _local_time(part, name, dialect), dialect.calendar
+    starts = (f"WHEN {day.month} THEN {code}" for code, day in enumerate(YEARDAYS) if day.day == 1)
+    start = f"CASE {fields.month.format(moment)} {' '.join(starts)} END"
+    return f"{start} + {fields.day.format(moment)} - 1"
+
+
 def part_number(part: Part, code: float) -> int:
     """What SQL calls a level: Monday is 1, and 24 December is 1224."""
     level = min(math.floor(code), len(part.levels) - 1)

@@ -15,7 +15,7 @@ from melonwood.data.schema import Schema
 from melonwood.data.text.units import DURATION
 from melonwood.tree.export.conditions import Condition
 from melonwood.tree.export.dialects import Dialect
-from melonwood.tree.export.parts import part_number, part_sql
+from melonwood.tree.export.parts import part_code_sql, part_number, part_sql
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Predicates:
     def encoded(self) -> str:
         """The number that the model takes for a cell, or NULL for a missing one."""
         column, name, dialect = self.column, self._name, self.dialect
+        if isinstance(column, Part):
+            return part_code_sql(column, name, dialect)
         if column.kind == "date":
             return dialect.since_1970.format(dialect.date.format(name), name)
         if column.kind == "time":

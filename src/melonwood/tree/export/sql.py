@@ -60,7 +60,9 @@ def write_sql(model: Any, probability_of: Any, dialect: str | None = None) -> st
         text = cases.answer(results, results, speech.literal, str)
     tree, remarks = view.tree, [_PORTABLE_NOTE] * (dialect is None) + list(view.remarks)
     used = np.unique(tree.column[view.merged(results).splits]).tolist()
-    lines = comment([view.schema.features[feature] for feature in used], remarks) if used else []
+    features = [view.schema.features[feature] for feature in used]
+    remarks += [_PARTS_NOTE] * any(isinstance(feature, Part) for feature in features)
+    lines = comment(features, remarks) if used else []
     return "\n".join([*lines, text])
 
 
@@ -125,7 +127,6 @@ def comment(used: list[Column], remarks: list[str]) -> list[str]:
     """What the reader must know. No user's text goes in, since it could end the comment."""
     kinds = {"date" if isinstance(column, Part) else column.kind for column in used}
     notes = remarks + [note for kind, note in _NOTES.items() if kind in kinds]
-    notes += [_PARTS_NOTE] * any(isinstance(column, Part) for column in used)
     notes += [_ZONE_NOTE] * any(bool(column.zone) for column in used)
     notes += [_UNITS_NOTE] * any(column.kind == "number" and column.unit for column in used)
     return [line for note in notes for line in textwrap.wrap(f"/* {note} */", 96)]
