@@ -27,6 +27,8 @@ from .insight.contributions import Contributions as Contributions
 from .insight.contributions import contributions as contributions
 from .insight.curve import oob_curve as oob_curve
 from .insight.dependence import partial_dependence as partial_dependence
+from .insight.drift.result import Drift as Drift
+from .insight.drift.result import drift as drift
 from .insight.importance import importance as importance
 from .insight.mapping import proximity_map as proximity_map
 from .insight.proximity import proximity as proximity
@@ -59,6 +61,7 @@ from .tree.cart import DecisionTreeRegressor as DecisionTreeRegressor
 from .tree.multiway import C45Classifier as C45Classifier
 from .tree.multiway import ID3Classifier as ID3Classifier
 from .workflows.folder import train_folder as train_folder
+from .workflows.monitoring import drift_file as drift_file
 from .workflows.outliers import Outliers as Outliers
 from .workflows.outliers import find_outliers as find_outliers
 from .workflows.prediction import predict_file as predict_file

@@ -132,7 +132,7 @@ def test_later_dates_are_no_novelty_but_earlier_ones_are(shop):
     for rows, count in [(X[600:], 0), (X[:200], 1)]:
         novelty = Novelty(schema)
         novelty.add(rows, schema.encode(rows), str)
-        assert len(novelty.column_lines()) == count
+        assert len(novelty.column_faults()) == count
 
 
 def test_isolation_blames_the_date_for_an_odd_hour_only(random):

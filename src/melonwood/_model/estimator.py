@@ -14,6 +14,7 @@ from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
 from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
+from melonwood._model.summary import Summary
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import as_targets, for_each_target
@@ -53,6 +54,7 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
     target_names_: list[str] | None = None  # Only where there are several
     fingerprint_: Fingerprint | None = None  # Tells the training rows from held-out ones
     learnt_rows_: LearntRows | None = None  # Set for a model that the command trains
+    summary_: Summary | None = None  # What `drift` compares new rows with
 
     @property
     def n_features_in_(self) -> int:
@@ -116,6 +118,8 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         target = getattr(y, "name", None)
         self.target_name_ = target if isinstance(target, str) and target else None
         self.fingerprint_ = Fingerprint.of(matrix)
+        weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
+        self.summary_ = Summary.of(self.schema_, matrix, weights)
         return matrix
 
     def _read_table(self, X: Any, categorical_features: Any, y: Any, sample_weight: Any) -> Matrix:

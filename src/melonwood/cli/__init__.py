@@ -25,6 +25,7 @@ COMMANDS = [
     "fit",
     "predict",
     "export",
+    "drift",
     "inspect",
     "explain",
     "similar",

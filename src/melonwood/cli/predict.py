@@ -13,6 +13,11 @@ from melonwood.cli import console
 from melonwood.cli.options import File, Jobs, Json, ModelFile, Reading
 from melonwood.cli.scheduler import Scheduler, connected
 
+Rename = Annotated[
+    list[str] | None,
+    Option(metavar="OLD=NEW", help="The model's column OLD is named NEW in this file."),
+]
+
 
 def predict(
     model: ModelFile,
@@ -28,10 +33,7 @@ def predict(
         list[str] | None,
         Option(metavar="COL", help="Columns to copy to the output, such as an id."),
     ] = None,
-    rename: Annotated[
-        list[str] | None,
-        Option(metavar="OLD=NEW", help="The model's column OLD is named NEW in this file."),
-    ] = None,
+    rename: Rename = None,
     strict: Annotated[
         bool,
         Option(
@@ -54,17 +56,22 @@ def predict(
     output = None if str(output) == "-" else output
     if as_json and output:
         raise InputError("--json prints to standard output, so it cannot go with --output.")
-    fitted = mw.load(model)
-    if not hasattr(fitted, "predict") or not hasattr(fitted, "schema_"):
-        raise InputError(f"{model} holds a {type(fitted).__name__}, which cannot predict.")
-    fitted.set_params(**{p: jobs for p in fitted.get_params() if p.endswith("n_jobs")})
-    pairs = [_old_and_new(text, fitted.schema_.names) for text in rename or ()]
+    fitted = loaded(model, jobs)
+    pairs = [old_and_new(text, fitted.schema_.names) for text in rename or ()]
     keywords = reading_keywords(reading)
     keywords |= {"keep": keep, "rename": pairs, "strict": strict, "reasons": reasons}
     with connected(scheduler):
         mw.predict_file(fitted, file, output or partial(_print, as_json=as_json), **keywords)
     if output:
         console.note(f"Wrote {output}.")
+
+
+def loaded(path: Path, jobs: int | None) -> Any:
+    """The saved model, ready to predict on so many threads."""
+    model = mw.load(path)
+    if not hasattr(model, "predict") or not hasattr(model, "schema_"):
+        raise InputError(f"{path} holds a {type(model).__name__}, which cannot predict.")
+    return model.set_params(**{p: jobs for p in model.get_params() if p.endswith("n_jobs")})
 
 
 def _print(blocks: Iterable[Any], as_json: bool) -> None:
@@ -77,7 +84,7 @@ def _print(blocks: Iterable[Any], as_json: bool) -> None:
             console.out_data(piece)
 
 
-def _old_and_new(text: str, names: list[str]) -> tuple[str, str]:
+def old_and_new(text: str, names: list[str]) -> tuple[str, str]:
     """The model's name and the file's. Either may hold an equals sign, or come first."""
     from melonwood.data.names import Index
 

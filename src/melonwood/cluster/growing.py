@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._errors import check_random_state
+from melonwood._model.summary import Summary
 from melonwood._progress import track
 from melonwood._threads import slices
 from melonwood.cluster.budget import TASK_TREES, Budget
@@ -79,6 +80,7 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
     for name in [name for name in vars(forest) if name.endswith("_")]:
         delattr(forest, name)
     forest.schema_ = survey.schema
+    forest.summary_ = Summary.of(survey.schema, survey.schema.encode(validation.X))
     forest.target_name_ = target_name if isinstance(target_name, str) and target_name else None
     if survey.classes is not None:
         totals = survey.class_weight * plan.factors

@@ -73,22 +73,22 @@ class Novelty:
             for (name, what), count in self._counts.items()
         ]
 
-    def column_lines(self) -> list[str]:
+    def column_faults(self) -> dict[str, str]:
         """The columns that were wholly empty, or wholly outside their training range."""
-        lines = []
+        faults = {}
         for position, column in enumerate(self._columns):
             if column.kind == "text" or column.missing == "all":
                 continue
             if not self._is_filled[position]:
                 if self._total >= _LEAST_ROWS_TO_CALL_EMPTY:
-                    lines.append(f"{column.name!r} is empty in every row, but was not in training.")
+                    faults[column.name] = "is empty in every row, but was not in training"
             elif column.range and not self._is_within[position]:
-                lines.append(
-                    f"{column.name!r} is outside its training range in every row: "
+                faults[column.name] = (
+                    "is outside its training range in every row: "
                     f"{_span(column, *self._ends[:, position])} now, and "
-                    f"{_span(column, *column.range)} in training."
+                    f"{_span(column, *column.range)} in training"
                 )
-        return lines
+        return {name: f"{name!r} {fault}." for name, fault in faults.items()}
 
 
 def _span(column: Column, *ends: float) -> str:

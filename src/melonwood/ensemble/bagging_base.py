@@ -17,6 +17,7 @@ from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.parameters import Count, Fraction, parameters
+from melonwood._model.summary import note_predictions
 from melonwood._model.wrapper import (
     MetaEstimator,
     among_classes,
@@ -219,7 +220,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
             self._learn_table(members.names_only(table), y=y)
-            self.shares_encoding_ = False
+            self.shares_encoding_, self.summary_ = False, None
             return (members.take_columns(X, np.arange(table.shape[1])),) * 2
         coded = getattr(reader, "categorical_features", None)
         matrix = self._learn_table(table, coded, y, sample_weight)
@@ -277,6 +278,9 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             self.fingerprint_ = None  # It is of other rows than `encode` gives.
         if self._scores_out_of_bag:
             self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
+        if self.summary_:
+            held_out = self.out_of_bag_ and self.out_of_bag_.predictions
+            note_predictions(self, tables[1], held_out, weights)
         if classes is None:
             self.intervals_ = out_of_bag_intervals(self, tables[1], target, weights)
 
@@ -310,6 +314,8 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         vars(member).pop("intervals_", None)  # The ensemble has its own.
         if isinstance(member, SingleTree):
             member.fingerprint_ = None  # It could outweigh the tree.
+        if isinstance(reader := learner_of(member), TableEstimator):
+            reader.summary_ = None
         if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
             member.schema_ = members.narrowed(self.schema_, columns)
         return member

@@ -13,6 +13,7 @@ from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
 from melonwood._model.parameters import Count, NonNegative, parameters
 from melonwood._model.several_targets import SeveralTargets
+from melonwood._model.summary import note_predictions
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
@@ -233,6 +234,8 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
             self._keep_out_of_bag(predictions, data.target, sample_weight)
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
+        held_out = self.out_of_bag_ and self.out_of_bag_.predictions
+        note_predictions(self, data.matrix, held_out, sample_weight)
 
     def _finish(self, grown: Grown, data: Training, bags: Bags) -> Grown:
         """The trees, pruned and smoothed. Sets what needs no out-of-bag pass."""

@@ -16,6 +16,7 @@ from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.isolation.grow import Sampling
 from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
+from melonwood._model.summary import Moments
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.calendar import has_quiet_times
@@ -170,9 +171,12 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
         self._grow(matrix, sampling, seed)
         self.max_samples_ = sampling.rows
         if self.contamination == "auto":
-            self.offset_ = -self._threshold(matrix, seed)
+            scores = self._scores(_some_rows(matrix, seed))
+            self.offset_ = -self._threshold(scores)
         else:
-            self.offset_ = float(np.quantile(-self._scores(matrix), self.contamination))
+            scores = self._scores(matrix)
+            self.offset_ = float(np.quantile(-scores, self.contamination))
+        self.summary_ = self.summary_ and replace(self.summary_, predictions=Moments.of(scores))
         return self
 
     def _grow(self, matrix: Matrix, sampling: Sampling, seed: int) -> None:
@@ -293,12 +297,9 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
         trees = self.trees_.unpacked(self.max_samples_)
         return TreeEnsemble(TreeList(trees, self.schema_.level_counts), Identity())
 
-    def _threshold(self, matrix: Matrix, seed: int) -> float:
+    def _threshold(self, scores: Numbers) -> float:
         """The score above which a row is an outlier: Tukey's fence on the training rows' scores."""
-        if len(matrix) > _ROWS_FOR_THE_THRESHOLD:
-            rows = np.random.default_rng(seed).choice(len(matrix), _ROWS_FOR_THE_THRESHOLD, False)
-            matrix = _contiguous(matrix[np.sort(rows)])
-        lower, upper, highest = np.quantile(self._scores(matrix), [0.25, 0.75, 1])
+        lower, upper, highest = np.quantile(scores, [0.25, 0.75, 1])
         # The fence is low where most rows score alike, yet the edge of even normal numbers scores
         # high: the more so, the fewer columns a score is averaged over.
         edge = 0.56 + 0.14 / self.trees_.effective_columns
@@ -357,6 +358,13 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
             shaped = draws.shape == (len(self.trees_), 4) and self.max_samples_ > 0
             if not (shaped and (draws >= least).all() and (draws[:, 1:3] <= most).all()):
                 raise InputError("the isolation trees' draws do not match them")
+
+
+def _some_rows(matrix: Matrix, seed: int) -> Matrix:
+    if len(matrix) <= _ROWS_FOR_THE_THRESHOLD:
+        return matrix
+    rows = np.random.default_rng(seed).choice(len(matrix), _ROWS_FOR_THE_THRESHOLD, False)
+    return _contiguous(matrix[np.sort(rows)])
 
 
 def _contiguous(matrix: Matrix) -> Matrix:

@@ -16,6 +16,7 @@ from melonwood._model.estimator import Forecast, TableEstimator
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
+from melonwood._model.summary import note_predictions
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 from melonwood.data.targets import (
@@ -150,6 +151,7 @@ class Linear(_Parameters, TableEstimator):
         for part in self._blocks(matrix):
             self.mean_scores_ += np.tensordot(weights[part], self.feature_scores(matrix[part]), 1)
         self.mean_scores_ /= weights.sum()
+        note_predictions(self, matrix)
         return solution
 
     def _check_state(self, outputs: int) -> None:

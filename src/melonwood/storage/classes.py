@@ -31,6 +31,7 @@ CLASSES = {
     "fingerprint": "melonwood._model.fingerprint:Fingerprint",
     "gradient_boosting_classifier": "melonwood.boosting.estimators:GradientBoostingClassifier",
     "gradient_boosting_regressor": "melonwood.boosting.estimators:GradientBoostingRegressor",
+    "histograms": "melonwood.data.histograms:Histograms",
     "id3_classifier": "melonwood.tree.multiway:ID3Classifier",
     "intervals": "melonwood.ensemble.intervals:Intervals",
     "isolation_forest": "melonwood.ensemble.isolation:IsolationForest",
@@ -39,6 +40,7 @@ CLASSES = {
     "linear_classifier": "melonwood.linear.estimators:LinearClassifier",
     "linear_regressor": "melonwood.linear.estimators:LinearRegressor",
     "linear_terms": "melonwood.linear.terms:Terms",
+    "moments": "melonwood._model.summary:Moments",
     "notation": "melonwood.data.notation:Notation",
     "number_columns": "melonwood.data.number_columns:NumberColumns",
     "out_of_bag": "melonwood.ensemble.out_of_bag:OutOfBag",
@@ -53,6 +55,7 @@ CLASSES = {
     "schema": "melonwood.data.schema:Schema",
     "sharpening": "melonwood._model.calibration:Sharpening",
     "smote": "melonwood.imbalance.smote:SMOTE",
+    "summary": "melonwood._model.summary:Summary",
     "tree": "melonwood.tree.structure:Tree",
 }
 

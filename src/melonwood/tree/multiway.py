@@ -14,6 +14,7 @@ from melonwood._kernels.multiway.grow import GAIN_SLACK
 from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, SplitRules
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, Positive, Range, check_parameters, parameters
+from melonwood._model.summary import note_predictions
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import as_table
@@ -90,6 +91,7 @@ class MultiwayClassifier(TreeClassifier):
         if isinstance(self, C45Classifier) and self.prune:
             grower.prune(self.confidence, self.subtree_raising)
         self.nodes_ = grower.tree(tie_order)
+        note_predictions(self, matrix)
         return self
 
     def _grow(

@@ -30,6 +30,7 @@ from melonwood.data.writing import write_blocks
 from melonwood.ensemble.forest import RandomForestClassifier
 from melonwood.evaluation.setup.roles import columns
 from melonwood.insight.contributions import Explainer
+from melonwood.insight.drift.watch import Watch
 from melonwood.insight.reasons import reasons_in_words
 
 _RESULTS_IN_A_BLOCK = 2_000_000
@@ -79,7 +80,7 @@ def predict_file(
     -------
     list of str
         Reasons to doubt the predictions, which are also logged as warnings: values and columns
-        that are unlike training, and rows that the model has learnt.
+        that are unlike training, a large `drift`, and rows that the model has learnt.
 
     Examples
     --------
@@ -98,9 +99,7 @@ def predict_file(
     if not callable(output):
         check_output(Path(output), Path(source) if isinstance(source, str | PathLike) else None)
         output = partial(write_blocks, path=Path(output))
-    schema = _renamed(
-        model.schema_, list(rename.items() if isinstance(rename, Mapping) else rename)
-    )
+    schema = renamed(model.schema_, rename)
     classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
     names, doubts = ["prediction", *(f"p_{label}" for label in classes)], list[str]()
     width = len(names)
@@ -121,9 +120,9 @@ def predict_file(
     return doubts
 
 
-def _renamed(schema: Schema, pairs: list[tuple[str, str]]) -> Schema:
+def renamed(schema: Schema, rename: Mapping[str, str] | Iterable[tuple[str, str]]) -> Schema:
     """`schema` with the names that its columns have in the file."""
-    if not pairs:
+    if not (pairs := list(rename.items() if isinstance(rename, Mapping) else rename)):
         return schema
     if not schema.named:
         raise InputError("--rename needs a model with column names. This one goes by position.")
@@ -132,10 +131,10 @@ def _renamed(schema: Schema, pairs: list[tuple[str, str]]) -> Schema:
     names = {name: name for name in schema.names} | dict(pairs)
     if len(dict(pairs)) < len(set(pairs)) or len(set(names.values())) < len(names):
         raise InputError("--rename must leave each of the model's columns one name of its own.")
-    renamed = tuple(dataclasses.replace(c, name=names[c.name]) for c in schema.columns)
+    changed = tuple(dataclasses.replace(c, name=names[c.name]) for c in schema.columns)
     units = tuple((names[name], unit) for name, unit in schema.notation.units if name in names)
     notation = dataclasses.replace(schema.notation, units=units)
-    return dataclasses.replace(schema, columns=renamed, notation=notation)
+    return dataclasses.replace(schema, columns=changed, notation=notation)
 
 
 def _checked_parts(
@@ -143,6 +142,7 @@ def _checked_parts(
 ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
     """Up to `step` rows at a time: the kept columns, and the model's. Fills `doubts` last."""
     schema, novelty, overlap, rows = model.schema_, Novelty(model.schema_), overlap_with(model), 0
+    watch = Watch(model)
     # Each block waits for the next, so that a short file is refused before any row is printed.
     waiting: list[tuple[pa.Table, pd.DataFrame]] = []
     with track("Predicting", None) as advance:
@@ -152,16 +152,18 @@ def _checked_parts(
             matrix = schema.encode(table)
             novelty.add(table, matrix, block.place)
             _refuse(novelty.cell_lines() if strict else [])
+            watch.add(table, matrix)
             if overlap:
                 overlap.add(matrix)
             cells, starts = block.cells.select(kept), range(0, len(block) or 1, step)
             waiting = [(cells.slice(at, step), table.iloc[at : at + step]) for at in starts]
             rows += len(block)
             advance(len(block))
-    _refuse(novelty.column_lines() if strict else [])
+    _refuse(list(novelty.column_faults().values()) if strict else [])
     yield from waiting
     _log.info("\n".join([file.summary(rows, len(file.names)), *file.notes.lines()]))
     doubts += _doubts(novelty, overlap.share() if overlap else 0)
+    doubts += watch.doubts(besides=novelty.column_faults())
 
 
 def _refuse(novelties: list[str]) -> None:
@@ -173,7 +175,7 @@ def _doubts(novelty: Novelty, learnt_share: float) -> Iterator[str]:
     if novelty.rows:
         title = f"Predicted {counted(novelty.rows, 'row')} that held something new"
         yield "\n  ".join([f"{title} (--strict refuses them):", *novelty.cell_lines()])
-    if lines := novelty.column_lines():
+    if lines := novelty.column_faults().values():
         title = "Check these columns, which are unlike training"
         yield "\n  ".join([f"{title} (--strict refuses them):", *lines])
     if learnt_share:

@@ -1,0 +1,108 @@
+"""What a model keeps of its training rows, so that `drift` can tell whether later ones differ."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from melonwood._errors import InputError
+from melonwood.data.histograms import Histograms
+from melonwood.data.schema import Matrix, Schema
+from melonwood.data.tables import take_rows
+
+# Every fit pays for a summary, so it reads few cells, or a small part of the rows.
+_FEW_CELLS, _ONE_ROW_IN = 1 << 15, 16
+_LEAST_ROWS, _MOST_ROWS = 1024, 8192
+_WIDE = 128  # With more cells in a row, half as many rows will do.
+_PREDICTED_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The mean and the standard deviation of some rows' predictions, for each class or target."""
+
+    rows: int
+    mean: NDArray[np.float64]
+    deviation: NDArray[np.float64]
+    held_out: bool = False  # Whether they came from models that had not seen those rows
+
+    def __post_init__(self) -> None:
+        if self.rows < 1 or not self.mean.shape == self.deviation.shape == (self.mean.size,):
+            raise InputError("the summary of the predictions is of the wrong shape")
+
+    @classmethod
+    def of(cls, predictions: Any, held_out: bool = False) -> Self | None:
+        """Rows of NaN are left out. None if all are."""
+
+        values = np.ascontiguousarray(predictions.reshape(len(predictions), -1).T, np.float64)
+        values = values[:, np.isfinite(values).all(axis=0)]
+        if not (rows := values.shape[1]):
+            return None
+        unit = np.abs(values).max(axis=1) + 1e-300  # The square of a target may overflow.
+        values = values / unit[:, None]
+        mean = values.sum(axis=1) / rows
+        variance = np.square(values - mean[:, None]).sum(axis=1) / rows
+        return cls(rows, mean * unit, np.sqrt(variance) * unit, held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Some quantiles of each number, the count of each category, and the usual prediction."""
+
+    rows: int  # In the whole table. The histograms may be of a sample.
+    histograms: Histograms
+    predictions: Moments | None = None
+
+    @classmethod
+    def of(cls, schema: Schema, matrix: Matrix, weights: NDArray[Any] | None = None) -> Self:
+        """Each row counts once, as new rows will, unless its weight is 0."""
+        rows, width = matrix.shape[0], len(schema.columns)
+        cells = max(1, matrix.size // rows)
+        least = _LEAST_ROWS if cells <= _WIDE else _LEAST_ROWS // 2
+        wanted = min(max(_FEW_CELLS // cells, rows // _ONE_ROW_IN, least), _MOST_ROWS)
+        chosen = _chosen(rows, wanted, weights)
+        rows = rows if weights is None else int(np.count_nonzero(weights))
+        if issparse(matrix):  # It has no categories or dates.
+            return cls(rows, Histograms.of(matrix[chosen], np.empty(0, np.intp)))
+        levels = schema.level_counts[:width].nonzero()[0]
+        return cls(rows, Histograms.of(matrix[chosen, :width], levels))
+
+
+def note_predictions(
+    model: Any, matrix: Any, held_out: Any = None, weights: NDArray[Any] | None = None
+) -> None:
+    """End a fit: add to the summary what `model` predicts for its training rows.
+
+    `held_out` has a prediction, or NaN, for each row, from models that had not seen it. Failing
+    that, the model predicts some rows of `matrix`.
+    """
+    found = None
+    if held_out is not None:
+        found = Moments.of(held_out[_chosen(len(held_out), _MOST_ROWS, weights)], held_out=True)
+    if found is None:
+        rows = take_rows(matrix, _chosen(matrix.shape[0], _PREDICTED_ROWS, weights))
+        found = Moments.of(model.link.apply(model.raw_score(rows)))
+    model.summary_ = model.summary_ and replace(model.summary_, predictions=found)
+
+
+def _chosen(rows: int, wanted: int, weights: NDArray[Any] | None) -> NDArray[np.intp] | slice:
+    if weights is None or weights.all():
+        return spread_rows(rows, wanted)
+    kept = np.flatnonzero(weights)
+    return kept[spread_rows(len(kept), wanted)]
+
+
+def spread_rows(rows: int, wanted: int) -> NDArray[np.intp] | slice:
+    """A row from each of so many equal stretches. Even steps could meet the same weekday always."""
+    if rows <= wanted:
+        return slice(None)
+    ends = np.arange(wanted + 1) * rows // wanted
+    return ends[:-1] + (_chances()[:wanted] * (ends[1:] - ends[:-1])).astype(np.intp)
+
+
+@lru_cache(1)
+def _chances() -> NDArray[np.float64]:
+    return np.random.default_rng(0).random(_MOST_ROWS)

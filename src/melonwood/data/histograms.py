@@ -1,0 +1,148 @@
+"""How each column's values are spread, with nothing that ties them back into rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from melonwood._errors import InputError
+
+MOST_ROWS = 2**16 - 1
+
+# The ranks that are kept crowd toward the ends, where a long tail lies. One is the median.
+_RANKS = np.sin(np.linspace(0, np.pi / 2, 21)) ** 2
+
+# Each run's column, value, and number of smaller cells
+_Runs = tuple[NDArray[np.integer], NDArray[Any], NDArray[np.integer]]
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Runs of equal cells in some encoded rows, by column and then by value, with NaN last.
+
+    A column that has no run holds only zeros, as most of a sparse table's do.
+    """
+
+    rows: int
+    columns: NDArray[np.int32]
+    values: NDArray[np.float64]
+    below: NDArray[np.uint16]  # How many of the column's cells are smaller
+    counts: NDArray[np.uint16]
+
+    def __post_init__(self) -> None:
+        shapes = {part.shape for part in (self.columns, self.values, self.below, self.counts)}
+        if shapes != {(self.values.size,)} or not 0 < self.rows <= MOST_ROWS:
+            raise InputError("the histograms are of the wrong shape")
+
+    @classmethod
+    def of(cls, matrix: Any, whole: NDArray[np.intp] | None = None) -> Self:
+        """All runs; or, of columns other than those to keep `whole`, only some quantiles'."""
+        rows = matrix.shape[0]
+        # A run is known by where it starts, if the sorted columns are laid end to end.
+        columns, starts, values = (_sparse_runs if issparse(matrix) else _dense_runs)(matrix)
+        kept = (
+            np.arange(len(starts))
+            if whole is None
+            else _thinned(starts, values, rows, columns, whole)
+        )
+        ends = starts.take(kept + 1, mode="clip")
+        ends[-1:] = len(columns) * rows
+        starts = starts[kept]
+        places, below = np.divmod(starts, rows)
+        return cls(
+            rows,
+            columns[places].astype(np.int32),
+            values[kept].astype(np.float64),
+            below.astype(np.uint16),
+            (ends - starts).astype(np.uint16),
+        )
+
+    def filled(self, width: int) -> Self:
+        """With a run for each column of zeros."""
+        absent = np.flatnonzero(np.bincount(self.columns, minlength=width) == 0)
+        places = self.columns.searchsorted(absent)
+        parts = (self.columns, absent), (self.values, 0), (self.below, 0), (self.counts, self.rows)
+        return type(self)(self.rows, *(np.insert(part, places, new) for part, new in parts))
+
+    def missing(self, width: int) -> NDArray[np.float64]:
+        """How many cells each column lacks."""
+        return np.bincount(self.columns, self.counts * np.isnan(self.values), width)
+
+    def run(self, column: int) -> slice:
+        """The runs of one column."""
+        return slice(*self.columns.searchsorted(np.int32([column, column + 1])))
+
+    def smaller(self, columns: NDArray[Any], values: NDArray[Any], side: Any) -> NDArray[np.intp]:
+        """How many cells of each column lie under each value or, on the "right" side, not above.
+
+        It is exact only where all runs were kept.
+        """
+        at = self._keys.searchsorted(_keys(columns, values), side) - 1
+        through = self.below[at].astype(np.intp) + self.counts[at]
+        return np.where((at >= 0) & (self.columns[at] == columns), through, 0)
+
+    def quantiles(self, width: int, share: float) -> NDArray[np.float64]:
+        """For each column of a `filled` table, the least value that so many of its cells reach."""
+        known = self.rows - self.missing(width)
+        reached = self.columns * np.int64(self.rows) + self.below + self.counts
+        wanted = np.arange(width) * self.rows + np.floor(share * np.maximum(known - 1, 0))
+        return self.values[reached.searchsorted(wanted, "right")]
+
+    @cached_property
+    def _keys(self) -> NDArray[np.complex128]:
+        is_missing = np.isnan(self.values)
+        return _keys(self.columns + is_missing / 2, np.where(is_missing, 0, self.values))
+
+
+def _keys(columns: NDArray[Any], values: NDArray[Any]) -> NDArray[np.complex128]:
+    """Complex numbers sort by one part and then by the other, so one search serves all columns."""
+    keys = columns.astype(np.complex128)
+    keys.imag = values
+    return keys
+
+
+def _dense_runs(matrix: NDArray[Any]) -> _Runs:
+    cells = np.array(matrix.T, order="C")
+    cells.sort(axis=1)
+    flat, is_new = cells.ravel(), np.empty(cells.size, bool)
+    np.not_equal(flat[1:], flat[:-1], out=is_new[1:])
+    is_new[1:] &= flat[:-1] == flat[:-1]
+    is_new[:: len(matrix)] = True
+    starts = is_new.nonzero()[0]
+    return np.arange(len(cells)), starts, flat[starts]
+
+
+def _sparse_runs(matrix: Any) -> _Runs:
+    columns, places, stored = np.unique(matrix.indices, return_inverse=True, return_counts=True)
+    # One more cell stands for all of a column's zeros.
+    places = np.append(places, np.arange(len(columns)))
+    values = np.append(matrix.data, np.zeros(len(columns), matrix.dtype))
+    counts = np.append(np.ones(matrix.nnz, np.intp), matrix.shape[0] - stored)
+    order = values.argsort()
+    order = order[places[order].astype(np.min_scalar_type(len(columns))).argsort(kind="stable")]
+    order = order[counts[order] > 0]
+    places, values, counts = places[order], values[order], counts[order]
+    is_new = np.diff(places, prepend=-1) > 0
+    is_new[1:] |= (values[1:] != values[:-1]) & ~np.isnan(values[:-1])
+    return columns, (counts.cumsum() - counts)[is_new], values[is_new]
+
+
+def _thinned(
+    starts: NDArray[Any], values: NDArray[Any], rows: int, columns: NDArray[Any], whole: Any
+) -> NDArray[np.intp]:
+    """The runs to keep."""
+    origins = np.arange(len(columns) + 1) * rows
+    firsts = starts.searchsorted(origins)
+    lasts, lengths = firsts[1:] - 1, firsts[1:] - firsts[:-1]
+    is_whole = lengths <= len(_RANKS)
+    is_whole[whole] = True  # Only a dense table has any, so positions and places agree.
+    is_kept = is_whole.repeat(lengths)
+    is_kept[lasts] = True
+    lasts, origins = lasts[~is_whole], origins[:-1][~is_whole]
+    known = np.where(np.isnan(values[lasts]), starts[lasts] - origins, rows)
+    ranks = ((known[:, None] - 1) * _RANKS + 1e-6).astype(np.intp)
+    is_kept[starts.searchsorted(origins[:, None] + ranks, "right") - 1] = True
+    return is_kept.nonzero()[0]
