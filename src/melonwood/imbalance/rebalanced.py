@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from melonwood._model.calibration import Calibration
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import TwoOrMore, check_parameters, parameters
+from melonwood._model.summary import Moments, Summary
 from melonwood._model.wrapper import (
     Wrapper,
     check_classes,
@@ -123,7 +124,10 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
         )
         with track("Rebalancing", None):
             model = training.fit(training.rows, out_of_bag=True)
-            calibration = training.calibrate(self.cv)
+            calibration, held_out = training.calibrate(self.cv)
+        if getattr(learner := learner_of(model), "summary_", None):  # It is of resampled rows.
+            real = Summary.of(learner.schema_, learner.schema_.encode(X), training.weights)
+            learner.summary_ = replace(real, predictions=Moments.of(held_out, held_out=True))
         self.estimator_, self.calibration_, self.classes_ = model, calibration, training.classes
         self.target_name_ = name if isinstance(name := getattr(y, "name", None), str) else None
         return self
@@ -234,8 +238,8 @@ class _Training:
         _rescale_costs(unwrap(model)[-1], self.labels[rows], y)
         return fit_model(model, X, y, weights, groups, times)
 
-    def calibrate(self, folds: int) -> Calibration:
-        """Learn, from real rows held out in turn, how the model's probabilities are off."""
+    def calibrate(self, folds: int) -> tuple[Calibration, Numbers]:
+        """How the probabilities of real rows, held out in turn, are off; and those corrected."""
         evidence = np.empty((len(self.rows), len(self.classes)))
         is_scored = np.zeros(len(self.rows), bool)
         for is_held, is_used in self._folds(folds):
@@ -249,7 +253,8 @@ class _Training:
             ):
                 break
         weights = self.weights[self.rows]
-        return Calibration.learn(evidence[is_scored], self.codes[is_scored], weights[is_scored])
+        found = Calibration.learn(evidence[is_scored], self.codes[is_scored], weights[is_scored])
+        return found, found.apply(evidence[is_scored])
 
     def _folds(self, folds: int) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
         """The rows to hold out and the rows to fit on, for each fold."""

@@ -15,6 +15,7 @@ from sklearn.utils import Bunch
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import NonNegative, check_parameters, parameters
+from melonwood._model.summary import note_predictions
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.tables import as_table
@@ -138,6 +139,7 @@ class Cart(BinaryTreeParameters, SingleTree):
             self.nodes_ = links.subtree(int(links.step_at(price)))
         else:
             self.nodes_ = tree
+        note_predictions(self, matrix)
         return self
 
     def _grow(

@@ -30,7 +30,7 @@ def compare_predictions(
     """The `predictions` of a `Drift`, and its verdict's sentences on them."""
     if not ((old := summary.predictions) and (new := Moments.of(predictions))):
         return _table([], [], [], np.empty(0, bool)), []
-    names, shift, drifted = _names(model, len(old.mean)), *_shifts(old, new)
+    names, shift, drifted = _names(model), *_shifts(old, new)
     table, at = _table(names, old.mean, new.mean, drifted), _chief(model, old, shift, drifted)
     was, now = old.mean[at], new.mean[at]
     decimals = decimals_for(max(abs(was), abs(now)), 3)
@@ -63,15 +63,16 @@ def _shifts(old: Moments, new: Moments) -> tuple[Numbers, Any]:
     return shift, is_sure & (shift >= _LEAST_SHIFT)
 
 
-def _names(model: Any, outputs: int) -> list[str]:
+def _names(model: Any) -> list[str]:
     classes = getattr(model, "classes_", None)
+    targets = [quoted(name) for name in getattr(model, "target_names_", None) or ()]
     if isinstance(classes, list):
-        pairs = ((at, label) for at, some in enumerate(classes) for label in some.tolist())
-        return [f"mean probability of {quoted(label)} for target {at}" for at, label in pairs]
+        pairs = ((t, c) for t, some in zip(targets, classes, strict=True) for c in some.tolist())
+        return [f"mean probability of {quoted(label)} for {target}" for target, label in pairs]
     if classes is not None:
         return [f"mean probability of {quoted(label)}" for label in classes.tolist()]
-    if outputs > 1:
-        return [f"mean prediction for target {at}" for at in range(outputs)]
+    if targets:
+        return [f"mean prediction of {target}" for target in targets]
     return ["mean anomaly score" if is_outlier_detector(model) else "mean prediction"]
 
 
