@@ -83,19 +83,24 @@ def note_predictions(
     if held_out is not None:
         found = Moments.of(held_out[_chosen(len(held_out), _MOST_ROWS, weights)], held_out=True)
     if found is None:
-        rows = take_rows(matrix, _chosen(matrix.shape[0], _PREDICTED_ROWS, weights))
+        rows = take_rows(matrix, rows_to_predict(matrix.shape[0], weights))
         found = Moments.of(model.link.apply(model.raw_score(rows)))
     model.summary_ = model.summary_ and replace(model.summary_, predictions=found)
 
 
+def rows_to_predict(rows: int, weights: NDArray[Any] | None = None) -> NDArray[np.intp] | slice:
+    """Enough of the training rows to tell the usual prediction."""
+    return _chosen(rows, _PREDICTED_ROWS, weights)
+
+
 def _chosen(rows: int, wanted: int, weights: NDArray[Any] | None) -> NDArray[np.intp] | slice:
     if weights is None or weights.all():
-        return spread_rows(rows, wanted)
+        return _spread_rows(rows, wanted)
     kept = np.flatnonzero(weights)
-    return kept[spread_rows(len(kept), wanted)]
+    return kept[_spread_rows(len(kept), wanted)]
 
 
-def spread_rows(rows: int, wanted: int) -> NDArray[np.intp] | slice:
+def _spread_rows(rows: int, wanted: int) -> NDArray[np.intp] | slice:
     """A row from each of so many equal stretches. Even steps could meet the same weekday always."""
     if rows <= wanted:
         return slice(None)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Link, Numbers
+from melonwood._model.summary import Moments
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.boosting.features import Features
@@ -121,9 +122,12 @@ class Boosting(BoostingParameters, TableEstimator):
                 predictions[np.arange(len(y))[kept][held_out.rows]] = found
                 scored = np.ones(len(y)) if sample_weight is None else in_rows(sample_weight)
                 self.held_out_ = OutOfBag.of(predictions, y, scored, classes)
-            trees, self.base_score_, gains = fit_members(data, members, seed, threads)
+            trees, self.base_score_, gains, scores = fit_members(data, members, seed, threads)
         self.feature_importances_ = self.schema_.by_column(gains) / (gains.sum() or 1)
         self.trees_ = trees
+        is_fair = bool(self.held_out_) and ranks is None  # In time order, only later rows are held.
+        usual = Moments.of(found if is_fair else loss.link.apply(scores), held_out=is_fair)
+        self.summary_ = self.summary_ and replace(self.summary_, predictions=usual)
         if self.held_out_ and classes is None:
             held = y[kept], weights[: len(units)], self.held_out_.predictions[kept], units, ranks
             self.intervals_ = intervals_from(self, matrix, *held, len(folds[0].train) / len(units))

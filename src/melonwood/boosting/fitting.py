@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
+from melonwood._model.summary import rows_to_predict
 from melonwood._progress import track
 from melonwood._threads import thread_map
 from melonwood.boosting.booster import Booster
@@ -21,6 +22,7 @@ class Fitted(NamedTuple):
     trees: BoostedTrees
     base_score: NDArray[np.float64]
     gains: NDArray[np.float64]  # By column
+    scores: NDArray[np.float64]  # Of some of the rows, by outputs
 
 
 def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, threads: int) -> Fitted:
@@ -28,6 +30,8 @@ def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, thread
     binned, loss, target = data.binned(data.weights, threads), data.loss, data.target
     apart = data.features.rows < FEW_ROWS and loss.outputs == 1
     at_once = min(threads, len(members)) if apart else 1
+    rows = np.arange(data.features.rows)[rows_to_predict(data.features.rows)]
+    scores = np.empty((len(members), loss.outputs, len(rows)), np.float32)
 
     def fit(position: int) -> list[Batch]:
         member, batches = members[position], []
@@ -44,6 +48,7 @@ def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, thread
                     "Use one of 1 or less."
                 )
             advance(len(trees.sizes))
+        scores[position] = member.share * booster.scores(rows)
         return batches
 
     with track("Growing trees", loss.outputs * sum(m.rounds for m in members)) as advance:
@@ -55,4 +60,5 @@ def fit_members(data: TrainingRows, members: Sequence[Member], seed: int, thread
         pack(batches, binned.level_keys, data.features.level_start),
         target.unscaled(loss.best_constant(target.values, data.weights)),
         gains,
+        target.unscaled(scores.sum(axis=0).T),
     )
