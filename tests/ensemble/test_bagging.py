@@ -228,4 +228,4 @@ def test_scikit_learns_parameters_are_taken_or_refused_by_name(name, capsys):
     assert len(model.fit(X, y).predict(X)) == 20
     assert " of " in capsys.readouterr().err
     with pytest.raises(ValueError, match="warm_start"):
-        model.set_params(warm_start=True).fit(X, y)
+        model.set_params(warm_start="yes").fit(X, y)

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from ensemble_support import forest_for, scores, table
 from sklearn import tree as theirs
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.svm import LinearSVC
 
 import melonwood as mw
 
@@ -115,6 +117,33 @@ def test_views_are_made_once_are_not_pickled_and_outlive_a_refit():
     assert forest[1] is not views[1]
 
 
+def test_bagging_averages_the_margins_of_members_that_saw_every_class():
+    X = np.random.default_rng(0).normal(size=(60, 5))
+    y = np.r_[2, (X[1:, 0] > 0)]
+    model = mw.BaggingClassifier(LinearSVC(), 8, bootstrap_features=True, random_state=0).fit(X, y)
+    drawn = zip(model, model.estimators_samples_, model.estimators_features_, strict=True)
+    margins = [one.decision_function(X[:, columns]) for one, rows, columns in drawn if 0 in rows]
+    assert 0 < len(margins) < 8
+    np.testing.assert_allclose(model.decision_function(X), np.mean(margins, axis=0))
+    assert min(map(len, model.estimators_features_)) < 5
+    assert not hasattr(mw.BaggingClassifier(), "decision_function")
+
+
+def test_bagging_takes_an_estimator_that_declares_no_kind():
+    class Mean(BaseEstimator):
+        def fit(self, X, y):
+            self.mean_ = y.mean()
+            return self
+
+        def predict(self, X):
+            return np.full(len(X), self.mean_)
+
+    y = np.arange(20.0)
+    model = mw.BaggingRegressor(Mean(), 3).fit(y[:, None], y)
+    means = [y[rows].mean() for rows in model.estimators_samples_]
+    assert model.predict([[0]]) == pytest.approx(np.mean(means))
+
+
 def test_isolation_trees_know_their_rows_and_columns():
     X = np.random.default_rng(0).normal(size=(500, 6))
     forest = mw.IsolationForest(n_estimators=5, max_features=3, random_state=0).fit(X)
@@ -138,7 +167,9 @@ def test_a_forest_prunes_as_a_single_tree_does(classes):
     np.testing.assert_allclose(scores(forest, X), scores(tree, X), atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", [mw.RandomForestRegressor, mw.IsolationForest])
+@pytest.mark.parametrize(
+    "kind", [mw.RandomForestRegressor, mw.BaggingRegressor, mw.IsolationForest]
+)
 def test_an_unfitted_ensemble_says_so_and_is_true(kind):
     model = kind()
     assert model

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ensemble_support import forest_for, scores, table
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsRegressor
 
 import melonwood as mw
 
@@ -11,6 +12,7 @@ MODELS = {
     "regression": (0, forest_for(0)),
     "two classes": (2, forest_for(2).set_params(calibration="auto")),
     "four classes": (4, forest_for(4, ccp_alpha=0.002)),
+    "bagging": (4, mw.BaggingClassifier(bootstrap_features=True, random_state=0)),
     "isolation": (0, mw.IsolationForest(contamination=0.1, random_state=0)),
 }
 
@@ -36,19 +38,31 @@ def test_steps_give_the_model_of_one_fit(name, saved, tmp_path):
     np.testing.assert_array_equal(model.estimators_samples_, whole.estimators_samples_)
 
 
-@pytest.mark.parametrize("name", ["regression", "four classes"])
+@pytest.mark.parametrize("name", ["regression", "four classes", "bagging"])
 def test_other_rows_leave_the_old_members_as_they_are(name, tmp_path):
     classes, model = MODELS[name]
     X, y = table(classes)
     model = clone(model).set_params(n_estimators=3, warm_start=True).fit(X[:150], y[:150])
-    before = [member.apply(X) for member in model]
+    before = [member.to_text() for member in model]
     model.set_params(n_estimators=5).fit(X[150:], y[150:])
-    np.testing.assert_array_equal([member.apply(X) for member in model[:3]], before)
+    assert [member.to_text() for member in model[:3]] == before
     assert len(model) == 5
     with pytest.raises(AttributeError, match="warm start"):
         _ = model.oob_score_
     mw.save(model, tmp_path / "model.melon")
     np.testing.assert_array_equal(scores(mw.load(tmp_path / "model.melon"), X), scores(model, X))
+
+
+def test_members_of_another_library_are_scored_out_of_bag_only_on_the_same_rows():
+    X, y = table(0)
+    X = X[["x", "noise"]].fillna(0)
+    model = mw.BaggingRegressor(KNeighborsRegressor(), 2, warm_start=True, random_state=0).fit(X, y)
+    first = model[0]
+    model.set_params(n_estimators=4).fit(X, y)
+    assert model.oob_score_ == clone(model).fit(X, y).oob_score_
+    model.set_params(n_estimators=5).fit(X[::-1], y[::-1])
+    assert model[0] is first
+    assert not hasattr(model, "oob_score_")
 
 
 def test_only_the_new_trees_are_grown(monkeypatch):

@@ -27,7 +27,7 @@ class PredictsOnPartitions:
         for name in _PREDICTING:
             method = inspect.getattr_static(cls, name, None)
             if inspect.isfunction(method) and not hasattr(method, "takes_partitions"):
-                setattr(cls, name, _taking_partitions(method, name))
+                setattr(cls, name, taking_partitions(method, name))
 
 
 def cluster_layer() -> ModuleType:
@@ -37,7 +37,10 @@ def cluster_layer() -> ModuleType:
     return cluster
 
 
-def _taking_partitions(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+def taking_partitions(method: Callable[..., Any], name: str = "") -> Callable[..., Any]:
+    """`method`, which also answers a Dask table."""
+    name = name or method.__name__
+
     @functools.wraps(method)
     def either(model: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if is_lazy(X):

@@ -3,16 +3,21 @@
 from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
+from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
+from melonwood._model.partitions import taking_partitions
 from melonwood._model.wrapper import check_classes
 from melonwood.data.several_targets import ByTarget, read_classes, read_numbers
 from melonwood.ensemble.bagging_base import Bagging, BaggingParameters
+from melonwood.ensemble.members import take_columns
 
 
 @parameters
@@ -51,8 +56,10 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         The seed of the samples, and of every member.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    bootstrap_features, warm_start : bool, default=False
-        Only False is taken.
+    bootstrap_features : bool, default=False
+        Whether columns are drawn with replacement. A member gets each of its columns once.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that there are, and adds to them up to `n_estimators`.
 
     Attributes
     ----------
@@ -63,7 +70,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
     estimators_samples_ : list of ndarray
         The positions of each member's rows, as often as they were drawn.
     estimators_features_ : ndarray of shape (n_estimators, n_columns_drawn)
-        The positions of each member's columns.
+        The positions of each member's columns; a list if their numbers differ.
     oob_score_ : float
         Accuracy out of bag.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
@@ -142,6 +149,30 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         """
         return self._by_target(self.raw_score(self.encode(X)))
 
+    @available_if(lambda self: hasattr(self._template(), "decision_function"))
+    @taking_partitions
+    def decision_function(self, X: Any) -> Numbers:
+        """The mean of the members' `decision_function`, if they have one.
+
+        Members whose bags lacked a class are left out, since their scores mean something else.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
+        """
+        table, total, count = self.encode(X), 0.0, 0
+        for member, columns in zip(self.estimators_, self.estimators_features_, strict=True):
+            if len(member.classes_) == self.n_classes_:
+                total = total + member.decision_function(take_columns(table, columns))
+                count += 1
+        if not count:
+            raise InputError("No member's bag held every class. Use predict_proba.")
+        return np.asarray(total) / count
+
     def check_state(self) -> None:
         super().check_state()
         self.check_parameters()
@@ -178,8 +209,10 @@ class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
         The seed of the samples, and of every member.
     verbose : int, default=0
         Above 0, progress is reported on standard error.
-    bootstrap_features, warm_start : bool, default=False
-        Only False is taken.
+    bootstrap_features : bool, default=False
+        Whether columns are drawn with replacement. A member gets each of its columns once.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that there are, and adds to them up to `n_estimators`.
 
     Attributes
     ----------
@@ -188,7 +221,7 @@ class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
     estimators_samples_ : list of ndarray
         The positions of each member's rows, as often as they were drawn.
     estimators_features_ : ndarray of shape (n_estimators, n_columns_drawn)
-        The positions of each member's columns.
+        The positions of each member's columns; a list if their numbers differ.
     oob_score_ : float
         R² out of bag.
     oob_prediction_ : ndarray of shape (n_rows,)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import KW_ONLY, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib import hash as digest
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._batches import in_order
@@ -42,6 +44,7 @@ from melonwood.ensemble.bags import Bags, columns_to_draw
 from melonwood.ensemble.intervals import out_of_bag_intervals
 from melonwood.ensemble.members import BagGrower, Positions
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
+from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.base import SingleTree
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.ensemble import TreeEnsemble, TreeList, with_leaf_values
@@ -59,24 +62,24 @@ class BaggingParameters(OutOfBagMixin):
     n_estimators: Count = 50
     _: KW_ONLY
     max_features: Count | Fraction = 1.0
-    bootstrap_features: Literal[False] = False
+    bootstrap_features: bool = False
     n_jobs: int | None = None
     random_state: Any = None
 
 
-class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
+class Bagging(BaggingParameters, MetaEstimator, Resumable):
     """The base of `BaggingClassifier` and `BaggingRegressor`."""
 
     estimators_: list[Any]
-    estimators_features_: Positions
-    bags_: Bags
+    estimators_features_: Positions | list[Positions]  # A list if they differ in length
+    bags_: Bags | None  # None after a warm start on other rows
     shares_encoding_: bool  # Whether the members take rows as this schema encodes them
 
     @property
-    def estimators_samples_(self) -> list[Positions]:
-        """The positions of the rows in each member's bag, as often as they were drawn."""
-        rows = np.arange(self.bags_.rows)
-        return [np.repeat(rows, counts) for counts in self.bags_.counts(slice(None))]
+    def estimator_(self) -> Any:
+        """The estimator that the members are copies of."""
+        self._require_fitted()
+        return self._template()
 
     def encode(self, X: Any) -> Any:
         """`X` as `raw_score` takes it.
@@ -95,6 +98,9 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         self._require_fitted()
         if self.shares_encoding_:
             return super().encode(X)
+        return self._in_training_order(X)
+
+    def _in_training_order(self, X: Any) -> Any:
         table, positions = as_table(X), np.arange(self.n_features_in_)
         selected = self.schema_.select(table, type(self).__name__)
         if selected is not table:
@@ -174,13 +180,16 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_cache": {}}
-
     def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
         if members.takes_encoded_rows(self._template()):
             return super()._choose_date_features(matrix, y, sample_weight)
         return self.schema_  # Each member reads the dates itself.
+
+    def _check_kind(self, inner: Any) -> None:
+        """A home-made estimator often declares no kind, and is taken to be of the right one."""
+        is_instance = isinstance(inner, BaseEstimator) and hasattr(inner, "predict")
+        if not is_instance or get_tags(inner).estimator_type is not None:
+            super()._check_kind(inner)
 
     def _template(self) -> Any:
         """The estimator to copy for each bag."""
@@ -212,10 +221,13 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
 
     def _learn_columns(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
         """Start a fit, and return the table as members learn it and as they predict it."""
-        self._cache: dict[str, Any] = {}  # Made now, since predicting may not set attributes.
         self.check_parameters()
         template = self._template()
         self._check_kind(template)
+        if earlier := self._earlier:
+            X, kinds = earlier._in_training_order(X), (template, earlier.estimators_[0])
+            is_ours = earlier.shares_encoding_ or members.takes_encoded_rows(template)
+            self._require_like_earlier("estimator", not is_ours or len(set(map(type, kinds))) == 1)
         reader, table = learner_of(template), as_table(X)
         require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
@@ -245,10 +257,7 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         groups = None if groups is None else encode_groups(groups, len(target))
         times = None if times is None else as_cells(times, len(target), "times")
         classes = getattr(self, "classes_", None)
-        self.bags_ = self._plan_bags(weights, groups)
-        total, randoms = self.n_features_in_, map(np.random.default_rng, self.bags_.seeds)
-        count = columns_to_draw(self.max_features, total)
-        self.estimators_features_ = np.sort([one.permutation(total)[:count] for one in randoms])
+        bags, fitted = self._plan_members(tables[0], weights, groups)
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
         y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
@@ -257,18 +266,19 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
             grower = BagGrower(template, self.schema_, tables[1], target, weights, classes, threads)
 
         def fit_one(number: int, stop: Flag) -> Any:
-            (counts,) = self.bags_.counts(slice(number, number + 1))
-            columns, seed = self.estimators_features_[number], int(self.bags_.seeds[number] >> 32)
+            (counts,) = bags.counts(slice(number, number + 1))
+            columns, seed = self.estimators_features_[number], int(bags.seeds[number] >> 32)
             if grower:
                 return grower.grow(weights * counts, columns, seed, stop)
             member = configured(template, random_state=seed)
             return self._fit_member(member, tables[0], columns, counts, y, weights, groups, times)
 
-        run, fitted = stoppable_map if grower else _through_joblib, []
+        run = stoppable_map if grower else _through_joblib
+        lacking = range(len(fitted), self.n_estimators)
         with (
             printed_if(self.verbose),
-            track("Bagging", self.n_estimators) as advance,
-            closing(run(fit_one, range(self.n_estimators), threads)) as outcomes,
+            track("Bagging", len(lacking)) as advance,
+            closing(run(fit_one, lacking, threads)) as outcomes,
         ):
             for member in outcomes:
                 fitted.append(member)
@@ -276,13 +286,38 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         self.estimators_, self.out_of_bag_ = fitted, None
         if not self.shares_encoding_:
             self.fingerprint_ = None  # It is of other rows than `encode` gives.
-        if self._scores_out_of_bag:
+        if self._scores_out_of_bag and self.bags_:
             self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
         if self.summary_:
             held_out = self.out_of_bag_ and self.out_of_bag_.predictions
             note_predictions(self, tables[1], held_out, weights)
         if classes is None:
             self.intervals_ = out_of_bag_intervals(self, tables[1], target, weights)
+
+    def _plan_members(self, X: Any, weights: Numbers, groups: Any) -> tuple[Bags, list[Any]]:
+        """Draw the rows and columns. Returns the bags, and the members that a warm start keeps."""
+        self.bags_ = bags = self._plan_bags(weights, groups)
+        kept, columns = [], []
+        if self.warm_start and not self.shares_encoding_:  # Such a table has no fingerprint.
+            self._cache["table"] = digest(X)
+        if earlier := self._earlier:
+            self._require_earlier_targets()
+            kept, columns = list(earlier), list(earlier.estimators_features_)
+            same = self._has_earlier_rows() or earlier._cache.get("table", "") == self._cache.get(
+                "table"
+            )
+            self.bags_ = continued(earlier.bags_, bags) if same else None
+            if self.bags_ is None and len(kept) == self.n_estimators:
+                raise NothingToAdd
+        count = columns_to_draw(self.max_features, self.n_features_in_)
+        for seed in bags.seeds[len(kept) :]:
+            columns.append(
+                members.draw_columns(seed, count, self.n_features_in_, self.bootstrap_features)
+            )
+        self.estimators_features_ = (
+            columns if len(set(map(len, columns))) > 1 else np.array(columns)
+        )
+        return bags, kept
 
     def _fit_member(
         self,
@@ -321,10 +356,11 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
         return member
 
     def _out_of_bag_totals(self, matrix: Any, votes: Positions) -> Numbers:
-        totals = np.zeros((len(matrix), self._outputs))
+        totals, bags = np.zeros((len(matrix), self._outputs)), self.bags_
+        assert bags is not None
 
         def ask(number: int) -> tuple[Positions, Numbers]:
-            rows = np.flatnonzero(self.bags_.counts(slice(number, number + 1))[0] == 0)
+            rows = np.flatnonzero(bags.counts(slice(number, number + 1))[0] == 0)
             return rows, self.member_score(number, matrix, rows)
 
         def add(_: int, asked: tuple[Positions, Numbers]) -> None:
@@ -356,11 +392,14 @@ class Bagging(BaggingParameters, MetaEstimator, TableEstimator):
     def check_state(self) -> None:
         thread_count(self.n_jobs)
         features, count = self.estimators_features_, len(self.estimators_)
-        if not len(features) == len(self.bags_.seeds) == count > 0:
+        if not len(features) == count > 0 or (self.bags_ and len(self.bags_.seeds) != count):
             raise InputError("the bags do not match the members")
-        if (np.diff(features, prepend=-1, append=self.n_features_in_) < 1).any():
-            raise InputError("a member has a column that does not exist")
         for member, columns in zip(self.estimators_, features, strict=True):
+            if (
+                columns.ndim != 1
+                or np.diff(columns, prepend=-1, append=self.n_features_in_).min() < 1
+            ):
+                raise InputError("a member has a column that does not exist")
             self._check_kind(member)
             expected = members.narrowed(self.schema_, columns)
             if member.n_features_in_ != len(columns) or (

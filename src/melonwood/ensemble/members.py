@@ -37,6 +37,14 @@ _TREES_AND_FORESTS = (
 )
 
 
+def draw_columns(seed: int, count: int, total: int, replace: bool) -> Positions:
+    """A member's columns, in order. One that is drawn twice is given once: names must differ."""
+    random = np.random.default_rng(seed)
+    return np.unique(
+        random.integers(total, size=count) if replace else random.permutation(total)[:count]
+    )
+
+
 def take_columns(X: Any, positions: Positions) -> Any:
     """Those columns of a table, in its own library and dtypes."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
