@@ -22,6 +22,8 @@ from melonwood.data.targets import as_cells, encode_weights
 class ProbabilityMixin(ClassifierMixin):
     """For a classifier that has `classes_` and `predict_proba`."""
 
+    positive_: Any = None  # The class to flag, for a model that the command trains
+
     @property
     def n_classes_(self) -> ByTarget[int]:
         """The number of classes or, with several targets, a list of each one's."""

@@ -8,7 +8,7 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed
+from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed, Top
 from melonwood.cli.scheduler import Scheduler, connected
 
 
@@ -31,6 +31,7 @@ def compare(
         Option("--output", "-o", metavar="MODEL", help="Train the advised model, and save it."),
     ] = None,
     goal: Goal,
+    top: Top = None,
     cv: Annotated[
         str | None,
         Option(
@@ -56,16 +57,16 @@ def compare(
     from melonwood.evaluation.setup.catalogue import default_models, model_names
 
     names = model_names(models) if models else None
-    keywords, notes = read_dataset(file, roles, reading, goal)
+    keywords, notes = read_dataset(file, roles, reading, goal, for_classes=top is not None)
     names = names or default_models(keywords["task"])
-    keywords |= {"cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
+    keywords |= {"top": top, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
         result = mw.compare(names, **keywords)
     for name, why in result.failures.items():
         if "=" in name and "every split" in why:  # A setting is to blame, so the input is wrong.
             raise InputError(f"The model {name!r} {why}.")
 
-    options = {"models": ",".join(names), "cv": cv, "alpha": alpha, "seed": seed}
+    options = {"models": ",".join(names), "top": top, "cv": cv, "alpha": alpha, "seed": seed}
     repeat = command_line("compare", file, roles, goal, reading, **options)
     show(result, repeat, as_json, report, f"Predicting {keywords['y'].name} in {file.name}", notes)
     if output and result.recommended:

@@ -21,6 +21,14 @@ Seed = Annotated[
 ]
 Jobs = Annotated[int | None, Option(metavar="N", help="The cores to use. By default, all.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Top = Annotated[
+    str | None,
+    Option(
+        metavar="K",
+        help="Only K of these rows can be flagged, or a share such as 5%: judge by the precision "
+        "in that top.",
+    ),
+]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report to this file.")]
 
 role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the columns")

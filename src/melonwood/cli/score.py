@@ -14,6 +14,7 @@ from melonwood.cli.options import (
     Reading,
     Report,
     TaskChoice,
+    Top,
     Weight,
     role,
 )
@@ -39,6 +40,7 @@ def score(
     roles: ScoreRoles,
     reading: Reading,
     goal: Goal,
+    top: Top = None,
     alpha: Alpha = 0.05,
     as_json: Json = False,
     report: Report = None,
@@ -52,8 +54,8 @@ def score(
     table, notes = read_file(file, reading, ignore=roles.ignore)
     X, y, others, left_out = split_table(table, vars(roles) | {"target": roles.truth})
     console.note(*left_out)
-    keywords |= others | {"models": roles.models, "task": roles.task, "alpha": alpha}
+    keywords |= others | {"models": roles.models, "task": roles.task, "top": top, "alpha": alpha}
     result = mw.score_predictions(X, y, **keywords)
-    repeat = command_line("score", file, roles, goal, reading, alpha=alpha)
+    repeat = command_line("score", file, roles, goal, reading, top=top, alpha=alpha)
     details = {"rankings": result.rankings, "confusions": result.confusions} if as_json else {}
     show(result, repeat, as_json, report, file.name, notes + left_out, **details)

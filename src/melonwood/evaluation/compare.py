@@ -45,6 +45,7 @@ def compare(
     sample_weight: Any = None,
     costs: Costs | None = None,
     positive: Any = None,
+    top: float | str | None = None,
     keep: Collection[str] = (),
     alpha: float = 0.05,
     n_jobs: int | None = None,
@@ -87,6 +88,10 @@ def compare(
         Each row gets the class of least expected cost, unless the model has a threshold of its own.
     positive : label, optional
         The class to flag. By default `metrics.positive_class` chooses it.
+    top : int, float or str, optional
+        A budget in place of a threshold: how many of these rows can be flagged, or what share
+        (0.05 or "5%"). Each test part gets the same share. The default metric is then
+        "precision_at_k"; there are also "lift_at_k", "recall_at_k" and "cost_at_k".
     keep : list of str, optional
         Columns to use though they look like identifiers. An array's are "x0", "x1" and so on.
     alpha : float, default=0.05
@@ -109,9 +114,10 @@ def compare(
     """
     check_alpha(alpha)
     asked, seed = {} if models is None else _named(models), as_seed(random_state)
-    named, y, guessed = with_estimators(asked, y, task, costs is not None or positive is not None)
+    goal: dict[str, Any] = {"costs": costs, "positive": positive, "top": top}
+    named, y, guessed = with_estimators(asked, y, task, any(v is not None for v in goal.values()))
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
-    built = build_task(named.values(), X, y, costs=costs, positive=positive, keep=keep, **given)
+    built = build_task(named.values(), X, y, keep=keep, **goal, **given)
     chosen = choose_metric(metric, built, named)
     design = plan(built, cv, seed)
     with _warnings_as_notes() as warned:
@@ -124,8 +130,7 @@ def compare(
         "task": task,
         "metric": metric,
         "cv": cv,
-        "costs": costs,
-        "positive": positive,
+        **goal,
         "keep": keep or None,
     }
     if isinstance(time, str | bool):

@@ -15,7 +15,7 @@ from melonwood._result import Result
 from melonwood._threads import slices
 from melonwood._wording import counted, decimals_for, figure, listed, quoted
 from melonwood.data.tables import as_table
-from melonwood.insight.inspected import InspectedModel, encode_truth
+from melonwood.insight.inspected import InspectedModel, encode_truth, stated_positive
 from melonwood.insight.shapley import Game, LinearGame, TreeGame
 from melonwood.linear.estimators import Linear
 from melonwood.metrics.labels import choose_positive
@@ -177,7 +177,7 @@ class Explainer:
         inspected = InspectedModel(model)
         self._model, self._learner, self.classes = model, inspected.learner, inspected.classes
         self._link: Link = model.link
-        self._stated = inspected.costs and inspected.costs.positive
+        self._stated = stated_positive(model)
         self._game: Game
         if isinstance(self._learner, Linear):
             self._game = LinearGame(self._learner)

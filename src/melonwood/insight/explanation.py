@@ -21,7 +21,7 @@ from melonwood.insight.contributions import Contributions, Explainer, contributi
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence
 from melonwood.insight.importance import importance
-from melonwood.insight.inspected import InspectedModel, encode_truth
+from melonwood.insight.inspected import InspectedModel, encode_truth, stated_positive
 from melonwood.insight.mapping import proximity_map
 from melonwood.insight.suspects import suspect_labels
 from melonwood.linear.estimators import Linear
@@ -314,8 +314,7 @@ def explain(
             found["proximity_map"] = proximity_map(model, X, y)
         if classes and len(classes) == 2:
             priors = inspected.predict(matrix[:: 1 + len(matrix) // 1_000]).mean(axis=0)
-            stated = inspected.costs and inspected.costs.positive
-            found["positive"] = choose_positive(classes, stated, priors)
+            found["positive"] = choose_positive(classes, stated_positive(model), priors)
         try:
             if with_map:
                 found["contributions"] = _sample_contributions(model, X, found.get("positive"))

@@ -35,6 +35,12 @@ def encode_truth(y: Any, classes: NDArray[Any] | None, rows: int) -> NDArray[Any
     return np.array(positions, np.intp)[codes]
 
 
+def stated_positive(model: Any) -> Any:
+    """The class that a model's costs are for, or that it was trained to flag; else None."""
+    of_costs = getattr(getattr(model, "costs_", None), "positive", None)
+    return getattr(learner_of(model), "positive_", None) if of_costs is None else of_costs
+
+
 class InspectedModel:
     """A fitted classifier or regressor that follows the `Model` protocol, wrapped or not."""
 

@@ -12,19 +12,22 @@ from melonwood.insight.contributions import Explainer, chief_reasons, measure
 from melonwood.insight.inspected import encode_truth
 
 
-def reasons_in_words(model: Any, X: Any, predicted: Any, n: int) -> NDArray[np.object_]:
+def reasons_in_words(
+    model: Any, X: Any, predicted: Any, n: int, of: int | None = None
+) -> NDArray[np.object_]:
     """`n` by rows: sentences, or None past a row's last reason.
 
-    Of two classes they speak of the positive one, and of more of the one that was `predicted`.
+    Of two classes they speak of the positive one, and of more of the one that was `predicted`. `of`
+    is the position of another class to speak of.
     """
     explainer = Explainer(model)
     matrix, data, classes = model.encode(X), explainer.cells(X), explainer.classes
-    if explainer.positive is None:
+    if (position := explainer.positive if of is None else of) is None:
         positions = encode_truth(predicted, classes, len(data))
     else:
-        positions = np.full(len(data), explainer.positive)
+        positions = np.full(len(data), position)
     scores = [
-        measure(explainer.unit, of) for of in ([None] if classes is None else classes.tolist())
+        measure(explainer.unit, one) for one in ([None] if classes is None else classes.tolist())
     ]
     sentences = np.full((n, len(data)), None, object)
     for rows in slices(len(data), explainer.rows_at_once):

@@ -16,6 +16,7 @@ from melonwood._model.links import Numbers
 from melonwood._model.parameters import Range, check
 from melonwood._result import Result, plain
 from melonwood.data.targets import as_cells, encode_weights, find_class
+from melonwood.metrics.budget import AtTop
 from melonwood.metrics.cost_curve import CostCurve
 from melonwood.metrics.costs import Costs
 from melonwood.metrics.labels import affirmative, choose_positive, read_truth, require_rows
@@ -26,7 +27,7 @@ _ROUNDING = 1e-6  # Enough for probabilities that were added up in single precis
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Ranking(Result):
+class Ranking(AtTop, Result):
     """How well scores put one class above the rest. One sort serves every measure and curve.
 
     A row is flagged at a threshold when its score is at least that threshold. An AUC below 0.5 is
@@ -194,8 +195,7 @@ class Ranking(Result):
         """Where precision equals recall: the precision of as many top rows as are positive."""
         if not (total := self._positives.total):
             return undefined(f"The break-even point is undefined: {self._lack}.")
-        _, hits, alarms = self._sweep
-        return float(np.interp(total, hits + alarms, hits) / total)
+        return self._caught(total) / total
 
     @property
     def roc(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from .comparison import residuals as residuals
 from .comparison import scores as scores
 from .curves import calibration as calibration
 from .curves import cost_curve as cost_curve
+from .curves import gains as gains
 from .curves import pr as pr
 from .curves import roc as roc
 from .curves import thresholds as thresholds

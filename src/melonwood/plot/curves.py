@@ -15,6 +15,7 @@ from melonwood.plot.style import GUIDE, canvas, label, legend, mark, mark_levels
 
 _UNIT = (-0.015, 1.015)
 _STEPS_ACROSS = 300
+_BUDGETS_ACROSS = 5
 
 
 def roc(result: Any, ax: Axes | None = None) -> Axes:
@@ -87,6 +88,60 @@ def pr(result: Any, ax: Axes | None = None) -> Axes:
         ax.set(xlim=_UNIT, ylim=_UNIT, ylabel="Precision")
         ax.set_xlabel(f"Recall of {_positive(rankings)}")
         legend(ax, handles, loc="best")
+    return ax
+
+
+def gains(result: Any, ax: Axes | None = None, top: float | str | None = None) -> Axes:
+    """The share of the positive rows that is caught, against the share of all rows flagged.
+
+    The guides are a random pick and a perfect ranking.
+
+    Parameters
+    ----------
+    result : Ranking, dict of Ranking or Comparison
+        A curve is drawn for each ranking or model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+    top : int, float or str, optional
+        A budget to mark, as a number of rows or a share, with each curve's lift there. By default
+        the result's own, if it has one. The plot ends at five times the budget.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import melonwood as mw
+    >>> ranking = mw.metrics.Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> mw.plot.gains(ranking, top=1).get_ylabel()
+    'Share of “1” rows caught'
+    """
+    rankings, top = _rankings(result), getattr(result, "top", None) if top is None else top
+    first = next(iter(rankings.values()))
+    share = None if top is None else first.share_of(top)
+    end = 1.0 if share is None else min(1, _BUDGETS_ACROSS * share)
+    with canvas(ax) as ax:
+        ax.plot([0, 1], [0, 1], **GUIDE)
+        ax.plot([0, first.prevalence, 1], [0, 1, 1], **GUIDE)
+        handles, highest = [], end
+        for ranking, look in series(rankings):
+            flagged, caught = ranking.gains[["flagged", "recall"]].to_numpy().T
+            if share is not None:
+                look["label"] += f"{', ' * bool(look['label'])}lift {ranking.lift_at(share):.2f}"
+                ax.plot(share, ranking.recall_at(share), "o", color=look["color"], zorder=4)
+            shown, highest = flagged < end, max(highest, last := ranking.recall_at(float(end)))
+            handles.append(_draw(ax, np.r_[flagged[shown], end], np.r_[caught[shown], last], look))
+        if share is not None:
+            mark(ax, share, f"top {100 * share:.3g}%")
+        ax.set(xlim=np.multiply(_UNIT, end), ylim=np.multiply(_UNIT, min(1, 1.1 * highest)))
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(lambda value, _: f"{100 * value:z.3g}%")
+        ax.set_xlabel("Share of all rows flagged, from the highest score")
+        ax.set_ylabel(f"Share of {_positive(rankings)} rows caught")
+        if any(rankings) or share is not None:
+            legend(ax, handles, loc="lower right")
     return ax
 
 

@@ -18,6 +18,7 @@ from melonwood.report.page import Page, bare
 from melonwood.stats.significance import p_figure
 
 _MOST_CLASSES = 30
+_BUDGET_FACTORS = (0.25, 0.5, 1, 2, 4)
 _MEANINGS = {
     "training": "The first column's measure, on rows that the model had learnt from.",
     "baseline": "Ignores every column, and gives all rows the same prediction.",
@@ -41,6 +42,7 @@ def write_report(
     lead, *warnings = result.verdict.split(" Warning: ")
     sections = [
         Section("The scores", list(_scores(result.as_shown()))),
+        Section("What the budget catches", list(_budget(result))),
         Section("Over time", list(_over_time(result.as_shown()))),
         Section("What the mistakes cost" if result.costs else "The mistakes", [*_mistakes(result)]),
         Section("Ranking and probabilities", list(_curves(result))),
@@ -125,6 +127,33 @@ def _finding(lead: float, clear: bool) -> str:
     return "cannot separate" if not clear else "better" if lead > 0 else "worse"
 
 
+def _budget(result: Comparison) -> Iterator[Block]:
+    if result.top is None or not result.rankings:
+        return
+    yield _gains(result)
+    name = next(n for n in [result.recommended, *result.rankings] if n in result.rankings)
+    ranking, rows = result.rankings[name], []
+    for share in (result.top * factor for factor in _BUDGET_FACTORS if result.top * factor < 1):
+        rates = (f"{rate(share):.1%}" for rate in (ranking.precision_at, ranking.recall_at))
+        rows.append((f"{100 * share:.3g}%", *rates, f"{ranking.lift_at(share):.2f}"))
+    yield Table(
+        ["Rows flagged", "Precision", "Caught", "Lift"],
+        rows,
+        f"If the budget changed, for {called(name)}."
+        + " It pools one test of each row." * (len(result.scores) > 1),
+        strong=[_BUDGET_FACTORS.index(1)],
+        beside=True,
+    )
+
+
+def _gains(result: Comparison) -> Picture:
+    caption = (
+        "How much of the class is caught as more rows are flagged. The upper guide is a perfect "
+        "ranking, and the lower a random pick."
+    )
+    return Picture.of(plot.gains, result, "Gains", caption)
+
+
 def _over_time(result: Comparison) -> Iterator[Block]:
     if (periods := result.periods) is None:
         return
@@ -145,6 +174,8 @@ def _over_time(result: Comparison) -> Iterator[Block]:
 
 
 def _mistakes(result: Comparison) -> Iterator[Block]:
+    if result.metric in METRICS and METRICS[result.metric].of_top:  # No threshold decides.
+        return
     if result.task == "regression":
         caption = "Each dot is a test row. Perfect predictions would lie on the line."
         yield Picture.of(plot.predictions, result, "Predictions against the truth", caption)
@@ -207,6 +238,8 @@ def _curves(result: Comparison) -> Iterator[Block]:
     yield Picture.of(plot.roc, result, "ROC curve", caption)
     caption = "How many flags are right as more of the class is caught. The level line is guessing."
     yield Picture.of(plot.pr, result, "Precision and recall", caption)
+    if result.top is None:
+        yield _gains(result)
     caption = (
         "The least cost for any mix of costs and class priors, with hindsight. Lower is better."
     )
@@ -229,6 +262,7 @@ def _method(result: Comparison, reading: Sequence[str]) -> Iterator[Block]:
         "Classes": result.classes and listed(map(str, result.classes)),
         "Positive class": result.positive,
         "Costs": result.costs if result.costs and result.costs.matrix is None else None,
+        "Budget": result.top and f"{100 * result.top:.3g}% of the rows",
         "Scored by": result.design,
         "Test": test or "none is valid for this design",
     }

@@ -83,6 +83,8 @@ class Comparison(Result):
         The class to flag.
     costs : Costs or None
         The costs, naming the classes as `y` spells them.
+    top : float or None
+        The share of the rows that a budget flags.
     design : str
         How the rows were split.
     test : str or None
@@ -134,6 +136,7 @@ class Comparison(Result):
     classes: list[Any] | None
     positive: Any
     costs: Costs | None
+    top: float | None = None
     threshold: float | None
     cost_by_ratio: pd.DataFrame | None
     cost_ranges: pd.DataFrame | None
@@ -318,7 +321,9 @@ class Comparison(Result):
     @property
     def cheapest(self) -> str:
         """`cost_ranges` as a sentence, if costs were given."""
-        return "" if self.cost_ranges is None or not self.costs else in_words(self.cost_ranges)
+        if self.cost_ranges is None or not self.costs or self.top:
+            return ""
+        return in_words(self.cost_ranges)
 
     def as_shown(self) -> "Comparison":
         """With `summary` and `leads` as the verdict states them: squared errors by their roots."""

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import stats
+from melonwood.evaluation.conclusion import budget
 from melonwood.evaluation.conclusion.periods import block_scores, swell
 from melonwood.evaluation.running.trials import Scores, Trial, score
 from melonwood.evaluation.scoring.metrics import Metric, ranking
@@ -81,6 +82,8 @@ class Experiment:
                 return Test("McNemar's exact test", self._mcnemar, self._row_interval)
             if metric.name == "auc" and independent and 2 <= positives <= len(truth) - 2:
                 return Test("DeLong's test", self._delong, self._auc_interval)
+            if metric.name == "precision_at_k":
+                return Test(budget.TEST, self._top_test, self._top_interval)
             if metric.of_rows:
                 return Test("paired t test on the test rows", self._row_t, self._row_interval)
         return "a single hold-out gives no measure of this score's chance variation"
@@ -159,6 +162,10 @@ class Experiment:
     def _row_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
 
+    def _top_test(self, a: str, b: str | None, alpha: float) -> stats.Significance:
+        other = None if b is None else self.trials[b].tests[0]
+        return budget.influence_test(self.task, self._units, self.trials[a].tests[0], other, alpha)
+
     def _delong(self, a: str, b: str, alpha: float) -> stats.Significance:
         return compare_rankings(self._ranking(a), self._ranking(b), alpha)
 
@@ -186,6 +193,10 @@ class Experiment:
 
     def _row_interval(self, name: str) -> tuple[float, float]:
         found = stats.t_test(self._unit_scores(name), 0, self.alpha)
+        return found.low, found.high
+
+    def _top_interval(self, name: str) -> tuple[float, float]:
+        found = self._top_test(name, None, self.alpha)
         return found.low, found.high
 
     def _auc_interval(self, name: str) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from melonwood._errors import InputError
 from melonwood._wording import listed
+from melonwood.evaluation.conclusion import budget
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.cost_ranges import cheapest_ranges, cost_by_ratio
 from melonwood.evaluation.conclusion.inference import Experiment
@@ -107,6 +108,7 @@ def summarize(
         classes=task.labels or None,
         positive=task.positive,
         costs=task.costs,
+        top=task.top.share if task.top else None,
         threshold=verdict.threshold,
         cost_by_ratio=by_ratio,
         cost_ranges=None if by_ratio is None else cheapest_ranges(by_ratio),
@@ -142,11 +144,12 @@ def _notes(verdict: Verdict) -> Iterator[str]:
             f"The rows run in the order of {design.timeline.name!r}, so the scores are for later "
             "rows than were learnt. For shuffled folds, use --time none (time=False)."
         )
+    yield from budget.notes(task, design, experiment.trials[verdict.ranked[0]].tests)
     if experiment.scores.pooled:
         yield "The predictions of all splits are pooled and scored once."
     if design.kind == "holdout" and experiment.test:
         yield "One hold-out judges these fits alone. Other training rows might change their order."
-    if task.costs and verdict.fixed:
+    if task.costs and verdict.fixed and not experiment.metric.of_top:
         yield (
             f"The costs do not set the decisions of {listed(verdict.fixed)}: a model with a "
             "threshold of its own, or without probabilities, is scored on what it predicts."

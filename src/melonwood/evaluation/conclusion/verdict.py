@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from melonwood._wording import decimals_for, figure, listed
+from melonwood.evaluation.conclusion import budget
 from melonwood.evaluation.conclusion.choice import Choice, Lead
 from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
 from melonwood.evaluation.running.naive import LAST_VALUE
@@ -25,7 +26,7 @@ class Verdict(Choice):
 
     @property
     def threshold(self) -> float | None:
-        costs = self.experiment.task.costs
+        costs = None if self.experiment.metric.of_top else self.experiment.task.costs
         applies = costs and costs.matrix is None and len(self.fixed) < len(self.ranked)
         return costs.threshold if costs and applies else None
 
@@ -75,6 +76,8 @@ class Verdict(Choice):
                 f'Flag a row as "{task.positive}" when its probability is above '
                 f"{self.threshold:.3g}."
             )
+        if task.top:
+            return budget.rule(task)
         if task.costs and task.costs.matrix is not None:
             return "Give each row the class of least expected cost."
         return ""

@@ -32,7 +32,7 @@ from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.setup.design import Design, Split
 from melonwood.evaluation.setup.roles import as_frame, columns
 from melonwood.evaluation.setup.target import read_target
-from melonwood.evaluation.setup.task import Task, settle_positive
+from melonwood.evaluation.setup.task import Task, settle_positive, with_budget
 from melonwood.metrics import Costs
 from melonwood.metrics.labels import affirmative, read_predictions, read_truth
 from melonwood.stats.significance import check_alpha
@@ -49,6 +49,7 @@ def score_predictions(
     sample_weight: Any = None,
     costs: Costs | None = None,
     positive: Any = None,
+    top: float | str | None = None,
     alpha: float = 0.05,
 ) -> Comparison:
     """Measure and compare predictions that any tool made, as `melonwood score` does.
@@ -76,6 +77,9 @@ def score_predictions(
         Probabilities then give the class of least expected cost.
     positive : label, optional
         The class to flag. By default `metrics.positive_class` chooses it.
+    top : int, float or str, optional
+        A budget in place of a threshold: how many of these rows can be flagged, or what share
+        (0.05 or "5%"). The default metric is then "precision_at_k".
     alpha : float, default=0.05
         The accepted chance of calling any difference real when none is.
 
@@ -94,9 +98,9 @@ def score_predictions(
     table = as_frame(pd.DataFrame(predictions) if isinstance(predictions, dict) else predictions)
     table = table[columns(table, models)] if models else table
     y = as_cells(y, len(table))
-    if costs is not None or positive is not None:
+    if costs is not None or positive is not None or top is not None:
         if task == "regression":
-            raise InputError("--cost and --positive are for classification, not regression.")
+            raise InputError("--cost, --positive and --top are for classification, not regression.")
         task = "classification"
         positive = costs.positive if costs and positive is None else positive
     elif task is None and predicts_a_quantity(table, y):
@@ -107,7 +111,11 @@ def score_predictions(
         classes = sorted([*classes, _absent_class(classes[0], table, positive)])
     outputs, unused = find_outputs(table, classes, every=bool(models))
     classes = classes and _with_predicted(classes, table, outputs)
-    test = _build_task(y, classes, positive, costs, sample_weight, groups)
+    test = with_budget(_build_task(y, classes, positive, costs, sample_weight, groups), top)
+    if test.top and not models and any(output.scores for output in outputs.values()):
+        if unranked := [repr(name) for name, output in outputs.items() if not output.scores]:
+            unused.append(f"Left out, having no scores to rank by: {listed(unranked)}.")
+        outputs = {name: output for name, output in outputs.items() if output.scores}
     predicted = {name: _read(table, output, test) for name, output in outputs.items()}
     _refuse_unclear_sides(outputs, predicted, test, positive is None)
     result = _compare(predicted, test, metric, alpha)
@@ -202,7 +210,7 @@ def _read(table: pd.DataFrame, output: Output, task: Task) -> Predictions:
 
 def _break_even_labels(task: Task, classes: list[Any], scores: Any, output: Output) -> Any:
     """A bare score implies no threshold, so as many rows are given a class as truly have it."""
-    if task.costs:
+    if task.costs and not task.top:
         raise InputError(
             f"Costs need probabilities or classes, but {output.columns[0]!r} holds scores from "
             f"{scores[:, -1].min():g} to {scores[:, -1].max():g}. Convert it, or leave it out."
@@ -231,7 +239,7 @@ def _refuse_unclear_sides(
 
 
 def _choose_metric(metric: str | None, task: Task, predicted: dict[str, Predictions]) -> Metric:
-    if metric is None and task.labels and not task.costs:
+    if metric is None and task.labels and not (task.costs or task.top):
         ranked = task.binary and all(one.y_score is not None for one in predicted.values())
         metric = "auc" if ranked and not _is_constant(task) else "accuracy"
     chosen = choose_metric(metric, task, {})
@@ -244,7 +252,9 @@ def _choose_metric(metric: str | None, task: Task, predicted: dict[str, Predicti
     ]:
         raise InputError(
             f"The metric {chosen.name!r} needs {chosen.needs.replace('y_score', 'scores')}, which "
-            f"the file does not hold for {listed(map(repr, lacking))}. Try accuracy."
+            f"the file does not hold for {listed(map(repr, lacking))}."
+            + " Try accuracy."
+            * (not task.top)
         )
     return chosen
 
@@ -282,7 +292,7 @@ def _describe(
         note = f"Read {', and '.join(parts)}."
         if output.predicted and is_probability and task.costs:
             note += " The costs, applied to the probabilities, take the place of those classes."
-        if not output.predicted and not is_probability:
+        if not (output.predicted or is_probability or task.top):
             note += (
                 " It implies no threshold, so as many rows are given that class as truly have it."
             )

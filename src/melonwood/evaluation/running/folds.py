@@ -14,10 +14,19 @@ from threadpoolctl import ThreadpoolController
 
 from melonwood._dask import shared
 from melonwood._errors import InputError
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.wrapper import MetaEstimator
 from melonwood._progress import shown_by, track
-from melonwood._routing import fit_model, for_target, parts, takes_weights, unwrap, will_have
+from melonwood._routing import (
+    fit_model,
+    for_target,
+    learner_of,
+    parts,
+    takes_weights,
+    unwrap,
+    will_have,
+)
 from melonwood._threads import Flag, stop_flag, thread_count, watch
 from melonwood.data.learnt import remember_rows
 from melonwood.ensemble.forest import RandomForestClassifier
@@ -119,6 +128,8 @@ def fit_on_all_rows(model: Any, task: Task, seed: int, n_jobs: int | None) -> An
     fit_model(model, X, task.y, weights, task.groups_and_copies, task.times)
     if hasattr(model, "schema_"):  # Another library's model has nowhere to keep them.
         remember_rows(model, X)
+    if isinstance(learner := learner_of(model), ProbabilityMixin):
+        learner.positive_ = task.positive
     return model
 
 

@@ -51,6 +51,7 @@ class Metric:
     alias: str = ""
     shown: Literal["always", "binary", "never"] = "never"  # Beside the verdict's metric.
     of_positive: bool = False  # Whether it is about the positive class, where there is one.
+    of_top: bool = False  # Whether it is about the rows that a budget flags.
     squares_errors: bool = False
     median_baseline: bool = False  # Whether the best constant is the median, not the mean.
     fewest_rows: int = 1  # Smaller test parts are pooled.
@@ -106,6 +107,40 @@ def register(label: str, needs: Needs, *, per_row: bool = False, **traits: Any) 
         METRICS[name] = Metric(name, label, needs, meaning=meaning, **traits)
 
     return add
+
+
+_OF_TOP: dict[str, Any] = {"of_positive": True, "of_top": True, "shown": "always"}
+
+
+@register("precision", "y_score", title="Precision at K", **_OF_TOP, **_SHARE)
+def precision_at_k(task: Task, predictions: Predictions) -> float:
+    """Of the rows that the budget flags, the share that truly have the class."""
+    return _at_top(Ranking.precision_at, task, predictions)
+
+
+@register("lift", "y_score", title="Lift at K", higher_is_better=True, **_OF_TOP)
+def lift_at_k(task: Task, predictions: Predictions) -> float:
+    """How many times as much of the class the budget catches as a random pick would."""
+    return _at_top(Ranking.lift_at, task, predictions)
+
+
+@register("recall", "y_score", title="Recall at K", **_OF_TOP, **_SHARE)
+def recall_at_k(task: Task, predictions: Predictions) -> float:
+    """Of the rows that truly have the class, the share that the budget flags."""
+    return _at_top(Ranking.recall_at, task, predictions)
+
+
+@register("cost per row", "y_score", title="Cost at K", **_OF_TOP)
+def cost_at_k(task: Task, predictions: Predictions) -> float:
+    """What the mistakes cost, on average over all rows, if the budget's rows are flagged."""
+    assert task.costs
+    assert task.top
+    yes, flagged = task.positive_code or 0, task.top.share
+    found, prices = ranking(task, predictions, yes), task.costs.matrix_for(task.labels)
+    hits = flagged * found.precision_at(flagged)
+    misses = found.prevalence - hits
+    shares = np.array([[1 - flagged - misses, flagged - hits], [misses, hits]])
+    return float((shares * (prices if yes else prices[::-1, ::-1])).sum())
 
 
 @register("cost per row", "classes", per_row=True, shown="always")
@@ -234,6 +269,13 @@ def _ranked(name: str, task: Task, predictions: Predictions) -> float:
     return float(np.mean([getattr(ranking(task, predictions, code), name) for code in codes]))
 
 
+def _at_top(
+    measure: Callable[[Ranking, float], float], task: Task, predictions: Predictions
+) -> float:
+    assert task.top
+    return measure(ranking(task, predictions, task.positive_code or 0), task.top.share)
+
+
 def _confusion(task: Task, predictions: Predictions, code: int | None) -> Confusion:
     rows = predictions.rows
     return Confusion(task.truth[rows], predictions.y_pred, code, task.weights_of(rows))
@@ -253,8 +295,15 @@ def metrics_for(classification: bool, costs: bool) -> dict[str, Metric]:
     return {default: METRICS[default]} | {
         name: metric
         for name, metric in METRICS.items()
-        if (metric.needs != "numbers") == classification and name != "cost"
+        if (metric.needs != "numbers") == classification and name != "cost" and not metric.of_top
     }
+
+
+def _suitable(task: Task) -> dict[str, Metric]:
+    """`metrics_for` a task. Those of a budget come first, if it has one."""
+    priced = task.costs and task.binary
+    of_top = {n: m for n, m in METRICS.items() if m.of_top and (priced or n != "cost_at_k")}
+    return (of_top if task.top else {}) | metrics_for(bool(task.labels), bool(task.costs))
 
 
 def row_metrics(classification: bool, costs: bool) -> dict[str, Metric]:
@@ -264,16 +313,19 @@ def row_metrics(classification: bool, costs: bool) -> dict[str, Metric]:
 
 def usual_metrics(task: Task) -> list[Metric]:
     """What is shown beside the metric of the verdict."""
-    suitable = metrics_for(bool(task.labels), bool(task.costs))
-    shown = ("always", "binary") if task.binary else ("always",)
-    return [m for m in METRICS.values() if m.name in suitable and m.shown in shown]
+    suitable, shown = _suitable(task), ("always", "binary") if task.binary else ("always",)
+    usual = [m for m in METRICS.values() if m.name in suitable and m.shown in shown]
+    # Measures of the decisions at a threshold would pass for those of the budget.
+    return [m for m in usual if not (task.top and m.needs == "classes")]
 
 
 def choose_metric(metric: Any, task: Task, models: dict[str, Any]) -> Metric:
     """The metric that was asked for, or the default, once every model is known to support it."""
-    suitable = metrics_for(bool(task.labels), bool(task.costs))
+    suitable = _suitable(task)
     if metric is None:
         default = next(iter(suitable.values()))
+        if task.top and (lack := _lack(default, models)):
+            raise InputError(f"Ranking the rows for --top (top=) {lack}.")
         return METRICS["accuracy"] if _lack(default, models) else default
     if callable(metric):
         return _from_scorer(_name_of(metric), metric, task)
@@ -283,6 +335,9 @@ def choose_metric(metric: Any, task: Task, models: dict[str, Any]) -> Metric:
         return _from_scorer(name, get_scorer(name), task)
     if name == "cost" and task.labels and not task.costs:
         raise InputError('The metric "cost" needs costs, such as fn=5 and fp=1.')
+    if name in METRICS and METRICS[name].of_top and task.labels and name not in suitable:
+        lacking = "costs for two classes" if task.top else "a budget, such as --top 200 (top=)"
+        raise InputError(f"The metric {name!r} needs {lacking}.")
     if name not in suitable:
         close = difflib.get_close_matches(name, suitable, n=1) if name not in METRICS else []
         raise InputError(
@@ -307,6 +362,8 @@ def label_for(metric: Metric, task: Task) -> str:
     """The metric's name in a sentence, with the class that it is about."""
     if not metric.of_positive:
         return metric.label
+    if metric.of_top and task.top:
+        return f'{metric.label} for "{task.positive}" in the top {task.top.budget}'
     if task.positive is None:
         return f"{metric.label} averaged over the classes"
     return f'{metric.label} for "{task.positive}"'

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,8 +33,20 @@ from melonwood.evaluation.setup.models import refers_to_columns, task_type
 from melonwood.evaluation.setup.roles import as_frame
 from melonwood.evaluation.setup.timeline import Timeline, read_time
 from melonwood.metrics import Costs
+from melonwood.metrics.budget import Budget
 from melonwood.metrics.labels import choose_positive
 from melonwood.splits import Rows, count_rows
+
+
+class Top(NamedTuple):
+    """A budget on one table. Any part of the table gets the same share of its own rows."""
+
+    budget: Budget
+    rows: float  # Of the table, where a weight of 2 counts as two
+
+    @property
+    def share(self) -> float:
+        return self.budget.among(self.rows) / self.rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +66,7 @@ class Task:
     # The date columns, in seconds, unless the caller has settled the matter of time.
     dates: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
     timeless: bool = False  # Whether the caller has said that the rows have no order in time.
+    top: Top | None = None
 
     @property
     def rows(self) -> int:
@@ -151,6 +164,7 @@ def build_task(
     sample_weight: Any = None,
     costs: Costs | None = None,
     positive: Any = None,
+    top: Any = None,
     keep: Collection[str] = (),
 ) -> Task:
     """Check the arguments of `compare`, and look for leaks."""
@@ -191,7 +205,7 @@ def build_task(
             str(name) for name, dtype in X.dtypes.iloc[leaks.kept].items() if dtype.kind == "O"
         ]
         X = with_settled_labels(X, [*keep, *(set(texts) - set(leaks.free_text))])
-    return Task(
+    task = Task(
         X,
         cells,
         truth,
@@ -205,6 +219,26 @@ def build_task(
         dates,
         timeless=time is False,
     )
+    return with_budget(task, top)
+
+
+def with_budget(task: Task, top: Any) -> Task:
+    """`task` with the budget that the caller gave, if any."""
+    if top is None:
+        return task
+    if task.classes is None:
+        raise InputError("--top (top=) is for flagging a class, but the target is a quantity.")
+    if task.positive is None:
+        names = listed(map(repr, task.labels), "or")
+        raise InputError(f"Say which class --top is to flag, with --positive (positive=): {names}.")
+    rows = task.rows if task.weights is None else in_rows(task.weights).sum()
+    found = Top(Budget.read(top), float(rows))
+    if found.share >= 1:
+        raise InputError(
+            f"The top {found.budget} would be all {rows:,.0f} rows, which no model can do better "
+            "than another. If the budget is for a larger batch, give it as a share, such as 5%."
+        )
+    return dataclasses.replace(task, top=found)
 
 
 def _require_within_limits(X: Any) -> None:

@@ -1,0 +1,105 @@
+"""A comparison under a budget: its test on one set of rows, and what the verdict says of it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+from melonwood._model.links import Numbers
+from melonwood.evaluation.scoring.metrics import METRICS
+from melonwood.evaluation.scoring.predictions import Predictions
+from melonwood.evaluation.setup.design import Design
+from melonwood.evaluation.setup.task import Task
+from melonwood.stats import Significance
+
+TEST = "paired t test on the rows' influence"
+_FEW_FLAGGED = 5
+
+
+def influence(task: Task, predictions: Predictions) -> Numbers:
+    """Each row's pull on the precision in the top, such that the squares add up to its variance.
+
+    A flagged row also pushes out the last one, so it counts by how it differs from the rows there.
+    """
+    assert task.top
+    hits = task.truth[predictions.rows] == task.positive_code
+    weights, top = _shares(task, predictions), task.top.share
+    _, tie = np.unique(-np.asarray(predictions.y_score)[:, task.positive_code], return_inverse=True)
+    tied = np.bincount(tie, weights)
+    ends = tied.cumsum()
+    flagged = ((top - ends + tied) / np.where(tied, tied, 1)).clip(0, 1)[tie]
+    reach = (top * len(hits)) ** 0.8 / 2 / len(hits)
+    near = np.clip([top - reach, top + reach], 0, 1)
+    caught = np.interp(near, np.r_[0, ends], np.r_[0, np.bincount(tie, weights * hits).cumsum()])
+    at_cut = np.ptp(caught) / np.ptp(near)
+    pulls = flagged * (hits - at_cut) / top
+    return weights * (pulls - (weights * pulls).sum())
+
+
+def influence_test(
+    task: Task, units: NDArray[np.intp], a: Predictions, b: Predictions | None, alpha: float
+) -> Significance:
+    """Of the difference between two models on the same rows or, without `b`, of one's precision."""
+    assert task.top
+    metric = METRICS["precision_at_k"]
+    difference, pulls = metric(task, a), influence(task, a)
+    if b is not None:
+        difference, pulls = difference - metric(task, b), pulls - influence(task, b)
+    # As Agresti and Caffo do, add a hit and a miss: a short list may hold only one kind by chance.
+    one_row = np.square(_shares(task, a)).sum() / task.top.share
+    variance = np.square(np.bincount(units, pulls)).sum() + 2 * one_row**2
+    df = int(units.max())
+    error = math.sqrt(variance * (df + 1) / df)
+    margin = error * stdtrit(df, 1 - alpha / 2)
+    return Significance(
+        method=TEST,
+        statistic=difference / error,
+        pvalue=2 * stdtr(df, -abs(difference / error)),
+        df=df,
+        difference=difference,
+        low=difference - margin,
+        high=difference + margin,
+        alpha=alpha,
+    )
+
+
+def rule(task: Task) -> str:
+    """What to do with a model's scores."""
+    assert task.top
+    rows = f"{task.top.share * task.top.rows:,.0f} of {task.top.rows:,.0f}"
+    return (
+        f"Flag the {100 * task.top.share:.3g}% of rows ({rows}) that are likeliest to be "
+        f'"{task.positive}".'
+    )
+
+
+def notes(task: Task, design: Design, best: list[Predictions]) -> Iterator[str]:
+    """How the budget was shared out, and how it stands to any costs, by the `best` model."""
+    if not (top := task.top):
+        return
+    tested = np.mean([len(split.test) for split in design.splits])
+    if tested < task.rows:
+        flagged = top.share * tested
+        some = f"{flagged:,.0f}" if flagged >= 10 else f"{flagged:.2g}"
+        yield f"Each test part flags the same share of its rows: about {some} of them." + (
+            " So few make the scores rough. If the budget is for a smaller batch than this table, "
+            "give it as a share, such as 5%."
+        ) * bool(flagged < _FEW_FLAGGED)
+    pooled = Predictions.pool(best)
+    if task.costs and task.costs.matrix is None and pooled.probabilities is not None:
+        above = pooled.probabilities[:, task.positive_code] > task.costs.threshold
+        worth = np.average(above, weights=task.weights_of(pooled.rows))
+        advice = f"so a {'larger' if worth > top.share else 'smaller'} budget would pay"
+        yield (
+            "Under a budget, the model of the best precision is also the cheapest. The costs alone "
+            f"would flag {100 * worth:.3g}% of the rows (those above {task.costs.threshold:.3g}), "
+            f"{advice}."
+        )
+
+
+def _shares(task: Task, predictions: Predictions) -> Numbers:
+    weights = task.weights_of(predictions.rows)
+    weights = np.ones(len(predictions.rows)) if weights is None else weights
+    return weights / weights.sum()
