@@ -77,7 +77,8 @@ def test_the_unit_of_equal_weights_does_not_change_the_budget():
         mw.score_predictions({"risk": X[:, 0]}, y, top=30, sample_weight=weights).summary
         for weights in (None, np.full(600, 1000), np.full(600, 1 / 600))
     ]
-    np.testing.assert_allclose(scores[1:], [scores[0]] * 2)
+    for weighted in scores[1:]:
+        pd.testing.assert_frame_equal(weighted, scores[0])
 
 
 def test_the_rows_test_has_the_variance_of_fresh_samples():

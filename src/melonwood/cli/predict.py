@@ -46,6 +46,21 @@ def predict(
         int | None,
         Option(min=1, metavar="N", help="Add the N columns that move each row most, in words."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="Add lower and upper, between which a number lies with this chance, such as 0.9.",
+        ),
+    ] = None,
+    top: Annotated[
+        str | None,
+        Option(metavar="K", help="Flag the K highest rows of the file, or a share such as 5%."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that --top flags. By default, as in training."),
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -60,6 +75,7 @@ def predict(
     pairs = [old_and_new(text, fitted.schema_.names) for text in rename or ()]
     keywords = reading_keywords(reading)
     keywords |= {"keep": keep, "rename": pairs, "strict": strict, "reasons": reasons}
+    keywords |= {"interval": interval, "top": top, "positive": positive}
     with connected(scheduler):
         mw.predict_file(fitted, file, output or partial(_print, as_json=as_json), **keywords)
     if output:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from melonwood._dask import spread_map
 from melonwood._errors import InputError
+from melonwood._model.intervals import require_intervals
 from melonwood._model.parameters import Count, check
 from melonwood._progress import track
 from melonwood._wording import counted
@@ -32,6 +33,7 @@ from melonwood.evaluation.setup.roles import columns
 from melonwood.insight.contributions import Explainer
 from melonwood.insight.drift.watch import Watch
 from melonwood.insight.reasons import reasons_in_words
+from melonwood.workflows.flagging import FLAGGED, Flagging
 
 _RESULTS_IN_A_BLOCK = 2_000_000
 _RESULTS_IN_A_SENTENCE = 20  # By the memory that it takes
@@ -47,6 +49,9 @@ def predict_file(
     rename: Mapping[str, str] | Iterable[tuple[str, str]] = (),
     strict: bool = False,
     reasons: int | None = None,
+    interval: float | None = None,
+    top: float | str | None = None,
+    positive: Any = None,
     **reading: Any,
 ) -> list[str]:
     """Predict each row of a file of any length, as `melonwood predict` does.
@@ -73,6 +78,15 @@ def predict_file(
     reasons : int, optional
         How many of each row's chief `contributions` to write in words, as `reason_1` and so on. Of
         two classes they explain the positive one, and of more the one that is predicted.
+    interval : float, optional
+        The coverage of a regressor's `predict_interval`, to be written as `lower` and `upper`.
+    top : int, float or str, optional
+        How many rows to flag, or what share (0.05 or "5%", rounded down): those of the whole file
+        that are likeliest to be `positive`, or that have the highest predicted number. It adds the
+        column `flagged`, which of two classes also decides `prediction`. The results wait in a
+        temporary file.
+    positive : label, optional
+        The class that `top` flags. By default the one that the model was trained to flag.
     **reading
         The keywords of `read_table`.
 
@@ -102,6 +116,12 @@ def predict_file(
     schema = renamed(model.schema_, rename)
     classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
     names, doubts = ["prediction", *(f"p_{label}" for label in classes)], list[str]()
+    if interval is not None:
+        require_intervals(model, interval)
+        names += ["lower", "upper"]
+    if top is None and positive is not None:
+        raise InputError("--positive names the class for --top to flag, so it needs --top.")
+    flagging = None if top is None else Flagging.of(model, top, positive)
     width = len(names)
     if reasons is not None:
         check("reasons", reasons, Count)
@@ -111,10 +131,12 @@ def predict_file(
         width += _RESULTS_IN_A_SENTENCE * reasons
     with open_table(source, Options(**reading), schema) as file:
         kept = columns(file.names, keep)
-        if clash := set(kept) & set(names):
+        if clash := set(kept) & {*names, *[FLAGGED] * bool(flagging)}:
             raise InputError(f"--keep cannot copy {clash.pop()!r}: a result has that name.")
         parts = _checked_parts(model, file, kept, _RESULTS_IN_A_BLOCK // width, strict, doubts)
-        output(spread_map(_with_results, parts, (model, names, reasons)))
+        asked = _Asked(model, names, interval, reasons, flagging.position if flagging else None)
+        blocks = spread_map(_with_results, parts, asked)
+        output(flagging.apply(blocks) if flagging else blocks)
     for doubt in doubts:
         _log.warning(doubt)
     return doubts
@@ -187,19 +209,27 @@ def _doubts(novelty: Novelty, learnt_share: float) -> Iterator[str]:
         )
 
 
-def _with_results(
-    part: tuple[pa.Table, pd.DataFrame], setup: tuple[Any, list[str], int | None]
-) -> pa.Table:
-    (kept, table), (model, names, reasons) = part, setup
-    results = _results(model, table, reasons) if len(table) else [pa.nulls(0)] * len(names)
+class _Asked(NamedTuple):
+    model: Any
+    names: list[str]  # Of the results
+    interval: float | None
+    reasons: int | None
+    of: int | None  # The position of the class that the reasons speak of, if not the default
+
+
+def _with_results(part: tuple[pa.Table, pd.DataFrame], asked: _Asked) -> pa.Table:
+    (kept, table), names = part, asked.names
+    results = _results(table, asked) if len(table) else [pa.nulls(0)] * len(names)
     return pa.table(kept.columns + results, kept.column_names + names)
 
 
-def _results(model: Any, table: pd.DataFrame, reasons: int | None) -> list[pa.Array]:
+def _results(table: pd.DataFrame, asked: _Asked) -> list[pa.Array]:
+    model, _, interval, reasons, of = asked
     proba = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
     # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
     likeliest = isinstance(model, RandomForestClassifier)
     predicted = model.classes_[proba.argmax(axis=0)] if likeliest else model.predict(table)
-    results = [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba)]
-    sentences = reasons_in_words(model, table, predicted, reasons) if reasons else ()
+    bounds = model.predict_interval(table, interval).T if interval else ()
+    results = [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba, *bounds)]
+    sentences = reasons_in_words(model, table, predicted, reasons, of) if reasons else ()
     return results + [pa.array(cells, pa.string()) for cells in sentences]

@@ -2,55 +2,38 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from melonwood._model.links import Numbers
-from melonwood.evaluation.scoring.metrics import METRICS
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design
 from melonwood.evaluation.setup.task import Task
 from melonwood.stats import Significance
+from melonwood.stats.significance import differences
 
 TEST = "paired t test on the rows' influence"
 _FEW_FLAGGED = 5
 
 
-def influence(task: Task, predictions: Predictions) -> Numbers:
-    """Each row's pull on the precision in the top, such that the squares add up to its variance.
-
-    A flagged row also pushes out the last one, so it counts by how it differs from the rows there.
-    """
-    assert task.top
-    hits = task.truth[predictions.rows] == task.positive_code
-    weights, top = _shares(task, predictions), task.top.share
-    _, tie = np.unique(-np.asarray(predictions.y_score)[:, task.positive_code], return_inverse=True)
-    tied = np.bincount(tie, weights)
-    ends = tied.cumsum()
-    flagged = ((top - ends + tied) / np.where(tied, tied, 1)).clip(0, 1)[tie]
-    reach = (top * len(hits)) ** 0.8 / 2 / len(hits)
-    near = np.clip([top - reach, top + reach], 0, 1)
-    caught = np.interp(near, np.r_[0, ends], np.r_[0, np.bincount(tie, weights * hits).cumsum()])
-    at_cut = np.ptp(caught) / np.ptp(near)
-    pulls = flagged * (hits - at_cut) / top
-    return weights * (pulls - (weights * pulls).sum())
+class _Influence(NamedTuple):
+    precision: float
+    pulls: Numbers  # By unit. Their squares add up to the variance of the precision.
+    step: float  # By how much one flagged unit can move it
 
 
 def influence_test(
     task: Task, units: NDArray[np.intp], a: Predictions, b: Predictions | None, alpha: float
 ) -> Significance:
-    """Of the difference between two models on the same rows or, without `b`, of one's precision."""
-    assert task.top
-    metric = METRICS["precision_at_k"]
-    difference, pulls = metric(task, a), influence(task, a)
-    if b is not None:
-        difference, pulls = difference - metric(task, b), pulls - influence(task, b)
+    """Of the difference between two models' precision in the top or, without `b`, of one's."""
+    first = _influence(task, a, units)
+    second = _Influence(0, 0 * first.pulls, 0) if b is None else _influence(task, b, units)
+    difference, df = float(differences(first.precision, second.precision)), int(units.max())
     # As Agresti and Caffo do, add a hit and a miss: a short list may hold only one kind by chance.
-    one_row = np.square(_shares(task, a)).sum() / task.top.share
-    variance = np.square(np.bincount(units, pulls)).sum() + 2 * one_row**2
-    df = int(units.max())
+    variance = np.square(first.pulls - second.pulls).sum() + 2 * max(first.step, second.step) ** 2
     error = math.sqrt(variance * (df + 1) / df)
     margin = error * stdtrit(df, 1 - alpha / 2)
     return Significance(
@@ -62,6 +45,29 @@ def influence_test(
         low=difference - margin,
         high=difference + margin,
         alpha=alpha,
+    )
+
+
+def _influence(task: Task, predictions: Predictions, units: NDArray[np.intp]) -> _Influence:
+    """A flagged row pushes out the last one, so it counts by how it differs from the rows there."""
+    assert task.top
+    hits, top = task.truth[predictions.rows] == task.positive_code, task.top.share
+    weights = task.weights_of(predictions.rows)
+    weights = np.full(len(hits), 1 / len(hits)) if weights is None else weights / weights.sum()
+    scores = np.asarray(predictions.y_score)[:, task.positive_code]
+    tie = np.unique(-scores, return_inverse=True)[1]
+    tied = np.bincount(tie, weights)
+    ends = tied.cumsum()
+    flagged = ((top - ends + tied) / np.where(tied, tied, 1)).clip(0, 1)[tie] / top
+
+    reach = (top * len(hits)) ** 0.8 / 2 / len(hits)  # The usual rate for a window's width
+    near = np.clip([top - reach, top + reach], 0, 1)
+    caught = np.interp(near, np.r_[0, ends], np.r_[0, np.bincount(tie, weights * hits).cumsum()])
+    pulls = flagged * (hits - np.ptp(caught) / np.ptp(near))
+    return _Influence(
+        float((weights * flagged * hits).sum()),
+        np.bincount(units, weights * (pulls - (weights * pulls).sum())),
+        float(np.square(np.bincount(units, weights * flagged)).sum()),
     )
 
 
@@ -97,9 +103,3 @@ def notes(task: Task, design: Design, best: list[Predictions]) -> Iterator[str]:
             f"would flag {100 * worth:.3g}% of the rows (those above {task.costs.threshold:.3g}), "
             f"{advice}."
         )
-
-
-def _shares(task: Task, predictions: Predictions) -> Numbers:
-    weights = task.weights_of(predictions.rows)
-    weights = np.ones(len(predictions.rows)) if weights is None else weights
-    return weights / weights.sum()
