@@ -1,5 +1,6 @@
 """What the models that can learn several targets at once share."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -51,6 +52,11 @@ class SeveralTargets(TableEstimator):
         position = int(target) % len(names)
         one = self._copy_for_target(position)
         self._fill_target(one, position)
+        if self.summary_ and (usual := self.summary_.predictions):
+            widths = getattr(self, "n_classes_", [1] * len(names))
+            own = slice(sum(widths[:position]), sum(widths[: position + 1]))
+            usual = replace(usual, mean=usual.mean[own], deviation=usual.deviation[own])
+            one.summary_ = replace(self.summary_, predictions=usual)
         return one
 
     def _copy_for_target(self, position: int) -> Self:

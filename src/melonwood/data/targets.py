@@ -18,6 +18,10 @@ from melonwood.data.names import Index, locate
 _MOST_FOR_LIGHTEST = 10
 # Fractions that average more multiples of the lightest than this are only rounded, not counts.
 _MOST_MEAN_REPEATS = 5
+_ONE_AT_A_TIME = (
+    "Pass one target at a time; scikit-learn's MultiOutputRegressor and MultiOutputClassifier do "
+    "that for a model. Decision trees, forests and their bagging learn several at once, in memory."
+)
 
 
 def require_few_rows(rows: int) -> None:
@@ -37,7 +41,8 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
         # As objects, since NumPy would turn a NaN among strings into the text "nan".
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)
         if array.ndim == 2 and array.shape[1] > 1:
-            raise InputError(f"{what} has {array.shape[1]} columns, but only one is supported.")
+            remedy = _ONE_AT_A_TIME if what == "y" else "Pass one value for each row."
+            raise InputError(f"{what} has {array.shape[1]} columns, but this takes one. {remedy}")
         values = array if array.ndim == 1 else column_or_1d(array, warn=True)
     cells = pd.Series(values, name=name, copy=False).infer_objects()
     if rows is not None and len(cells) != rows:

@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from melonwood._errors import InputError
 from melonwood._kernels.vectors.leaves import add_gains
 from melonwood._model.links import Chain, Completion, Link, Numbers, SideBySide
+from melonwood._model.summary import note_predictions
 from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
 from melonwood.ensemble.bags import Bags
@@ -65,11 +66,12 @@ def adopt_vector_trees(
     if is_classifier(forest):
         forest.calibration_ = [one.calibration_ for one in parts]
     _keep_importances(forest, parts)
-    forest.out_of_bag_ = None
+    forest.out_of_bag_ = predictions = None
     if forest._scores_out_of_bag:
         predictions = np.column_stack([one.out_of_bag_.predictions for one in parts])
         forest._keep_out_of_bag(predictions, data.target, sample_weight)
     forest.trees_, forest.bags_ = trees, bags
+    note_predictions(forest, data.matrix, predictions, sample_weight)
 
 
 def fill_target(forest: Any, one: Any, position: int) -> None:

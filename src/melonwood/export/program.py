@@ -8,6 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from melonwood._errors import InputError
+from melonwood._model.several_targets import require_one_target
 from melonwood._routing.structure import learner_of
 from melonwood.data.schema import Schema
 from melonwood.linear.estimators import Linear
@@ -37,6 +38,7 @@ class Program:
                 "bagged trees, boosting and linear models can, also in CostSensitive or Rebalanced."
             )
         check_is_fitted(model)
+        require_one_target(model)
         features = [Formula("column", data=at) for at in range(len(model.schema_.sources))]
         trees, used = [], []
         if isinstance(learner, Linear):

@@ -56,7 +56,9 @@ CLASSES = {
     "sharpening": "melonwood._model.calibration:Sharpening",
     "smote": "melonwood.imbalance.smote:SMOTE",
     "summary": "melonwood._model.summary:Summary",
+    "target_importances": "melonwood.ensemble.several_targets:TargetImportances",
     "tree": "melonwood.tree.structure:Tree",
+    "vector_trees": "melonwood.ensemble.vector_trees:VectorTrees",
 }
 
 _SCALARS: dict[Any, Any] = {bool: bool | np.bool_, int: numbers.Integral, float: numbers.Real}

@@ -18,12 +18,12 @@ from melonwood._model.parameters import NonNegative, check_parameters, parameter
 from melonwood._model.summary import note_predictions
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.several_targets import read_classes, read_numbers, weigh_rows
 from melonwood.data.tables import as_table
-from melonwood.data.targets import class_weights, encode_classes, encode_groups, encode_numbers
+from melonwood.data.targets import class_weights, encode_groups
 from melonwood.metrics.costs import Costs
 from melonwood.tree import pruning
 from melonwood.tree.arrays import TreeArrays
-from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
 from melonwood.tree.parameters import (
@@ -34,6 +34,7 @@ from melonwood.tree.parameters import (
 )
 from melonwood.tree.pruning import FoldLosses, WeakestLinks
 from melonwood.tree.routing import decimal_columns
+from melonwood.tree.several_targets import SeveralTargetsTree, warn_of_uneven_targets
 from melonwood.tree.structure import Tree
 from melonwood.tree.tasks import TreeClassifier, TreeRegressor
 
@@ -42,7 +43,7 @@ _MOST_THREADED_CELLS = 5_000_000
 
 
 @parameters
-class Cart(BinaryTreeParameters, SingleTree):
+class Cart(BinaryTreeParameters, SeveralTargetsTree):
     """What the classifier and the regressor share."""
 
     _: KW_ONLY
@@ -71,7 +72,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
         sample_weight : array-like of shape (n_rows,), default=None
 
         Returns
@@ -101,7 +102,7 @@ class Cart(BinaryTreeParameters, SingleTree):
         ----------
         X : table of shape (n_rows, n_features)
             A data frame or an array. It may hold numbers, text, dates and missing values.
-        y : array-like of shape (n_rows,)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
             The target.
         sample_weight : array-like of shape (n_rows,), default=None
             A weight of 0 drops a row. None weighs all rows alike.
@@ -117,14 +118,17 @@ class Cart(BinaryTreeParameters, SingleTree):
         weights = self._read_weights(sample_weight, len(table))
         target: NDArray[Any]
         if is_classifier(self):
-            classes, target = encode_classes(y, len(table))
-            weights = weights * class_weights(self.class_weight, classes, target, weights)[target]
+            classes, target = read_classes(y, len(table))
+            weights = weigh_rows(self.class_weight, classes, target, weights)
         else:
-            target = encode_numbers(y, len(table))
+            target = read_numbers(y, len(table))
         kept = weights > 0
         matrix, target, weights = self._learn_rows(table, y, target, weights)
+        self._refuse_with_several_targets("costs", "monotonic_cst")
         if is_classifier(self):
             self._learn_classes(classes, y)
+        elif self.target_names_:
+            warn_of_uneven_targets(self.target_names_, target, weights)
         rules = GrowthParameters.of(self, *matrix.shape)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         grow = partial(self._grow, matrix, rules, seed)
@@ -190,7 +194,8 @@ class Cart(BinaryTreeParameters, SingleTree):
             return links, pruning.cross_validate(links, try_without, folds, weights, threads)
 
         links, (scores,) = validate(tree, target)
-        if isinstance(self, TreeRegressor) and (bounds := pruning.outlier_bounds(target)):
+        is_one_number = isinstance(self, TreeRegressor) and target.ndim == 1
+        if is_one_number and (bounds := pruning.outlier_bounds(target)):
             capped = target.clip(*bounds)
             # Judged on the true targets, but not blamed for the mean excess that it leaves out.
             truth = target - np.average(target - capped, weights=weights)
@@ -244,8 +249,9 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     ccp_alpha : float or "cv", default=0.0
         The price of a leaf, in impurity per row. "cv" keeps the smallest subtree whose error rate
         in 10-fold cross-validation is within one standard error of the best.
-    class_weight : dict or "balanced", default=None
+    class_weight : dict, list of dicts or "balanced", default=None
         A factor on the weight of each class's rows. "balanced" gives all classes the same total.
+        Several targets take a dict each, and their factors are multiplied.
     costs : Costs, default=None
         Prune for the least cost instead of the fewest errors, and predict the class of least
         expected cost. Probabilities stay those of the training rows.
@@ -278,6 +284,8 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         Their names, if the table had any.
     target_name_ : str or None
         The name of `y`, if it had one.
+    target_names_ : list of str or None
+        The names of several targets. See `select_target` for what is learnt of each.
 
     References
     ----------
@@ -368,6 +376,8 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         Their names, if the table had any.
     target_name_ : str or None
         The name of `y`, if it had one.
+    target_names_ : list of str or None
+        The names of several targets. See `select_target` for what is learnt of each.
     capping_ : (float, float) or None
         The bounds at which `ccp_alpha="cv"` capped the target, if it did.
 

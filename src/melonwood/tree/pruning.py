@@ -168,7 +168,9 @@ def fold_of_rows(
         present, codes = np.unique(groups, return_inverse=True)
         return rng.permutation(len(present))[codes] % _FOLDS
     folds = np.empty(len(target), np.int64)
-    folds[np.lexsort((rng.random(len(target)), target))] = np.arange(len(target)) % _FOLDS
+    folds[np.lexsort((rng.random(len(target)), *np.atleast_2d(target.T)))] = (
+        np.arange(len(target)) % _FOLDS
+    )
     return folds
 
 

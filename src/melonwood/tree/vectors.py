@@ -18,8 +18,25 @@ from melonwood._kernels.vectors.work import VectorWork
 from melonwood._model.links import Numbers
 from melonwood.tree.ensemble import with_leaf_values
 from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import power_of_two
+from melonwood.tree.ranked_table import power_of_two, rank_table
 from melonwood.tree.structure import Tree
+
+
+def rank_targets(
+    cells: Any,
+    level_counts: NDArray[np.int64],
+    targets: NDArray[Any],
+    weights: Numbers,
+    class_counts: Any,
+    rules: GrowthParameters,
+    threads: int,
+    equalise: bool = False,
+) -> tuple[Ranked, "TargetVectors | None"]:
+    """`rank_table`, and the vectors that its target numbers if there are several targets."""
+    if targets.ndim == 1:
+        return rank_table(cells, level_counts, targets, weights, threads), None
+    vectors = TargetVectors(targets, weights, class_counts or (), rules, equalise)
+    return vectors.mark(rank_table(cells, level_counts, vectors.numbers, weights, threads)), vectors
 
 
 class TargetVectors:
