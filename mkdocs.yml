@@ -41,6 +41,7 @@ nav:
       - how-to/costs.md
       - how-to/weights.md
       - how-to/rare-classes.md
+      - how-to/several-targets.md
       - how-to/explain.md
       - how-to/reasons.md
       - how-to/rules.md
