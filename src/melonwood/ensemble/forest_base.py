@@ -247,7 +247,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
             self.smoothing_ = choose_strength(grown, data, bags, threads)
         else:
             self.smoothing_ = 0.0
-        gains = self.schema_.by_column(_fractions(grown.gains).sum(axis=0))
+        gains = self.schema_.by_column(grown.gain_shares())
         self.impurity_importances_ = _fractions(gains)
         return smooth(grown, data, self.smoothing_, hard, threads)
 

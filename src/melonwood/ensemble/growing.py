@@ -11,24 +11,32 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_array, issparse, vstack
 
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
 from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
-from melonwood._kernels.cells import cells_of
 from melonwood._kernels.forest.grid_splitter import GridSplitter
 from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
 from melonwood._kernels.jit import Records
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
+from melonwood._kernels.sparse.layout import SparseRanked
 from melonwood._progress import track
 from melonwood._threads import run_stoppable, slices, stoppable_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, reordered
+from melonwood.tree.ranked_table import (
+    make_work,
+    power_of_two,
+    rank_table,
+    reordered,
+    training_cells,
+)
+from melonwood.tree.sparse_table import sparse_splitter
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
@@ -77,7 +85,7 @@ class Grown:
     """Trees as grown, with what smoothing and importance need to know of them."""
 
     trees: PackedTrees
-    gains: NDArray[np.float64]  # Trees by columns: the fall in impurity within the bag
+    gains: Any  # Trees by columns: the fall in impurity within the bag. Sparse if the rows are.
 
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
@@ -107,10 +115,15 @@ class Grown:
             level_keys=keys.whole().reshape(trees, part.trees.level_start[-1]),
             node_weight=weights.whole(),
         )
-        return cls(packed, np.concatenate(gains))
+        return cls(packed, (vstack if issparse(part.gains) else np.concatenate)(gains))
 
     def __getitem__(self, trees: slice) -> "Grown":
         return Grown(self.trees[trees], self.gains[trees])
+
+    def gain_shares(self) -> NDArray[np.float64]:
+        """Each column's share of a tree's gains, summed over the trees. Losses count as 0."""
+        gains = self.gains.maximum(0) if issparse(self.gains) else np.maximum(self.gains, 0)
+        return (gains / np.maximum(gains.sum(axis=1), 1e-300)[:, None]).sum(axis=0)
 
     def batches(self, threads: int) -> list[slice]:
         """Runs of trees that take a kernel some milliseconds each."""
@@ -188,7 +201,11 @@ class _Grower:
     def __init__(
         self, data: Training, growth: GrowthParameters, bags: Bags, balance: bool, threads: int
     ):
-        self.cells, self.n_classes, self.units = cells_of(data.matrix), data.n_classes, bags.units
+        self.cells, self.n_classes, self.units = (
+            training_cells(data.matrix),
+            data.n_classes,
+            bags.units,
+        )
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
         self.limits = growth.limits(data.n_classes, self.table.target_unit)
         self.level_start = PackedTrees.level_layout(data.level_counts)
@@ -196,7 +213,8 @@ class _Grower:
         self.batch_size = min(max(1, batch_size), len(bags.seeds))
         self._local = threading.local()
         drawn_rows = len(self.table.weight) * bags.draws / bags.units
-        if drawn_rows >= _MOST_CACHED_ROWS and self.limits.max_depth > _SHALLOW:
+        is_deep = drawn_rows >= _MOST_CACHED_ROWS and self.limits.max_depth > _SHALLOW
+        if is_deep and not isinstance(self.table, SparseRanked):
             order = run_stoppable(partial(self._alike_together, bags), data.matrix.size)
             self.table = reordered(self.table, order, threads)
         unit = bags.unit_of(self.table.source_row)
@@ -250,7 +268,8 @@ class _Grower:
             nodes=copy_records(nodes[: node_start[-1]]),
             entries=copy_records(entries[: entry_start[-1]]),
         )
-        return Grown(PackedTrees(*out, outputs, node_weight[: node_start[-1]].copy()), gains)
+        trees = PackedTrees(*out, outputs, node_weight[: node_start[-1]].copy())
+        return Grown(trees, csr_array(gains) if isinstance(self.table, SparseRanked) else gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> _Space:
         # Sized for the largest trees possible; the part that is never touched costs no memory.
@@ -269,7 +288,7 @@ class _Grower:
         )
         leaves = self.batch_size * rows
         return _Space(
-            GridSplitter(),
+            sparse_splitter(self.table, self.limits, work, shuffles=True) or GridSplitter(),
             work,
             scratch,
             np.empty(2 * leaves, NODE),

@@ -1,6 +1,7 @@
 """A forest's one pass over the rows that each tree did not see."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.forest.oob_gains import add_oob_gains
 from melonwood._progress import track
 from melonwood._threads import slices, thread_map
+from melonwood.data.sparse import SparseMatrix
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 
@@ -32,14 +34,21 @@ def walk_out_of_bag(
     """Each row's sum of leaves and their number, and each column's gain; see `add_oob_gains`."""
     trees, (rows, columns) = grown.trees, data.matrix.shape
     totals, votes = np.zeros((rows, trees.outputs)), np.zeros(rows, np.int64)
-    gains = np.zeros((len(trees), columns))
+    gains = np.zeros(columns)
     with track("Scoring out of bag", len(trees)) as advance:
         for batch, in_bag in batches_out_of_bag(bags, votes, threads):
-            leaves = np.full(in_bag.shape, -1, np.int32)
-            trees[batch].walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
-            _add_gains(grown[batch], leaves, data, gains[batch], threads)
+            some, leaves = grown[batch], np.full(in_bag.shape, -1, np.int32)
+            some.trees.walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
+            used: NDArray[np.integer] = np.arange(columns)
+            if isinstance(data.matrix, SparseMatrix):  # Trees by all its columns may be too many.
+                used, narrowed = some.trees.narrowed
+                some = replace(some, trees=narrowed)
+            by_tree = np.zeros((len(leaves), len(used)))
+            _add_gains(some, leaves, data, by_tree, threads)
+            for own in by_tree:
+                gains[used] += own
             advance(len(leaves))
-    return totals, votes, gains.sum(axis=0)
+    return totals, votes, gains
 
 
 def _add_gains(

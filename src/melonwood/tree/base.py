@@ -207,7 +207,8 @@ class SingleTree(TreeExports, TableEstimator):
         """Start a fit. Rows of weight 0 go first, so that not even their categories are learnt."""
         if not weights.all():
             kept = np.flatnonzero(weights)
-            X, target, weights = take_rows(as_table(X), kept), target[kept], weights[kept]
+            X = take_rows(as_table(X, sparse=True), kept)
+            target, weights = target[kept], weights[kept]
         named: Any
         if (targets := as_targets(y)) is None:
             named = pd.Series(target, name=getattr(y, "name", None), copy=False)

@@ -13,13 +13,15 @@ from melonwood._kernels.binary.grow_tree import grow_tree, read_splits, sum_clas
 from melonwood._kernels.binary.layout import GROWING, Ranked, Work
 from melonwood._kernels.binary.subsets import MOST_DIRECT
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
-from melonwood._kernels.cells import Cells, cells_of
+from melonwood._kernels.cells import Cells
 from melonwood._kernels.jit import Records
+from melonwood._kernels.sparse.cells import SparseCells
 from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
 from melonwood.tree.levels import chance_penalties
 from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import make_work, power_of_two, rank_table
+from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, training_cells
+from melonwood.tree.sparse_table import sparse_splitter
 from melonwood.tree.structure import LEAF, Tree
 
 # Cross-validation squares squared errors, so a target's fourth power must stay in range.
@@ -42,7 +44,7 @@ def grow_binary_tree(
     Of equally good splits, the first column wins, and within it the lowest cut. Thresholds are
     midpoints, shortened in the columns that `decimal` marks.
     """
-    cells, weight_unit = cells_of(matrix), power_of_two(weights.max())
+    cells, weight_unit = training_cells(matrix), power_of_two(weights.max())
     table = rank_table(cells, level_counts, target, weights / weight_unit, threads)
     decimal = np.zeros(len(level_counts), np.bool_) if decimal is None else decimal
     grow = partial(grow_ranked, table, cells, decimal, weight_unit, n_classes, rules, seed)
@@ -51,7 +53,7 @@ def grow_binary_tree(
 
 def grow_ranked(
     table: Ranked,
-    cells: Cells,
+    cells: Cells | SparseCells,
     decimal: NDArray[np.bool_],
     weight_unit: float,
     n_classes: int,
@@ -62,7 +64,9 @@ def grow_ranked(
     """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
     limits = rules.limits(n_classes, table.target_unit)
     work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
-    splitter = ExactSplitter(_make_exact_work(table, n_classes, rules.entropy))
+    splitter = sparse_splitter(table, limits, work, shuffles=False) or ExactSplitter(
+        _make_exact_work(table, n_classes, rules.entropy)
+    )
     nodes = np.empty(2 * len(table.weight), GROWING)
     nodes = nodes[: grow_tree(splitter, table, limits, int(seed), work, nodes)]
     if stop[0]:
@@ -111,7 +115,7 @@ def _make_exact_work(table: Ranked, n_classes: int, entropy: bool) -> ExactWork:
 
 
 def _read_splits(
-    table: Ranked, cells: Cells, decimal: NDArray[np.bool_], work: Work, nodes: Records
+    table: Ranked, cells: Any, decimal: NDArray[np.bool_], work: Work, nodes: Records
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]:
     """Thresholds, branches for missing values, and sorted rows of (node, level, branch)."""
     thresholds, missing_branch = np.full(len(nodes), np.nan), np.zeros(len(nodes), np.int32)

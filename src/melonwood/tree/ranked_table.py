@@ -1,7 +1,7 @@
 """Preparing a table, and scratch space, for the binary grower."""
 
-import functools
 import math
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,32 @@ from numpy.typing import DTypeLike, NDArray
 from melonwood._kernels.binary.grid import SHIFTS
 from melonwood._kernels.binary.layout import Ranked, Work
 from melonwood._kernels.binary.rank import rank_sorted, rank_unsorted
-from melonwood._kernels.cells import Cells
+from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.lanes import WIDTH
+from melonwood._kernels.sparse.cells import SparseCells, matrix_of, sparse_cells_of
+from melonwood._kernels.sparse.layout import SparseRanked
 from melonwood._threads import slices, thread_map
+from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix
+from melonwood.tree.sparse_table import rank_stored
 
 # Columns are ranked in blocks of about this many cells, which stay in the cache.
 _BLOCK_CELLS = 1 << 17
 _LEAST_BLOCKS = 12  # So that the copies in float64 stay small beside a small table
 # A grid adds the share itself to its log-odds this many times, for the middle holds most splits.
 _MIDDLE = 4.0
+# A sparse matrix gets a key for every cell, as a dense one does, if it has no more than this many
+# cells for each stored one, or few in all. That takes about the same memory, and less time.
+_MOST_CELLS_PER_STORED, _FEW_CELLS = 10, 1 << 16
+
+
+def training_cells(matrix: Matrix) -> Cells | SparseCells:
+    """Encoded rows as the grower takes them."""
+    return sparse_cells_of(matrix) if isinstance(matrix, SparseMatrix) else cells_of(matrix)
 
 
 def rank_table(
-    cells: Cells,
+    cells: Cells | SparseCells,
     level_counts: NDArray[np.int64],
     target: NDArray[Any],
     weights: NDArray[np.float64],
@@ -35,7 +48,10 @@ def rank_table(
     rows = rows[weights[rows] > 0]
     unit = power_of_two(np.abs(target[rows[[0, -1]]]).max()) if is_number else 1.0
     key_bytes = np.min_scalar_type(max(len(rows), level_counts.max())).itemsize
-    column_bytes = _column_bytes(len(rows), key_bytes)
+    stays_sparse = isinstance(cells, SparseCells) and len(rows) * len(level_counts) > max(
+        _FEW_CELLS, _MOST_CELLS_PER_STORED * int(np.diff(cells.start)[rows].sum())
+    )
+    column_bytes = 0 if stays_sparse else _column_bytes(len(rows), key_bytes)
     table = Ranked(
         keys=np.zeros(len(level_counts) * column_bytes, np.uint8),
         column_bytes=column_bytes,
@@ -49,7 +65,16 @@ def rank_table(
     )
     width = min(_BLOCK_CELLS // len(rows), len(level_counts) // _LEAST_BLOCKS)
     blocks = slices(len(level_counts), max(4, width), threads)
-    thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
+    if not isinstance(cells, SparseCells):
+        thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
+    elif stays_sparse:
+        return SparseRanked(*table, rank_stored(matrix_of(cells, len(level_counts)), rows, threads))
+    else:
+        thread_map(
+            partial(_rank_filled, matrix_of(cells, len(level_counts)).tocsc(), table),
+            blocks,
+            threads,
+        )
     return table
 
 
@@ -114,6 +139,16 @@ def _rank_block(cells: Cells, table: Ranked, columns: slice) -> None:
         rank_sorted(values, needs_sort, ordered, columns.start, table, ranks)
 
 
+def _rank_filled(by_column: Any, table: Ranked, columns: slice) -> None:
+    """Rank a few columns of a sparse matrix, with their zeros filled in."""
+    part = table._replace(
+        keys=table.keys[columns.start * table.column_bytes :],
+        key_shift=table.key_shift[columns],
+        level_count=table.level_count[columns],
+    )
+    _rank_block(cells_of(by_column[:, columns].toarray()), part, slice(0, len(part.key_shift)))
+
+
 def make_work(
     table: Ranked,
     n_classes: int,
@@ -147,7 +182,7 @@ def make_work(
     )
 
 
-@functools.cache
+@cache
 def grids() -> NDArray[np.float32]:
     """`Work.grids`: where a forest's cuts lie in a node's range.
 

@@ -47,7 +47,7 @@ def best_exact_cut(
     if (high - low + 1) * fields <= min(LEAST_ROOM, 6 * node.size):
         best, cut = _sweep_keys(limits, work, exact, node, low, high)
     else:
-        _sort(work.keys, exact, node.size, low, high)
+        sort_keys(work.keys, exact, node.size, low, high)
         best, cut = sweep_rows(limits, work, exact, node)
     return best - node.purity, cut
 
@@ -91,6 +91,18 @@ def sweep_rows(limits: Growth, work: Work, exact: ExactWork, node: Summary) -> t
 
 
 @generic
+def add_row(limits: Growth, work: Work, node: Summary, i: int, side: NDArray[np.float64]) -> None:
+    """Add the node's row `i` to the totals of one side."""
+    weight, value = work.weights[u64(i)], work.values[u64(i)]
+    side[ROWS] += 1
+    side[WEIGHT] += weight
+    if scores_classes(limits):
+        side[u64(TOTAL + u32(value))] += weight
+    else:
+        side[TOTAL] += value
+
+
+@generic
 def score_side(limits: Growth, work: Work, node: Summary, side: NDArray[np.float64]) -> float:
     """The purity of the split that has these totals on one side; -inf if it is not allowed."""
     if scores_classes(limits):
@@ -113,7 +125,7 @@ def score_side(limits: Growth, work: Work, node: Summary, side: NDArray[np.float
 
 
 @inline
-def _sort(keys: NDArray[np.int32], exact: ExactWork, size: int, low: int, high: int) -> None:
+def sort_keys(keys: NDArray[np.int32], exact: ExactWork, size: int, low: int, high: int) -> None:
     """Put the positions of `keys` in `exact.order`, rising. Missing ones, under `low`, go first."""
     order, spare, counts = exact.order, exact.spare_order, exact.counts
     if size <= _MOST_COUNTED:

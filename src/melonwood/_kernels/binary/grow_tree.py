@@ -17,8 +17,8 @@ from melonwood._kernels.binary.layout import (
     Work,
 )
 from melonwood._kernels.binary.splitter import Splitter
-from melonwood._kernels.binary.thresholds import missing_goes_right, threshold
-from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.binary.thresholds import missing_goes_right, threshold, value_of
+from melonwood._kernels.cells import Cells
 from melonwood._kernels.generic import generic_kernel
 from melonwood._kernels.jit import Records, i64, kernel, spliced, u32
 from melonwood._kernels.random import start
@@ -35,7 +35,7 @@ def grow_tree(
     return grow(splitter, table, limits, work, len(table.weight), nodes)
 
 
-@kernel
+@generic_kernel
 def read_splits(
     table: Ranked,
     cells: Cells,
@@ -63,7 +63,7 @@ def read_splits(
         else:
             thresholds[index] = threshold(cells, table.source_row, node)
             if decimal[node["column"]] and node["above"] != BEYOND:
-                below = cell(cells, table.source_row[u32(node["below"])], node["column"])
+                below = value_of(cells, table.source_row[u32(node["below"])], node["column"])
                 leeway = 2 * LEEWAY * (thresholds[index] - below)
                 thresholds[index] = shortest(thresholds[index], leeway, leeway)
         missing_branch[index] = missing_goes_right(nodes, index)

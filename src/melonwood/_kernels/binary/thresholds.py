@@ -5,7 +5,13 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.layout import BEYOND, MISSING_RIGHT, NO_MISSING
 from melonwood._kernels.cells import Cells, cell, prefetch_cell
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import Record, Records, inline, u32, u64
+
+
+@generic
+def value_of(cells: Cells, row: int, column: int) -> float:
+    return cell(cells, row, column)
 
 
 @inline
@@ -13,8 +19,8 @@ def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> floa
     """The midpoint between the values next to the cut. Values at or below it go left."""
     if node["above"] == BEYOND:
         return np.inf
-    below = cell(cells, source_row[u32(node["below"])], node["column"])
-    above = cell(cells, source_row[u32(node["above"])], node["column"])
+    below = value_of(cells, source_row[u32(node["below"])], node["column"])
+    above = value_of(cells, source_row[u32(node["above"])], node["column"])
     middle = below / 2 + above / 2
     # Adjacent doubles, and infinities, have nothing between them.
     if below < middle < above:
@@ -22,7 +28,7 @@ def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> floa
     return np.nextafter(above, below) if below == -np.inf and above < np.inf else below
 
 
-@inline
+@generic
 def prefetch_neighbours(cells: Cells, source_row: NDArray[np.int64], node: Record) -> None:
     """Ask for the cells that `threshold` will read, which lie anywhere in a large table."""
     for row in node["below"], node["below"] if node["above"] == BEYOND else node["above"]:

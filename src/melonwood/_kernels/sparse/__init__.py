@@ -1,0 +1,1 @@
+"""The binary grower on sparse columns."""

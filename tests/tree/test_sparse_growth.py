@@ -1,0 +1,113 @@
+"""The search on sparse columns, against the dense search on the same cells."""
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+from sklearn.base import clone
+
+import melonwood as mw
+from melonwood.tree import ranked_table, sparse_table
+
+
+@pytest.fixture(params=["by row", "by column", "mixed"])
+def search(request, monkeypatch):
+    """Small tables go through the sparse search, whose nodes find their cells in this way."""
+    monkeypatch.setattr(ranked_table, "_MOST_CELLS_PER_STORED", 0)
+    monkeypatch.setattr(ranked_table, "_FEW_CELLS", 0)
+    cost = {"by row": 1000, "by column": 0, "mixed": 2}[request.param]
+    monkeypatch.setattr(sparse_table, "_SCAN_COST", cost)
+    monkeypatch.setattr(sparse_table, "_COLUMN_COST", 0)
+
+
+def table(seed, classes, rows=300):
+    """Columns that are rare, full, whole, signed, infinite, missing, equal and empty."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 24)) * (random.random((rows, 24)) < np.geomspace(0.01, 1, 24))
+    X[:, ::2], X[:, ::3] = X[:, ::2].round(), np.abs(X[:, ::3])
+    score = X @ random.normal(size=24) + random.normal(size=rows)
+    X[:, 1::4][random.random((rows, 6)) < 0.1] = np.nan
+    X[:, 2], X[:, 7], X[:3, 10], X[3:5, 10], X[5:9] = X[:, 20], 0, np.inf, -np.inf, 0
+    edges = np.quantile(score, np.arange(1, classes) / max(classes, 1))
+    return X, np.digitize(score, edges) if classes else score, random.integers(0, 4, rows) / 3
+
+
+def assert_same_tree(found, expected):
+    for name in "column", "threshold", "missing_branch", "first_child":
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+    np.testing.assert_allclose(found.value, expected.value)
+
+
+@pytest.mark.usefixtures("search")
+@pytest.mark.parametrize(
+    ("classes", "settings"),
+    [
+        (0, {}),
+        (0, {"min_samples_leaf": 7}),
+        (0, {"max_leaf_nodes": 12}),
+        (2, {}),
+        (2, {"criterion": "entropy", "min_weight_fraction_leaf": 0.03}),
+        (3, {"min_impurity_decrease": 0.004}),
+        (9, {}),
+        (9, {"criterion": "entropy", "min_samples_leaf": 2}),
+    ],
+)
+def test_cart_grows_the_dense_tree(classes, settings):
+    model = (mw.DecisionTreeClassifier if classes else mw.DecisionTreeRegressor)(**settings)
+    for seed in range(4):
+        X, y, weights = table(seed, classes)
+        X, weights = (X.astype(np.float32), None) if seed % 2 else (X, weights)
+        found = clone(model).fit(sparse.csc_array(X), y, weights)
+        assert_same_tree(found.nodes_, model.fit(X, y, weights).nodes_)
+
+
+@pytest.mark.usefixtures("search")
+def test_pruning_by_folds_keeps_the_dense_subtree():
+    X, y, _ = table(0, 2)
+    model = mw.DecisionTreeClassifier(ccp_alpha="cv", random_state=0)
+    assert_same_tree(clone(model).fit(sparse.csr_array(X), y).nodes_, model.fit(X, y).nodes_)
+
+
+@pytest.mark.usefixtures("search")
+def test_columns_are_drawn_as_in_a_dense_table():
+    """A stump takes the best of 3 columns out of 12 or, if all 3 are empty, any other."""
+    y = np.arange(40) < 20
+    X = np.zeros((40, 12))
+    for merit, column in enumerate([9, 0, 4, 6]):
+        X[: 16 - 4 * merit, column] = 1
+    forest = mw.RandomForestClassifier(2000, max_features=3, max_depth=1, bootstrap=False)
+    trees = forest.set_params(random_state=0).fit(sparse.csr_array(X), y).trees_
+    roots = np.bincount(trees.nodes["slot"][::3] // 2 - 1, minlength=12)[[9, 0, 4, 6]]
+    none_of_the_best = stats.hypergeom.pmf(0, 12, np.arange(5), 3)
+    expected = -np.diff(none_of_the_best) + none_of_the_best[-1] / 4
+    assert stats.chisquare(roots, 2000 * expected).pvalue > 0.001
+
+
+@pytest.mark.usefixtures("search")
+@pytest.mark.parametrize("classes", [0, 2, 9])
+def test_a_forest_fits_its_rows_whatever_the_threads(classes):
+    X, y, _ = table(1, classes)
+    X, y, rows = X[8:], y[8:], sparse.csr_array(X[8:])
+    kind = mw.RandomForestClassifier if classes else mw.RandomForestRegressor
+    whole = kind(3, bootstrap=False, max_features=2, random_state=0).fit(rows, y)
+    np.testing.assert_allclose(whole.predict(X), y)
+    one, two = (kind(30, n_jobs=jobs, random_state=0).fit(rows, y) for jobs in (1, 2))
+    np.testing.assert_array_equal(one.predict(rows), two.predict(X))
+    np.testing.assert_array_equal(one.feature_importances_, two.feature_importances_)
+    twin = kind(30, random_state=0).fit(X, y)
+    assert one.oob_score_ == pytest.approx(twin.oob_score_, abs=0.1)
+    assert one.impurity_importances_ == pytest.approx(twin.impurity_importances_, abs=0.05)
+    assert one.feature_importances_ == pytest.approx(twin.feature_importances_, abs=0.12)
+
+
+def test_a_well_filled_matrix_gives_the_dense_forest():
+    X, y, weights = table(2, 3)
+    forest = mw.RandomForestClassifier(10, random_state=0)
+    found = clone(forest).fit(sparse.coo_array(X), y, weights)
+    np.testing.assert_array_equal(found.trees_.nodes, forest.fit(X, y, weights).trees_.nodes)
+    np.testing.assert_array_equal(found.feature_importances_, forest.feature_importances_)
+
+
+@pytest.mark.usefixtures("search")
+def test_a_matrix_that_stores_nothing_gives_one_leaf():
+    model = mw.RandomForestRegressor(2, bootstrap=False).fit(sparse.csr_array((4, 3)), [1, 2, 3, 6])
+    np.testing.assert_allclose(model.predict(sparse.eye_array(3)), 3)
