@@ -114,7 +114,7 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
         self
         """
         check_parameters(self)
-        table = as_table(X)
+        table = as_table(X, sparse=True)
         weights = self._read_weights(sample_weight, len(table))
         target: NDArray[Any]
         if is_classifier(self):
