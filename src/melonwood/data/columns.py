@@ -34,6 +34,7 @@ _TRUTHS = Index(["false", "true"])
 _EPOCH = np.datetime64(0, "s")
 _NAIVE_EPOCH, _UTC_EPOCH = (datetime.datetime(1970, 1, 1, tzinfo=z) for z in (None, datetime.UTC))
 _SECOND, _MICROSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "us")
+_NO_CODE = pa.scalar(-1, pa.int32())
 _CORRECT_IT = "Write it as in training, or leave the cell empty if its value is missing."
 
 
@@ -47,16 +48,25 @@ class Coded(NamedTuple):
     @classmethod
     def of(cls, cells: pd.Series) -> "Coded":
         if isinstance(cells.array, pd.arrays.ArrowStringArray):
-            # Arrow does this without the interpreter's lock, and so in several threads at once.
-            found = pa.chunked_array(pa.array(cells.array)).dictionary_encode().combine_chunks()
-            codes = found.indices.fill_null(-1) if found.null_count else found.indices
-            codes, values = codes.to_numpy(), found.dictionary.to_pylist()
-        else:
-            try:
-                codes, found = cells.array.factorize()
-            except (TypeError, pa.ArrowNotImplementedError):
-                raise _nested(cells.name) from None
-            values = list(found.astype(object))
+            return cls.of_text(cells.array)
+        try:
+            codes, found = cells.array.factorize()
+        except (TypeError, pa.ArrowNotImplementedError):
+            raise _nested(cells.name) from None
+        return cls._narrow(list(found.astype(object)), codes)
+
+    @classmethod
+    def of_text(cls, cells: pd.arrays.ArrowStringArray) -> "Coded":
+        # Arrow does this without the interpreter's lock, and so in several threads at once.
+        texts = cells.__arrow_array__()
+        is_whole = texts.num_chunks == 1
+        found = (texts.chunk(0) if is_whole else texts).dictionary_encode()
+        found = found if is_whole else found.combine_chunks()
+        codes = found.indices.fill_null(_NO_CODE) if found.null_count else found.indices
+        return cls._narrow(found.dictionary.to_pylist(), codes.to_numpy())
+
+    @classmethod
+    def _narrow(cls, values: list[Any], codes: NDArray[np.signedinteger]) -> "Coded":
         return cls(values, codes.astype(np.min_scalar_type(-1 - len(values))))
 
     def counts(self) -> NDArray[np.int64]:
@@ -65,7 +75,7 @@ class Coded(NamedTuple):
 
     def spread(self, numbers: Any) -> NDArray[np.float64]:
         """A number for each cell, given one for each value."""
-        return np.append(np.asarray(numbers, np.float64), np.nan).take(self.codes)
+        return np.concatenate([numbers, [np.nan]], dtype=np.float64).take(self.codes)
 
 
 ColumnCells: TypeAlias = pd.Series | Coded
@@ -153,6 +163,8 @@ class Column:
         """The number that stands for one cell, if it is written plainly."""
         if self.kind == "number" and type(cell) is float:
             return cell
+        if type(cell) is str and (code := self.text_codes.get(cell)) is not None:
+            return code
         if self.kind == "text" or (not isinstance(cell, str | int) and pd.isna(cell) is True):
             return math.nan
         if isinstance(cell, _NESTED):
@@ -186,6 +198,11 @@ class Column:
             moment = pd.Timestamp(np.datetime64(round(number * 1e6), "us"))
             return moment if self.kind == "date" else moment.time()
         return bool(number) if self.kind == "boolean" else float(number)
+
+    @cached_property
+    def text_codes(self) -> dict[str, int]:
+        """The code of each level that is text, spelt exactly so."""
+        return {level: code for code, level in enumerate(self.levels) if type(level) is str}
 
     @cached_property
     def numeric_levels(self) -> dict[float, int | None]:

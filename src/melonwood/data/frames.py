@@ -1,4 +1,4 @@
-"""Quick looks into a pandas frame, whose public ways cost more than predicting a row.
+"""Quick looks into a pandas frame, whose public ways cost more than the work on a small one.
 
 This is the one place that reads its blocks, which are private. Without them it is only slower.
 """
@@ -32,6 +32,18 @@ def dtypes_of(frame: pd.DataFrame) -> set[Any]:
         return {block.dtype for block in frame._mgr.blocks}
     except AttributeError:
         return set(frame.dtypes)
+
+
+def arrays_of(frame: pd.DataFrame) -> list[Any]:
+    """Each column's cells, uncopied: a NumPy array, or one of pandas's own."""
+    arrays: list[Any] = [None] * len(frame.columns)
+    with suppress(AttributeError):
+        for block in frame._mgr.blocks:
+            values = block.values
+            for at, position in enumerate(block.mgr_locs.as_array.tolist()):
+                arrays[position] = values[at] if values.ndim == 2 else values
+        return arrays
+    return [c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for _, c in frame.items()]
 
 
 def rows_of(frame: pd.DataFrame) -> list[list[Any]]:

@@ -42,10 +42,7 @@ class RowEncoder:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self._codes = [
-            {level: code for code, level in enumerate(column.levels) if type(level) is str}
-            for column in columns
-        ]
+        self._codes = [column.text_codes for column in columns]
         self._own = [_THEIR_OWN_NUMBER.get(column.kind, ()) for column in columns]
         self._all_own = frozenset.intersection(*map(frozenset, self._own))
 

@@ -16,8 +16,8 @@ from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data import tables
 from melonwood.data.calendar import Part, cycles_shown, part_codes
-from melonwood.data.columns import FEW, Column, ColumnCells, Kind
-from melonwood.data.frames import has_labels, rows_of
+from melonwood.data.columns import FEW, Coded, Column, ColumnCells, Kind
+from melonwood.data.frames import arrays_of, has_labels, labels_of, rows_of
 from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
 from melonwood.data.meaning import check_cells, needs_check
 from melonwood.data.names import locate
@@ -388,7 +388,8 @@ class Schema:
                 for position in done:
                     matrix[:, position] = narrow[:, position]
                 del narrow
-            matrix[:, positions] = numbers
+            first, last = positions[0], positions[-1] + 1
+            matrix[:, slice(first, last) if last - first == len(positions) else positions] = numbers
             done += positions
         return matrix
 
@@ -422,18 +423,25 @@ def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int],
         yield positions, table
         return
     step = max(1, _FEW_CELLS // len(table))
+    arrays = table.T if isinstance(table, np.ndarray) else arrays_of(table)
     for start in range(0, len(positions), step):
         some = positions[start : start + step]
-        yield some, np.asarray(table.take(some, axis=1))
+        yield some, np.array([arrays[position] for position in some]).T
 
 
 def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[int, ColumnCells]:
     """The chosen columns, by position."""
     if not chosen.any():
         return {}
-    frame = pd.DataFrame(table, copy=False)  # Without attrs, which each column would copy.
-    frame.attrs = {}
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
+    arrays, labels = arrays_of(frame), labels_of(frame)
+
+    def column(position: int) -> ColumnCells:
+        cells = arrays[position]
+        if isinstance(cells, pd.arrays.ArrowStringArray):  # It is spared a Series.
+            return Coded.of_text(cells)
+        return coded_if_text(pd.Series(cells, None, cells.dtype, labels[position], copy=False))
+
     positions = np.flatnonzero(chosen).tolist()
-    columns = [cells for _, cells in frame.take(positions, axis=1).items()]
     threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
-    return dict(zip(positions, thread_map(coded_if_text, columns, threads), strict=True))
+    return dict(zip(positions, thread_map(column, positions, threads), strict=True))

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
-from melonwood.data.frames import dtypes_of, labels_of
+from melonwood.data.frames import arrays_of, dtypes_of, labels_of
 from melonwood.data.names import locate
 from melonwood.data.records import frame_of_dicts
 from melonwood.data.sparse import SparseMatrix, is_sparse_frame, sparse_matrix
@@ -103,7 +103,7 @@ def plain_numbers(table: Table) -> NDArray[np.bool_]:
     """Which columns NumPy holds as numbers. They can be handled many at a time."""
     if isinstance(table, np.ndarray):
         return np.full(table.shape[1], table.dtype.kind in "iuf")
-    return np.array([isinstance(d, np.dtype) and d.kind in "iuf" for d in table.dtypes.tolist()])
+    return np.array([type(a) is np.ndarray and a.dtype.kind in "iuf" for a in arrays_of(table)])
 
 
 def converts_whole(table: Table, small: bool) -> bool:
