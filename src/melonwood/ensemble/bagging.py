@@ -164,6 +164,8 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         -------
         ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
         """
+        if self.target_names_:
+            raise InputError("decision_function is for one target. Use predict_proba.")
         table, total, count = self.encode(X), 0.0, 0
         for member, columns in zip(self.estimators_, self.estimators_features_, strict=True):
             if len(member.classes_) == self.n_classes_:

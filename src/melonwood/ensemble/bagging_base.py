@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import KW_ONLY, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -19,6 +19,7 @@ from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.parameters import Count, Fraction, parameters
+from melonwood._model.several_targets import SeveralTargets
 from melonwood._model.summary import note_predictions
 from melonwood._model.wrapper import (
     MetaEstimator,
@@ -31,6 +32,7 @@ from melonwood._progress import printed_if, track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, takes_weights
 from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.several_targets import labels_of
 from melonwood.data.tables import as_table
 from melonwood.data.targets import (
     as_cells,
@@ -48,6 +50,7 @@ from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.base import SingleTree
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.ensemble import TreeEnsemble, TreeList, with_leaf_values
+from melonwood.tree.several_targets import warn_of_uneven_targets
 from melonwood.tree.structure import LEAF, Tree
 
 # With fewer rows, a member's prediction is mostly Python, which threads only slow down.
@@ -67,7 +70,7 @@ class BaggingParameters(OutOfBagMixin):
     random_state: Any = None
 
 
-class Bagging(BaggingParameters, MetaEstimator, Resumable):
+class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
     """The base of `BaggingClassifier` and `BaggingRegressor`."""
 
     estimators_: list[Any]
@@ -160,7 +163,7 @@ class Bagging(BaggingParameters, MetaEstimator, Resumable):
             own = np.c_[member.link.apply(member.raw_score(matrix))]
             return self._widened(member, members.votes(member, own) if self._votes_hard else own)
         if (classes := getattr(self, "classes_", None)) is None:
-            return np.asarray(member.predict(matrix), np.float64).reshape(-1, 1)
+            return np.asarray(member.predict(matrix), np.float64).reshape(len(matrix), -1)
         return class_probabilities(member, matrix, classes, hard=self._votes_hard)
 
     @property
@@ -260,9 +263,14 @@ class Bagging(BaggingParameters, MetaEstimator, Resumable):
         bags, fitted = self._plan_members(tables[0], weights, groups)
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
-        y, threads = target if classes is None else classes[target], thread_count(self.n_jobs)
+        y, threads = (
+            target if classes is None else labels_of(classes, target),
+            thread_count(self.n_jobs),
+        )
         template, grower = for_target(template, y), None
         if BagGrower.suits(template):
+            if self.target_names_ and classes is None:
+                warn_of_uneven_targets(self.target_names_, target, weights)
             grower = BagGrower(template, self.schema_, tables[1], target, weights, classes, threads)
 
         def fit_one(number: int, stop: Flag) -> Any:
@@ -281,15 +289,18 @@ class Bagging(BaggingParameters, MetaEstimator, Resumable):
             closing(run(fit_one, lacking, threads)) as outcomes,
         ):
             for member in outcomes:
+                if self.target_names_ and isinstance(member, SeveralTargets):
+                    member.target_names_ = self.target_names_
                 fitted.append(member)
                 advance(1)
         self.estimators_, self.out_of_bag_ = fitted, None
         if not self.shares_encoding_:
             self.fingerprint_ = None  # It is of other rows than `encode` gives.
+        held_out = None
         if self._scores_out_of_bag and self.bags_:
-            self._keep_out_of_bag(self.link.apply(self.oob_raw_score(tables[1])), target, weights)
+            held_out = self.link.apply(self.oob_raw_score(tables[1]))
+            self._keep_out_of_bag(held_out, target, weights)
         if self.summary_:
-            held_out = self.out_of_bag_ and self.out_of_bag_.predictions
             note_predictions(self, tables[1], held_out, weights)
         if classes is None:
             self.intervals_ = out_of_bag_intervals(self, tables[1], target, weights)
@@ -373,7 +384,16 @@ class Bagging(BaggingParameters, MetaEstimator, Resumable):
 
     @property
     def _outputs(self) -> int:
-        return len(getattr(self, "classes_", [0]))
+        return int(np.sum(self.n_classes_)) if is_classifier(self) else self.n_outputs_
+
+    def _fill_target(self, one: Self, position: int) -> None:
+        if not all(isinstance(member, SeveralTargets) for member in self.estimators_):
+            raise InputError(
+                f"The targets of a {type(self._template()).__name__} cannot be taken apart. Fit "
+                "a model to the target that you want."
+            )
+        one.estimators_ = [member.select_target(position) for member in self.estimators_]
+        one.out_of_bag_ = self._out_of_bag_of_target(position)
 
     def _trees(self) -> TreeList | None:
         """The members as trees of the whole table's columns and classes, where they are that."""
@@ -406,6 +426,10 @@ class Bagging(BaggingParameters, MetaEstimator, Resumable):
                 self.shares_encoding_ and member.schema_ != expected
             ):
                 raise InputError("a member does not match its columns")
+            if getattr(member, "n_outputs_", 1) != self.n_outputs_:
+                raise InputError("a member does not match the targets")
+        if self.target_names_:
+            self._check_targets()
 
 
 def _through_joblib(work: Callable[[int, Flag], Any], items: range, threads: int) -> Generator[Any]:

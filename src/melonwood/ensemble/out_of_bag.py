@@ -224,6 +224,10 @@ class OutOfBagMixin(BagParameters):
         classes = getattr(self, "classes_", None)
         self.out_of_bag_ = OutOfBag.of(predictions, target, weights, classes, metric)
 
+    def _out_of_bag_of_target(self, position: int) -> OutOfBag | None:
+        n_classes = self.n_classes_[position] if hasattr(self, "classes_") else 0
+        return self.out_of_bag_ and self.out_of_bag_.of_target(position, n_classes)
+
     @property
     def _scores_out_of_bag(self) -> bool:
         return bool(self.bootstrap if self.oob_score == "auto" else self.oob_score)

@@ -81,8 +81,7 @@ def fill_target(forest: Any, one: Any, position: int) -> None:
     for name in state.keys() & {"smoothing_", "class_prior_", "calibration_"}:
         state[name] = state[name][position]
     one.trees_ = forest.trees_.of_target(_outputs(forest)[position])
-    if forest.out_of_bag_ is not None:
-        one.out_of_bag_ = forest.out_of_bag_.of_target(position, getattr(one, "n_classes_", 0))
+    one.out_of_bag_ = forest._out_of_bag_of_target(position)
 
 
 def class_priors(data: Training) -> Any:

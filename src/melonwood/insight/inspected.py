@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from melonwood._errors import InputError, InputTypeError
 from melonwood._model.estimator import Model, check_choice
 from melonwood._model.links import Numbers
+from melonwood._model.several_targets import require_one_target
 from melonwood._routing import learner_of, unwrap
 from melonwood._threads import thread_count
 from melonwood.data.learnt import overlap_with
@@ -48,6 +49,7 @@ class InspectedModel:
         self.model, self.learner = model, learner_of(model)
         if hasattr(self.learner, "raw_score"):
             check_is_fitted(self.learner)
+        require_one_target(model)
         if not (isinstance(model, Model) and (is_classifier(model) or is_regressor(model))):
             raise InputTypeError(
                 "This needs one of melonwood's classifiers or regressors, alone or inside "

@@ -16,6 +16,7 @@ from melonwood._dask import spread_map
 from melonwood._errors import InputError
 from melonwood._model.intervals import require_intervals
 from melonwood._model.parameters import Count, check
+from melonwood._model.several_targets import require_one_target
 from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.atomic import check_output
@@ -57,7 +58,8 @@ def predict_file(
     """Predict each row of a file of any length, as `melonwood predict` does.
 
     The columns are read as the model learnt them, a block at a time. The output has the kept
-    columns, `prediction`, `p_<class>` for each class, and any reasons.
+    columns, `prediction`, `p_<class>` for each class, and any reasons. Several targets each have
+    a `prediction_<target>` and `p_<target>_<class>`.
 
     Parameters
     ----------
@@ -114,13 +116,14 @@ def predict_file(
         check_output(Path(output), Path(source) if isinstance(source, str | PathLike) else None)
         output = partial(write_blocks, path=Path(output))
     schema = renamed(model.schema_, rename)
-    classes = model.classes_.tolist() if hasattr(model, "predict_proba") else []
-    names, doubts = ["prediction", *(f"p_{label}" for label in classes)], list[str]()
+    names, doubts = _result_names(model), list[str]()
     if interval is not None:
         require_intervals(model, interval)
         names += ["lower", "upper"]
     if top is None and positive is not None:
         raise InputError("--positive names the class for --top to flag, so it needs --top.")
+    if top is not None:
+        require_one_target(model)
     flagging = None if top is None else Flagging.of(model, top, positive)
     width = len(names)
     if reasons is not None:
@@ -157,6 +160,16 @@ def renamed(schema: Schema, rename: Mapping[str, str] | Iterable[tuple[str, str]
     units = tuple((names[name], unit) for name, unit in schema.notation.units if name in names)
     notation = dataclasses.replace(schema.notation, units=units)
     return dataclasses.replace(schema, columns=changed, notation=notation)
+
+
+def _result_names(model: Any) -> list[str]:
+    has_classes = hasattr(model, "predict_proba")
+    if not (targets := getattr(model, "target_names_", None)):
+        classes = model.classes_.tolist() if has_classes else []
+        return ["prediction", *(f"p_{label}" for label in classes)]
+    pairs = zip(targets, model.classes_, strict=True) if has_classes else ()
+    chances = [f"p_{target}_{label}" for target, known in pairs for label in known.tolist()]
+    return [f"prediction_{target}" for target in targets] + chances
 
 
 def _checked_parts(
@@ -225,6 +238,9 @@ def _with_results(part: tuple[pa.Table, pd.DataFrame], asked: _Asked) -> pa.Tabl
 
 def _results(table: pd.DataFrame, asked: _Asked) -> list[pa.Array]:
     model, _, interval, reasons, of = asked
+    if getattr(model, "target_names_", None):
+        chances = np.hstack(model.predict_proba(table)).T if hasattr(model, "classes_") else ()
+        return [pa.array(cells.copy()) for cells in (*model.predict(table).T, *chances)]
     proba = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
     # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
     likeliest = isinstance(model, RandomForestClassifier)
