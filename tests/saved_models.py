@@ -55,6 +55,7 @@ RECIPES = {
     "rebalanced_under": (mw.Rebalanced(mw.C45Classifier(), mw.RandomUnderSampler()), "good"),
     "sampler_over": (mw.RandomOverSampler(), "good"),
     "sampler_smote": (mw.SMOTE(k_neighbors=3), "grade"),
+    "summary": (mw.DecisionTreeClassifier(max_depth=2), "good"),
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
 }
 

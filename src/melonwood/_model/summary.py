@@ -15,9 +15,8 @@ from melonwood.data.tables import take_rows
 
 # Every fit pays for a summary, so it reads few cells, or a small part of the rows.
 _FEW_CELLS, _ONE_ROW_IN = 1 << 15, 16
-_LEAST_ROWS, _MOST_ROWS = 1024, 8192
-_WIDE = 128  # With more cells in a row, half as many rows will do.
-_PREDICTED_ROWS = 1024
+_LEAST_ROWS, _USUAL_ROWS, _MOST_ROWS = 320, 1024, 8192
+_CELLS_OF_USUAL_ROWS = 1 << 17  # A wider table gives fewer.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +60,14 @@ class Summary:
         """Each row counts once, as new rows will, unless its weight is 0."""
         rows, width = matrix.shape[0], len(schema.columns)
         cells = max(1, matrix.size // rows)
-        least = _LEAST_ROWS if cells <= _WIDE else _LEAST_ROWS // 2
+        least = min(max(_CELLS_OF_USUAL_ROWS // cells, _LEAST_ROWS), _USUAL_ROWS)
         wanted = min(max(_FEW_CELLS // cells, rows // _ONE_ROW_IN, least), _MOST_ROWS)
         chosen = _chosen(rows, wanted, weights)
         rows = rows if weights is None else int(np.count_nonzero(weights))
         if issparse(matrix):  # It has no categories or dates.
             return cls(rows, Histograms.of(matrix[chosen], np.empty(0, np.intp)))
         levels = schema.level_counts[:width].nonzero()[0]
-        return cls(rows, Histograms.of(matrix[chosen, :width], levels))
+        return cls(rows, Histograms.of(matrix[:, :width][chosen], levels))
 
 
 def note_predictions(
@@ -82,15 +81,32 @@ def note_predictions(
     found = None
     if held_out is not None:
         found = Moments.of(held_out[_chosen(len(held_out), _MOST_ROWS, weights)], held_out=True)
+    elif (tree := vars(model).get("nodes_")) is not None and tree.rows is not None:
+        # A single tree has counted its leaves' rows, so it need not walk any.
+        ends = np.cumsum(tree.rows * (tree.column < 0))
+        some = np.arange(min(ends[-1], _USUAL_ROWS)) + 0.5
+        leaves = ends.searchsorted(some * ends[-1] / len(some))
+        found = Moments.of(model.link.apply(tree.value[leaves]))
     if found is None:
         rows = take_rows(matrix, rows_to_predict(matrix.shape[0], weights))
         found = Moments.of(model.link.apply(model.raw_score(rows)))
     model.summary_ = model.summary_ and replace(model.summary_, predictions=found)
 
 
+def note_targets(model: Any, target: NDArray[Any], n_classes: int) -> None:
+    """The same, at less cost, for a model whose predictions average what its `target` does."""
+    some = target[_spread_rows(len(target), _MOST_ROWS)]
+    if n_classes:
+        shares = np.bincount(some, minlength=n_classes) / len(some)
+        found: Moments | None = Moments(len(some), shares, np.sqrt(shares * (1 - shares)))
+    else:
+        found = Moments.of(some)
+    model.summary_ = model.summary_ and replace(model.summary_, predictions=found)
+
+
 def rows_to_predict(rows: int, weights: NDArray[Any] | None = None) -> NDArray[np.intp] | slice:
     """Enough of the training rows to tell the usual prediction."""
-    return _chosen(rows, _PREDICTED_ROWS, weights)
+    return _chosen(rows, _USUAL_ROWS, weights)
 
 
 def _chosen(rows: int, wanted: int, weights: NDArray[Any] | None) -> NDArray[np.intp] | slice:

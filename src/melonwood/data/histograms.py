@@ -1,5 +1,6 @@
 """How each column's values are spread, with nothing that ties them back into rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,14 +10,16 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from melonwood._errors import InputError
+from melonwood._threads import slices
 
-MOST_ROWS = 2**16 - 1
+_MOST_ROWS = 2**16 - 1
+_CELLS_AT_ONCE = 1 << 15  # They stay in the processor's cache.
 
 # The ranks that are kept crowd toward the ends, where a long tail lies. One is the median.
 _RANKS = np.sin(np.linspace(0, np.pi / 2, 21)) ** 2
 
-# Each run's column, value, and number of smaller cells
-_Runs = tuple[NDArray[np.integer], NDArray[Any], NDArray[np.integer]]
+# Some columns; where each run starts, if those are sorted and laid end to end; and the cell there
+_Runs = tuple[NDArray[np.integer], NDArray[np.integer], Callable[[Any], NDArray[Any]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,30 +37,22 @@ class Histograms:
 
     def __post_init__(self) -> None:
         shapes = {part.shape for part in (self.columns, self.values, self.below, self.counts)}
-        if shapes != {(self.values.size,)} or not 0 < self.rows <= MOST_ROWS:
+        if shapes != {(self.values.size,)} or not 0 < self.rows <= _MOST_ROWS:
             raise InputError("the histograms are of the wrong shape")
 
     @classmethod
     def of(cls, matrix: Any, whole: NDArray[np.intp] | None = None) -> Self:
         """All runs; or, of columns other than those to keep `whole`, only some quantiles'."""
-        rows = matrix.shape[0]
-        # A run is known by where it starts, if the sorted columns are laid end to end.
-        columns, starts, values = (_sparse_runs if issparse(matrix) else _dense_runs)(matrix)
-        kept = (
-            np.arange(len(starts))
-            if whole is None
-            else _thinned(starts, values, rows, columns, whole)
-        )
-        ends = starts.take(kept + 1, mode="clip")
-        ends[-1:] = len(columns) * rows
-        starts = starts[kept]
-        places, below = np.divmod(starts, rows)
+        rows, width = matrix.shape
+        is_whole = np.full(width, whole is None)
+        is_whole[[] if whole is None else whole] = True
+        if issparse(matrix):
+            parts = [_kept(*_sparse_runs(matrix), rows, is_whole)]
+        else:
+            blocks = slices(width, max(1, _CELLS_AT_ONCE // rows))
+            parts = [_kept(*_dense_runs(matrix, block), rows, is_whole) for block in blocks]
         return cls(
-            rows,
-            columns[places].astype(np.int32),
-            values[kept].astype(np.float64),
-            below.astype(np.uint16),
-            (ends - starts).astype(np.uint16),
+            rows, *(map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0])
         )
 
     def filled(self, width: int) -> Self:
@@ -104,15 +99,16 @@ def _keys(columns: NDArray[Any], values: NDArray[Any]) -> NDArray[np.complex128]
     return keys
 
 
-def _dense_runs(matrix: NDArray[Any]) -> _Runs:
-    cells = np.array(matrix.T, order="C")
+def _dense_runs(matrix: NDArray[Any], columns: slice) -> _Runs:
+    cells = np.array(matrix[:, columns].T, order="C")
     cells.sort(axis=1)
     flat, is_new = cells.ravel(), np.empty(cells.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=is_new[1:])
-    is_new[1:] &= flat[:-1] == flat[:-1]
+    if np.isnan(cells[:, -1]).any():
+        is_new[1:] &= flat[:-1] == flat[:-1]
     is_new[:: len(matrix)] = True
     starts = is_new.nonzero()[0]
-    return np.arange(len(cells)), starts, flat[starts]
+    return np.arange(columns.start, columns.stop), starts, lambda runs: flat[starts[runs]]
 
 
 def _sparse_runs(matrix: Any) -> _Runs:
@@ -127,22 +123,31 @@ def _sparse_runs(matrix: Any) -> _Runs:
     places, values, counts = places[order], values[order], counts[order]
     is_new = np.diff(places, prepend=-1) > 0
     is_new[1:] |= (values[1:] != values[:-1]) & ~np.isnan(values[:-1])
-    return columns, (counts.cumsum() - counts)[is_new], values[is_new]
+    return columns, (counts.cumsum() - counts)[is_new], values[is_new].take
 
 
-def _thinned(
-    starts: NDArray[Any], values: NDArray[Any], rows: int, columns: NDArray[Any], whole: Any
-) -> NDArray[np.intp]:
-    """The runs to keep."""
+def _kept(
+    columns: NDArray[Any],
+    starts: NDArray[Any],
+    values: Callable[[Any], NDArray[Any]],
+    rows: int,
+    is_whole: NDArray[np.bool_],
+) -> tuple[NDArray[Any], ...]:
+    """The fields of `Histograms`, with a column's runs thinned unless they are few."""
     origins = np.arange(len(columns) + 1) * rows
     firsts = starts.searchsorted(origins)
     lasts, lengths = firsts[1:] - 1, firsts[1:] - firsts[:-1]
-    is_whole = lengths <= len(_RANKS)
-    is_whole[whole] = True  # Only a dense table has any, so positions and places agree.
-    is_kept = is_whole.repeat(lengths)
+    is_thinned = (lengths > len(_RANKS)) & ~is_whole[columns]
+    is_kept = (~is_thinned).repeat(lengths)
     is_kept[lasts] = True
-    lasts, origins = lasts[~is_whole], origins[:-1][~is_whole]
-    known = np.where(np.isnan(values[lasts]), starts[lasts] - origins, rows)
+    lasts, origins = lasts[is_thinned], origins[:-1][is_thinned]
+    known = np.where(np.isnan(values(lasts)), starts[lasts] - origins, rows)
     ranks = ((known[:, None] - 1) * _RANKS + 1e-6).astype(np.intp)
     is_kept[starts.searchsorted(origins[:, None] + ranks, "right") - 1] = True
-    return is_kept.nonzero()[0]
+    kept = is_kept.nonzero()[0]
+    ends = starts.take(kept + 1, mode="clip")
+    ends[-1:] = len(columns) * rows
+    places, below = np.divmod(starts[kept], rows)
+    counts = (ends - starts[kept]).astype(np.uint16)
+    found = columns[places].astype(np.int32), values(kept).astype(np.float64)
+    return *found, below.astype(np.uint16), counts

@@ -19,7 +19,7 @@ from melonwood.insight.drift.changes import percent
 from melonwood.metrics.labels import choose_positive
 
 _FALSE_ALARMS = 0.01
-_LEAST_SHIFT = 0.2  # In standard deviations of the predictions
+_LEAST_SHIFT = 0.2  # In standard deviations of the new predictions
 _LEAST_ROWS = 30  # For a mean of skewed predictions to be near normal
 _ROUNDING = 1e-9
 
@@ -53,12 +53,11 @@ def compare_predictions(
 
 def _shifts(old: Moments, new: Moments) -> tuple[Numbers, Any]:
     """Each mean's change in deviations, and whether that is large and beyond chance."""
+    change, least = np.abs(new.mean - old.mean), _ROUNDING * np.abs(old.mean) + 1e-300
+    deviation, rows = np.maximum(new.deviation, least), min(old.rows, new.rows)
     # The greater spread serves both, since a few rows of a skewed quantity understate theirs.
-    deviation = np.maximum(old.deviation, new.deviation)
-    least = _ROUNDING * np.abs(old.mean) + 1e-300
-    shift = np.abs(new.mean - old.mean) / np.maximum(deviation, least)
-    rows = min(old.rows, new.rows)
-    p_value = 2 * stdtr(max(rows - 1, 1), -shift / np.sqrt(1 / old.rows + 1 / new.rows))
+    error = np.maximum(old.deviation, deviation) * np.sqrt(1 / old.rows + 1 / new.rows)
+    shift, p_value = change / deviation, 2 * stdtr(max(rows - 1, 1), -change / error)
     is_sure = (p_value * len(shift) <= _FALSE_ALARMS) & (rows >= _LEAST_ROWS)
     return shift, is_sure & (shift >= _LEAST_SHIFT)
 
