@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -71,11 +71,7 @@ def thread_map(
 
     def take_items() -> None:
         try:
-            while True:
-                try:
-                    position, item = waiting.popleft()
-                except IndexError:
-                    return
+            for position, item in _taken_from(waiting):
                 outcomes[position] = _unless_stopped(work, item)
         finally:
             waiting.clear()  # After an error or Ctrl-C, the others stop too.
@@ -98,15 +94,25 @@ def stoppable_map(
 
     A signal cannot reach a running kernel, but it does reach the thread that waits in `outcome`.
     """
-    stop = np.zeros(1, np.bool_)
-    pool = ThreadPoolExecutor(threads, initializer=_stops.set, initargs=((*_stops.get(), stop),))
+    waiting: deque[tuple[Item, Future[Outcome]]] = deque((item, Future()) for item in items)
+    futures, stop = deque(future for _, future in waiting), np.zeros(1, np.bool_)
+
+    def take_items() -> None:
+        for item, future in _taken_from(waiting):
+            try:
+                future.set_result(work(item, stop))
+            except BaseException as error:
+                future.set_exception(error)
+
+    stops = (*_stops.get(), stop)
+    helpers = [_helpers().submit(_watching, stops, take_items) for _ in range(threads)]
     try:
-        waiting = deque(pool.submit(work, item, stop) for item in items)
-        while waiting:
-            yield outcome(waiting.popleft())
+        while futures:
+            yield outcome(futures.popleft())
     finally:
+        waiting.clear()
         stop[0] = True
-        pool.shutdown(cancel_futures=True)
+        wait(helpers)
 
 
 def run_stoppable(work: Callable[[Flag], Outcome], cells: int) -> Outcome:
@@ -145,6 +151,13 @@ def watch(stop: Flag) -> Iterator[None]:
         yield
     finally:
         _stops.reset(token)
+
+
+def _taken_from(waiting: deque[Item]) -> Iterator[Item]:
+    """The items that this thread gets, while others take theirs."""
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
 
 
 def _watching(stops: tuple[Flag, ...], work: Callable[[], None]) -> None:
