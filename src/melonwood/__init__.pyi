@@ -8,6 +8,8 @@ from .boosting.estimators import GradientBoostingRegressor as GradientBoostingRe
 from .data.reading import read_table as read_table
 from .ensemble.bagging import BaggingClassifier as BaggingClassifier
 from .ensemble.bagging import BaggingRegressor as BaggingRegressor
+from .ensemble.extra_trees import ExtraTreesClassifier as ExtraTreesClassifier
+from .ensemble.extra_trees import ExtraTreesRegressor as ExtraTreesRegressor
 from .ensemble.forest import RandomForestClassifier as RandomForestClassifier
 from .ensemble.forest import RandomForestRegressor as RandomForestRegressor
 from .ensemble.isolation import IsolationForest as IsolationForest

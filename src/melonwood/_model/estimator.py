@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link, Numbers
+from melonwood._model.monotone import without_seasons
 from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
 from melonwood._model.summary import Summary
@@ -128,9 +129,14 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         self.schema_, matrix = Schema.learn_and_encode(X, categorical_features, jobs)
         self.schema_.warn_of_free_text()
         if self.schema_.dates:
-            self.schema_ = self._choose_date_features(matrix, y, sample_weight)
+            chosen = self._choose_date_features(matrix, y, sample_weight)
+            self.schema_ = without_seasons(chosen, self._monotone_limits)
             matrix = self.schema_.encode_again(matrix)
         return matrix
+
+    @property
+    def _monotone_limits(self) -> Any:
+        return getattr(self, "monotonic_cst", None)
 
     def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
         """The schema with those features of its dates that help to predict `y`."""

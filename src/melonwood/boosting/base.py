@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Link, Numbers
+from melonwood._model.monotone import directions
 from melonwood._model.summary import Moments
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
@@ -17,12 +18,12 @@ from melonwood.boosting.features import Features
 from melonwood.boosting.fitting import fit_members
 from melonwood.boosting.folds import plan_folds, units_of
 from melonwood.boosting.losses import Loss
-from melonwood.boosting.parameters import BoostingParameters, directions, recipes
+from melonwood.boosting.parameters import BoostingParameters, recipes
 from melonwood.boosting.sparse_features import SparseFeatures
 from melonwood.boosting.training import TrainingRows, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
-from melonwood.data.schema import Matrix, Schema
+from melonwood.data.schema import Matrix
 from melonwood.data.sparse import SparseMatrix
 from melonwood.data.targets import as_cells, encode_groups, in_rows
 from melonwood.data.time_order import time_order
@@ -131,16 +132,6 @@ class Boosting(BoostingParameters, TableEstimator):
         if self.held_out_ and classes is None:
             held = y[kept], weights[: len(units)], self.held_out_.predictions[kept], units, ranks
             self.intervals_ = intervals_from(self, matrix, *held, len(folds[0].train) / len(units))
-
-    def _choose_date_features(self, matrix: Matrix, y: Any, sample_weight: Any) -> Schema:
-        """A date along which the score may never fall, or rise, can have no seasons."""
-        chosen = super()._choose_date_features(matrix, y, sample_weight)
-        monotone = directions(self.monotonic_cst, self.schema_, 1)
-        columns = (
-            replace(column, parts=(), running=True) if direction else column
-            for column, direction in zip(chosen.columns, monotone, strict=True)
-        )
-        return replace(chosen, columns=tuple(columns))
 
     def _ranks(self, matrix: Matrix, times: pd.Series | None) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
 from melonwood._kernels.boosting.derivatives import Singles, exp
 from melonwood._kernels.jit import kernel
 from melonwood._model.links import Exp, Identity, Link, Logistic, Softmax
+from melonwood.data.targets import require_counts
 from melonwood.tree.ranked_table import power_of_two
 
 Doubles = NDArray[np.float64]
@@ -141,12 +141,7 @@ class Poisson(Loss):
         return np.log([max(_mean(target, weights), _LEAST_MEAN)])
 
     def standardize(self, y: NDArray[Any], weights: Singles) -> Target:
-        if y.min() < 0 or not y.any():
-            found = f"holds {y.min()}" if y.any() else "is 0 in every row"
-            raise InputError(
-                f'loss="poisson" needs a target of 0 or more that is not all 0, but y {found}. '
-                'Use loss="squared_error".'
-            )
+        require_counts(y, "loss")
         mean = y.max() * _mean(y / y.max(), weights)
         return Target((y / mean).astype(np.float32), float(np.log(mean)))
 

@@ -1,27 +1,19 @@
 """The estimators' parameters, and what "auto" makes of them."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from melonwood import limits
-from melonwood._errors import InputError
 from melonwood._model.parameters import (
     Count,
     Fraction,
     NonNegative,
     Positive,
     Range,
-    check,
     parameters,
 )
 from melonwood.boosting.recipe import LAST_RESORT, Recipe
-from melonwood.data.names import locate
-from melonwood.data.schema import Schema
 from melonwood.tree.parameters import MaxFeatures, count_of
 
 Auto = Literal["auto"]
@@ -118,30 +110,3 @@ def _given(chosen: BoostingParameters, rows: int, features: int) -> dict[str, An
     if given.get("subsample") == 1 and given.get("max_features", 0) >= features:
         given["repeats"] = 1  # Nothing is left to chance.
     return given
-
-
-def directions(monotonic_cst: Any, schema: Schema, outputs: int) -> NDArray[np.int8]:
-    """For each feature: 1 if the score may never fall along it, -1 if it may never rise, or 0."""
-    found = np.zeros(len(schema.columns), object)
-    if isinstance(monotonic_cst, Mapping):
-        found[locate(monotonic_cst, schema.names)] = list(monotonic_cst.values())
-    elif monotonic_cst is not None:
-        if np.shape(monotonic_cst) != found.shape:
-            raise InputError(
-                f"monotonic_cst must be a dict by column name, or a list with an item for each of "
-                f"the {len(found)} columns, not {monotonic_cst!r}."
-            )
-        found[:] = monotonic_cst
-    for position in np.flatnonzero(found != 0):
-        name = schema.names[position]
-        check(f"monotonic_cst for {name!r}", found[position], Literal[1, -1, 0])
-        if outputs > 1:
-            raise InputError(
-                "monotonic_cst needs a number or two classes to predict. More have no order."
-            )
-        if schema.level_counts[position]:
-            raise InputError(
-                f"monotonic_cst limits {name!r}, whose categories have no order. Make it an "
-                "ordered Categorical, or give it 0."
-            )
-    return found.astype(np.int8)[schema.sources]

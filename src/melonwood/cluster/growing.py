@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._errors import check_random_state
+from melonwood._model.monotone import directions, without_seasons
 from melonwood._model.summary import Summary
 from melonwood._progress import track
 from melonwood._threads import slices
@@ -24,7 +25,7 @@ from melonwood.cluster.budget import TASK_TREES, Budget
 from melonwood.cluster.partition import Partition
 from melonwood.cluster.sampling import SampleSeries
 from melonwood.cluster.survey import Survey
-from melonwood.data.targets import class_weights
+from melonwood.data.targets import class_weights, require_counts
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.dates import choose_date_features
 from melonwood.ensemble.forest_base import Forest
@@ -67,6 +68,7 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
         SampleSeries.of(survey, size, random.randint(2**31)), parts
     )
     survey = _with_date_features(survey, validation)
+    survey = replace(survey, schema=without_seasons(survey.schema, forest.monotonic_cst))
     rows, draws = budget.sample_size(survey, forest.max_samples)
     least = least_of_a_class(forest, survey, rows)
     plan = _Plan.of(forest, SampleSeries.of(survey, rows, seed, least), draws)
@@ -122,7 +124,8 @@ class _Plan:
         classes = codes if survey.classes is None else survey.classes
         asked = "balanced" if balance else asked
         factors = class_weights(asked, classes, codes, survey.class_weight)
-        rules = GrowthParameters.of(forest, sampling.rows, len(survey.schema.features))
+        limits = directions(forest.monotonic_cst, survey.schema, len(codes))
+        rules = GrowthParameters.of(forest, sampling.rows, len(limits), limits)
         return cls(sampling, rules, factors, balance, draws, forest.bootstrap)
 
     def training(self, matrix: Any, target: NDArray[Any], weights: NDArray[Any]) -> Training:
@@ -239,6 +242,8 @@ def _grow(
 ) -> tuple[Grown, NDArray[np.uint8]]:
     """A tree for each seed, and which of the validation rows each has seen."""
     data, units = plan.training(*sample[:-1]), sample[-1]
+    if plan.rules.poisson:
+        require_counts(data.target, "criterion")
     groups = units if plan.sampling.survey.grouped else None
     bags = replace(Bags.plan(1, data.weights, groups, plan.draws, plan.bootstrap, 0), seeds=seeds)
     grown = grow_here(data, plan.rules, bags, plan.balance, threads=1)

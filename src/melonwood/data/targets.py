@@ -98,6 +98,16 @@ def encode_numbers(values: Any, rows: int | None, what: str = "y") -> NDArray[np
     return numbers
 
 
+def require_counts(y: NDArray[Any], parameter: str) -> None:
+    """Refuse a target that has no Poisson deviance."""
+    if y.min() < 0 or not y.any(axis=0).all():
+        found = f"holds {y.min()}" if y.min() < 0 else "is 0 in every row"
+        raise InputError(
+            f'{parameter}="poisson" needs a target of 0 or more that is not all 0, but y {found}. '
+            f'Use {parameter}="squared_error".'
+        )
+
+
 def encode_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     """A weight for each row: 1 if none is given."""
     require_few_rows(rows)

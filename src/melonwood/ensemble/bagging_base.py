@@ -18,6 +18,7 @@ from melonwood._batches import in_order
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._model.links import Identity, Link, Numbers, Probabilities
+from melonwood._model.monotone import directions
 from melonwood._model.parameters import Count, Fraction, parameters
 from melonwood._model.several_targets import SeveralTargets
 from melonwood._model.summary import note_predictions
@@ -194,6 +195,10 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         if not is_instance or get_tags(inner).estimator_type is not None:
             super()._check_kind(inner)
 
+    @property
+    def _monotone_limits(self) -> Any:
+        return getattr(self._template(), "monotonic_cst", None)
+
     def _template(self) -> Any:
         """The estimator to copy for each bag."""
         default = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
@@ -279,6 +284,9 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             if grower:
                 return grower.grow(weights * counts, columns, seed, stop)
             member = configured(template, random_state=seed)
+            if self.shares_encoding_ and self._monotone_limits is not None:  # For its own columns
+                limits = directions(self._monotone_limits, self.schema_)
+                member.monotonic_cst = limits[self.schema_.features_of(columns)].tolist()
             return self._fit_member(member, tables[0], columns, counts, y, weights, groups, times)
 
         run = stoppable_map if grower else _through_joblib

@@ -95,8 +95,9 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
         Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
     ccp_alpha : float, default=0.0
         The price of a leaf, in impurity per row, at which each tree is pruned before smoothing.
-    monotonic_cst : None, default=None
-        Only scikit-learn's default is taken.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the probability of `classes_[1]` may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit.
 
     Attributes
     ----------
@@ -250,8 +251,9 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
-        What splits reduce. Both make the same splits.
+    criterion : {"squared_error", "friedman_mse", "poisson"}, default="squared_error"
+        What splits reduce. The first two are the same. "poisson" is half the Poisson deviance,
+        for a target that is never negative, and makes no leaf of nothing but zeros.
     max_depth, max_leaf_nodes : int or None, default=None
         Bounds on each tree. With `max_leaf_nodes`, the best splits are made first.
     min_samples_split : int or float, default=2
@@ -287,8 +289,9 @@ class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
         Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
     ccp_alpha : float, default=0.0
         The price of a leaf, in impurity per row, at which each tree is pruned before smoothing.
-    monotonic_cst : None, default=None
-        Only scikit-learn's default is taken.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the prediction may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit.
 
     Attributes
     ----------

@@ -21,6 +21,7 @@ from melonwood.data.several_targets import ByTarget
 from melonwood.ensemble import chance, several_targets
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training, grow_forest
+from melonwood.ensemble.monotone import made_monotone
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees, starts_of
@@ -29,7 +30,7 @@ from melonwood.ensemble.several_targets import TargetImportances
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.ensemble import TreeEnsemble
-from melonwood.tree.parameters import BinaryTreeParameters, GrowthParameters
+from melonwood.tree.parameters import BinaryTreeParameters, GrowthParameters, limits_of
 
 
 @parameters
@@ -129,11 +130,8 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
     def _fit_encoded(
         self, data: Training, sample_weight: NDArray[np.float64], groups: Any, balance: bool = False
     ) -> None:
-        self._refuse_with_several_targets("monotonic_cst")
         threads = thread_count(self.n_jobs)
-        growth = GrowthParameters.of(
-            self, int(np.count_nonzero(data.weights)), data.matrix.shape[1]
-        )
+        growth = self._growth(data)
         bags = self._plan_bags(data.weights, groups)
 
         def grow(some: Bags) -> Grown:
@@ -144,6 +142,9 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
                 self._adopt_and_keep(grow(bags), data, bags, sample_weight)
             else:
                 self._add_trees(grow, data, bags, sample_weight)
+
+    def _growth(self, data: Training) -> GrowthParameters:
+        return GrowthParameters.for_fit(self, data.target[data.weights > 0])
 
     def _pruned(self, grown: Grown) -> Grown:
         if not self.ccp_alpha:
@@ -196,7 +197,8 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         self.feature_importances_ = self.impurity_importances_ = _fractions(
             joined.gains.sum(axis=0)
         )
-        self.trees_, self.bags_, self.out_of_bag_ = joined.trees, None, None
+        # The old trees may have had other limits.
+        self.trees_, self.bags_, self.out_of_bag_ = self._within_limits(joined.trees), None, None
 
     def adopt_trees(
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
@@ -240,16 +242,32 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
     def _finish(self, grown: Grown, data: Training, bags: Bags) -> Grown:
         """The trees, pruned and smoothed. Sets what needs no out-of-bag pass."""
         grown = self._pruned(grown)
-        hard, threads = getattr(self, "voting", None) == "hard", thread_count(self.n_jobs)
         if self.smoothing != "auto":
             self.smoothing_ = float(self.smoothing)
-        elif self.bootstrap and not hard:
-            self.smoothing_ = choose_strength(grown, data, bags, threads)
         else:
-            self.smoothing_ = 0.0
+            self.smoothing_ = 0.0 if self._votes_hard else self._best_strength(grown, data, bags)
         gains = self.schema_.by_column(grown.gain_shares())
         self.impurity_importances_ = _fractions(gains)
-        return smooth(grown, data, self.smoothing_, hard, threads)
+        return self._with_final_leaves(grown, data)
+
+    def _best_strength(self, grown: Grown, data: Training, bags: Bags) -> float:
+        threads, trees = thread_count(self.n_jobs), len(grown.trees)
+        return choose_strength(grown, data, bags, threads, trees) if self.bootstrap else 0.0
+
+    def _with_final_leaves(self, grown: Grown, data: Training) -> Grown:
+        """Monotone limits come after smoothing, which would break them, and before the votes."""
+        hard = self._votes_hard and limits_of(self) is None
+        grown = smooth(grown, data, self.smoothing_, hard, thread_count(self.n_jobs))
+        return replace(grown, trees=self._within_limits(grown.trees))
+
+    def _within_limits(self, trees: PackedTrees) -> PackedTrees:
+        if (limits := limits_of(self)) is None:
+            return trees
+        return made_monotone(trees, limits, self._votes_hard, thread_count(self.n_jobs))
+
+    @property
+    def _votes_hard(self) -> bool:
+        return getattr(self, "voting", None) == "hard"
 
     def _calibrate(
         self, predictions: NDArray[np.float64], data: Training, bags: Bags

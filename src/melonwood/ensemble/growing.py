@@ -17,6 +17,7 @@ from melonwood._dask import active_client, spread_map
 from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
 from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
+from melonwood._kernels.forest.extra_splitter import ExtraSplitter
 from melonwood._kernels.forest.grid_splitter import GridSplitter
 from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
@@ -36,6 +37,7 @@ from melonwood.tree.ranked_table import (
     reordered,
     training_cells,
 )
+from melonwood.tree.spacing import spaced_by_value
 from melonwood.tree.sparse_table import sparse_splitter
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
@@ -207,6 +209,9 @@ class _Grower:
             bags.units,
         )
         self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
+        self.is_random = growth.random
+        if growth.random:
+            self.table = spaced_by_value(self.table, self.cells, threads)
         self.limits = growth.limits(data.n_classes, self.table.target_unit)
         self.level_start = PackedTrees.level_layout(data.level_counts)
         batch_size = math.isqrt(_BATCH_SCALE // len(self.table.weight))
@@ -287,8 +292,11 @@ class _Grower:
             ),
         )
         leaves = self.batch_size * rows
+        dense = (
+            ExtraSplitter(np.empty(FIELDS + len(work.scores))) if self.is_random else GridSplitter()
+        )
         return _Space(
-            sparse_splitter(self.table, self.limits, work, shuffles=True) or GridSplitter(),
+            sparse_splitter(self.table, self.limits, work, shuffles=True) or dense,
             work,
             scratch,
             np.empty(2 * leaves, NODE),

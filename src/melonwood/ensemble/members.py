@@ -17,6 +17,8 @@ from melonwood._threads import Flag
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import one_hot
 from melonwood.data.tables import Table, as_table
+from melonwood.data.targets import require_counts
+from melonwood.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -34,6 +36,8 @@ _TREES_AND_FORESTS = (
     C45Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
 )
 
 
@@ -127,7 +131,12 @@ class BagGrower:
         """Whether fitting this estimator is nothing but growing a tree. A subclass may do more."""
         weighs_classes = any(getattr(template, name, None) for name in ("class_weight", "costs"))
         is_cart = type(template) in (DecisionTreeClassifier, DecisionTreeRegressor)
-        return is_cart and template.ccp_alpha == 0 and not weighs_classes
+        return (
+            is_cart
+            and template.ccp_alpha == 0
+            and template.monotonic_cst is None
+            and not weighs_classes
+        )
 
     def __init__(
         self,
@@ -140,6 +149,8 @@ class BagGrower:
         threads: int,
     ) -> None:
         check_parameters(template)
+        if template.criterion == "poisson":
+            require_counts(target, "criterion")
         self._template, self._schema, self._classes = clone(template), schema, classes
         self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
         self._table = rank_table(self._cells, schema.level_counts, target, weights, threads)

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from melonwood._threads import thread_count
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 from melonwood.ensemble.packed import copy_records
-from melonwood.ensemble.smoothing import smooth
 from melonwood.ensemble.vector_trees import VectorTrees
 
 
@@ -29,11 +27,10 @@ def unsmoothed_trees(forest: Any, data: Training, grow: Callable[[Bags], Grown])
     """
     if kept := forest._cache.get("unsmoothed"):
         return kept
-    grown, hard = grow(forest.bags_), getattr(forest, "voting", None) == "hard"
-    threads = thread_count(forest.n_jobs)
+    grown = grow(forest.bags_)
     again = forest._pruned(copied(grown))
     if not forest.target_names_:  # Several keep their leaves apart from the nodes.
-        again = smooth(again, data, forest.smoothing_, hard, threads)
+        again = forest._with_final_leaves(again, data)
     trees = again.trees, forest.trees_
     pairs = [one.nodes for one in trees], [one.entries for one in trees]
     return grown if all(np.array_equal(*pair) for pair in pairs) else None

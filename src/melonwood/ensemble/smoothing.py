@@ -24,8 +24,8 @@ _TYPICAL_SLACK = 1.02
 _MOST_INHERITED = 16
 
 
-def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> float:
-    """The strength with the least squared error (for classes, Brier score) out of bag."""
+def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int, size: int) -> float:
+    """The strength with the least squared error out of bag, for a forest of `size` such trees."""
     trees, outputs, scale = min(len(grown.trees), _TRIAL_TREES), grown.trees.outputs, data.scale
     rows = _spread_sample(len(data.matrix), max(500, _TRIAL_CELLS // max(outputs, 2)))
     in_bag = bags.counts(slice(trees), threads).take(rows, axis=1) > 0
@@ -38,7 +38,7 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int) -> f
     parts = thread_map(lambda half: _try(grown[half], leaves[half], centre, scale), halves, threads)
     sums, squares = (functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
     votes, truth = trees - in_bag.sum(axis=0), (truth - centre) * scale
-    errors = _forest_errors(sums, squares, votes, truth, len(grown.trees))
+    errors = _forest_errors(sums, squares, votes, truth, size)
     scored = (votes > 1) & (data.weights[rows] > 0)
     gains = (errors[:, :1] - errors) * (data.weights[rows] * scored)[:, None]
     # A gain that rests on a few rows is no evidence: one wild target would flatten the forest.

@@ -46,6 +46,8 @@ CLASSES = {
     "out_of_bag": "melonwood.ensemble.out_of_bag:OutOfBag",
     "packed_trees": "melonwood.ensemble.packed:PackedTrees",
     "pruning_curve": "melonwood.tree.pruning:PruningCurve",
+    "extra_trees_classifier": "melonwood.ensemble.extra_trees:ExtraTreesClassifier",
+    "extra_trees_regressor": "melonwood.ensemble.extra_trees:ExtraTreesRegressor",
     "random_forest_classifier": "melonwood.ensemble.forest:RandomForestClassifier",
     "random_forest_regressor": "melonwood.ensemble.forest:RandomForestRegressor",
     "random_over_sampler": "melonwood.imbalance.samplers:RandomOverSampler",

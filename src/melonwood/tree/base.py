@@ -157,6 +157,7 @@ class SingleTree(TreeExports, TableEstimator):
         else:
             links = WeakestLinks(self.nodes_, self.schema_.level_counts)
             pruned._keep_best(links, links.over_leaves(errors) / weights.sum(), None)
+        pruned.nodes_ = self._within_limits(pruned.nodes_)
         return pruned
 
     def split_scores(
@@ -230,6 +231,10 @@ class SingleTree(TreeExports, TableEstimator):
         """Equal weights become 1, so that not even rounding depends on their unit."""
         weights = encode_weights(sample_weight, rows)
         return np.sign(weights) if (weights[weights > 0] == weights.max()).all() else weights
+
+    def _within_limits(self, tree: Tree) -> Tree:
+        """A grown or pruned tree, made to keep any monotone limits."""
+        return tree
 
     def _keep_best(self, links: WeakestLinks, errors: Numbers, stderrs: Numbers | None) -> None:
         chosen = pruning.smallest_good_enough(errors, stderrs)

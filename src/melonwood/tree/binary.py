@@ -11,6 +11,7 @@ from melonwood._kernels.binary.exact import DIGIT_BITS, ExactWork
 from melonwood._kernels.binary.exact_splitter import ExactSplitter
 from melonwood._kernels.binary.grow_tree import grow_tree, read_splits, sum_classes
 from melonwood._kernels.binary.layout import GROWING, Ranked, Work
+from melonwood._kernels.binary.random_splitter import RandomSplitter
 from melonwood._kernels.binary.subsets import MOST_DIRECT
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.cells import Cells
@@ -21,6 +22,7 @@ from melonwood.data.schema import Matrix
 from melonwood.tree.levels import chance_penalties
 from melonwood.tree.parameters import GrowthParameters
 from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, training_cells
+from melonwood.tree.spacing import spaced_by_value
 from melonwood.tree.sparse_table import sparse_splitter
 from melonwood.tree.structure import LEAF, Tree
 
@@ -62,9 +64,11 @@ def grow_ranked(
     stop: Flag,
 ) -> Tree:
     """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
+    table = spaced_by_value(table, cells, threads=1) if rules.random else table
     limits = rules.limits(n_classes, table.target_unit)
     work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
-    splitter = sparse_splitter(table, limits, work, shuffles=False) or ExactSplitter(
+    dense = RandomSplitter if rules.random else ExactSplitter
+    splitter = sparse_splitter(table, limits, work, shuffles=False) or dense(
         _make_exact_work(table, n_classes, rules.entropy)
     )
     nodes = np.empty(2 * len(table.weight), GROWING)
@@ -81,6 +85,10 @@ def grow_ranked(
         value = nodes["mean"][:, None] * table.target_unit
     impurity = np.maximum(nodes["impurity"], 0) / nodes["weight"] * rules.impurity_unit(n_classes)
     unit = 1.0 if 1 / _LARGEST_PLAIN < table.target_unit < _LARGEST_PLAIN else table.target_unit
+    if rules.poisson:  # A deviance is in the target's own unit, not in its square.
+        impurity, unit = impurity * table.target_unit, 1.0
+    else:
+        impurity *= (table.target_unit / unit) ** 2
     is_split = nodes["jump"] > 0
     return Tree(
         column=np.where(is_split, nodes["column"], LEAF),
@@ -93,7 +101,7 @@ def grow_ranked(
         level_branch=levels[:, 2].copy(),
         weight=nodes["weight"] * weight_unit,
         value=value,
-        impurity=impurity * (table.target_unit / unit) ** 2,
+        impurity=impurity,
         unit=unit,
         rows=nodes["end"] - nodes["start"],
     )

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import xlogy
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
@@ -26,11 +27,13 @@ from melonwood.tree import pruning
 from melonwood.tree.arrays import TreeArrays
 from melonwood.tree.binary import grow_binary_tree
 from melonwood.tree.export.view import View
+from melonwood.tree.monotone import made_monotone
 from melonwood.tree.parameters import (
     BinaryTreeParameters,
     ClassCriterion,
     GrowthParameters,
     NumberCriterion,
+    limits_of,
 )
 from melonwood.tree.pruning import FoldLosses, WeakestLinks
 from melonwood.tree.routing import decimal_columns
@@ -48,7 +51,7 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
 
     _: KW_ONLY
     ccp_alpha: NonNegative | Literal["cv"] = 0.0
-    splitter: Literal["best"] = "best"
+    splitter: Literal["best", "random"] = "best"
 
     @property
     def tree_(self) -> TreeArrays:
@@ -124,12 +127,12 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
             target = read_numbers(y, len(table))
         kept = weights > 0
         matrix, target, weights = self._learn_rows(table, y, target, weights)
-        self._refuse_with_several_targets("costs", "monotonic_cst")
+        self._refuse_with_several_targets("costs")
         if is_classifier(self):
             self._learn_classes(classes, y)
         elif self.target_names_:
             warn_of_uneven_targets(self.target_names_, target, weights)
-        rules = GrowthParameters.of(self, *matrix.shape)
+        rules = GrowthParameters.for_fit(self, target)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         grow = partial(self._grow, matrix, rules, seed)
         tree = grow(target, weights)
@@ -143,8 +146,12 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
             self.nodes_ = links.subtree(int(links.step_at(price)))
         else:
             self.nodes_ = tree
+        self.nodes_ = self._within_limits(self.nodes_)
         note_predictions(self, matrix)
         return self
+
+    def _within_limits(self, tree: Tree) -> Tree:
+        return made_monotone(tree, limits_of(self))
 
     def _grow(
         self,
@@ -195,7 +202,11 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
 
         links, (scores,) = validate(tree, target)
         is_one_number = isinstance(self, TreeRegressor) and target.ndim == 1
-        if is_one_number and (bounds := pruning.outlier_bounds(target)):
+        if (
+            is_one_number
+            and self.criterion != "poisson"
+            and (bounds := pruning.outlier_bounds(target))
+        ):
             capped = target.clip(*bounds)
             # Judged on the true targets, but not blamed for the mean excess that it leaves out.
             truth = target - np.average(target - capped, weights=weights)
@@ -211,11 +222,13 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
         rules = GrowthParameters.of(self, len(matrix), 1)
         least_share = rules.min_leaf_share * self.nodes_.weight[0] / weights.sum()
         rules = dataclasses.replace(
-            rules, max_depth=1, min_gain_share=0, min_leaf_share=least_share
+            rules, max_depth=1, min_gain_share=0, min_leaf_share=least_share, random=False
         )
-        rows = []
+        rows, limits = [], limits_of(self)
         for position, column in enumerate(self.schema_.features):
-            stump = self._grow(matrix, rules, 0, target, weights, slice(position, position + 1))
+            own = slice(position, position + 1)
+            rules = dataclasses.replace(rules, directions=None if limits is None else limits[own])
+            stump = self._grow(matrix, rules, 0, target, weights, own)
             rows.append(_describe_stump(View(stump, Schema((column,), named=True))))
         return pd.DataFrame(rows, columns=["decrease", "impurity", "threshold", "left"])
 
@@ -261,10 +274,11 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         The number of threads. None uses the cores that the process is allowed.
     random_state : int, RandomState or None, default=None
         Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
-    splitter : {"best"}, default="best"
-        Only scikit-learn's default is supported.
-    monotonic_cst : None, default=None
-        Only scikit-learn's default is supported.
+    splitter : {"best", "random"}, default="best"
+        Whether each column offers its best cut, or one drawn between its least and greatest value.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the probability of `classes_[1]` may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit.
 
     Attributes
     ----------
@@ -329,8 +343,9 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
 
     Parameters
     ----------
-    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
-        The impurity that splits reduce. The two are the same.
+    criterion : {"squared_error", "friedman_mse", "poisson"}, default="squared_error"
+        The impurity that splits reduce. The first two are the same. "poisson" is half the Poisson
+        deviance, for a target that is never negative, and makes no leaf of nothing but zeros.
     max_depth : int, default=None
         The most splits between the root and a leaf. None sets no limit.
     min_samples_split : int or float, default=2
@@ -355,10 +370,11 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
         The number of threads. None uses the cores that the process is allowed.
     random_state : int, RandomState or None, default=None
         Draws the columns for `max_features`, and the folds for `ccp_alpha="cv"`.
-    splitter : {"best"}, default="best"
-        Only scikit-learn's default is supported.
-    monotonic_cst : None, default=None
-        Only scikit-learn's default is supported.
+    splitter : {"best", "random"}, default="best"
+        Whether each column offers its best cut, or one drawn between its least and greatest value.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the prediction may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit.
 
     Attributes
     ----------
@@ -396,6 +412,22 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
 
     _: KW_ONLY
     criterion: NumberCriterion = "squared_error"
+
+    def _errors(
+        self, tree: Tree, matrix: Matrix, target: NDArray[Any], weights: Numbers
+    ) -> Numbers:
+        if self.criterion != "poisson" or self.target_names_:
+            return super()._errors(tree, matrix, target, weights)
+        leaves, means = self._assign_leaves(matrix, tree).leaves(), tree.value[:, 0].clip(1e-300)
+        count, total, own = (
+            tree.over_subtrees(np.bincount(leaves, weights * term, len(tree)))
+            for term in (1, target, xlogy(target, target))
+        )
+        return np.maximum(own - total * (np.log(means) + 1) + count * means, 0)
+
+    def _measure(self, tree: Tree) -> str:
+        is_poisson = self.criterion == "poisson"
+        return "mean half Poisson deviance" if is_poisson else super()._measure(tree)
 
 
 def _describe_stump(view: View) -> dict[str, Any]:

@@ -5,7 +5,12 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from melonwood._kernels.binary.layout import ENTROPY, GINI, SQUARED_ERROR, Growth
+from melonwood._kernels.binary.poisson import PoissonGrowth
+from melonwood._model.monotone import Directions, directions
 from melonwood._model.parameters import (
     Count,
     Fraction,
@@ -15,11 +20,12 @@ from melonwood._model.parameters import (
     check,
     parameters,
 )
+from melonwood.data.targets import require_counts
 
 _UNLIMITED = 2**31 - 1
 
 ClassCriterion = Literal["gini", "entropy", "log_loss"]
-NumberCriterion = Literal["squared_error", "friedman_mse"]
+NumberCriterion = Literal["squared_error", "friedman_mse", "poisson"]
 MaxFeatures = Count | Fraction | Literal["auto", "sqrt", "log2"] | None
 
 
@@ -35,7 +41,7 @@ class BinaryTreeParameters:
     max_features: MaxFeatures = None
     max_leaf_nodes: TwoOrMore | None = None
     min_impurity_decrease: NonNegative = 0.0
-    monotonic_cst: None = None
+    monotonic_cst: Any = None
     categorical_features: Any = None
     n_jobs: int | None = None
     random_state: Any = None
@@ -53,9 +59,14 @@ class GrowthParameters:
     min_leaf_rows: int
     min_leaf_share: float
     min_gain_share: float
+    poisson: bool = False
+    random: bool = False  # Whether each column offers one cut, drawn at random
+    directions: Directions | None = None  # Of the monotone limits
 
     @classmethod
-    def of(cls, estimator: Any, rows: int, columns: int) -> "GrowthParameters":
+    def of(
+        cls, estimator: Any, rows: int, columns: int, limits: Directions | None = None
+    ) -> "GrowthParameters":
         """The rules that `estimator`'s checked parameters give for a table of this size."""
         min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
         min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
@@ -68,11 +79,21 @@ class GrowthParameters:
             min_leaf_rows=min_leaf_rows,
             min_leaf_share=float(estimator.min_weight_fraction_leaf),
             min_gain_share=float(estimator.min_impurity_decrease),
+            poisson=estimator.criterion == "poisson",
+            random=getattr(estimator, "splitter", None) == "random",
+            directions=limits,
         )
+
+    @classmethod
+    def for_fit(cls, estimator: Any, target: NDArray[Any]) -> "GrowthParameters":
+        """The same for an estimator that has learnt its columns and classes, and must suit them."""
+        if estimator.criterion == "poisson":
+            require_counts(target, "criterion")
+        return cls.of(estimator, len(target), len(estimator.schema_.features), limits_of(estimator))
 
     def limits(self, n_classes: int, target_unit: float) -> Growth:
         """These rules in the grower's terms. `n_classes` is 0 for regression."""
-        return Growth(
+        return (PoissonGrowth if self.poisson else Growth)(
             criterion=ENTROPY if self.entropy else GINI if n_classes > 2 else SQUARED_ERROR,
             max_features=self.max_features,
             max_depth=self.max_depth,
@@ -83,12 +104,22 @@ class GrowthParameters:
             min_gain_share=self.min_gain_share
             / self.impurity_unit(n_classes)
             / target_unit
-            / target_unit,
+            / (1 if self.poisson else target_unit),
+            directions=np.array(() if self.directions is None else self.directions, np.int8),
         )
 
     def impurity_unit(self, n_classes: int) -> float:
         """Two classes are grown as regression on 0 and 1, whose variance is half the Gini index."""
         return 2.0 if 0 < n_classes <= 2 and not self.entropy else 1.0
+
+
+def limits_of(model: Any) -> Directions | None:
+    """The monotone limits of a model that has learnt its columns and classes, if it has any."""
+    if model.monotonic_cst is None:
+        return None
+    classes, targets = len(getattr(model, "classes_", ())), len(model.target_names_ or [None])
+    found = directions(model.monotonic_cst, model.schema_, classes, targets)
+    return found if found.any() else None
 
 
 def count_of(name: str, value: Any, total: int, least: int, rounded: Any = math.ceil) -> int:

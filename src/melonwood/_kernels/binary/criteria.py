@@ -7,8 +7,10 @@ node's own, and that equals the fall in weight × impurity.
 
 import math
 
+import numpy as np
+
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Summary
-from melonwood._kernels.jit import inline
+from melonwood._kernels.jit import i64, inline, u32
 from melonwood._kernels.lanes import Lanes, split_exponent, where
 
 _TINY = 1e-300
@@ -44,6 +46,25 @@ def is_allowed(limits: Growth, node: Summary, rows: Lanes, weight: Lanes) -> Lan
         least = node.min_leaf_weight
         allowed = allowed & (weight >= least) & (weight <= node.weight - least)
     return allowed
+
+
+@inline
+def along(limits: Growth, node: Summary, column: int) -> Summary:
+    """The summary for trying a column, which may have a direction."""
+    direction = i64(limits.directions[u32(column)]) if len(limits.directions) else 0
+    return Summary(*node[:-1], direction)
+
+
+@inline
+def directed(node: Summary, scores: Lanes, left: Lanes, weight: Lanes, total: float) -> Lanes:
+    """`scores`, or -inf for a cut against the column's direction.
+
+    The rows left of the cut have this `weight`, and `left` of the node's `total`.
+    """
+    if not node.direction:
+        return scores
+    lead = (left - weight * (total / node.weight)) * node.direction
+    return where(lead <= node.least_weight * abs(total / node.weight), scores, -np.inf)
 
 
 @inline

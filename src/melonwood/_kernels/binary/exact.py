@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
+from melonwood._kernels.binary.criteria import directed, is_allowed, split_purity, term
 from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import LEAST_ROOM, ROWS, TOTAL, WEIGHT, tally_totals
 from melonwood._kernels.generic import generic
-from melonwood._kernels.jit import inline, u32, u64
+from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.lanes import WIDTH, full, load, positions, store, where
 
 DIGIT_BITS = 11
@@ -121,6 +121,10 @@ def score_side(limits: Growth, work: Work, node: Summary, side: NDArray[np.float
         node.weight - side[WEIGHT],
         limits.criterion,
     )
+    # With a direction there are at most two classes, of which the last is the one to rise or fall.
+    last = u64(max(node.runs - 1, 0))
+    total = work.run_weight[last] if scores_classes(limits) else node.total
+    score = directed(node, score, side[TOTAL + i64(last)], side[WEIGHT], total)
     return score if is_allowed(limits, node, side[ROWS], side[WEIGHT]) else -np.inf
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from melonwood._kernels.binary.criteria import is_allowed, split_purity, term
+from melonwood._kernels.binary.criteria import directed, is_allowed, split_purity, term
 from melonwood._kernels.binary.layout import (
     BEYOND,
     SQUARED_ERROR,
@@ -126,12 +126,12 @@ def score_cuts(limits: Growth, work: Work, node: Summary, cuts: Lanes) -> tuple[
     """The purity of each cut's split, and the weight on its left. The last cut takes every row."""
     if scores_classes(limits):
         return _score_classes(work, node, cuts, limits.criterion)
-    left_weight, left = _left_sums(work, i64(0), node.size, cuts)
+    left_weight, left = left_sums(work, i64(0), node.size, cuts)
     right, right_weight = rest(left), rest(left_weight)
     purities = split_purity(
         node, left * left, right * right, left_weight, right_weight, SQUARED_ERROR
     )
-    return purities, left_weight
+    return directed(node, purities, left, left_weight, node.total), left_weight
 
 
 @inline
@@ -145,15 +145,16 @@ def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
     nearness = left_weight * (2 / node.weight) - 1
     for _ in range(4):
         nearness = nearness * nearness
-    return nearness * _END_FAVOUR * (purities - (node.purity + _END_CHANCE * node.noise_gain))
+    favour = nearness * _END_FAVOUR + 1e-300  # Never 0, for a refused cut has a purity of -inf.
+    return favour * (purities - (node.purity + _END_CHANCE * node.noise_gain))
 
 
 @inline
 def _score_classes(work: Work, node: Summary, cuts: Lanes, criterion: int) -> tuple[Lanes, Lanes]:
-    left_weight = left_terms = right_terms = full(0.0)
+    left = left_weight = left_terms = right_terms = full(0.0)
     start = i64(0)
     for run in range(node.runs):
-        left, _ = _left_sums(work, start, work.run_end[run], cuts)
+        left, _ = left_sums(work, start, work.run_end[run], cuts)
         left_weight += left
         left_terms += term(left, criterion)
         right_terms += term(rest(left), criterion)
@@ -161,7 +162,8 @@ def _score_classes(work: Work, node: Summary, cuts: Lanes, criterion: int) -> tu
     purities = split_purity(
         node, left_terms, right_terms, left_weight, rest(left_weight), criterion
     )
-    return purities, left_weight
+    # With a direction there are two classes, and `left` is the second's.
+    return directed(node, purities, left, left_weight, lane(left, _ALL)), left_weight
 
 
 @inline
@@ -179,7 +181,7 @@ def _left_rows(work: Work, size: int, cuts: Lanes) -> Lanes:
 
 
 @inline
-def _left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes]:
+def left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes]:
     """The weight and the value of the rows from `start` to `end` left of each cut."""
     weight, value = full(0.0), full(0.0)
     zero = full(work.weights.dtype.type(0))

@@ -49,6 +49,7 @@ def grow(
 @inline
 def open_node(node: Record, start: int, end: int, depth: int) -> None:
     node["start"], node["end"], node["depth"], node["jump"] = start, end, depth, 0
+    node["place"] = 0.5
 
 
 @spliced

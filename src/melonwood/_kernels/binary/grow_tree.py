@@ -65,6 +65,7 @@ def read_splits(
             if decimal[node["column"]] and node["above"] != BEYOND:
                 below = value_of(cells, table.source_row[u32(node["below"])], node["column"])
                 leeway = 2 * LEEWAY * (thresholds[index] - below)
+                leeway *= min(1, (1 - node["place"]) / node["place"])  # The nearer value counts.
                 thresholds[index] = shortest(thresholds[index], leeway, leeway)
         missing_branch[index] = missing_goes_right(nodes, index)
     return count

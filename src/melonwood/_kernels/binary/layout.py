@@ -42,6 +42,9 @@ class Growth(NamedTuple):
     min_leaf_rows: int
     min_leaf_share: float  # This and the next are fractions of the tree's weight.
     min_gain_share: float
+    directions: NDArray[
+        np.int8
+    ]  # For each column: 1, -1 or 0. Empty if there is no monotone limit.
 
 
 @inline
@@ -89,6 +92,7 @@ class Summary(NamedTuple):
     unit: float  # Of `Work.values` and the four above, as a share of the table's.
     min_leaf_weight: float
     least_weight: float  # A side of a cut counts as weighing at least this.
+    direction: int  # 1 if the column that is being tried may only raise the mean, -1 if lower.
 
 
 # A node while its tree grows.
@@ -107,6 +111,7 @@ GROWING = np.dtype(
         ("below", "i4"),  # A row on each side of the cut, as near to it as any; or, for ...
         ("above", "i4"),  # ... keys of the tree's own, the keys. BEYOND: only NaNs lie above.
         ("missing", "i4"),
+        ("place", "f4"),  # Of the threshold, from 0 at the value below the cut to 1 at that above
     ],
     align=True,
 )

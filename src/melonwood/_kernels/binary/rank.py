@@ -37,7 +37,7 @@ def rank_unsorted(
         for i in range(len(column)):
             ranks[i] = MISSING if np.isnan(column[i]) else np.int32(column[i] - low) + 1
         highest = levels or _close_ranks(ranks, counts, int(span) + 2)
-        _write_keys(table, first + j, ranks, highest)
+        write_keys(table, first + j, ranks, highest)
 
 
 @kernel
@@ -57,7 +57,7 @@ def rank_sorted(
             for start in range(0, len(ranks), _SEARCHES):
                 part = slice(start, start + _SEARCHES)
                 _search(ordered[done], distinct, values[j][part], ranks[part])
-            _write_keys(table, first + j, ranks, distinct)
+            write_keys(table, first + j, ranks, distinct)
             done += 1
 
 
@@ -117,7 +117,7 @@ def _close_ranks(ranks: NDArray[np.int32], counts: NDArray[np.int32], bound: int
 
 
 @inline
-def _write_keys(table: Ranked, column: int, ranks: NDArray[np.int32], highest: int) -> None:
+def write_keys(table: Ranked, column: int, ranks: NDArray[np.int32], highest: int) -> None:
     """Narrow keys keep more of a table in the cache."""
     keys = table.keys[column * table.column_bytes : (column + 1) * table.column_bytes]
     if highest < 1 << 8:

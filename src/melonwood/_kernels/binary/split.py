@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from melonwood._kernels.binary.criteria import along
 from melonwood._kernels.binary.grid import Cut, exact_cut
 from melonwood._kernels.binary.keys import move_missing, neighbours, partition, position_of
 from melonwood._kernels.binary.layout import (
@@ -48,11 +49,11 @@ def choose_split(
         low, high = fetch(splitter, table, limits, work, summary, column)
         if low == high:
             continue
-        missing = NO_MISSING
+        missing, trying = NO_MISSING, along(limits, summary, column)
         if low == MISSING:
             missing, low = MISSING_LEFT, neighbours(work.keys, size, MISSING)[1] - 1
         while True:
-            cut = best_cut(splitter, table, limits, work, summary, column, low, high, best.score)
+            cut = best_cut(splitter, table, limits, work, trying, column, low, high, best.score)
             if cut.score > best.score + margin:
                 best, best_column, best_missing = cut, column, missing
             if missing != MISSING_LEFT:
@@ -78,7 +79,7 @@ def divide(
     fetch(splitter, table, limits, work, summary, column)
     if node["missing"] == MISSING_RIGHT:
         move_missing(work.keys, size, BEYOND)
-    cut = refine(splitter, limits, work, node, summary, chosen)
+    cut = refine(splitter, limits, work, node, along(limits, summary, column), chosen)
     if node["missing"] == MISSING_LEFT and neighbours(work.keys, size, cut)[0] == MISSING:
         # Missing values stand alone. That is always written as every value left and them right.
         node["missing"], cut = MISSING_RIGHT, BEYOND - 1

@@ -67,6 +67,7 @@ def summarize(
         unit,
         min_leaf_weight,
         least_share(work) * weight,
+        i64(0),
     )
 
 

@@ -16,12 +16,12 @@ def value_of(cells: Cells, row: int, column: int) -> float:
 
 @inline
 def threshold(cells: Cells, source_row: NDArray[np.int64], node: Record) -> float:
-    """The midpoint between the values next to the cut. Values at or below it go left."""
+    """The node's place between the values next to its cut. Values at or below it go left."""
     if node["above"] == BEYOND:
         return np.inf
     below = value_of(cells, source_row[u32(node["below"])], node["column"])
     above = value_of(cells, source_row[u32(node["above"])], node["column"])
-    middle = below / 2 + above / 2
+    middle = below * (1 - np.float64(node["place"])) + above * node["place"]
     # Adjacent doubles, and infinities, have nothing between them.
     if below < middle < above:
         return middle

@@ -45,6 +45,7 @@ def summarize_vectors(table: Ranked, work: Any, node: Record, min_leaf_weight: f
         1.0,
         min_leaf_weight,
         least_weight,
+        i64(0),
     )
 
 

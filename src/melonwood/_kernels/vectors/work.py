@@ -10,6 +10,7 @@ from melonwood._kernels.binary.criteria import is_allowed
 from melonwood._kernels.binary.exact import ExactWork, score_side, sweep_rows, tolerance
 from melonwood._kernels.binary.grid import score_cuts
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
+from melonwood._kernels.binary.random_cut import sum_left
 from melonwood._kernels.binary.summary import summarize
 from melonwood._kernels.binary.tally import (
     FIELDS,
@@ -72,6 +73,20 @@ def _sweep_rows(
             if score > best + margin:
                 best, best_cut = score, work.keys[i]
     return best, best_cut
+
+
+@implements(sum_left, VectorWork)
+def _sum_left(
+    limits: Growth, work: VectorWork, node: Summary, key: int, side: NDArray[np.float64]
+) -> None:
+    left = 0
+    for i in range(node.size):  # Listed first, for a branch on each row would often fail.
+        work.spare_rows[u64(left)] = i
+        left += work.keys[i] <= key
+    for field in range(TOTAL + node.runs):
+        side[field] = 0
+    for i in range(left):
+        _add_row(work.vectors, node, i64(work.spare_rows[i]), side)
 
 
 @implements(tally_totals, VectorWork)

@@ -19,13 +19,14 @@ MODELS = {
     "c45": ("melonwood", "C45Classifier", None),
     "cart": ("melonwood", "DecisionTreeClassifier", "DecisionTreeRegressor"),
     "forest": ("melonwood", "RandomForestClassifier", "RandomForestRegressor"),
+    "extra_trees": ("melonwood", "ExtraTreesClassifier", "ExtraTreesRegressor"),
     "bagging": ("melonwood", "BaggingClassifier", "BaggingRegressor"),
     "linear": ("melonwood", "LinearClassifier", "LinearRegressor"),
     "boosting": ("melonwood", "GradientBoostingClassifier", "GradientBoostingRegressor"),
 }
 SAMPLERS = {"under": "RandomUnderSampler", "over": "RandomOverSampler", "smote": "SMOTE"}
 
-_PRESETS = {"cart": {"ccp_alpha": "cv"}}
+_PRESETS = {"cart": {"ccp_alpha": "cv"}, "extra_trees": {"bootstrap": True}}
 _WORDS = {"none": None, "true": True, "false": False}
 # A comma or a colon, unless it is inside the brackets of a value such as {"bad": 5, "good": 1}.
 _SEPARATOR = re.compile(r"[,:](?![^\[{(]*[\]})])")
@@ -37,9 +38,10 @@ def make_model(name: str, task: str = "classification") -> Any:
     Parameters
     ----------
     name : str
-        "baseline", "id3", "c45", "cart" (pruned by cross-validation), "forest", "bagging",
-        "linear" or "boosting". "under+", "over+" or "smote+" may go before it, and settings after
-        it, each behind a colon. A setting goes to the innermost estimator that has it.
+        "baseline", "id3", "c45", "cart" (pruned by cross-validation), "forest", "extra_trees" (with
+        a bootstrap), "bagging", "linear" or "boosting". "under+", "over+" or "smote+" may go before
+        it, and settings after it, each behind a colon. A setting goes to the innermost estimator
+        that has it.
     task : {"classification", "regression"}, default="classification"
         What the target is. `infer_task` tells it from the target's values.
 
