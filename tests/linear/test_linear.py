@@ -63,7 +63,7 @@ def test_many_useless_levels_are_shrunk_and_stay_sparse():
     X = pd.DataFrame({"x": random.normal(size=8000), "zip": random.integers(2000, size=8000)})
     y = X["x"] + random.normal(size=8000)
     model = mw.LinearRegressor(categorical_features=["zip"]).fit(X[:6000], y[:6000])
-    assert sparse.issparse(model.terms_.design(model.encode(X))[0])
+    assert sparse.issparse(model.terms_.design(model.encode(X))[0].cells)
     alone = mw.LinearRegressor().fit(X[["x"]][:6000], y[:6000])
     assert model.score(X[6000:], y[6000:]) > alone.score(X[6000:], y[6000:]) - 0.01
 

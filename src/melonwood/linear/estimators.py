@@ -19,6 +19,7 @@ from melonwood._model.parameters import Count, NonNegative, Positive, check_para
 from melonwood._model.summary import note_predictions
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix, dense
 from melonwood.data.targets import (
     class_weights,
     encode_classes,
@@ -27,7 +28,7 @@ from melonwood.data.targets import (
     in_rows,
 )
 from melonwood.linear.forecast import forecast
-from melonwood.linear.solving import Solution, logistic, ridge
+from melonwood.linear.solving import Design, Solution, logistic, ridge
 from melonwood.linear.terms import Terms, count_levels
 
 _CELLS_AT_ONCE = 1 << 18
@@ -36,7 +37,7 @@ _CELLS_AT_ONCE = 1 << 18
 @parameters
 class _Parameters:
     _: KW_ONLY
-    scaling: Literal["zscore", "minmax"] = "zscore"
+    scaling: Literal["auto", "zscore", "minmax"] = "auto"
     categorical_features: Any = None
 
 
@@ -76,7 +77,7 @@ class Linear(_Parameters, TableEstimator):
         -------
         ndarray of shape (n_rows, n_features, n_outputs)
         """
-        numbers, indicators = self.terms_.read(matrix)
+        numbers, indicators = self.terms_.read(dense(matrix))
         return numbers[:, :, None] * np.atleast_2d(self.coef_).T + self.offsets_[indicators]
 
     def raw_score(self, matrix: Matrix) -> Numbers:
@@ -91,6 +92,10 @@ class Linear(_Parameters, TableEstimator):
         -------
         ndarray of shape (n_rows, n_outputs)
         """
+        if isinstance(matrix, SparseMatrix):
+            read, (slopes, offsets) = self.terms_.departures(matrix), self._sparse_coefficients()
+            base = self.intercept_ + read.zero_number @ slopes + read.zero_missing @ offsets
+            return base + read.numbers @ slopes + read.missing @ offsets
         scores = np.tile(self.intercept_, (len(matrix), 1))
         for part in self._blocks(matrix):
             scores[part] += self.feature_scores(matrix[part]).sum(axis=1)
@@ -129,6 +134,21 @@ class Linear(_Parameters, TableEstimator):
     def _forecast(self) -> Forecast:
         return forecast
 
+    def _sparse_coefficients(self) -> tuple[Numbers, Numbers]:
+        """Features by outputs: the slopes, and what a missing value adds."""
+        return np.atleast_2d(self.coef_).T, self.offsets_[1::2]
+
+    def _mean_scores(self, matrix: Matrix, weights: Numbers) -> Numbers:
+        if isinstance(matrix, SparseMatrix):
+            read, (slopes, offsets) = self.terms_.departures(matrix), self._sparse_coefficients()
+            numbers = read.zero_number + weights @ read.numbers / weights.sum()
+            missing = read.zero_missing + weights @ read.missing / weights.sum()
+            return numbers[:, None] * slopes + missing[:, None] * offsets
+        totals = np.zeros(self.coef_.T.shape)
+        for part in self._blocks(matrix):
+            totals += np.tensordot(weights[part], self.feature_scores(matrix[part]), 1)
+        return totals / weights.sum()
+
     def _blocks(self, matrix: Matrix) -> list[slice]:
         return slices(len(matrix), max(1, _CELLS_AT_ONCE // self.coef_.size))
 
@@ -137,7 +157,7 @@ class Linear(_Parameters, TableEstimator):
         matrix: Matrix,
         y: NDArray[Any],
         weights: Numbers,
-        solve: Callable[[Any, NDArray[Any], Numbers], Solution],
+        solve: Callable[[Design, NDArray[Any], Numbers], Solution],
     ) -> Solution:
         """Solve, and keep the coefficients in the features' own units."""
         kept = slice(None) if weights.all() else weights > 0
@@ -147,10 +167,7 @@ class Linear(_Parameters, TableEstimator):
         solution = solve(design, y[kept], weights)
         self.coef_, self.offsets_, self.intercept_ = terms.in_own_units(solution, indicators)
         self.terms_ = terms
-        self.mean_scores_ = np.zeros(self.coef_.T.shape)
-        for part in self._blocks(matrix):
-            self.mean_scores_ += np.tensordot(weights[part], self.feature_scores(matrix[part]), 1)
-        self.mean_scores_ /= weights.sum()
+        self.mean_scores_ = self._mean_scores(matrix, weights)
         note_predictions(self, matrix)
         return solution
 
@@ -177,8 +194,9 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
     C : "auto" or float, default="auto"
         The inverse of the L2 penalty, as in scikit-learn's `LogisticRegression`. "auto" seeks the
         one under which the training rows are likeliest.
-    scaling : {"zscore", "minmax"}, default="zscore"
-        Whether the penalty measures a number by its standard deviation or by its range.
+    scaling : {"auto", "zscore", "minmax"}, default="auto"
+        Whether the penalty measures a number by its standard deviation or by its range. "auto"
+        takes the range for the mostly-zero columns of a table of words or one-hot levels.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
     class_weight : dict, "balanced" or None, default=None
@@ -318,8 +336,9 @@ class LinearRegressor(RegressorMixin, IntervalMixin, _RegressorParameters, Linea
     alpha : "auto" or float, default="auto"
         The L2 penalty, as in scikit-learn's `Ridge`. "auto" seeks the one under which the training
         rows are likeliest.
-    scaling : {"zscore", "minmax"}, default="zscore"
-        Whether the penalty measures a number by its standard deviation or by its range.
+    scaling : {"auto", "zscore", "minmax"}, default="auto"
+        Whether the penalty measures a number by its standard deviation or by its range. "auto"
+        takes the range for the mostly-zero columns of a table of words or one-hot levels.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
 
