@@ -21,6 +21,7 @@ from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.calendar import has_quiet_times
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.sparse import SparseMatrix, dense
 from melonwood.ensemble.bags import columns_to_draw
 from melonwood.ensemble.isolation_trees import IsolationTrees, drawn
 from melonwood.ensemble.rarity import Rarity
@@ -243,7 +244,7 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
             It has the index of `X`, if that has one. A positive cell makes its row
             odder and a negative one more ordinary: `anomaly_score` is `2 ** (row's sum - 1)`.
         """
-        matrix = _contiguous(self.encode(X))
+        matrix = _contiguous(dense(self.encode(X), "Ask for the reasons of the oddest rows only."))
         savings = self._in_parts(self._contributions, matrix, np.empty(matrix.shape))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(self.schema_.by_column(savings), index, self.schema_.names, copy=False)
@@ -328,7 +329,8 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
     ) -> Numbers:
         """Fill `out` with `work` for all the rows."""
         steps = len(self.trees_.roots) * (self.trees_.depth + 1)
-        most = min(_STEPS_AT_ONCE // steps, _BYTES_AT_ONCE // (matrix.itemsize * matrix.shape[1]))
+        row_bytes = matrix.dtype.itemsize * max(1, matrix.size // max(1, len(out)))
+        most = min(_STEPS_AT_ONCE // steps, _BYTES_AT_ONCE // row_bytes)
         threads = thread_count(self.n_jobs) if len(out) * steps > _STEPS_WORTH_THREADS else 1
         with printed_if(self.verbose), track("Scoring", len(out)) as advance:
 
@@ -350,7 +352,7 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
 
     def check_state(self) -> None:
         thread_count(self.n_jobs)
-        if self.trees_.cuts["column"].max() >= len(self.schema_.features):
+        if self.trees_.cuts["column"].max() >= len(self.schema_.sources):
             raise InputError("an isolation tree cuts a column that does not exist")
         self.rarity_.check(self.schema_.level_counts)
         if (draws := self.draws_) is not None:
@@ -369,6 +371,8 @@ def _some_rows(matrix: Matrix, seed: int) -> Matrix:
 
 def _contiguous(matrix: Matrix) -> Matrix:
     """By rows or by columns, and read-only, which bounds the variants that Numba compiles."""
+    if isinstance(matrix, SparseMatrix):
+        return matrix
     if not matrix.flags.forc:
         matrix = matrix.copy()
     matrix.setflags(write=False)

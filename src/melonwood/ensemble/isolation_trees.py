@@ -12,9 +12,11 @@ from melonwood._errors import InputError
 from melonwood._kernels.cells import cells_of
 from melonwood._kernels.isolation.grow import SPAN, Sampling, Scratch, grow_isolation_trees
 from melonwood._kernels.isolation.score import CUT, add_paths, add_savings
+from melonwood._kernels.isolation.sparse import StoredCells
 from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix, dense_blocks, renumbered
 from melonwood.ensemble.packed import copy_records, starts_of
 from melonwood.tree.ensemble import with_leaf_values
 from melonwood.tree.structure import LEAF, Tree
@@ -64,13 +66,14 @@ class IsolationTrees:
         most = count * 2 * sampling.rows
         remedy = "Lower n_estimators or max_samples."
         limits.require_within(most, limits.MAX_MODEL_BYTES // CUT.itemsize, "nodes", remedy)
-        cells, expected = cells_of(matrix), expected_paths(sampling.rows)
+        is_sparse, expected = isinstance(matrix, SparseMatrix), expected_paths(sampling.rows)
+        shared = StoredCells.of(matrix) if is_sparse else cells_of(matrix)
         sizes = np.empty(count, np.uint32)
 
         def grow_some(trees: slice) -> NDArray[np.void]:
             scratch, own = _make_scratch(len(matrix), len(is_category), sampling.rows), sizes[trees]
             cuts = np.empty(len(own) * 2 * sampling.rows, CUT)
-            seed = first_seed + trees.start
+            seed, cells = first_seed + trees.start, shared.for_a_thread() if is_sparse else shared
             grow_isolation_trees(cells, is_category, sampling, expected, seed, scratch, cuts, own)
             return cuts[: own.sum()]
 
@@ -102,7 +105,17 @@ class IsolationTrees:
 
     def paths(self, matrix: Matrix, rows: slice) -> NDArray[np.float64]:
         """The mean path length of each of these rows."""
-        return self._average(add_paths, matrix, rows, ())
+        if not isinstance(matrix, SparseMatrix):
+            return self._average(add_paths, matrix, rows, ())
+        columns, trees = self._narrowed()
+        blocks = (block for _, block in dense_blocks(matrix, columns, rows))
+        return np.concatenate([trees.paths(block, slice(0, len(block))) for block in blocks])
+
+    def _narrowed(self) -> tuple[NDArray[np.integer], Self]:
+        """The columns that are cut, and the same trees for a table of only those."""
+        cuts = copy_records(self.cuts)
+        columns, cuts["column"] = renumbered(cuts["column"].astype(np.int32))
+        return columns, replace(self, cuts=cuts)
 
     def savings(self, matrix: Matrix, rows: slice) -> NDArray[np.float64]:
         """By how much each column's cuts make each row's path shorter than `usual_path`."""
@@ -123,6 +136,8 @@ class IsolationTrees:
         cuts = self.cuts.view(CUT)  # A loaded dtype is equal, but Numba would compile for it again.
         block = min(_BLOCK_ROWS, max(WIDTH, _BLOCK_BYTES // matrix[0].nbytes))
         totals = np.zeros((rows.stop - rows.start, *shape))
+        matrix = matrix.view()
+        matrix.setflags(write=False)  # Numba would compile again for one that can be written.
         add(matrix, rows.start, cuts, self.roots, self.depth, np.empty(block, np.uint32), totals)
         totals /= len(self.roots)
         return totals

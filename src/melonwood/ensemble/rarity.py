@@ -5,7 +5,7 @@ income of a billion for the highest in the sample. So each cell has a factor for
 from 1 down to 1/2, and the row's least factor applies.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from melonwood._kernels.isolation.score import lower_to_rarity, widen_ranges
 from melonwood._model.links import Numbers
 from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
+from melonwood.data.sparse import SparseMatrix
 from melonwood.ensemble.packed import starts_of
 
 _PARTS = 7  # Odd, so that there is a median.
@@ -65,7 +66,23 @@ class Rarity:
         return self._factors(matrix, rows, matrix.shape[1])
 
     def of_rows(self, matrix: Matrix, rows: slice) -> Numbers:
+        if isinstance(matrix, SparseMatrix):
+            return self._of_sparse_rows(matrix[rows])
         return self._factors(matrix, rows, 1)[:, 0]
+
+    def _of_sparse_rows(self, matrix: SparseMatrix) -> Numbers:
+        """The stored cells are judged as one long row. A 0 is rare only where few cells are 0."""
+        full = np.flatnonzero((self.low > 0) | (self.high < 0))
+        least = self._of_columns(full, matrix[:, full].toarray()).min(axis=1, initial=1)
+        stored = self._of_columns(matrix.indices, matrix.data[None])[0]
+        np.minimum.at(least, np.arange(len(matrix)).repeat(np.diff(matrix.indptr)), stored)
+        return least
+
+    def _of_columns(self, columns: NDArray[np.integer], cells: Matrix) -> Numbers:
+        starts, cells = np.zeros(len(columns) + 1, np.int64), cells.view()
+        cells.setflags(write=False)
+        own = replace(self, low=self.low[columns], high=self.high[columns], starts=starts)
+        return own.of_cells(cells, slice(0, len(cells)))
 
     def _factors(self, matrix: Matrix, rows: slice, width: int) -> Numbers:
         factors = np.ones((rows.stop - rows.start, width))
@@ -92,8 +109,12 @@ def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[
         widen_ranges(matrix, rows.start, part_of_row[rows], *ends)
         return ends
 
-    pieces = slices(len(matrix), max(1000, _CELLS_AT_ONCE // matrix.shape[1]))
-    lows, highs = zip(*thread_map(ends_among, pieces, threads), strict=True)
+    if isinstance(matrix, SparseMatrix):
+        found = [_sparse_ends(matrix, part_of_row, parts)]
+    else:
+        pieces = slices(len(matrix), max(1000, _CELLS_AT_ONCE // matrix.shape[1]))
+        found = thread_map(ends_among, pieces, threads)
+    lows, highs = zip(*found, strict=True)
     low = np.sort(np.minimum.reduce(lows), axis=0)[parts // 2]
     high = np.sort(np.maximum.reduce(highs), axis=0)[parts // 2]
     is_empty = low > high
@@ -101,6 +122,18 @@ def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[
     with np.errstate(over="ignore"):
         low, high = low * (1 - np.sign(low) * _ROUNDING), high * (1 + np.sign(high) * _ROUNDING)
     return [np.where(is_empty, -np.inf, low), np.where(is_empty, np.inf, high)]
+
+
+def _sparse_ends(matrix: SparseMatrix, part_of_row: NDArray[np.uint8], parts: int) -> list[Numbers]:
+    """Parts by columns: the least cell, and the greatest."""
+    ends = [np.empty((parts, matrix.shape[1])) for _ in range(2)]
+    for part, (low, high) in enumerate(zip(*ends, strict=True)):
+        rows = matrix[part_of_row == part]
+        has_zero = np.bincount(rows.indices, minlength=len(low)) < len(rows)
+        low[:], high[:] = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
+        np.fmin.at(low, rows.indices, rows.data.astype(np.float64, copy=False))
+        np.fmax.at(high, rows.indices, rows.data.astype(np.float64, copy=False))
+    return ends
 
 
 def _level_factors(counts: NDArray[np.intp], left_out: float) -> Numbers:

@@ -77,7 +77,7 @@ class MultiwayClassifier(TreeClassifier):
             isinstance(validation, tuple | list) and len(validation) == 2
         ):
             raise InputTypeError("validation must be a pair, (X_valid, y_valid).")
-        table = as_table(X)
+        table = as_table(X, sparse=True)
         classes, tie_order, codes = _declared_classes(y, len(table))
         weights = self._read_weights(sample_weight, len(table))
         matrix, codes, weights = self._learn_rows(table, y, codes, weights)
@@ -181,7 +181,7 @@ class ID3Classifier(MultiwayClassifier):
             max_copies=limits.MAX_GAP_COPIES,
             tolerance=1e-11,
             class_count=self.n_classes_,
-            averaged=np.ones(len(self.schema_.features), np.bool_),
+            averaged=np.ones(len(self.schema_.sources), np.bool_),
             charged=self.schema_.level_counts > MANY_LEVELS,
         )
 

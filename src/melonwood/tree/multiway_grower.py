@@ -4,10 +4,12 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 from scipy.special import entr, ndtri, xlogy
 
 from melonwood._kernels.multiway.grow import breadth_first, grow
@@ -22,9 +24,13 @@ from melonwood._kernels.multiway.rows import (
     CodedTable,
 )
 from melonwood._kernels.multiway.score import CANDIDATE, CELL, SIDES, Search, SplitRules
+from melonwood._kernels.multiway.sparse import SparseCodes, SparseTable
 from melonwood._model.links import Numbers
 from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
+from melonwood.data.sorted_columns import ZEROS, SortedColumns
+from melonwood.data.sparse import SparseMatrix
+from melonwood.ensemble.packed import starts_of
 from melonwood.tree.routing import LeafAssignment, branch_counts, decimal_columns
 from melonwood.tree.structure import LEAF, MIXED, Tree
 
@@ -48,7 +54,8 @@ class MultiwayGrower:
     ) -> None:
         self._schema, self._matrix, self._weights = schema, matrix, weights
         self._rules, self._threads = rules, threads
-        self._data = _prepare(matrix, schema, classes, costs, threads)
+        prepare: Any = _prepare_sparse if isinstance(matrix, SparseMatrix) else _prepare
+        self._data: CodedTable = prepare(matrix, schema, classes, costs, threads)
         self._nodes = np.full(1, NONE, LINKED_NODE)
         self._candidates = np.zeros(matrix.shape[1], CANDIDATE)
         self._candidates["gain"] = np.nan
@@ -80,7 +87,9 @@ class MultiwayGrower:
 
     def root_candidates(self) -> pd.DataFrame:
         """Each column's best split, for a tree that was grown to depth 1."""
-        found, starts = self._candidates, self._data.value_start
+        listed = self._candidates[~np.isnan(self._candidates["gain"])]
+        found, starts = np.zeros_like(self._candidates), self._data.value_start
+        found["gain"], found[listed["column"]] = np.nan, listed
         scores = pd.DataFrame(found[["gain", "intrinsic_value"]]).assign(midpoint=np.nan)
         scores.loc[np.isnan(found["gain"]), "intrinsic_value"] = np.nan
         cut = ~np.isnan(found["gain"]) & (starts != NONE)
@@ -187,6 +196,43 @@ def _prepare(
     return CodedTable(
         codes, branches + lengths, numbers, starts, decimal, classes, *_priced(costs, classes)
     )
+
+
+def _prepare_sparse(
+    matrix: SparseMatrix,
+    schema: Schema,
+    classes: NDArray[np.int32],
+    costs: Numbers | None,
+    threads: int,
+) -> SparseTable:
+    cells, width = SortedColumns.of(matrix, threads), matrix.shape[1]
+    is_first, missing = cells.rises(), np.isnan(cells.values)
+    is_first[cells.starts[:-1]] = ~missing[cells.starts[:-1]]
+    sizes, zeros, stored = np.zeros((3, width), np.int64)
+    sizes[cells.columns], stored[cells.columns] = cells.totals(is_first), len(matrix) - cells.zeros
+    codes = np.where(missing, cells.spread(sizes[cells.columns]), cells.ranks(is_first))
+    is_stored, column_start = cells.rows != ZEROS, starts_of(stored)
+    zeros[cells.columns[cells.zeros > 0]] = codes[~is_stored]
+    rows, codes = cells.rows[is_stored], codes[is_stored].astype(np.int32)
+    by_row = csc_array(
+        (np.arange(len(rows), dtype=np.int32), rows, column_start), matrix.shape
+    ).tocsr()
+    by_column = by_row.tocsc()
+    found = SparseCodes(
+        column=np.arange(width, dtype=np.int32).repeat(stored),
+        code=codes,
+        zero=zeros,
+        row_start=matrix.indptr.astype(np.int64),
+        row_cells=by_row.data,
+        column_start=column_start,
+        column_rows=by_column.indices.astype(np.int32, copy=False),
+        column_codes=codes[by_column.data],
+        keys=np.empty((2, len(codes)), np.int64),
+        tallies=np.empty((2, 2, classes.max() + 1)),
+    )
+    values, decimal = cells.values[is_first].astype(np.float64), decimal_columns(schema)
+    starts = starts_of(sizes)[:-1]
+    return SparseTable(found, sizes, values, starts, decimal, classes, *_priced(costs, classes))
 
 
 def _priced(costs: Numbers | None, classes: NDArray[np.int32]) -> tuple[Numbers, Numbers]:

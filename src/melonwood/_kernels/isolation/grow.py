@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.keys import partition
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import Record, Records, i64, inline, kernel, u32, u64
+from melonwood._kernels.generic import generic, generic_kernel
+from melonwood._kernels.jit import Record, Records, i64, inline, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
     count_true,
@@ -44,7 +45,7 @@ class Scratch(NamedTuple):
     random: NDArray[np.uint64]  # The tree's state, and one for hashing
 
 
-@kernel
+@generic_kernel
 def grow_isolation_trees(
     cells: Cells,
     is_category: NDArray[np.bool_],
@@ -123,8 +124,8 @@ def _draw_cut(
     values, first, size = scratch.values, span.start, span.size
     for tried in range(columns):
         cut.column = column = _draw_column(scratch, tried, columns)
-        for i in range(size):
-            values[i] = cell(cells, scratch.rows[u64(first + i)], column)
+        if not read_column(cells, scratch.rows[first : first + size], column, tried, values):
+            continue
         least, most, known = _extent(values, size)
         if 0 < known < size:
             cut.low, cut.high = -np.inf, np.inf
@@ -140,6 +141,16 @@ def _draw_cut(
             cut.low, cut.high = -np.inf, threshold if least <= threshold < most else least
         return True
     return False
+
+
+@generic
+def read_column(
+    cells: Cells, rows: NDArray[np.int32], column: int, tried: int, values: NDArray[np.float64]
+) -> bool:
+    """Copy a node's cells in the column that follows `tried` others. False if all are plainly 0."""
+    for i in range(len(rows)):
+        values[i] = cell(cells, rows[i], column)
+    return True
 
 
 @inline

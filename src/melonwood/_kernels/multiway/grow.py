@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.decimals import LEEWAY, shortest
+from melonwood._kernels.generic import generic_kernel
 from melonwood._kernels.jit import i64, inline, kernel
 from melonwood._kernels.multiway.rows import (
     NONE,
@@ -23,7 +24,7 @@ from melonwood._kernels.multiway.score import WEIGHT_TOLERANCE, Search, SplitRul
 GAIN_SLACK = 1e-3  # How far below the average gain C4.5 still looks.
 
 
-@kernel
+@generic_kernel
 def grow(
     data: CodedTable,
     rules: SplitRules,
@@ -42,10 +43,11 @@ def grow(
             weigh(data, buffers, frame)
             node.weight = frame.weight
             if _may_split(rules, frame, depth):
-                score_columns(data, rules, buffers, search, frame, stop)
-                node.column = _choose(rules, search.candidates)
+                count = score_columns(data, rules, buffers, search, frame, stop)
+                chosen = _choose(rules, search.candidates[:count])
+                node.column = NONE if chosen == NONE else search.candidates[chosen].column
                 if node.column != NONE:
-                    _place_cut(data, rules, node, search.candidates[node.column])
+                    _place_cut(data, rules, node, search.candidates[chosen])
                     sort_by_branch(data, buffers, frame, node)
         if frame.cursor < frame.known_end:
             depth += 1
@@ -77,17 +79,17 @@ def _choose(rules: SplitRules, candidates: NDArray[Any]) -> int:
     floor = 0.0
     if rules.c45:
         total, count = 0.0, 0
-        for column in range(len(candidates)):
-            if rules.averaged[column] and not math.isnan(candidates[column].gain):
-                total += candidates[column].gain
+        for place in range(len(candidates)):
+            if rules.averaged[candidates[place].column] and not math.isnan(candidates[place].gain):
+                total += candidates[place].gain
                 count += 1
         floor = total / count - GAIN_SLACK if count else math.inf
     chosen, best = NONE, 0.0
-    for column in range(len(candidates)):
-        gain = candidates[column].gain
-        score = gain / candidates[column].intrinsic_value if rules.c45 else gain
+    for place in range(len(candidates)):
+        gain = candidates[place].gain
+        score = gain / candidates[place].intrinsic_value if rules.c45 else gain
         if gain >= floor and score > best + rules.tolerance:
-            chosen, best = column, score
+            chosen, best = place, score
     return chosen
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import inline, kernel
+from melonwood._kernels.generic import generic_kernel
+from melonwood._kernels.jit import inline
 from melonwood._kernels.multiway.rows import (
     NONE,
     OUT_OF_ROOM,
@@ -30,7 +31,7 @@ class Pessimism(NamedTuple):
     raising: bool
 
 
-@kernel
+@generic_kernel
 def prune(
     data: CodedTable,
     pessimism: Pessimism,

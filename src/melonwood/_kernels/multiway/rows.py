@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import i64, inline, u32, u64
 
 NONE = -1
@@ -150,10 +151,15 @@ def sort_keys(keys: NDArray[np.int64], bins: NDArray[np.int64], count: int, high
     return side
 
 
+@generic
+def code_of(data: CodedTable, column: int, row: int) -> int:
+    return i64(data.codes[u64(column), row])
+
+
 @inline
 def _branch_of(data: CodedTable, node: Any, row: int) -> int:
     """The code of a row's branch. A missing value's is higher than any other."""
-    code = i64(data.codes[u64(node.column), row])
+    code = code_of(data, node.column, row)
     if node.cut == NONE:
         return code
     return (code > node.cut) + (code == data.sizes[u64(node.column)])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import i64, inline, u32, u64
 from melonwood._kernels.multiway.rows import NONE, Buffers, CodedTable, rows_of, sort_keys
 
@@ -20,6 +21,7 @@ SIDES = np.dtype([("left", np.float64), ("total", np.float64), ("terms", np.floa
 # A column's best split at the current node. Its gain is NaN if it has no admissible one.
 CANDIDATE = np.dtype(
     [
+        ("column", np.int64),
         ("gain", np.float64),
         ("intrinsic_value", np.float64),
         ("low", np.int64),  # The codes on each side of a cut.
@@ -50,7 +52,7 @@ class Search(NamedTuple):
     logs: NDArray[np.float64]  # w log w for whole numbers.
 
 
-@inline
+@generic
 def score_columns(
     data: CodedTable,
     rules: SplitRules,
@@ -58,24 +60,25 @@ def score_columns(
     search: Search,
     frame: Any,
     stop: NDArray[np.bool_],
-) -> None:
+) -> int:
+    """Fill in the first `search.candidates`, in order of column, and return how many."""
     rows, weights = rows_of(buffers, frame)
-    present = _label_rows(data.classes, rows, search)
+    present = label_rows(data.classes, rows, search)
     for column in range(len(data.sizes)):
         if stop[0]:
-            return
+            break
         codes, missing = data.codes[column], data.sizes[column]
         if (missing + 1) * present <= 4 * len(rows):
             filled = _cells_by_table(codes, missing, rows, weights, present, search)
         else:
             filled = _cells_by_sorting(codes, missing, rows, weights, buffers, search)
         candidate = search.candidates[column]
-        candidate.gain = math.nan
+        candidate.column, candidate.gain = column, math.nan
         if filled == 0 or search.cells[0].code == search.cells[filled - 1].code:
             continue
-        known, before = _tally(search, filled, present)
+        known, before = tally(search, filled, present)
         if data.value_start[column] != NONE:
-            _score_cuts(rules, search, filled, known, before, frame.weight, candidate)
+            score_cuts(rules, search, filled, known, before, frame.weight, candidate)
         else:
             branches, pairs = _score_levels(
                 rules, search, filled, known, before, frame.weight, candidate
@@ -85,10 +88,11 @@ def score_columns(
                 _charge(rules, candidate, bits / frame.weight)
             if _too_many_copies(rules, codes, missing, rows, branches):
                 candidate.gain = math.nan
+    return len(data.sizes)
 
 
 @inline
-def _label_rows(classes: NDArray[np.int32], rows: NDArray[np.uint32], search: Search) -> int:
+def label_rows(classes: NDArray[np.int32], rows: NDArray[np.uint32], search: Search) -> int:
     """Number the classes present, so that the absent ones cost nothing."""
     present = 0
     for i in range(len(rows)):
@@ -158,7 +162,7 @@ def _w_log_w(search: Search, weight: float) -> float:
 
 
 @inline
-def _tally(search: Search, filled: int, present: int) -> tuple[float, float]:
+def tally(search: Search, filled: int, present: int) -> tuple[float, float]:
     """Put every cell on the right of a cut. Returns their weight, and that times their entropy."""
     for label in range(present):
         search.sides[label].left = search.sides[label].total = 0
@@ -174,7 +178,7 @@ def _tally(search: Search, filled: int, present: int) -> tuple[float, float]:
 
 
 @inline
-def _score_cuts(
+def score_cuts(
     rules: SplitRules,
     search: Search,
     filled: int,
