@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._wording import counted
-from melonwood.data.copies import RowMatcher
+from melonwood.data.copies import RowMatcher, find_copies
 from melonwood.data.names import locate
-from melonwood.data.tables import as_table
+from melonwood.data.sparse import sparse_matrix
+from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.targets import encode_classes, encode_numbers
 from melonwood.data.value_codes import columns_of
 from melonwood.evaluation.leaks.identifiers import (
@@ -21,6 +22,7 @@ from melonwood.evaluation.leaks.identifiers import (
     sorts,
     why_identifier,
 )
+from melonwood.evaluation.leaks.sparse import worth_checking
 from melonwood.evaluation.leaks.suspects import Giveaway, find_giveaways
 
 
@@ -95,13 +97,20 @@ def find_leaks(
 
     Columns named in `keep` are never taken for identifiers.
     """
-    table = pd.DataFrame(as_table(X), copy=False)
-    unnamed = table.columns.equals(pd.RangeIndex(table.shape[1]))
-    names = [f"x{label}" if unnamed else str(label) for label in table.columns]
-    trusted = locate(keep, names)
-    target = None if y is None else _encode(y, task, len(table))
+    given = as_table(X, sparse=True)
+    target = None if y is None else _encode(y, task, len(given))
+    matrix = sparse_matrix(given) if is_sparse(given) else None
+    labels = given.columns if isinstance(given, pd.DataFrame) else pd.RangeIndex(given.shape[1])
+    unnamed = labels.equals(pd.RangeIndex(len(labels)))
+    names = [f"x{label}" if unnamed else str(label) for label in labels]
+    if matrix is None:
+        table = pd.DataFrame(given, copy=False).set_axis(range(len(names)), axis=1)
+    else:
+        table = worth_checking(matrix, target, task)
+    trusted = set(locate(keep, names)) if len(keep) else set()
     reasons, doubtful, rows = {}, [], RowMatcher(len(table))
-    for position, column in columns_of(table):
+    for place, column in columns_of(table):
+        position = int(table.columns[place])
         name = "" if unnamed else names[position].strip()
         reason = None if position in trusted else why_identifier(name, column)
         if not reason:
@@ -114,14 +123,20 @@ def find_leaks(
     if len(reasons) == len(names):  # Nothing would be left to learn from.
         return replace(find_leaks(X, y, task, keep=names), free_text=free_text)
     kept = [position for position in range(len(names)) if position not in reasons]
-    copies = rows.copies()
-    used = table.set_axis(names, axis=1).iloc[:, kept]
+    copies = (
+        rows.copies() if matrix is None else find_copies(matrix[:, kept] if reasons else matrix)
+    )
+    used = table.drop(columns=list(reasons)).rename(columns=names.__getitem__)
     return Leaks(
         kept,
         {names[position]: reason for position, reason in reasons.items()},
         copies,
-        [] if target is None else find_giveaways(used, target, task, copies),
-        [names[at] for at in kept if at not in trusted and IDENTIFIER_NAME.search(names[at])],
+        [] if target is None else find_giveaways(used, target, task, copies, len(kept)),
+        [
+            names[at]
+            for at in kept
+            if not (unnamed or at in trusted) and IDENTIFIER_NAME.search(names[at])
+        ],
         doubtful,
         free_text,
     )

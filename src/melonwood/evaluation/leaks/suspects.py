@@ -29,15 +29,22 @@ class Giveaway(NamedTuple):
 
 
 def find_giveaways(
-    table: pd.DataFrame, target: NDArray[Any], task: str, copies: NDArray[np.intp] | None
+    table: pd.DataFrame,
+    target: NDArray[Any],
+    task: str,
+    copies: NDArray[np.intp] | None,
+    width: int,
 ) -> list[Giveaway]:
-    """Each way in which the columns of `table` give `target`. No column is named twice."""
+    """Each way in which the columns of `table` give `target`. No column is named twice.
+
+    They were chosen from `width` columns, any of which might have passed by chance.
+    """
     rows = np.arange(len(table)) if copies is None else np.unique(copies, return_index=True)[1]
     # Shuffled, so that the order of the file cannot pass for skill among tied values.
     rows = np.random.default_rng(0).permutation(rows)
     sample = rows[:_SAMPLE_ROWS]
     sampled = table.iloc[sample]
-    signs = dict(_one_sided(table, target, task, rows))
+    signs = dict(_one_sided(table, target, task, rows, width))
     alone = "alone predicts the target almost perfectly"
     signs = signs | dict.fromkeys(_predictors(sampled, target[sample], task), alone)
     terms, kind = find_formula(sampled, target[sample])
@@ -68,7 +75,7 @@ def _may_be_groups(table: pd.DataFrame) -> bool:
 
 
 def _one_sided(
-    table: pd.DataFrame, target: NDArray[Any], task: str, rows: NDArray[np.intp]
+    table: pd.DataFrame, target: NDArray[Any], task: str, rows: NDArray[np.intp], width: int
 ) -> Iterator[tuple[int, str]]:
     """The columns that are filled in, or left empty, for one outcome alone, and words for that."""
     classes = (target if task == "classification" else target != 0)[rows].astype(np.intp)
@@ -86,7 +93,7 @@ def _one_sided(
             if (
                 hits >= least * size
                 and total - hits <= _STRAYS * hits * min(1, (len(rows) - size) / size)
-                and hypergeom.sf(hits - 1, len(rows), size, total) < _CHANCE / table.shape[1]
+                and hypergeom.sf(hits - 1, len(rows), size, total) < _CHANCE / width
             ):
                 zero = f"where the target is {'not ' * own}0"
                 where = "for one class" if task == "classification" else zero

@@ -18,7 +18,7 @@ from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import counted, listed
 from melonwood.data.learning import with_settled_labels
-from melonwood.data.tables import as_table, take_rows
+from melonwood.data.tables import as_table, is_sparse, take_rows
 from melonwood.data.targets import (
     as_cells,
     encode_classes,
@@ -145,6 +145,10 @@ class Task:
             table = self.X if hasattr(self.X, "shape") else as_table(self.X)
             return dataclasses.replace(self, X=_safe_indexing(table, self.leaks.kept, axis=1))
         # Dropping a column would shift the positions that the model's settings give.
+        if issparse(self.X):
+            X = self.X.copy()
+            X.data[np.isin(X.indices, self.leaks.identifiers)] = 0
+            return dataclasses.replace(self, X=X)
         # Free text stays, since such a model may hand it to a vectorizer.
         table = pd.DataFrame(as_table(self.X), copy=True)
         for position in self.leaks.identifiers:
@@ -197,7 +201,7 @@ def build_task(
     table = as_frame(X) if is_table(X) else pd.DataFrame()
     timeline, dates = read_time(time, table, rows)
     clock = [name for name in table.columns if timeline and name == timeline.name]
-    leaks = find_leaks(X, truth, kind, [*keep, *clock]) if is_table(X) else Leaks([])
+    leaks = find_leaks(X, truth, kind, [*keep, *clock]) if _has_columns(X) else Leaks([])
     # Neighbours in a series are alike, which is no leak once the test is on later rows.
     leaks = dataclasses.replace(leaks, giveaways=[g for g in leaks.giveaways if g.columns != clock])
     if isinstance(X, pd.DataFrame):  # The whole table decides what is free text, not each fold.
@@ -245,7 +249,7 @@ def _require_within_limits(X: Any) -> None:
     """From the shape alone, before anything is copied. Sparse input may be of any width."""
     shape: Any = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
     require_few_rows(shape[0])
-    if len(shape) == 2 and not issparse(X):
+    if len(shape) == 2 and not (issparse(X) or is_sparse(X)):
         limits.require_within(shape[1], limits.MAX_COLUMNS, "columns", "Choose fewer.")
 
 
@@ -268,6 +272,11 @@ def settle_positive(
     return chosen[0], costs
 
 
+def _has_columns(X: Any) -> bool:
+    """Whether `X` can be searched for leaks. Documents and images pass unchecked."""
+    return is_table(X) or (issparse(X) and X.shape[1] <= limits.MAX_SPARSE_COLUMNS)
+
+
 def is_table(X: Any) -> bool:
-    """Whether `X` has columns to inspect. Documents, images and sparse input pass unchecked."""
+    """Whether `X` can be a data frame, as documents, images and SciPy matrices cannot."""
     return not issparse(X) and len(X.shape if hasattr(X, "shape") else (0, *np.shape(X[0]))) == 2
