@@ -29,7 +29,8 @@ TUNED_ON = {
     "MASS/Boston": ("medv", []),
     "Ecdat/Computers": ("price", []),
 }
-FRESH = {
+# These had no part in choosing the method.
+OTHERS = {
     "mosaicData/SaratogaHouses": ("price", []),
     "modeldata/Sacramento": ("price", []),
     "AER/CollegeDistance": ("score", []),
@@ -38,6 +39,10 @@ FRESH = {
     "ISLR/College": ("Apps", []),
     "datasets/quakes": ("stations", []),
     "openintro/babies": ("bwt", ["case"]),
+    "wooldridge/bwght2": ("bwght", ["lbwght", "lbw", "vlbw"]),
+    "modeldata/car_prices": ("Price", []),
+    "AER/CreditCard": ("income", ["share"]),
+    "mlmRev/Exam": ("normexam", ["student"]),
 }
 
 
@@ -97,7 +102,7 @@ def cases(folder, only):
     for name, path in (real_tables(folder) if folder else {}).items():
         if (not only or name in only) and (case := read(path)).is_regression:
             yield name, case
-    for name, (target, unused) in (TUNED_ON | FRESH).items():
+    for name, (target, unused) in (TUNED_ON | OTHERS).items():
         if not only or name.partition("/")[2] in only:
             table = data(*name.split("/")).dropna(subset=target).reset_index(drop=True)
             yield name, Case(table.drop(columns=["rownames", target, *unused]), table[target])

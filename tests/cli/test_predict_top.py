@@ -33,7 +33,7 @@ def test_exactly_the_highest_rows_of_all_blocks_are_flagged(k):
 def test_from_the_verdict_to_the_list_and_its_score(run):
     options = ["--target", "Status", "--models", "linear", "--cv", "3", "--positive", "good"]
     assert (
-        "in the top 500"
+        "Precision at 500"
         in run("compare", "credit.csv", *options, "--top", 500, "-o", "m.melon").out
     )
     table, notes = predicted(run, "--top", 200, "--reasons", 1, "--keep", "Status")

@@ -38,7 +38,7 @@ def test_the_verdict_is_about_the_budget_and_not_a_threshold(result):
     assert (result.metric, result.top, result.threshold) == ("precision_at_k", 0.1, None)
     assert result.verdict.startswith(
         'Flag the 10% of rows (60 of 600) that are likeliest to be "left". '
-        'Precision for "left" in the top 60'
+        'Precision at 60 for "left"'
     )
     assert (result.recommended, result.test) == ("linear", "corrected paired t test")
     assert "a larger budget would pay" in str(result)
@@ -69,6 +69,14 @@ def test_other_designs_and_metrics_have_a_test(options):
     found = mw.evaluate("linear", *customers(), top="10%", **options)
     assert found.recommended == "linear"
     assert found.summary["low"].iloc[0] < found.score < found.summary["high"].iloc[0]
+
+
+@pytest.mark.parametrize("metric", ["precision_at_k", "recall_at_k"])
+def test_five_hits_of_five_are_no_proof_of_a_perfect_list(metric):
+    x = np.linspace(0, 1, 200)
+    found = mw.evaluate("linear", x[:, None] ** 2, x > 0.5, top=5, cv=5, metric=metric, keep=["x0"])
+    assert found.scores["linear"].nunique() == 1
+    assert found.summary["low"].iloc[0] < 0.5 * found.score
 
 
 def test_the_unit_of_equal_weights_does_not_change_the_budget():

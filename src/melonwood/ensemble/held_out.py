@@ -14,7 +14,7 @@ from melonwood.data.copies import find_copies
 from melonwood.splits import Rows, deal_folds
 
 _MOST_FEATURES = 100
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1 << 20, 10_000, 30_000
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1 << 20, 10_000, 20_000
 # A least or greatest target that so many rows share is the end of its scale.
 _END_SHARE, _END_ROWS = 0.05, 10
 _ORIGINS = np.array([0.4, 0.55, 0.7, 0.85])  # Of the rows in time order

@@ -17,18 +17,16 @@ from melonwood._model.links import Numbers
 from melonwood._progress import shown_by
 from melonwood._threads import slices
 from melonwood.data.time_order import time_order
+from melonwood.ensemble import noise
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Training, grow_here
+from melonwood.ensemble.growing import Training
 from melonwood.ensemble.held_out import HeldOutRows, cells_at, refit_gain, without_hindsight
 from melonwood.ensemble.packed import PackedTrees
-from melonwood.tree.parameters import GrowthParameters
 
-_TREES, _LEAVES, _FEATURE_SHARE = 32, 64, 2 / 3
-_LEAF_SHARE, _LEAF_ROWS = 0.005, (10, 30)  # A leaf's least share of the rows, within these bounds
+_TREES = 32
 _MOST_LEVELS = 1_000  # Each tree would keep a key for each.
 _PERIODS = 8  # Rows in time order count as groups of so many periods.
 _WILD_SHARE, _WILD_FACTOR = 0.005, 3
-_RARE_SIDE = 0.02  # Keeps the scale of a side on which hardly any error falls from dividing by 0.
 _ROWS_FOR_TWO_TAILS = 100
 # The scores are kept at these levels, which crowd toward the ends.
 _LEVELS = expit(np.linspace(-11, 11, 441))
@@ -49,7 +47,7 @@ class Intervals:
     features: NDArray[np.int64]  # What the trees split, before the prediction itself
     level_counts: NDArray[np.int64]
     trees: PackedTrees
-    moments: NDArray[np.float32]  # By node; see `_moments`.
+    moments: NDArray[np.float32]  # By node; see `noise`.
     unit: float  # Of the moments
     scores: NDArray[np.float64]  # At `_LEVELS`; with `symmetric`, their sizes
     symmetric: bool
@@ -109,8 +107,7 @@ class Intervals:
             # The walk trusts a category's code, and a model file could pair it with any column.
             coded = np.flatnonzero(self.level_counts)
             cells[:, coded] = cells[:, coded].clip(0, self.level_counts[coded])
-            sums = sum(self.moments[nodes] for nodes in _leaves(self.trees, cells))
-            scales = _scales(np.divide(sums, len(self.trees), dtype=np.float64))
+            scales = noise.predict(self.trees, self.moments, cells)
             bounds[rows] = predictions[rows, None] + self.unit * scales[:, sides] * multipliers
         return bounds.clip(*self.limits)
 
@@ -170,10 +167,9 @@ def _learn(held: HeldOutRows) -> Intervals:
     unit = unit or float(sizes.max()) or 1.0
     errors /= unit
 
-    bags = Bags.plan(_TREES, weights, units, 0.5, False, 0)
-    trees = _grow(cells, level_counts, np.sqrt(np.abs(errors).clip(max=1)), weights, bags)
-    moments, own = _moments(trees, cells, errors.clip(-1, 1), weights, bags)
-    scores = errors / _scales(own)[np.arange(len(errors)), (errors > 0).astype(np.intp)]
+    data = Training(cells, level_counts, errors.clip(-1, 1), weights / weights.mean(), 0)
+    trees, moments, scales = noise.learn(data, Bags.plan(_TREES, weights, units, 0.5, False, 0))
+    scores = noise.scores(errors, scales)
 
     rows = min(_independent_rows(values, weights, units) for values in (scores, np.abs(scores)))
     symmetric = rows < _ROWS_FOR_TWO_TAILS
@@ -185,7 +181,7 @@ def _learn(held: HeldOutRows) -> Intervals:
         trees=replace(trees, node_weight=None),
         moments=moments,
         unit=unit * held.error_factor,
-        scores=_quantiles(np.abs(scores) if symmetric else scores, weights),
+        scores=noise.quantiles(np.abs(scores) if symmetric else scores, weights, _LEVELS),
         symmetric=symmetric,
         rows=rows,
         most_coverage=1 - (1 if symmetric else 2) / (known + 1),
@@ -199,55 +195,6 @@ def _units(held: HeldOutRows) -> NDArray[np.intp]:
         return np.arange(len(held.target)) if held.units is None else pd.factorize(held.units)[0]
     earlier = np.sort(held.times).searchsorted(held.times)
     return pd.factorize(earlier * _PERIODS // len(earlier))[0]
-
-
-def _grow(
-    cells: Numbers, level_counts: NDArray[np.int64], sizes: Numbers, weights: Numbers, bags: Bags
-) -> PackedTrees:
-    leaf_rows = int(np.clip(_LEAF_SHARE * len(cells), *_LEAF_ROWS))
-    growth = GrowthParameters(
-        entropy=False,
-        max_features=math.ceil(_FEATURE_SHARE * cells.shape[1]),
-        max_depth=_LEAVES,
-        max_leaves=_LEAVES,
-        min_split_rows=2 * leaf_rows,
-        min_leaf_rows=leaf_rows,
-        min_leaf_share=0.0,
-        min_gain_share=0.0,
-    )
-    data = Training(cells, level_counts, sizes, weights / weights.mean(), 0)
-    return grow_here(data, growth, bags, balance=False, threads=1).trees
-
-
-def _leaves(trees: PackedTrees, cells: Numbers) -> NDArray[np.int64]:
-    """Trees by rows: each row's leaf among the nodes of all the trees."""
-    return trees.leaves(cells, 1) + trees.node_start[:-1, None]
-
-
-def _moments(
-    trees: PackedTrees, cells: Numbers, errors: Numbers, weights: Numbers, bags: Bags
-) -> tuple[NDArray[np.float32], Numbers]:
-    """The mean shortfall, the mean excess and the share of excesses: by leaf, and by row.
-
-    A row's own come from the trees that did not see it, so that its score is like a new row's.
-    """
-    leaves, in_bag = _leaves(trees, cells), bags.counts(slice(None)) > 0
-    values = np.ones(len(errors)), np.maximum(-errors, 0), np.maximum(errors, 0), errors > 0
-    totals, *sums = (
-        np.bincount(leaves.ravel(), (in_bag * (weights * one)).ravel(), len(trees.nodes))
-        for one in values
-    )
-    by_leaf = np.transpose(sums / np.where(totals, totals, 1))
-    votes = ~in_bag | in_bag.all(axis=0)  # Only a lone unit is in every bag.
-    by_row = sum(by_leaf[nodes] * vote[:, None] for nodes, vote in zip(leaves, votes, strict=True))
-    return np.ascontiguousarray(by_leaf, np.float32), by_row / votes.sum(axis=0)[:, None]
-
-
-def _scales(moments: Numbers) -> Numbers:
-    """Rows by sides: the mean size of an error below the prediction, and of one above it."""
-    shares = np.column_stack([1 - moments[:, 2], moments[:, 2]])
-    either = moments[:, :2].sum(axis=1, keepdims=True) + 1e-9
-    return (moments[:, :2] + _RARE_SIDE * either) / (shares + _RARE_SIDE)
 
 
 def _independent_rows(scores: Numbers, weights: Numbers, units: NDArray[np.intp]) -> float:
@@ -264,9 +211,3 @@ def _independent_rows(scores: Numbers, weights: Numbers, units: NDArray[np.intp]
 
 def _effective_count(weights: Numbers) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())
-
-
-def _quantiles(values: Numbers, weights: Numbers) -> Numbers:
-    order = np.argsort(values, kind="stable")
-    middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-    return np.interp(_LEVELS, middles, values[order])

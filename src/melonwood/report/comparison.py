@@ -140,7 +140,7 @@ def _budget(result: Comparison) -> Iterator[Block]:
         ["Rows flagged", "Precision", "Caught", "Lift"],
         rows,
         f"If the budget changed, for {called(name)}."
-        + " It pools one test of each row." * (len(result.scores) > 1),
+        + " The folds are pooled here, as in the chart." * (len(result.scores) > 1),
         strong=[_BUDGET_FACTORS.index(1)],
         beside=True,
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from melonwood._model.links import Numbers
+from melonwood.evaluation.scoring.metrics import Metric
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design
 from melonwood.evaluation.setup.task import Task
@@ -32,12 +33,41 @@ def influence_test(
     first = _influence(task, a, units)
     second = _Influence(0, 0 * first.pulls, 0) if b is None else _influence(task, b, units)
     difference, df = float(differences(first.precision, second.precision)), int(units.max())
+    error = math.sqrt(np.square(first.pulls - second.pulls).sum() * (df + 1) / df)
+    return _t_test(TEST, difference, error, max(first.step, second.step), df, alpha)
+
+
+def for_short_lists(
+    found: Significance, task: Task, metric: Metric, tests: list[list[Predictions]]
+) -> Significance:
+    """A t test over the splits of these `tests`, allowing for how few rows a budget flags."""
+    if not (metric.of_top and task.top and isinstance(found.df, int | float)):
+        return found
+    if not any(np.ptp(np.asarray(own[0].y_score), axis=0).any() for own in tests):
+        return found  # A rule that ties all the rows has no list.
+    rows = np.unique(np.concatenate([tested.rows for tested in tests[0]]))
+    weights = np.ones(len(rows)) if task.weights is None else task.weights[rows]
+    # What a hit is worth in each metric, beside the precision.
+    prevalence = np.average(task.truth[rows] == task.positive_code, weights=weights)
+    mistakes = task.costs.matrix_for(task.labels).sum() if task.costs else 0
+    worth = {
+        "lift_at_k": 1 / prevalence,
+        "recall_at_k": task.top.share / prevalence,
+        "cost_at_k": task.top.share * mistakes,
+    }.get(metric.name, 1)
+    step = worth * np.square(weights / weights.sum()).sum() / task.top.share
+    error = (found.high - found.low) / 2 / stdtrit(found.df, 1 - found.alpha / 2)
+    return _t_test(found.method, found.difference, error, step, found.df, found.alpha)
+
+
+def _t_test(
+    method: str, difference: float, error: float, step: float, df: float, alpha: float
+) -> Significance:
     # As Agresti and Caffo do, add a hit and a miss: a short list may hold only one kind by chance.
-    variance = np.square(first.pulls - second.pulls).sum() + 2 * max(first.step, second.step) ** 2
-    error = math.sqrt(variance * (df + 1) / df)
+    error = math.sqrt(error**2 + 2 * step**2)
     margin = error * stdtrit(df, 1 - alpha / 2)
     return Significance(
-        method=TEST,
+        method=method,
         statistic=difference / error,
         pvalue=2 * stdtr(df, -abs(difference / error)),
         df=df,

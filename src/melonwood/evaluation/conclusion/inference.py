@@ -143,7 +143,8 @@ class Experiment:
 
     def _corrected_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = self.scores.by_split[a], self.scores.by_split[b]
-        return stats.paired_t_test(first, second, self.design.overlap, alpha, df=self._df)
+        found = stats.paired_t_test(first, second, self.design.overlap, alpha, df=self._df)
+        return self._for_budget(found, a, b)
 
     def _five_by_two(self, a: str, b: str, alpha: float) -> stats.Significance:
         first, second = (np.reshape(self.scores.by_split[name], (5, 2)) for name in (a, b))
@@ -157,7 +158,12 @@ class Experiment:
         second = 0 * first if b is None else self._blocks[b]
         if b is not None and len(first) > _COSINES:
             first = first - swell(first, second, self._perfect(a))
-        return stats.diebold_mariano_test(first, second, alpha, df=df, inflation=inflation)
+        found = stats.diebold_mariano_test(first, second, alpha, df=df, inflation=inflation)
+        return self._for_budget(found, a, b)
+
+    def _for_budget(self, found: stats.Significance, *names: str | None) -> stats.Significance:
+        tests = [self.trials[name].tests for name in names if name is not None]
+        return budget.for_short_lists(found, self.task, self.metric, tests)
 
     def _row_t(self, a: str, b: str, alpha: float) -> stats.Significance:
         return stats.paired_t_test(self._unit_scores(a), self._unit_scores(b), 0, alpha)
@@ -181,6 +187,7 @@ class Experiment:
         found = stats.paired_t_test(
             values, 0 * values, self.design.overlap, self.alpha, df=self._df
         )
+        found = self._for_budget(found, name)
         return found.low, found.high
 
     def _time_interval(self, name: str) -> tuple[float, float]:

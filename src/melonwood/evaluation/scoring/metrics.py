@@ -363,7 +363,7 @@ def label_for(metric: Metric, task: Task) -> str:
     if not metric.of_positive:
         return metric.label
     if metric.of_top and task.top:
-        return f'{metric.label} for "{task.positive}" in the top {task.top.budget}'
+        return f'{metric.label} at {task.top.budget} for "{task.positive}"'
     if task.positive is None:
         return f"{metric.label} averaged over the classes"
     return f'{metric.label} for "{task.positive}"'
