@@ -71,3 +71,13 @@ def test_a_forest_of_format_1_is_to_be_refitted(run):
 )
 def test_a_cell_is_written_plainly(cell, text):
     assert cell_text("x", cell) == text
+
+
+def test_a_percentage_stays_one_and_an_unseen_category_is_marked(run):
+    X = mw.read_table(io.StringIO("job,rate\na,5%\na,9.5%\nb,5%\nb,9.5%\nb,9.5%\nb,5%\n"))
+    model = mw.DecisionTreeRegressor().fit(X, [0, 2, 30, 32, 32, 30])
+    later = pd.DataFrame({"job": ["c"], "rate": ["9.5%"]})
+    assert predict(run, model, later, "--reasons", 2).iloc[0, 1:].tolist() == [
+        "job = c (unseen) raises the prediction by 10",
+        "rate = 9.5% raises the prediction by 1.0",
+    ]

@@ -138,3 +138,19 @@ def test_sqlites_empty_text_is_a_missing_number(kind):
         own = f"SELECT {model.to_sql(probability_of=1, dialect='sqlite')} FROM t"
         found = [database.execute(query).fetchone()[-1] for query in (own, mw.to_sql(model))]
     assert found == pytest.approx([expected] * 2)
+
+
+def test_the_remedy_for_too_many_splits_works(monkeypatch):
+    monkeypatch.setattr("melonwood.export.sql.MAX_SQL_SPLITS", 100)
+    cells = np.random.default_rng(0).random((200, 2))
+    forest = mw.RandomForestClassifier(4, random_state=0)
+    with pytest.raises(mw.InputError, match="max_leaf_nodes=8 ") as refusal:
+        mw.to_sql(forest.fit(cells, np.arange(200) % 3))
+    assert "ONNX" in str(refusal.value)
+    assert mw.to_sql(forest.set_params(max_leaf_nodes=8).fit(cells, np.arange(200) % 3))
+
+
+@pytest.mark.parametrize("keep", [["Prediction"], ["id", "id"]])
+def test_a_kept_column_cannot_share_its_name(tree, keep):
+    with pytest.raises(mw.InputError, match="Cannot keep"):
+        mw.to_sql(tree, keep=keep)

@@ -86,7 +86,7 @@ def note_predictions(
         ends = np.cumsum(tree.rows * (tree.column < 0))
         some = np.arange(min(ends[-1], _USUAL_ROWS)) + 0.5
         leaves = ends.searchsorted(some * ends[-1] / len(some))
-        found = Moments.of(model.link.apply(tree.value[leaves]))
+        found = Moments.of(tree.value[leaves])
     if found is None:
         rows = take_rows(matrix, rows_to_predict(matrix.shape[0], weights))
         found = Moments.of(model.link.apply(model.raw_score(rows)))

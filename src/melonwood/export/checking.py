@@ -22,10 +22,11 @@ def trial_rows(program: Program) -> pd.DataFrame:
     rng, schema = np.random.default_rng(0), program.schema
     split = np.concatenate([[], *(tree.column[tree.splits] for tree in program.trees)])
     thresholds = np.concatenate([[], *(tree.threshold[tree.splits] for tree in program.trees)])
-    table = {}
+    order = split.argsort()
+    starts, table = split[order].searchsorted(np.arange(len(schema.columns) + 1)), {}
     for position, column in enumerate(schema.columns):
-        cuts = thresholds[(split == position) & np.isfinite(thresholds)]
-        cells = np.array(_cells(column, cuts, rng), object)
+        cuts = np.sort(thresholds[order[starts[position] : starts[position + 1]]])
+        cells = np.array(_cells(column, cuts[np.isfinite(cuts)], rng), object)
         cells[_ROWS // 2 :][rng.random(_ROWS // 2) < _ODD] = None
         is_number = column.kind == "number" and column.unit != DURATION
         table[column.name] = pd.Series(cells, dtype=float if is_number else object)

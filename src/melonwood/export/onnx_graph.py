@@ -96,10 +96,9 @@ def _inputs(
 
     for tree in trees:
         within, listed = np.zeros(len(tree), np.int64), tree.listed_levels > 0
-        for feature in np.unique(tree.column[(tree.column != LEAF) & ~listed]).tolist():
-            within[tree.column == feature] = place(
-                feature, (tree.level_keys or {}).get(feature, ())
-            )
+        is_cut, keys = (tree.column != LEAF) & ~listed, tree.level_keys or {}
+        read, which = np.unique(tree.column[is_cut], return_inverse=True)
+        within[is_cut] = np.take([place(at, keys.get(at, ())) for at in read.tolist()], which)
         for node in np.flatnonzero(listed).tolist():
             feature = int(tree.column[node])
             within[node] = place(feature, _branches(tree, node, int(level_counts[feature])))

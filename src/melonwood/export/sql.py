@@ -5,6 +5,7 @@ import datetime
 import math
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -30,6 +31,7 @@ from melonwood.tree.export.predicates import Predicates
 from melonwood.tree.export.sql import comment
 from melonwood.tree.export.steps import Steps, total
 from melonwood.tree.export.view import Branch, View
+from melonwood.tree.structure import Tree
 
 _SMALLER = "Fit fewer or smaller trees (n_estimators, max_leaf_nodes), or export to ONNX."
 
@@ -89,6 +91,12 @@ class _Query:
         program, name = self.program, dialect.identifier
         labels = program.decision.labels if program.decision else []
         headers = ["prediction", *(f"p_{spelling(label)}" for label in labels)]
+        names = Counter(name.lower() for name in keep)
+        names.update({header.lower() for header in headers})
+        if clash := [name for name in keep if names[name.lower()] > 1]:
+            raise InputError(
+                f"Cannot keep {clash[0]!r}: another column of the result has that name."
+            )
         read: set[int] = set()
 
         def spell(formula: Formula, args: list[str]) -> str:
@@ -122,13 +130,27 @@ class _Query:
         trees = self.program.trees
         views: list[list[View]] = [[] for _ in trees[0].value[0]]
         splits = 0
-        for tree in trees:
+        for done, tree in enumerate(trees, 1):
             view = _KeyedView(tree, self.program.schema)
             for output in np.flatnonzero(tree.value.any(axis=0)):
                 views[output].append(view)
                 splits += len(view.merged(tree.value[:, output].tolist()).splits)
-        require_within(splits, MAX_SQL_SPLITS, "splits in SQL", _SMALLER)
+            if splits > MAX_SQL_SPLITS:
+                raise InputError(_too_many_splits(trees, splits, done))
         return views
+
+
+def _too_many_splits(trees: list[Tree], splits: int, done: int) -> str:
+    """The refusal, when the first `done` trees have so many `splits`, with settings that fit."""
+    copies = sum(int(tree.value.any(axis=0).sum()) for tree in trees[:done]) / done
+    leaves = int(MAX_SQL_SPLITS / (copies * len(trees)))
+    remedies = [f"max_leaf_nodes={leaves}"] * (leaves > 1)
+    remedies += [f"{(done - 1) / len(trees):.0%} of the trees"] * (done > 1 + len(trees) / 100)
+    return (
+        f"About {splits * len(trees) // done:,} splits in SQL are more than the limit of "
+        f"{MAX_SQL_SPLITS:,}. Fit with {' or '.join(remedies or ['fewer or smaller trees'])}, or "
+        "export to ONNX."
+    )
 
 
 def _select(columns: list[str], source: str) -> str:
@@ -137,6 +159,9 @@ def _select(columns: list[str], source: str) -> str:
 
 class _KeyedView(View):
     """Also shows a tree that cuts its own order of a category's levels, as a forest's does."""
+
+    def __post_init__(self) -> None:
+        """Keep the keys. Lists of levels could not tell an unseen one from a missing value."""
 
     def branches(self, node: int) -> list[Branch]:
         found, tree = super().branches(node), self.tree

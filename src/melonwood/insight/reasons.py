@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from melonwood._threads import slices
 from melonwood._wording import decimals_for, figure
+from melonwood.data.schema import Schema
 from melonwood.insight.contributions import Explainer, chief_reasons, measure
 from melonwood.insight.inspected import encode_truth
 
@@ -29,25 +30,38 @@ def reasons_in_words(
     scores = [
         measure(explainer.unit, one) for one in ([None] if classes is None else classes.tolist())
     ]
+    units = dict(model.schema_.notation.units)
     sentences = np.full((n, len(data)), None, object)
     for rows in slices(len(data), explainer.rows_at_once):
         values = explainer.values(matrix[rows], positions[rows])
         found = chief_reasons(values, data.iloc[rows], n, "both")
         places = found["row"].to_numpy() + rows.start
-        parts = found["column"], found["value"], positions[places], found["contribution"]
+        columns = data.columns.get_indexer(found["column"])
+        notes = _unseen(model.schema_, matrix, places, columns)
+        parts = found["column"], found["value"], notes, positions[places], found["contribution"]
         sentences[found["rank"].to_numpy() - 1, places] = [
-            f"{cell_text(column, cell)} {'raises' if amount > 0 else 'lowers'} {scores[position]} "
+            f"{cell_text(column, cell, units.get(column, ''))}{note} "
+            f"{'raises' if amount > 0 else 'lowers'} {scores[position]} "
             f"by {figure(abs(amount), decimals_for(amount, 2))}"
-            for column, cell, position, amount in zip(*(p.tolist() for p in parts), strict=True)
+            for column, cell, note, position, amount in zip(*map(list, parts), strict=True)
         ]
     return sentences
 
 
-def cell_text(column: str, cell: Any) -> str:
-    """Such as "Income = 80", or "Income (missing)"."""
+def _unseen(schema: Schema, matrix: Any, rows: Any, columns: Any) -> NDArray[np.str_]:
+    """A note for each cell whose category the model never met, so has learnt nothing of."""
+    levels = schema.level_counts[columns]
+    is_unseen = (levels > 0) & (matrix[rows, columns] == levels) if levels.any() else levels > 0
+    return np.where(is_unseen, " (unseen)", "")
+
+
+def cell_text(column: str, cell: Any, unit: str = "") -> str:
+    """Such as "Income = 80", "Rate = 13.5%" or "Income (missing)"."""
     if pd.isna(cell):
         return f"{column} (missing)"
-    if isinstance(cell, float | np.floating):
+    if isinstance(cell, float | np.floating) and unit == "%":
+        cell = f"{100 * cell:z.7g}%"
+    elif isinstance(cell, float | np.floating):
         # Seven digits hide the noise of single precision, but a long whole number is shown whole.
         cell = f"{cell:.0f}" if 1e7 <= abs(float(cell)) < 1e16 else f"{cell:z.7g}"
     elif isinstance(cell, pd.Timestamp):

@@ -13,6 +13,7 @@ from melonwood._errors import InputError
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, Range, check
 from melonwood._wording import counted, decimals_for, figure
+from melonwood.data.notation import units_of
 from melonwood.insight.contributions import Contributions
 from melonwood.insight.reasons import cell_text
 from melonwood.plot.style import (
@@ -126,7 +127,11 @@ def _name_levels(ax: Axes, place: int, means: pd.Series) -> None:
 def _waterfall(result: Contributions, ax: Axes | None, row: int, top: int) -> Axes:
     values = result.values.iloc[row]
     shown = values[values != 0].abs().nlargest(top).index
-    names = [label(cell_text(label(name, 18), result.data[name].iloc[row]), 34) for name in shown]
+    units, data = units_of(result.data), result.data
+    cells = (
+        cell_text(label(name, 18), data[name].iloc[row], units.get(name, "")) for name in shown
+    )
+    names = [label(cell, 34) for cell in cells]
     steps, rest = values[shown].tolist(), values.drop(shown)
     if rest.any():
         names, steps = [*names, counted(len(rest), "other column")], [*steps, rest.sum()]

@@ -83,7 +83,10 @@ def _cell(column: Column, number: float) -> str:
     if column.unit == DURATION:
         return str(pd.Timedelta(seconds=round(number, 3)).to_pytimedelta())
     if column.kind == "number":
-        text = figure(number, decimals_for(number, 4))
-        return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+        spread = column.range[1] - column.range[0] if column.range else 0
+        number, sign = (100 * number, "%") if column.unit == "%" else (number, "")
+        # A latitude needs more digits than a price.
+        text = figure(number, max(decimals_for(number, 4), decimals_for(spread or number, 3)))
+        return (text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text) + sign
     cell: Any = column.decode(number if column.kind == "category" else round(number))
     return quoted(cell) if column.kind == "category" else str(cell).removesuffix(" 00:00:00")

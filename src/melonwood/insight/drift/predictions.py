@@ -16,6 +16,7 @@ from melonwood._model.summary import Moments, Summary
 from melonwood._routing import learner_of
 from melonwood._wording import decimals_for, figure, quoted
 from melonwood.insight.drift.changes import percent
+from melonwood.insight.inspected import stated_positive
 from melonwood.metrics.labels import choose_positive
 
 _FALSE_ALARMS = 0.01
@@ -80,9 +81,8 @@ def _chief(model: Any, old: Moments, shift: Numbers, drifted: Any) -> int:
     classes = getattr(model, "classes_", None)
     if not isinstance(classes, np.ndarray) or len(classes) != 2:
         return int(np.lexsort([shift, drifted])[-1])
-    stated = getattr(getattr(model, "costs_", None), "positive", None)
     priors = getattr(model, "class_prior_", old.mean)
-    return classes.tolist().index(choose_positive(classes.tolist(), stated, priors))
+    return classes.tolist().index(choose_positive(classes.tolist(), stated_positive(model), priors))
 
 
 def _held_out(model: Any) -> Numbers | None:
