@@ -62,14 +62,14 @@ def encode(tables, scratch):
         for name in ("credit", "adult", "ames", "fashion")
     }
     frames["wide"] = pd.DataFrame(np.random.default_rng(0).random((200, 5000))).add_prefix("x")
-    print("| Table | Shape | Learn and encode, ms | One pandas row, ms | One Polars row, ms |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Table | Shape | Learn and encode, ms | One row: pandas, ms | Polars, ms | Dict, ms |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for name, frame in frames.items():
         schema = Schema.learn(frame)
         times = [best_time(lambda f=frame: Schema.learn_and_encode(f, n_jobs=None), 0.2)]
-        for row in (frame[:1], pl.from_pandas(frame[:1])):
+        for row in (frame[:1], pl.from_pandas(frame[:1]), frame[:1].to_dict("records")[0]):
             times.append(best_time(lambda s=schema, r=row: s.encode(r), 0.1))
-        print(f"| {name} | {frame.shape} |", " | ".join(f"{t * 1e3:.2f}" for t in times), "|")
+        print(f"| {name} | {frame.shape} |", " | ".join(f"{t * 1e3:.3f}" for t in times), "|")
 
 
 def measured(*arguments):

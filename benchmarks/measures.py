@@ -18,10 +18,15 @@ def cases(rows):
     random = np.random.default_rng(0)
     y = random.random(rows) < 0.3
     score, weight = random.normal(y), random.random(rows)
-    tied, flagged = score.round(2), score > 0.5
+    tied, single, flagged = score.round(2), score.astype(np.float32), score > 0.5
     text = pd.Series(pd.Categorical.from_codes(y.astype(int), ["kept", "lost"])).astype(str)
     yield "AUC", lambda: Ranking(y, score).auc, lambda: metrics.roc_auc_score(y, score)
     yield "AUC, tied scores", lambda: Ranking(y, tied).auc, lambda: metrics.roc_auc_score(y, tied)
+    yield (
+        "AUC, float32",
+        lambda: Ranking(y, single).auc,
+        lambda: metrics.roc_auc_score(y, single),
+    )
     yield (
         "AUC, weights",
         lambda: Ranking(y, score, sample_weight=weight).auc,

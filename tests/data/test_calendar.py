@@ -1,6 +1,7 @@
 """The parts of dates, against pandas' own calendar."""
 
 import io
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,9 @@ def pandas_codes(times):
 @pytest.mark.parametrize("rows", [5, 5_000])
 def test_parts_are_those_of_pandas(zone, rows):
     seconds = np.random.default_rng(0).integers(-4e9, 8e9, rows)
-    times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(zone or "UTC")
+    times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(
+        ZoneInfo(zone) if "/" in zone else zone or "UTC"  # pandas 2's own zones end in 2037.
+    )
     assert (part_codes(seconds + 0.5, zone, CYCLES) == pandas_codes(times)).all()
 
 

@@ -30,7 +30,9 @@ TABLE = pd.DataFrame(
     {
         "city": ["Zürich", "São Paulo", "Köln, Süd", "Zürich"],
         "amount": [1234.5, -0.25, np.nan, 17],
-        "opened": pd.to_datetime(["2026-04-03", "2026-01-31", "2025-12-01", "2026-04-03"]),
+        "opened": pd.to_datetime(["2026-04-03", "2026-01-31", "2025-12-01", "2026-04-03"]).as_unit(
+            "us"
+        ),
         "status": ["good", "bad", "good", "bad"],
     }
 )

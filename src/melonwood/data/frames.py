@@ -14,6 +14,11 @@ import pyarrow as pa
 _ARROW_TEXT = pd.arrays.ArrowStringArray
 
 
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame`, safe from later changes to it. From version 3, pandas copies only on writing."""
+    return frame.copy(deep=pd.__version__.startswith("2."))
+
+
 def labels_of(frame: pd.DataFrame) -> list[Any]:
     cells = _arrow_labels(frame.columns)
     return frame.columns.tolist() if cells is None else cells.to_pylist()

@@ -30,7 +30,7 @@ def as_table(X: Any, sparse: bool = False) -> Table:
         return X
     if type(X) is not np.ndarray:
         if (frame := foreign_frame(X)) is not None:
-            return frame.to_pandas()
+            return _to_pandas(frame)
         if (table := frame_of_dicts(X)) is not None:
             return table
         if not issparse(X):
@@ -133,6 +133,15 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
             'categorical_features must be "from_dtype", or list names, positions or one boolean '
             f"for each of the {len(names)} columns, not {chosen!r}."
         ) from None
+
+
+def _to_pandas(frame: "nw.DataFrame[Any]") -> pd.DataFrame:
+    table = frame.to_pandas()
+    if pd.CategoricalDtype in map(type, dtypes_of(table)):
+        for name, dtype in frame.schema.items():
+            if dtype == nw.Enum:  # Polars 1 does not pass on that it is ordered.
+                table[name] = table[name].cat.as_ordered()
+    return table
 
 
 def _as_array(X: Any) -> NDArray[Any]:

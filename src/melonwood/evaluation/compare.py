@@ -14,6 +14,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.pipeline import Pipeline
 
 from melonwood._errors import InputError
+from melonwood.data.frames import snapshot
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.summary import summarize_models
@@ -141,7 +142,7 @@ def compare(
     repeat = " ".join(f"mw.compare({asked or list(named)}, X, y, {', '.join(call)})".split())
     notes = guessed + result.notes + warned
     if isinstance(built.X, pd.DataFrame):  # Later changes to the caller's table must not count.
-        built = dataclasses.replace(built, X=built.X.copy(deep=False))
+        built = dataclasses.replace(built, X=snapshot(built.X))
     refit = {
         name: partial(_refit, clone(model), built, design, trials.get(name), seed, n_jobs)
         for name, model in named.items()

@@ -206,7 +206,8 @@ def _learnt_rows(X: Any, model: Forest | Boosting, rows: int) -> LearntRows:
 
 def _like(y: pd.Series, dtype: Any) -> pd.Series:
     """`y`, converted as the sample's target was."""
-    return y.map(spelling) if dtype == "str" and y.dtype.kind == "f" else y.astype(dtype)
+    is_spelt = pd.api.types.is_string_dtype(dtype) and y.dtype.kind == "f"
+    return y.map(spelling) if is_spelt else y.astype(dtype)
 
 
 def _row_hashes(X: pd.DataFrame) -> pd.Series:

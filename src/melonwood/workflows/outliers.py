@@ -133,7 +133,7 @@ class Outliers(Result):
         order[(blame <= 0) | (blame < _WORTH_NAMING * blame[:, :1])] = -1
         results = {"row": X.index + 1, "score": self.scores.to_numpy()[rows]}
         for rank, chosen in enumerate(order.T, 1):
-            results[f"reason_{rank}"] = pd.array(X.columns, "str").take(chosen, allow_fill=True)
+            results[f"reason_{rank}"] = X.columns.astype(str).array.take(chosen, allow_fill=True)
         taken = {name: f"{name} (input)" for name in [*results, "reasons", "why"]}
         shown = self._shown.iloc[rows].rename(columns=taken)
         return pd.DataFrame(results, X.index).join(shown)[["row", *shown, *list(results)[1:]]]

@@ -51,6 +51,8 @@ def test_keys_that_pandas_wrote_as_text_stay_text(tmp_path):
 
 def test_spark_s_timestamps_reach_the_year_9999(tmp_path):
     times = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 2, 3)]
+    if int(pa.__version__.split(".")[0]) < 23:  # It reads such an early time, but miswrites it.
+        times.pop()
     path = tmp_path / "0.parquet"
     pq.write_table(
         pa.table({"t": times}), path, use_deprecated_int96_timestamps=True, store_schema=False

@@ -33,6 +33,7 @@ _KEY_TYPES = {
     pa.timestamp("ns"): rf"{_DAY}[ T].+",
     pa.timestamp("us", "UTC"): rf"{_DAY}[ T].+",
 }
+_TEXTS = (pa.string(), pa.large_string())
 _NULLABLE = {pa.bool_(): "boolean", pa.int64(): "Int64", pa.uint64(): "UInt64"}
 LARGEST_EXACT_FLOAT = 2**53
 
@@ -126,6 +127,8 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
     """`table`, in pandas's own types where NumPy has none for both the values and missing ones."""
     frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
     for name, cells in zip(table.column_names, table.columns, strict=True):
+        if cells.null_count and cells.type in _TEXTS and frame[name].dtype == object:
+            frame[name] = frame[name].mask(frame[name].isna())  # NaN, not None, in pandas 2 too
         if not (cells.null_count and cells.type in _NULLABLE):
             continue
         if cells.type == pa.bool_() or frame[name].abs().max() >= LARGEST_EXACT_FLOAT:

@@ -16,7 +16,7 @@ from melonwood._wording import counted, listed, quoted
 from melonwood.data.names import PADDING
 from melonwood.data.text import dates, numbers, words
 from melonwood.data.text.dates import Readings
-from melonwood.data.text.numbers import is_among, matches
+from melonwood.data.text.numbers import is_among, matches, normalized
 from melonwood.data.text.spellings import respelt
 from melonwood.data.text.units import ZONED, multiplies, require_unit
 
@@ -160,11 +160,8 @@ class _Values:
 
     def __init__(self, found: pa.Array, counts: NDArray[np.int64], request: Request) -> None:
         self.counts, self.request = counts, request
-        self.texts = self.keys = pc.utf8_trim(found.fill_null(""), PADDING)
-        if not pc.all(pc.string_is_ascii(self.texts)).as_py():
-            self.texts = pc.utf8_normalize(self.texts, "NFC")
-            self.keys = pc.utf8_normalize(self.texts, "NFKC")
-        self.keys = pc.utf8_lower(self.keys)
+        self.texts = normalized(pc.utf8_trim(found.fill_null(""), PADDING), "NFC")
+        self.keys = pc.utf8_lower(normalized(self.texts, "NFKC"))
         declared = [text.strip().lower() for text in request.gaps]
         self.blank = is_among(self.keys, [*words.BLANKS, *declared])
         self.missing = is_among(self.keys, [*words.MISSING, *declared])

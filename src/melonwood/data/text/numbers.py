@@ -1,7 +1,8 @@
 """Numbers as people write them: 1,234.5 or 1.234,5 or (1 234) or $12 or 15%."""
 
 import re
-from typing import Any
+import unicodedata
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -97,6 +98,13 @@ def read_numbers(texts: pa.Array) -> tuple[dict[str, NDArray[np.float64]], pa.Ar
 
 def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(f"{CURRENCY}|元|円", unit))
+
+
+def normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """`texts`, which have no nulls, in a normal form. Up to version 25, Arrow only decomposes."""
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    return pa.array([unicodedata.normalize(form, text) for text in texts.to_pylist()], texts.type)
 
 
 def is_among(texts: pa.Array, words: Any) -> NDArray[np.bool_]:
