@@ -144,7 +144,7 @@ def test_the_remedy_for_too_many_splits_works(monkeypatch):
     monkeypatch.setattr("melonwood.export.sql.MAX_SQL_SPLITS", 100)
     cells = np.random.default_rng(0).random((200, 2))
     forest = mw.RandomForestClassifier(4, random_state=0)
-    with pytest.raises(mw.InputError, match="max_leaf_nodes=8 ") as refusal:
+    with pytest.raises(mw.InputError, match="max_leaf_nodes=8,") as refusal:
         mw.to_sql(forest.fit(cells, np.arange(200) % 3))
     assert "ONNX" in str(refusal.value)
     assert mw.to_sql(forest.set_params(max_leaf_nodes=8).fit(cells, np.arange(200) % 3))

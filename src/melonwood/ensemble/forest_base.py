@@ -13,7 +13,7 @@ from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.links import Link
 from melonwood._model.parameters import Count, NonNegative, parameters
 from melonwood._model.several_targets import SeveralTargets
-from melonwood._model.summary import note_predictions
+from melonwood._model.summary import note_predictions, note_targets
 from melonwood._progress import printed_if
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix
@@ -237,7 +237,11 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
         held_out = self.out_of_bag_ and self.out_of_bag_.predictions
-        note_predictions(self, data.matrix, held_out, sample_weight)
+        is_plain = getattr(self, "voting", "soft") == "soft" and not np.ptp(data.weights)
+        if held_out is None and is_plain:  # Each leaf is a mean of targets, so no row need walk.
+            note_targets(self, data.target, data.n_classes)
+        else:
+            note_predictions(self, data.matrix, held_out, sample_weight)
 
     def _finish(self, grown: Grown, data: Training, bags: Bags) -> Grown:
         """The trees, pruned and smoothed. Sets what needs no out-of-bag pass."""
