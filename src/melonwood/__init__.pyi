@@ -3,6 +3,7 @@ from . import metrics as metrics
 from . import plot as plot
 from . import splits as splits
 from . import stats as stats
+from . import tree as tree
 from .boosting.estimators import GradientBoostingClassifier as GradientBoostingClassifier
 from .boosting.estimators import GradientBoostingRegressor as GradientBoostingRegressor
 from .data.reading import read_table as read_table

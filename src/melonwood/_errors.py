@@ -1,5 +1,7 @@
 """The errors for wrong input, so that it can be told from a fault of ours."""
 
+import sys
+import warnings
 from typing import Any
 
 
@@ -29,3 +31,11 @@ def check_random_state(seed: Any) -> Any:
         return utils.check_random_state(seed)
     except ValueError as error:
         raise InputError(error) from None
+
+
+def warn(message: str) -> None:
+    """A warning that points at the user's own call, however deep inside it is raised."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("melonwood."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

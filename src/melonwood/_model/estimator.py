@@ -1,16 +1,16 @@
 """The base of every estimator that reads tables through a schema."""
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
+from melonwood._model.fitted import NeedsFit, not_fitted
 from melonwood._model.links import Link, Numbers
 from melonwood._model.monotone import without_seasons
 from melonwood._model.partitions import PredictsOnPartitions
@@ -44,7 +44,7 @@ class Model(Protocol):
         """The step from those scores to predictions, or to class probabilities."""
 
 
-class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
+class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimator):
     """A scikit-learn estimator whose `X` may hold text, booleans, dates and missing values."""
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
@@ -81,14 +81,6 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
         """Which of those columns were taken as categories. None if none was."""
         found = self.schema_.is_kind("category")[: self.n_features_in_]
         return found if found.any() else None
-
-    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
-
-        def __getattr__(self, name):
-            """Asking for what a fit would set, before a fit, is a `NotFittedError`."""
-            if name.endswith("_") and not name.startswith("_") and "schema_" not in vars(self):
-                raise self._not_fitted()
-            return object.__getattribute__(self, name)  # Again, for the error that it gave
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -183,10 +175,7 @@ class TableEstimator(RequestsGroups, PredictsOnPartitions, BaseEstimator):
     def _require_fitted(self) -> None:
         # scikit-learn's check_is_fitted takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
-            raise self._not_fitted()
-
-    def _not_fitted(self) -> NotFittedError:
-        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise not_fitted(self)
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -1,7 +1,6 @@
 """The columns that a model was fitted on, and the one encoder from tables to numbers."""
 
 import itertools
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from melonwood._errors import InputError
+from melonwood._errors import InputError, warn
 from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data import tables
@@ -124,7 +123,7 @@ class Schema:
             columns |= learn_numbers([names[i] for i in positions], numbers, notation)
         if all(column.kind == "text" for column in columns.values()):
             held = f"The table holds only text ({listed(map(repr, names))})"
-            warnings.warn(f"{held}, and {_FREE_TEXT}", stacklevel=2)
+            warn(f"{held}, and {_FREE_TEXT}")
             return cls._learn(table, categorical_features, n_jobs, free_text=False)
         in_order = tuple(columns[name] for name in names)
         schema = cls(in_order, bool(labels), notation, is_numbered(table))
@@ -134,10 +133,7 @@ class Schema:
         """Name the columns that are left out."""
         if names := [repr(self.columns[at].name) for at in self._columns_of("text")]:
             subject = f"Columns {listed(names)} are" if names[1:] else f"Column {names[0]} is"
-            warnings.warn(
-                f"{subject} left out: {_FREE_TEXT} categorical_features keeps it as a category.",
-                stacklevel=4,
-            )
+            warn(f"{subject} left out: {_FREE_TEXT} categorical_features keeps it as a category.")
 
     def without_free_text(self, table: Table) -> Table:
         """The training table with its free text emptied, lest copies of rows make it recur."""

@@ -1,7 +1,6 @@
 """The isolation forest: odd rows are those that few random cuts set apart."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
 from melonwood import limits
-from melonwood._errors import InputError, check_random_state
+from melonwood._errors import InputError, check_random_state, warn
 from melonwood._kernels.isolation.grow import Sampling
 from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
@@ -345,7 +344,7 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
         wanted = min(256, rows) if self.max_samples == "auto" else self.max_samples
         sampled = count_of("max_samples", wanted, rows, 1, math.floor)
         if sampled > rows:
-            warnings.warn(f"max_samples is {wanted}, but X has only {rows} rows.", stacklevel=3)
+            warn(f"max_samples is {wanted}, but X has only {rows} rows.")
         sampled, drawn = min(sampled, rows), columns_to_draw(self.max_features, columns)
         # Rows that are still together at the depth of a balanced tree are not the odd ones.
         return Sampling(sampled, drawn, bool(self.bootstrap), (sampled - 1).bit_length())

@@ -1,7 +1,6 @@
 """Adding members to a fitted ensemble."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from melonwood._dask import is_lazy
-from melonwood._errors import InputError
+from melonwood._errors import InputError, warn
 from melonwood._model.parameters import check_parameters
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.bags import Bags
@@ -112,7 +111,4 @@ def _check_growth(model: Any, members: int, X: Any) -> None:
             f"members that are fitted. Raise it. {_START_AFRESH}"
         )
     if model.n_estimators == members:
-        warnings.warn(
-            f"This warm start adds no member, since n_estimators is still {members:,}.",
-            stacklevel=3,
-        )
+        warn(f"This warm start adds no member, since n_estimators is still {members:,}.")

@@ -11,6 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from melonwood._errors import InputError
+from melonwood._model.fitted import Unset
 from melonwood.storage.archive import Refusal
 
 # A file holds the name on the left, which never changes. The class may move or be renamed.
@@ -103,8 +104,9 @@ def check_fields(kind: type, state: Mapping[str, Any]) -> None:
             raise InputError(f"{kind.__name__}.{name} cannot be {found}")
     # A field with a default may be absent, which is how older files open in later releases.
     if not dataclasses.is_dataclass(kind):
-        for name in declared.keys() - state.keys() - set(dir(kind)):
-            raise InputError(f"{kind.__name__}.{name} is missing")
+        for name in declared.keys() - state.keys():
+            if isinstance(getattr(kind, name, Unset()), Unset):
+                raise InputError(f"{kind.__name__}.{name} is missing")
 
 
 def conforms(value: Any, annotation: Any) -> bool:
