@@ -11,7 +11,6 @@ from melonwood._threads import thread_count
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
 from melonwood.ensemble.growing import Grown, Training, grow_here
-from melonwood.ensemble.smoothing import choose_strength
 from melonwood.tree.parameters import MaxFeatures
 
 # Trial trees: this share of the forest's number, within bounds.
@@ -23,7 +22,9 @@ class _RandomCuts:
 
     splitter = "random"
 
-    def _best_strength(self: Any, grown: Grown, data: Training, bags: Bags) -> float:
+    def _trial_trees(
+        self: Any, grown: Grown, data: Training, bags: Bags
+    ) -> tuple[Grown, Bags] | None:
         """Without a bootstrap, a few trees are grown with one, to have rows out of bag."""
         threads, trees = thread_count(self.n_jobs), len(grown.trees)
         if not self.bootstrap:
@@ -31,7 +32,7 @@ class _RandomCuts:
             bags = Bags(seeds, bags.rows, bags.unit, bags.draws, replace=True)
             with shown_by(None):
                 grown = grow_here(data, self._growth(data), bags, False, threads)
-        return choose_strength(grown, data, bags, threads, trees)
+        return grown, bags
 
 
 @parameters

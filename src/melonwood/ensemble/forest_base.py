@@ -248,15 +248,18 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         grown = self._pruned(grown)
         if self.smoothing != "auto":
             self.smoothing_ = float(self.smoothing)
+        elif not self._votes_hard and (trial := self._trial_trees(grown, data, bags)):
+            threads, size = thread_count(self.n_jobs), len(grown.trees)
+            self.smoothing_ = choose_strength(trial[0], data, trial[1], threads, size)
         else:
-            self.smoothing_ = 0.0 if self._votes_hard else self._best_strength(grown, data, bags)
+            self.smoothing_ = 0.0
         gains = self.schema_.by_column(grown.gain_shares())
         self.impurity_importances_ = _fractions(gains)
         return self._with_final_leaves(grown, data)
 
-    def _best_strength(self, grown: Grown, data: Training, bags: Bags) -> float:
-        threads, trees = thread_count(self.n_jobs), len(grown.trees)
-        return choose_strength(grown, data, bags, threads, trees) if self.bootstrap else 0.0
+    def _trial_trees(self, grown: Grown, data: Training, bags: Bags) -> tuple[Grown, Bags] | None:
+        """Trees with rows out of bag, on which to choose the smoothing."""
+        return (grown, bags) if self.bootstrap else None
 
     def _with_final_leaves(self, grown: Grown, data: Training) -> Grown:
         """Monotone limits come after smoothing, which would break them, and before the votes."""

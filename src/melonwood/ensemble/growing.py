@@ -29,16 +29,17 @@ from melonwood._threads import run_stoppable, slices, stoppable_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.parameters import GrowthParameters
 from melonwood.tree.ranked_table import (
     make_work,
     power_of_two,
-    rank_table,
     reordered,
     training_cells,
 )
 from melonwood.tree.spacing import spaced_by_value
 from melonwood.tree.sparse_table import sparse_splitter
+from melonwood.tree.vectors import rank_targets
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
@@ -54,9 +55,9 @@ class Training:
 
     matrix: Matrix
     level_counts: NDArray[np.int64]
-    target: NDArray[Any]  # Class codes or numbers
+    target: NDArray[Any]  # Class codes or numbers; for several targets, a column of them each
     weights: NDArray[np.float64]  # With the classes' weights; the positive ones average 1.
-    n_classes: int  # 0 for regression
+    n_classes: int  # 0 for regression, and for several targets
 
     @classmethod
     def of(
@@ -71,6 +72,12 @@ class Training:
         weights = weights / weights.max()
         weights *= np.count_nonzero(weights) / weights.sum()
         return cls(matrix, schema.level_counts, target, weights, n_classes)
+
+    @property
+    def class_counts(self) -> list[int]:
+        """How many classes each of several targets has. Empty for numbers, and for one target."""
+        has_classes = self.target.ndim == 2 and self.target.dtype.kind != "f"
+        return (self.target.max(axis=0) + 1).tolist() if has_classes else []
 
     @property
     def class_prior(self) -> NDArray[np.float64]:
@@ -94,6 +101,7 @@ class Grown:
         """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
         nodes, entries = _GrowableArray(NODE), _GrowableArray(ENTRY)
         keys, weights = _GrowableArray(np.uint16), _GrowableArray(np.float32)
+        vectors = _GrowableArray(np.float64)
         node_counts: list[int] = []
         entry_counts: list[int] = []
         gains = []
@@ -106,6 +114,8 @@ class Grown:
                 entries.add(part.trees.entries, done)
                 keys.add(part.trees.level_keys, done)
                 weights.add(part.trees.weights, done)
+                if isinstance(part.trees, VectorTrees):
+                    vectors.add(part.trees.vectors, done)
                 gains.append(part.gains)
                 advance(len(part.trees))
         packed = replace(
@@ -117,6 +127,8 @@ class Grown:
             level_keys=keys.whole().reshape(trees, part.trees.level_start[-1]),
             node_weight=weights.whole(),
         )
+        if isinstance(packed, VectorTrees):
+            packed = replace(packed, vectors=vectors.whole().reshape(-1, packed.outputs))
         return cls(packed, (vstack if issparse(part.gains) else np.concatenate)(gains))
 
     def __getitem__(self, trees: slice) -> "Grown":
@@ -208,14 +220,25 @@ class _Grower:
             data.n_classes,
             bags.units,
         )
-        self.table = rank_table(self.cells, data.level_counts, data.target, data.weights, threads)
+        self.table, self.vectors = rank_targets(
+            self.cells,
+            data.level_counts,
+            data.target,
+            data.weights,
+            data.class_counts,
+            growth,
+            threads,
+            equalise=True,
+        )
+        growth = self.vectors.plain(growth) if self.vectors else growth
         self.is_random = growth.random
         if growth.random:
             self.table = spaced_by_value(self.table, self.cells, threads)
         self.limits = growth.limits(data.n_classes, self.table.target_unit)
         self.level_start = PackedTrees.level_layout(data.level_counts)
         batch_size = math.isqrt(_BATCH_SCALE // len(self.table.weight))
-        self.batch_size = min(max(1, batch_size), len(bags.seeds))
+        # A tree's vectors are averaged from the scratch space, before the next tree takes that.
+        self.batch_size = 1 if self.vectors else min(max(1, batch_size), len(bags.seeds))
         self._local = threading.local()
         drawn_rows = len(self.table.weight) * bags.draws / bags.units
         is_deep = drawn_rows >= _MOST_CACHED_ROWS and self.limits.max_depth > _SHALLOW
@@ -274,12 +297,17 @@ class _Grower:
             entries=copy_records(entries[: entry_start[-1]]),
         )
         trees = PackedTrees(*out, outputs, node_weight[: node_start[-1]].copy())
+        if self.vectors:
+            growing = scratch.growing[: len(trees.nodes)]
+            trees = VectorTrees.grown(trees, self.vectors.leaf_means(self.table, work, growing))
         return Grown(trees, csr_array(gains) if isinstance(self.table, SparseRanked) else gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> _Space:
         # Sized for the largest trees possible; the part that is never touched costs no memory.
         rows, levels = len(self.table.weight), self.table.level_count.max() + 2
-        work = make_work(self.table, self.n_classes, np.float32, self.table.level_count > 0, stop)
+        runs = self.vectors.runs if self.vectors else self.n_classes
+        work = make_work(self.table, runs, np.float32, self.table.level_count > 0, stop)
+        work = self.vectors.work(work) if self.vectors else work
         scratch = ForestWork(
             growing=np.empty(2 * rows, GROWING),
             unit_counts=np.empty(self.units, np.int32),

@@ -19,6 +19,7 @@ from melonwood._threads import thread_count, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 from melonwood.ensemble.packed import PackedTrees, starts_of
+from melonwood.ensemble.smoothing import choose_strength
 from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.vectors import short_widths
 
@@ -44,6 +45,9 @@ def adopt_vector_trees(
     cores = thread_count(forest.n_jobs)
     fits_in_hand = len(outputs) >= cores and cores * trees.nodes.nbytes <= _MOST_BYTES_IN_HAND
     threads = cores if fits_in_hand else 1
+    trial = None
+    if forest.smoothing == "auto" and not (forest.bootstrap or forest._votes_hard):
+        trial = forest._trial_trees(grown, data, bags)  # These too are grown once for all.
 
     def adopt(position: int) -> Any:
         one = forest._copy_for_target(position)
@@ -53,6 +57,9 @@ def adopt_vector_trees(
         own = replace(data, target=target, n_classes=getattr(one, "n_classes_", 0))
         if own.n_classes:
             one.class_prior_ = forest.class_prior_[position]
+        if trial:
+            tried = Grown(trial[0].trees.of_target(outputs[position]), trial[0].gains)
+            one.smoothing = choose_strength(tried, own, trial[1], one.n_jobs, len(trees))
         one.adopt_trees(
             _with_gains(trees.of_target(outputs[position]), own), own, bags, sample_weight
         )
@@ -115,8 +122,9 @@ def _outputs(forest: Any) -> list[slice]:
 
 
 def _with_gains(trees: PackedTrees, data: Training) -> Grown:
-    grown = Grown(trees, np.zeros((len(trees), data.matrix.shape[1])))
-    add_gains(trees.arrays, trees.weights, data.scale, *grown.node_scratch(), grown.gains)
+    """The gains are those of all the trees in one row, since the columns may be many."""
+    grown = Grown(trees, np.zeros((1, data.matrix.shape[1])))
+    add_gains(trees.arrays, trees.weights, data.scale, *grown.node_scratch(), grown.gains[0])
     return grown
 
 

@@ -33,6 +33,12 @@ class VectorTrees(PackedTrees):
         parts = {part.name: getattr(trees, part.name) for part in fields(PackedTrees)}
         return cls(**parts | {"outputs": vectors.shape[1]}, vectors=vectors)
 
+    @classmethod
+    def grown(cls, tree: PackedTrees, vectors: NDArray[np.float64]) -> Self:
+        """One tree, whose nodes are taken over, with these as its leaves."""
+        tree.nodes["value"][tree.nodes["jump"] == 0] = np.arange(len(vectors))
+        return cls.of(tree, vectors)
+
     def __getitem__(self, trees: slice) -> "VectorTrees":
         first, last, _ = trees.indices(len(self))
         start, end = ((self.node_start[tree] + tree) // 2 for tree in (first, last))

@@ -19,12 +19,14 @@ from melonwood._kernels.jit import Records
 from melonwood._kernels.sparse.cells import SparseCells
 from melonwood._threads import Flag, run_stoppable
 from melonwood.data.schema import Matrix
+from melonwood.data.several_targets import ByTarget
 from melonwood.tree.levels import chance_penalties
 from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import make_work, power_of_two, rank_table, training_cells
+from melonwood.tree.ranked_table import make_work, power_of_two, training_cells
 from melonwood.tree.spacing import spaced_by_value
 from melonwood.tree.sparse_table import sparse_splitter
 from melonwood.tree.structure import LEAF, Tree
+from melonwood.tree.vectors import TargetVectors, rank_targets
 
 # Cross-validation squares squared errors, so a target's fourth power must stay in range.
 _LARGEST_PLAIN = 1e50
@@ -35,7 +37,7 @@ def grow_binary_tree(
     level_counts: NDArray[np.int64],
     target: NDArray[Any],
     weights: NDArray[np.float64],
-    n_classes: int,
+    n_classes: ByTarget[int],
     rules: GrowthParameters,
     seed: int,
     threads: int = 1,
@@ -47,10 +49,11 @@ def grow_binary_tree(
     midpoints, shortened in the columns that `decimal` marks.
     """
     cells, weight_unit = training_cells(matrix), power_of_two(weights.max())
-    table = rank_table(cells, level_counts, target, weights / weight_unit, threads)
+    weights = weights / weight_unit
+    table, vectors = rank_targets(cells, level_counts, target, weights, n_classes, rules, threads)
     decimal = np.zeros(len(level_counts), np.bool_) if decimal is None else decimal
     grow = partial(grow_ranked, table, cells, decimal, weight_unit, n_classes, rules, seed)
-    return run_stoppable(grow, matrix.size)
+    return run_stoppable(partial(grow, vectors=vectors), matrix.size)
 
 
 def grow_ranked(
@@ -58,21 +61,29 @@ def grow_ranked(
     cells: Cells | SparseCells,
     decimal: NDArray[np.bool_],
     weight_unit: float,
-    n_classes: int,
+    n_classes: ByTarget[int],
     rules: GrowthParameters,
     seed: int,
     stop: Flag,
+    vectors: TargetVectors | None = None,
 ) -> Tree:
     """The same from a ranked table, in this thread. It gives up when `stop` is raised."""
     table = spaced_by_value(table, cells, threads=1) if rules.random else table
-    limits = rules.limits(n_classes, table.target_unit)
-    work = make_work(table, n_classes, np.float64, np.zeros(len(table.level_count), bool), stop)
+    if vectors:
+        rules, n_classes = vectors.plain(rules), 0
+    limits, runs = (
+        rules.limits(n_classes, table.target_unit),
+        vectors.runs if vectors else n_classes,
+    )
+    work = make_work(table, runs, np.float64, np.zeros(len(table.level_count), bool), stop)
+    doubts = chance_penalties(table, n_classes, rules.entropy, vectors.scaled if vectors else None)
     dense = RandomSplitter if rules.random else ExactSplitter
     splitter = sparse_splitter(table, limits, work, shuffles=False) or dense(
-        _make_exact_work(table, n_classes, rules.entropy)
+        _make_exact_work(table, runs, doubts)
     )
     nodes = np.empty(2 * len(table.weight), GROWING)
-    nodes = nodes[: grow_tree(splitter, table, limits, int(seed), work, nodes)]
+    its_work = vectors.work(work) if vectors else work
+    nodes = nodes[: grow_tree(splitter, table, limits, int(seed), its_work, nodes)]
     if stop[0]:
         raise CancelledError
 
@@ -90,7 +101,7 @@ def grow_ranked(
     else:
         impurity *= (table.target_unit / unit) ** 2
     is_split = nodes["jump"] > 0
-    return Tree(
+    tree = Tree(
         column=np.where(is_split, nodes["column"], LEAF),
         threshold=thresholds,
         missing_branch=missing_branch,
@@ -105,18 +116,19 @@ def grow_ranked(
         unit=unit,
         rows=nodes["end"] - nodes["start"],
     )
+    return vectors.filled(tree, table, work, nodes) if vectors else tree
 
 
-def _make_exact_work(table: Ranked, n_classes: int, entropy: bool) -> ExactWork:
+def _make_exact_work(table: Ranked, runs: int, doubts: NDArray[np.float64]) -> ExactWork:
     levels = table.level_count.max() + 2
     keys = max(len(table.weight), MOST_DIRECT) + 1
     return ExactWork(
         order=np.empty(keys, np.uint32),
         spare_order=np.empty(keys, np.uint32),
         counts=np.empty(1 << DIGIT_BITS, np.int32),
-        totals=np.empty(LEAST_ROOM + levels * FIELDS + MOST_DIRECT * n_classes),
-        side=np.empty(FIELDS + n_classes),
-        doubts=chance_penalties(table, n_classes, entropy),
+        totals=np.empty(LEAST_ROOM + levels * FIELDS + MOST_DIRECT * runs),
+        side=np.empty(FIELDS + runs),
+        doubts=doubts,
         new_code=np.full(levels, -1, np.int32),
         means=np.empty(levels),
     )

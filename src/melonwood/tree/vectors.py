@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,16 @@ class TargetVectors:
     ) -> None:
         numbers = _number_rows(targets)
         self.numbers = numbers.astype(np.float64)
-        self._targets = targets[np.unique(numbers, return_index=True)[1]]
+        once = targets[np.unique(numbers, return_index=True)[1]]
+        self._held = cache(partial(_as_vectors, once, class_counts))
+        self.distinct = self._held(not rules.entropy)
         self._class_counts, self._poisson = class_counts, rules.poisson
         self._is_logarithmic, self._unit = rules.entropy or rules.poisson, 1.0
         if class_counts:
-            self.distinct = self._indicators(short=not rules.entropy)
             # The variance of one of two classes is half their Gini index.
-            widths = short_widths(class_counts) if not rules.entropy else class_counts
+            widths = class_counts if rules.entropy else short_widths(class_counts)
             parts = np.repeat([2.0 if width == 1 else 1.0 for width in widths], widths)
         else:
-            self.distinct = np.ascontiguousarray(self._targets)
             present = self.distinct[np.bincount(numbers, weights) > 0]
             self._unit = 1.0 if rules.poisson else power_of_two(np.ptp(present / 2, axis=0).max())
             parts = np.full(targets.shape[1], math.log(2) if rules.poisson else 1.0)
@@ -76,8 +77,12 @@ class TargetVectors:
             self.factors *= _equalising(sizes, power=1 if rules.poisson else 2)
         self._own_terms = np.empty(0)
         if self._is_logarithmic:
-            scaled = self.distinct * self.factors
-            self._own_terms = xlogy(scaled, scaled).sum(axis=1) / math.log(2)
+            self._own_terms = xlogy(self.scaled, self.scaled).sum(axis=1) / math.log(2)
+
+    @cached_property
+    def scaled(self) -> Numbers:
+        """The distinct vectors in the grower's unit."""
+        return self.distinct * self.factors
 
     @property
     def runs(self) -> int:
@@ -110,13 +115,16 @@ class TargetVectors:
         work.run_weight[:] = 0  # No run is a class.
         return VectorWork(*work, vectors)
 
-    def leaf_values(self, short: bool) -> Numbers:
-        """The distinct vectors as leaves hold them. With `short`, as wide as `short_widths`."""
-        return self._indicators(short) if self._class_counts else self.distinct
+    def leaf_means(self, table: Ranked, work: Work, nodes: Records, short: bool = True) -> Numbers:
+        """The leaves of the tree just grown, in order. With `short`, as wide as `short_widths`."""
+        distinct = self._held(short)
+        means = np.zeros(((len(nodes) + 1) // 2, distinct.shape[1]))
+        average_leaves(nodes, work.rows, work.row_weight, table.target, distinct, means)
+        return means
 
     def filled(self, tree: Tree, table: Ranked, work: Work, nodes: Records) -> Tree:
         """`tree`, just grown as `nodes`, with the targets' values at each node."""
-        means = leaf_means(table, work, nodes, self.leaf_values(short=False))
+        means = self.leaf_means(table, work, nodes, short=False)
         value = np.zeros((len(tree), means.shape[1]))
         value[nodes["jump"] == 0] = means
         tree = with_leaf_values(tree, value)
@@ -142,24 +150,21 @@ class TargetVectors:
         risk[tree.splits] = between[left] + between[left + 1]
         return tree.over_subtrees(risk) / weight
 
-    def _indicators(self, short: bool) -> Numbers:
-        columns = [
-            codes[:, None] == ([1] if short and count <= 2 else np.arange(count))
-            for codes, count in zip(self._targets.T, self._class_counts, strict=True)
-        ]
-        return np.hstack(columns).astype(np.float64)
+
+def _as_vectors(targets: NDArray[Any], class_counts: Sequence[int], short: bool) -> Numbers:
+    """Numbers as they are, and classes as 0 or 1 for each."""
+    if not class_counts:
+        return np.ascontiguousarray(targets)
+    columns = [
+        codes[:, None] == ([1] if short and count <= 2 else np.arange(count))
+        for codes, count in zip(targets.T, class_counts, strict=True)
+    ]
+    return np.hstack(columns).astype(np.float64)
 
 
 def short_widths(class_counts: Sequence[int]) -> list[int]:
     """The outputs of each target where, of two classes, only the second is one."""
     return [count if count > 2 else 1 for count in class_counts]
-
-
-def leaf_means(table: Ranked, work: Work, nodes: Records, distinct: Numbers) -> Numbers:
-    """The mean of `distinct` in each leaf of the tree just grown, in the order of the nodes."""
-    means = np.zeros(((len(nodes) + 1) // 2, distinct.shape[1]))
-    average_leaves(nodes, work.rows, work.row_weight, table.target, distinct, means)
-    return means
 
 
 def spreads(targets: Numbers, weights: Numbers, poisson: bool = False) -> Numbers:

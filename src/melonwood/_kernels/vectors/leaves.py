@@ -104,8 +104,8 @@ def add_gains(
     means: Numbers,
     gains: Numbers,
 ) -> None:
-    """Add what each split gains in the squared error of one target to `gains[tree, column]`."""
-    for tree in range(len(gains)):
+    """Add what each split gains in the squared error of one target to its column's `gains`."""
+    for tree in range(len(forest.node_start) - 1):
         weight = node_weight[forest.node_start[tree] :]
         splits, _ = fill_means(forest, tree, weight, listed, means)
         for i in range(splits):
@@ -114,7 +114,7 @@ def add_gains(
             for output in range(means.shape[1]):
                 squares += ((means[left, output] - means[right, output]) * scale) ** 2
             column = (forest.nodes[u64(forest.node_start[tree] + node)]["slot"] >> 1) - 1
-            gains[tree, u64(column)] += squares * weight[left] * weight[right] / weight[node]
+            gains[u64(column)] += squares * weight[left] * weight[right] / weight[node]
 
 
 @inline

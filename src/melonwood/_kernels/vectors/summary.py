@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import term
 from melonwood._kernels.binary.layout import ENTROPY, Ranked, Summary
@@ -52,11 +51,11 @@ def summarize_vectors(table: Ranked, work: Any, node: Record, min_leaf_weight: f
 @inline
 def _find_runs(table: Ranked, work: Any, vectors: Vectors, size: int) -> int:
     """Give a run to each output that varies. Deep in a tree, few of many labels do."""
-    middle, reach = _vector_of(table, work, vectors, size >> 1), vectors.totals
+    middle, reach = vectors.distinct[_number_of(table, work, size >> 1)], vectors.totals
     for output in range(len(middle)):
         reach[output] = 0
     for i in range(size):
-        vector, varying = _vector_of(table, work, vectors, i), 0
+        vector, varying = vectors.distinct[_number_of(table, work, i)], 0
         for output in range(len(middle)):
             reach[output] += abs(vector[output] - middle[output])
             varying += reach[output] > 0
@@ -81,7 +80,7 @@ def _weigh_rows(table: Ranked, work: Any, vectors: Vectors, size: int, runs: int
         vectors.totals[run] = 0
     spread = 0.0
     for i in range(size):
-        vector, weight = _vector_of(table, work, vectors, i), np.float64(work.weights[i])
+        vector, weight = vectors.distinct[_number_of(table, work, i)], np.float64(work.weights[i])
         row, squares = vectors.rows[u64(i * (1 + runs)) :], 0.0
         row[0] = weight
         for run in range(runs):
@@ -94,7 +93,7 @@ def _weigh_rows(table: Ranked, work: Any, vectors: Vectors, size: int, runs: int
         spread += weight * squares
     if vectors.is_logarithmic:  # The outputs without a run are left out here too.
         steady = vectors.own_terms[_number_of(table, work, i64(0))]
-        vector, weight = _vector_of(table, work, vectors, i64(0)), 0.0
+        vector, weight = vectors.distinct[_number_of(table, work, i64(0))], 0.0
         for run in range(runs):
             steady -= term(vector[vectors.outputs[run]] * vectors.scales[run], ENTROPY)
         for i in range(size):
@@ -106,8 +105,3 @@ def _weigh_rows(table: Ranked, work: Any, vectors: Vectors, size: int, runs: int
 @inline
 def _number_of(table: Ranked, work: Any, i: int) -> int:
     return u32(table.target[u32(work.node_rows[u64(i)])])
-
-
-@inline
-def _vector_of(table: Ranked, work: Any, vectors: Vectors, i: int) -> NDArray[np.float64]:
-    return vectors.distinct[_number_of(table, work, i)]
