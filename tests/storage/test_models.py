@@ -26,6 +26,8 @@ MODELS = {
     "cart, regression": lambda: mw.DecisionTreeRegressor(max_depth=3),
     "bagging, many classes": lambda: mw.BaggingClassifier(n_estimators=2),
     "bagging, regression": lambda: mw.BaggingRegressor(n_estimators=2, max_features=1),
+    "forest, several targets": lambda: mw.RandomForestClassifier(2, max_depth=3),
+    "cart, regression, several targets": lambda: mw.DecisionTreeRegressor(max_depth=3),
     "rebalanced": lambda: mw.Rebalanced(mw.RandomForestClassifier(1), mw.SMOTE()),
     "costs": lambda: mw.CostSensitive(mw.RandomForestClassifier(1), mw.Costs(5, 1, 1)),
     "costs, many classes": lambda: mw.CostSensitive(
@@ -48,7 +50,8 @@ def fitted(name):
     model, (X, amount) = MODELS[name](), table()
     seeds = {key: 0 for key in model.get_params() if key.endswith("random_state")}
     classes = np.digitize(amount, [0, 1.5] if "many" in name else [1])
-    return model.set_params(**seeds).fit(X, amount if "regress" in name else classes)
+    y = amount if "regress" in name else classes
+    return model.set_params(**seeds).fit(X, np.c_[y, y[::-1]] if "several" in name else y)
 
 
 def outputs(model):

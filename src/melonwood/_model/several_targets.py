@@ -4,10 +4,13 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
+from sklearn.base import RegressorMixin
+
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
 from melonwood._wording import counted, listed, quoted
 from melonwood.data.names import locate
+from melonwood.data.several_targets import in_fitted_order, read_numbers
 
 
 class SeveralTargets(TableEstimator):
@@ -89,6 +92,29 @@ class SeveralTargets(TableEstimator):
                     f"{name} is about one target, but y has {self.n_outputs_}. Fit a model for "
                     f"each target, or leave {name} out."
                 )
+
+
+class RegressionMixin(RegressorMixin):
+    """For a regressor that can have several targets."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² or, with several targets, the mean of theirs.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            A table's columns are matched by name, if they have the names that were fitted.
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        float
+        """
+        if self.target_names_:
+            y = in_fitted_order(y, self.target_names_)
+            y = read_numbers(y, len(y))
+        return float(super().score(X, y, sample_weight))
 
 
 def require_one_target(model: Any) -> None:

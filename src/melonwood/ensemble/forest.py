@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
 
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError
@@ -16,6 +15,7 @@ from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Chain, Completion, Identity, Link
 from melonwood._model.parameters import parameters
 from melonwood._model.partitions import cluster_layer
+from melonwood._model.several_targets import RegressionMixin
 from melonwood.data.copies import find_copies
 from melonwood.data.learnt import row_hashes
 from melonwood.data.several_targets import ByTarget, read_classes, read_numbers, weigh_rows
@@ -244,7 +244,7 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
 
 
 @parameters
-class RandomForestRegressor(RegressorMixin, IntervalMixin, Forest):
+class RandomForestRegressor(RegressionMixin, IntervalMixin, Forest):
     """A random forest for numbers, on a table that may hold text, dates and missing values.
 
     Parameters

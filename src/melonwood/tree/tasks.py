@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
 
 from melonwood._errors import InputError
 from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Identity, Numbers
+from melonwood._model.several_targets import RegressionMixin
 from melonwood._wording import listed, quoted
 from melonwood.data.names import Index
 from melonwood.data.schema import Matrix
@@ -130,7 +130,7 @@ class TreeClassifier(ProbabilityMixin, SingleTree):
             self.costs_.matrix_for(self.classes_)
 
 
-class TreeRegressor(RegressorMixin, IntervalMixin, SingleTree):
+class TreeRegressor(RegressionMixin, IntervalMixin, SingleTree):
     """A single tree whose leaves hold means."""
 
     capping_: tuple[float, float] | None = None
