@@ -51,7 +51,7 @@ class Ensemble(TableEstimator):
     def _views(self, make: Callable[[Self, int], Any]) -> MemberViews:
         """`make(self, number)` for each of `trees_`."""
         self._require_fitted()
-        cache = vars(self).setdefault("_cache", {})
+        cache = self.__dict__.setdefault("_cache", {})
         if cache.get("viewed") is not self.trees_:
             # A copy, so that a later fit leaves the views as they are.
             model = self._snapshot()
@@ -63,5 +63,5 @@ class Ensemble(TableEstimator):
     def _snapshot(self) -> Self:
         """A shallow copy with the caches, which `copy.copy` would leave out."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin

@@ -33,7 +33,7 @@ def forest_member(forest: Any, number: int) -> Cart:
     tree = replace(tree, value=value, rows=rows)
     member.nodes_ = with_impurity(tree, forest, _unsmoothed(tree, forest))
     member.schema_, member.pruning_ = forest.schema_, None
-    vars(member).update({n: getattr(forest, n) for n in _OF_THE_TARGET if hasattr(forest, n)})
+    member.__dict__.update({n: getattr(forest, n) for n in _OF_THE_TARGET if hasattr(forest, n)})
     if forest.bags_ is not None:
         member.random_state = int(forest.bags_.seeds[number] >> 32)
     return member
