@@ -1,14 +1,17 @@
 """How often `drift` is wrong, what its summary costs a fit, and how it grows with the table.
 
-python benchmarks/drift.py rates TABLES [--repeats 40]
+python benchmarks/drift.py rates TABLES [--repeats 20]
 python benchmarks/drift.py cost
 python benchmarks/drift.py growth
 """
 
 import argparse
 import tempfile
+import time
+import warnings
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,7 @@ from tables import read, real_tables, synthetic
 from timing import best_time, in_fresh_process, time_and_memory
 
 import melonwood as mw
-from melonwood._model.summary import Summary, note_predictions
+from melonwood._model.summary import Moments, Summary
 
 # Training rows and new rows. A table that is too short gives half of its rows to each.
 SIZES = [(50, 1_000), (2_000, 20), (2_000, 100), (2_000, 300), (10_000, 10_000)]
@@ -26,6 +29,7 @@ SIZES = [(50, 1_000), (2_000, 20), (2_000, 100), (2_000, 300), (10_000, 10_000)]
 def rates(folder, repeats):
     """Alarms on fresh rows, and how often a number shifted by half its deviation is named."""
     print("| Table | " + " | ".join(f"{old:,} and {new:,} rows" for old, new in SIZES) + " |")
+    warnings.filterwarnings("ignore", "Column .* is left out")
     totals = []
     for name, path in real_tables(folder).items():
         case, rng = read(path), np.random.default_rng(0)
@@ -64,14 +68,14 @@ def cost():
     }
     models = [
         mw.DecisionTreeClassifier(max_depth=6),
-        mw.RandomForestClassifier(max_depth=6),
-        mw.GradientBoostingClassifier(100, max_depth=6),
+        mw.RandomForestClassifier(30, max_depth=6),
+        mw.GradientBoostingClassifier(30, max_depth=6),
     ]
     for name, (X, y) in shapes.items():
         for model in models:
             model.fit(X[:100], y[:100])
-            fit = best_time(partial(model.fit, X, y), 0.2)
-            spent = best_time(partial(summarize, model, model.encode(X)), 0.05)
+            repeats = 9 if X.size <= 100_000 and not sparse.issparse(X) else 1
+            fit, spent = min(fit_and_summary(model, X, y) for _ in range(repeats))
             size = sum(np.asarray(part).nbytes for part in vars(model.summary_.histograms).values())
             print(
                 f"{name}, {type(model).__name__}: {1e3 * spent:.2f} of {1e3 * fit:,.1f} ms "
@@ -80,10 +84,24 @@ def cost():
             )
 
 
-def summarize(model, matrix):
-    held_out = getattr(model, "out_of_bag_", None)
-    Summary.of(model.schema_, matrix)
-    note_predictions(model, matrix, held_out and held_out.predictions)
+def fit_and_summary(model, X, y):
+    """The seconds of one fit, and those of them that went into the summary."""
+    spent = []
+
+    def timed(function):
+        def call(*arguments, **options):
+            start = time.perf_counter()
+            result = function(*arguments, **options)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return call
+
+    with (
+        patch.object(Summary, "of", timed(Summary.of)),
+        patch.object(Moments, "of", timed(Moments.of)),
+    ):
+        return best_time(partial(model.fit, X, y), 0), sum(spent)
 
 
 def growth():
@@ -110,7 +128,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["rates", "cost", "growth"])
     parser.add_argument("tables", nargs="?")
-    parser.add_argument("--repeats", type=int, default=40)
+    parser.add_argument("--repeats", type=int, default=20)
     given = parser.parse_args()
     {"rates": partial(rates, given.tables, given.repeats), "cost": cost, "growth": growth}[
         given.part

@@ -170,6 +170,15 @@ def test_every_model_tells_its_drift_also_once_saved(estimator, new, tmp_path):
     json.dumps(moved.to_dict(), allow_nan=False)
 
 
+@pytest.mark.parametrize("scaling", ["zscore", "minmax"])
+def test_a_linear_model_relies_on_a_column_as_its_contributions_vary(scaling):
+    X, y = mw.datasets.load_credit(return_X_y=True)
+    fitted = mw.LinearClassifier(C=10.0, scaling=scaling).fit(X, y)
+    variances = mw.contributions(fitted, X).values.var()
+    found = mw.drift(fitted, X[:50]).table["importance"]
+    assert (found - variances / variances.sum()).abs().max() < 0.08
+
+
 def test_an_isolation_forest_tells_its_mean_score(new):
     forest = mw.IsolationForest(n_estimators=20, random_state=0).fit(table(600, 3)[0])
     found = mw.drift(forest, new.assign(normal=new["normal"] + 40))

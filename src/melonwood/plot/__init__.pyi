@@ -18,4 +18,5 @@ from .insight import proximity_map as proximity_map
 from .periods import error_over_time as error_over_time
 from .ranks import critical_difference as critical_difference
 from .shapley import contributions as contributions
+from .shifts import drift as drift
 from .subtrees import pruning as pruning

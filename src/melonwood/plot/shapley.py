@@ -92,6 +92,8 @@ def _swarm(result: Contributions, ax: Axes | None, top: int) -> Axes:
                 ranks = cells.rank().to_numpy(float, na_value=np.nan) - 0.5
                 colors = _SHADES.with_extremes(bad=_UNORDERED)(ranks / max(1, cells.count()))
                 is_shaded = True
+                if (is_missing := cells.isna().to_numpy()).any():
+                    _name(ax, place, amounts[is_missing].mean(), "missing", "center")
             else:
                 _name_levels(ax, place, values[name].groupby(cells.to_numpy(), sort=False).mean())
             heights = place + _spread((amounts - low) / (high - low or 1))
@@ -120,8 +122,11 @@ def _name_levels(ax: Axes, place: int, means: pd.Series) -> None:
     """Write the extreme levels facing apart, so that they never meet."""
     if len(means) > 1 and means.min() < means.max():
         for level, side in (means.idxmin(), "right"), (means.idxmax(), "left"):
-            text = f" {label(level, 14)} "
-            ax.text(means[level], place - 0.22, text, ha=side, va="bottom", size=8, color=MUTED)
+            _name(ax, place, means[level], f" {label(level, 14)} ", side)
+
+
+def _name(ax: Axes, place: int, amount: float, text: str, side: str) -> None:
+    ax.text(amount, place - 0.22, text, ha=side, va="bottom", size=8, color=MUTED)
 
 
 def _waterfall(result: Contributions, ax: Axes | None, row: int, top: int) -> Axes:

@@ -8,14 +8,20 @@ from melonwood._model.links import Numbers
 from melonwood._routing import learner_of
 from melonwood.data.histograms import Histograms
 from melonwood.linear.estimators import Linear
+from melonwood.linear.terms import Terms
 
-SLIGHT = 0.2  # A column with less than this part of an even share is hardly used.
+_SLIGHT = 0.2  # A column with less than this part of an even share is hardly used.
 
 
 def reliance(model: Any, training: Histograms) -> Numbers:
     """Each column's share. A model that has no measure of it relies on all alike."""
     found = _reliance(learner_of(model), training)
     return found / (found.sum() or 1)
+
+
+def is_relied_on(shares: Any) -> Any:
+    """For the `reliance` on all the columns, in any order."""
+    return shares >= _SLIGHT / len(shares)
 
 
 def _reliance(model: Any, training: Histograms) -> Numbers:
@@ -36,9 +42,7 @@ def _reliance(model: Any, training: Histograms) -> Numbers:
 def _variances(model: Linear, training: Histograms) -> Numbers:
     """The variance that each column gives the scores, through its slope and through its offsets."""
     terms, schema = model.terms_, model.schema_
-    # A range spans about four deviations.
-    deviation = terms.scale / (1 if model.scaling == "zscore" else 4)
-    slopes, offsets = np.atleast_2d(model.coef_) * deviation, model.offsets_
+    slopes, offsets = np.atleast_2d(model.coef_) * _deviations(terms, training), model.offsets_
     unit = max(np.abs(slopes).max(), np.abs(offsets).max()) or 1
     shares, owners = np.zeros(len(offsets)), np.arange(len(terms.levels)).repeat(terms.levels + 2)
     levels, codes = terms.levels[training.columns], training.values
@@ -55,3 +59,14 @@ def _variances(model: Linear, training: Histograms) -> Numbers:
         spread = np.bincount(owners, shares * offset**2) - np.bincount(owners, shares * offset) ** 2
         variances += np.maximum(spread, 0)
     return schema.by_column(variances)
+
+
+def _deviations(terms: Terms, training: Histograms) -> Numbers:
+    """Of each feature's numbers. The cells between two quantiles count half for each."""
+    columns, values, width = training.columns, training.values, len(terms.levels)
+    through = training.below + training.counts.astype(np.float64)
+    between = np.maximum(training.below[1:] - through[:-1], 0) / 2
+    counts = training.counts + np.append(between, 0) + np.append(0, between)
+    is_tame = (values >= terms.low[columns]) & (values <= terms.high[columns])
+    off, shares = np.where(is_tame, values - terms.mean[columns], 0), counts / training.rows
+    return np.sqrt(np.bincount(columns, shares * off**2, width))

@@ -17,7 +17,7 @@ from melonwood._wording import counted, listed, quoted
 from melonwood.data.tables import as_table
 from melonwood.insight.drift.changes import Changes
 from melonwood.insight.drift.predictions import compare_predictions
-from melonwood.insight.drift.reliance import SLIGHT, reliance
+from melonwood.insight.drift.reliance import is_relied_on, reliance
 from melonwood.insight.drift.sample import Sample
 from melonwood.insight.drift.shifts import Shifts
 
@@ -131,7 +131,7 @@ def judge(model: Any, summary: Summary, sample: Sample, rows: int) -> Drift:
     table = compare_columns(shifts, reliance(model, summary.histograms))
     predictions, words = compare_predictions(model, summary, sample.predictions())
     moved = table[table["drifted"]]
-    sentences = [*_findings(moved, len(table), rows), *words, *_caveats(shifts, moved)]
+    sentences = [*_findings(table, rows), *words, *_caveats(shifts, moved)]
     return Drift(table, moved.index.tolist(), " ".join(sentences), predictions, rows)
 
 
@@ -164,12 +164,12 @@ def compare_columns(shifts: Shifts, importance: Any, others: int = _DESCRIBED) -
     return pd.DataFrame(columns, pd.Index(schema.names, name="column")).iloc[order]
 
 
-def _findings(moved: pd.DataFrame, width: int, rows: int) -> list[str]:
-    these = f"{'this' if rows == 1 else 'these'} {counted(rows, 'row')}"
+def _findings(table: pd.DataFrame, rows: int) -> list[str]:
+    these, moved = "this row" if rows == 1 else f"these {rows:,} rows", table[table["drifted"]]
     if moved.empty:
         return [f"No column of {these} has moved from training."]
-    matters = moved["importance"] >= SLIGHT / width
-    sentences = [f"{len(moved):,} of {counted(width, 'column')} moved in {these}."]
+    matters = is_relied_on(table["importance"])[table["drifted"]]
+    sentences = [f"{len(moved):,} of {counted(len(table), 'column')} moved in {these}."]
     for subject, some in (("relies on", moved[matters]), ("hardly uses", moved[~matters])):
         if len(some):
             some = some.loc[(some["distance"] * some["importance"]).sort_values().index[::-1]]

@@ -7,7 +7,7 @@ from melonwood._routing import learner_of
 from melonwood._wording import quoted
 from melonwood.data.schema import Matrix
 from melonwood.data.tables import Table
-from melonwood.insight.drift.reliance import SLIGHT, reliance
+from melonwood.insight.drift.reliance import is_relied_on, reliance
 from melonwood.insight.drift.result import compare_columns
 from melonwood.insight.drift.sample import Sample
 from melonwood.insight.drift.shifts import Shifts
@@ -35,7 +35,7 @@ class Watch:
         shifts = Shifts(self._model.schema_, self._summary, self._sample.histograms())
         table = compare_columns(shifts, reliance(self._model, self._summary.histograms), others=0)
         is_large = table["drifted"] & (table["distance"] >= _LARGE) & ~table.index.isin(besides)
-        moved = table["change"][is_large & (table["importance"] >= SLIGHT / len(table))]
+        moved = table["change"][is_large & is_relied_on(table["importance"])]
         lines = [f"{quoted(name)}: {change}." for name, change in moved[:_NAMED].items()]
         lines += [f"And {len(moved) - _NAMED:,} more."] * (len(moved) > _NAMED)
         title = "Columns that the model relies on have drifted (melonwood drift tells more):"
