@@ -6,17 +6,14 @@ from scipy import sparse, stats
 from sklearn.base import clone
 
 import melonwood as mw
-from melonwood.tree import ranked_table, sparse_table
+from melonwood.tree import ranked_table
 
 
-@pytest.fixture(params=["by row", "by column", "mixed"])
-def search(request, monkeypatch):
-    """Small tables go through the sparse search, whose nodes find their cells in this way."""
+@pytest.fixture
+def search(monkeypatch):
+    """Small tables too go through the sparse search."""
     monkeypatch.setattr(ranked_table, "_MOST_CELLS_PER_STORED", 0)
     monkeypatch.setattr(ranked_table, "_FEW_CELLS", 0)
-    cost = {"by row": 1000, "by column": 0, "mixed": 2}[request.param]
-    monkeypatch.setattr(sparse_table, "_SCAN_COST", cost)
-    monkeypatch.setattr(sparse_table, "_COLUMN_COST", 0)
 
 
 def table(seed, classes, rows=300):
@@ -44,7 +41,10 @@ def assert_same_tree(found, expected):
         (0, {}),
         (0, {"min_samples_leaf": 7}),
         (0, {"max_leaf_nodes": 12}),
+        (0, {"monotonic_cst": [1, -1, 0] * 8}),
+        (0, {"criterion": "poisson"}),
         (2, {}),
+        (2, {"monotonic_cst": [1, -1, 0] * 8, "criterion": "entropy"}),
         (2, {"criterion": "entropy", "min_weight_fraction_leaf": 0.03}),
         (3, {"min_impurity_decrease": 0.004}),
         (9, {}),
@@ -55,9 +55,30 @@ def test_cart_grows_the_dense_tree(classes, settings):
     model = (mw.DecisionTreeClassifier if classes else mw.DecisionTreeRegressor)(**settings)
     for seed in range(4):
         X, y, weights = table(seed, classes)
+        y = np.maximum(y, 0) if settings.get("criterion") == "poisson" else y
         X, weights = (X.astype(np.float32), None) if seed % 2 else (X, weights)
         found = clone(model).fit(sparse.csc_array(X), y, weights)
         assert_same_tree(found.nodes_, model.fit(X, y, weights).nodes_)
+
+
+@pytest.mark.usefixtures("search")
+def test_several_targets_grow_the_dense_tree():
+    X, y, weights = table(0, 0)
+    Y, model = np.column_stack([y > 0, np.abs(y) > 2, y > 3]), mw.DecisionTreeClassifier()
+    found = clone(model).fit(sparse.csr_array(X), Y, weights)
+    assert_same_tree(found.nodes_, model.fit(X, Y, weights).nodes_)
+
+
+@pytest.mark.usefixtures("search")
+@pytest.mark.parametrize(
+    "cells",
+    [[-3, -1, 0, 0, 0.5, 6], [0, 0, 1, 2, 9], [-8, -2, 0], [-2, 3], [1, 2, 7], [-7, -6, -1]],
+)
+def test_random_cuts_fall_evenly_between_the_ends(cells):
+    forest = mw.ExtraTreesRegressor(600, max_depth=1, bootstrap=False, random_state=0)
+    forest.fit(sparse.csr_array(np.c_[np.zeros(len(cells)), cells]), np.arange(len(cells)))
+    cuts = forest.trees_.nodes["value"][::3]
+    assert stats.kstest(cuts, "uniform", (cells[0], cells[-1] - cells[0])).pvalue > 0.001
 
 
 @pytest.mark.usefixtures("search")
@@ -90,6 +111,10 @@ def test_a_forest_fits_its_rows_whatever_the_threads(classes):
     kind = mw.RandomForestClassifier if classes else mw.RandomForestRegressor
     whole = kind(3, bootstrap=False, max_features=2, random_state=0).fit(rows, y)
     np.testing.assert_allclose(whole.predict(X), y)
+    extra = (mw.ExtraTreesClassifier if classes else mw.ExtraTreesRegressor)(3, bootstrap=False)
+    np.testing.assert_allclose(
+        extra.set_params(random_state=0, smoothing=0).fit(rows, y).predict(X), y
+    )
     one, two = (kind(30, n_jobs=jobs, random_state=0).fit(rows, y) for jobs in (1, 2))
     np.testing.assert_array_equal(one.predict(rows), two.predict(X))
     np.testing.assert_array_equal(one.feature_importances_, two.feature_importances_)

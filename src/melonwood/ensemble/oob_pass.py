@@ -41,7 +41,7 @@ def walk_out_of_bag(
             some.trees.walk(data.matrix, threads, skip=in_bag, leaves=leaves, totals=totals)
             used: NDArray[np.integer] = np.arange(columns)
             if isinstance(data.matrix, SparseMatrix):  # Trees by all its columns may be too many.
-                used, narrowed = some.trees.narrowed
+                used, narrowed = some.trees.narrowed()
                 some = replace(some, trees=narrowed)
             by_tree = np.zeros((len(leaves), len(used)))
             _add_gains(some, leaves, data, by_tree, threads)

@@ -14,15 +14,18 @@ from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._kernels.predict.leaves import check_trees, write_leaves
 from melonwood._kernels.predict.walk import make_space, walk
 from melonwood._kernels.predict.walk_rows import room_needed, walk_rows
+from melonwood._kernels.sparse.cells import sparse_cells_of
+from melonwood._kernels.sparse.walk import walk_sparse_rows
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
-from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
+from melonwood.data.sparse import SparseMatrix, map_blocks
 from melonwood.tree.structure import LEAF, Tree
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
 _LEAST_THREADED = 20_000
 # Fewer rows, or wider ones, take longer to copy into a block than it saves.
 _FEW_ROWS, _COLUMNS_PER_TREE = 64, 20
+_TASK_WALKERS = 1 << 18
 _NO_SKIP = np.empty((0, 0), np.bool_)
 _NO_LEAVES = np.empty((0, 0), np.int32)
 _NO_TOTALS = np.empty((0, 0))
@@ -152,22 +155,37 @@ class PackedTrees:
         leaves: NDArray[np.int32],
         totals: NDArray[np.float64],
     ) -> None:
-        columns, trees = self.narrowed
+        (rows, columns), out = matrix.shape, (skip, leaves, totals)
+        threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
 
-        def walk_block(rows: slice, block: Matrix) -> None:
-            reached = leaves[:, rows].copy()
-            trees.walk(block, 1, skip[:, rows].copy(), reached, totals[rows])
-            leaves[:, rows] = reached
+        def walk_block(part: slice, block: Matrix) -> None:
+            reached = leaves[:, part].copy()
+            self.walk(block, 1, skip[:, part].copy(), reached, totals[part])
+            leaves[:, part] = reached
 
-        map_blocks(walk_block, matrix, columns, thread_count(n_jobs))
+        def walk_each(part: slice) -> None:
+            room, cells = np.zeros(room_needed(len(self), columns)), sparse_cells_of(matrix)
+            walk_sparse_rows(self.arrays, cells, part.start, part.stop, room, *out)
 
-    @cached_property
+        if columns <= _COLUMNS_PER_TREE * len(self):
+            map_blocks(walk_block, matrix, np.arange(columns), threads)
+        else:
+            thread_map(walk_each, slices(rows, 1 + _TASK_WALKERS // len(self), threads), threads)
+
     def narrowed(self) -> "tuple[NDArray[np.integer], PackedTrees]":
         """The columns that the trees read, and the same trees for a table of only those numbers."""
+        width = len(self.level_start) - 1
+        is_read = np.bincount(self.nodes["slot"] >> 1, minlength=width + 1)[1:] > 0
+        is_read[0] = True  # So that there is one
+        return np.flatnonzero(is_read), self.on_columns(is_read.cumsum() - 1, is_read.sum())
+
+    def on_columns(self, places: NDArray[np.integer], width: int) -> "PackedTrees":
+        """The same trees for a table of numbers that holds each column at its one of `places`."""
+        slots = np.zeros((len(places) + 1, 2), np.uint32)
+        slots[1:] = 2 * places[:, None] + [2, 3]
         nodes = copy_records(self.nodes)
-        used, column = renumbered((nodes["slot"] >> 1).astype(np.int32) - 1)
-        nodes["slot"] = 2 * (column + 1) + (nodes["slot"] & 1)
-        return used, replace(self, nodes=nodes, level_start=np.zeros(len(used) + 1, np.int64))
+        nodes["slot"] = slots.take(nodes["slot"])
+        return replace(self, nodes=nodes, level_start=np.zeros(width + 1, np.int64))
 
     def _unpacked(self) -> Tree:
         """The only tree, in the form of a single one."""

@@ -6,15 +6,17 @@ import numpy as np
 
 from melonwood._kernels.binary.layout import Ranked
 from melonwood._kernels.binary.spacing import space_keys
+from melonwood._kernels.sparse.layout import SparseRanked
 from melonwood._threads import slices, thread_map
+from melonwood.tree.sparse_table import with_values
 
 _BLOCK_CELLS = 1 << 20
 
 
 def spaced_by_value(table: Ranked, cells: Any, threads: int) -> Ranked:
     """The table with keys that lie as far apart as their values do."""
-    if not table.column_bytes:  # A sparse one has no such keys; its splitter reads the values.
-        return table
+    if isinstance(table, SparseRanked):  # Its splitter reads the values themselves.
+        return with_values(table)
     rows, columns = len(table.weight), len(table.key_shift)
     # Room for four bytes a key, of which the part that narrow keys never touch costs no memory.
     spaced = table._replace(

@@ -1,5 +1,6 @@
 """Preparing a sparse table, and scratch space, for the binary grower."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,54 +11,48 @@ from melonwood._kernels.binary.exact import DIGIT_BITS
 from melonwood._kernels.binary.layout import MISSING, Growth, Ranked, Work
 from melonwood._kernels.binary.tally import FIELDS
 from melonwood._kernels.lanes import WIDTH
-from melonwood._kernels.sparse.cells import sparse_cells_of
-from melonwood._kernels.sparse.layout import NodeCells, SparseRanked, Stored
+from melonwood._kernels.sparse.cells import matrix_of, sparse_cells_of
+from melonwood._kernels.sparse.layout import END, LEVEL, MOST_LEVELS, Indexes, SparseRanked, Stored
 from melonwood._kernels.sparse.splitter import SparseSplitter
 from melonwood._threads import thread_map
 from melonwood.data.sparse import SparseMatrix
 
 # Columns are ranked in blocks of about this many cells, and no more columns than uint16 can count.
 _BLOCK = 1 << 16
-# What a node pays, in nanoseconds, for each candidate and each of its cells when it reads whole
-# columns; and for each of its own cells, and again for a candidate's, when it reads its rows.
-_COLUMN_COST, _SCAN_COST, _CHAIN_COST, _SORT_COST = 10.0, 0.8, 2.0, 12.0
 
 
 def rank_stored(matrix: SparseMatrix, rows: NDArray[np.int64], threads: int) -> Stored:
     """The keys of a matrix, for a ranked table of those of its `rows`."""
     (height, width), count = matrix.shape, matrix.nnz
-    numbered = csr_array(
-        (np.arange(count, dtype=np.int32), matrix.indices, matrix.indptr), matrix.shape
-    )
-    by_column = numbered.tocsc()
-    del numbered
+    numbers = np.arange(count, dtype=np.int32)
+    by_column = csr_array((numbers, matrix.indices, matrix.indptr), matrix.shape).tocsc()
     table_row = np.full(height, len(rows), np.int32)
     table_row[rows] = np.arange(len(rows))
-    start = by_column.indptr.astype(np.int32)
-    row = np.append(by_column.indices, np.zeros(WIDTH, np.int32)).astype(np.int32, copy=False)
-    by_column.indices = None
-    key = np.append(by_column.data, np.zeros(WIDTH, np.int32))  # For now, each cell's number
-    del by_column
+    start = by_column.indptr
+    filled = np.flatnonzero(np.diff(start))
     stored = Stored(
-        start=start,
-        row=row,
-        key=key,
+        slots=np.column_stack([filled, start[filled], start[filled + 1]]).astype(np.int32),
+        row=np.asarray(by_column.indices, np.int32),
+        key=by_column.data,  # Until it is ranked, each cell's number
         value=np.empty(0),
         zero_key=np.empty(width, np.int32),
-        filled=np.flatnonzero(np.diff(start)).astype(np.int32),
         cells=sparse_cells_of(matrix),
-        cell_key=np.empty(count, np.int32),
+        cell_key=numbers,
     )
     edges = np.union1d(start.searchsorted(np.arange(0, count, _BLOCK)), np.r_[:width:_BLOCK, width])
     blocks = map(slice, edges[:-1], edges[1:])
-    thread_map(lambda block: _rank_block(matrix.data, table_row, stored, block), blocks, threads)
+    thread_map(partial(_rank_block, matrix.data, start, table_row, stored), blocks, threads)
     return stored
 
 
 def _rank_block(
-    values: NDArray[Any], table_row: NDArray[np.int32], stored: Stored, columns: slice
+    values: NDArray[Any],
+    start: NDArray[Any],
+    table_row: NDArray[Any],
+    stored: Stored,
+    columns: slice,
 ) -> None:
-    starts = stored.start[columns.start : columns.stop + 1]
+    starts = start[columns.start : columns.stop + 1]
     own, width = slice(starts[0], starts[-1]), len(starts) - 1
     column = np.arange(width, dtype=np.uint16).repeat(np.diff(starts))
     values = values[stored.key[own]]
@@ -79,29 +74,36 @@ def sparse_splitter(
     if not isinstance(table, SparseRanked):
         return None
     stored, rows, width = table.stored, len(table.weight), len(table.level_count)
-    share, count = limits.max_features / width, len(stored.cell_key)
-    by_column = share * (_COLUMN_COST * len(stored.filled) + _SCAN_COST * count)
-    room = int(by_column / (_CHAIN_COST + share * _SORT_COST))
+    # Each index has under half the cells of the last. What is never touched costs no memory.
+    cells, filled = len(stored.cell_key), len(stored.slots)
+    slots = 1 + sum(min(filled, cells >> level) for level in range(MOST_LEVELS))
 
-    def numbers(size: int, dtype: Any = np.int32) -> NDArray[Any]:
+    def padded(size: int, dtype: Any = np.int32) -> NDArray[Any]:
         return np.empty(size + 2 * WIDTH, dtype)
 
-    found = NodeCells(
+    indexes = Indexes(
+        levels=np.empty(MOST_LEVELS, LEVEL),
+        top=np.zeros(1, np.int64),
+        slots=np.empty((slots, END + 1), np.int32),
+        row=np.empty(cells, np.int32),
+        key=np.empty(cells, np.int32),
+        tally=np.zeros(width, np.int32),
         position=np.empty(rows + 1, np.int32),
-        shuffled=np.empty_like(stored.filled),
-        chained=np.zeros(1, np.int64),
-        columns=numbers(min(room, width)),
-        last=np.full(width, -1, np.int32),
-        link=np.empty(room, np.int32),
-        owner=np.empty(room, np.int32),
-        offset=numbers(rows),
-        places=numbers(rows),
-        keys=numbers(rows),
-        loose_places=numbers(rows),
-        loose_keys=numbers(rows),
-        order=numbers(rows, np.uint32),
-        spare_order=numbers(rows, np.uint32),
-        counts=numbers(1 << DIGIT_BITS),
+        parent=np.empty((rows, 2), np.int32),
+        places=padded(rows),
+        keys=padded(rows),
+        order=padded(rows, np.uint32),
+        spare_order=padded(rows, np.uint32),
+        counts=padded(1 << DIGIT_BITS),
     )
-    side = np.empty(FIELDS + len(work.scores) + WIDTH)
-    return SparseSplitter(found, side, shuffles or limits.max_features < width)
+    side = padded(FIELDS + len(work.scores), np.float64)
+    return SparseSplitter(indexes, side, shuffles or limits.max_features < width)
+
+
+def with_values(table: SparseRanked) -> SparseRanked:
+    """The table with the value of each key, by which the splitter then draws its cuts."""
+    stored, width = table.stored, len(table.level_count)
+    matrix, known = matrix_of(stored.cells, width), stored.cell_key != MISSING
+    value = np.zeros(matrix.nnz + width + 2)
+    value[np.add(stored.cell_key, matrix.indices, dtype=np.intp)[known]] = matrix.data[known]
+    return table._replace(stored=stored._replace(value=value))

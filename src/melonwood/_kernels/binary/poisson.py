@@ -1,7 +1,8 @@
 """The Poisson criterion: a split gains what it takes off half the deviance.
 
 A node's targets are measured in its mean, so that their total is its weight, and the purity of a
-side, total · ln(total / weight) - total + weight, is 0 for the node itself.
+side, total · ln(total / weight) - total + 2 · weight, is the node's weight for the node itself.
+That is a fit size to judge rounding by.
 """
 
 import math
@@ -54,7 +55,7 @@ def _summarize(
         0,
         weight,
         total,
-        0.0,
+        weight,
         impurity,
         impurity / size,
         math.sqrt(mean),
@@ -88,7 +89,7 @@ def _score_side(
 def _purity(node: Summary, total: Lanes, weight: Lanes) -> Lanes:
     """-inf for a side of nothing but zeros, whose mean would rule out any other count."""
     weight = where(weight > node.least_weight, weight, node.least_weight)
-    return where(total > node.least_weight, weight * _deviance(total / weight), -np.inf)
+    return where(total > node.least_weight, weight * (_deviance(total / weight) + 1), -np.inf)
 
 
 @inline

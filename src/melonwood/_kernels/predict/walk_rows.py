@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.jit import i64, inline, kernel, spliced, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
 
@@ -39,33 +39,53 @@ def walk_rows(
     totals: NDArray[np.float64],
 ) -> None:
     """As `walk` does."""
+    own = _Row(room, room[2 * len(forest.level_start) :].view(np.int64))
+    for row in range(first, last):
+        _load_row(forest, cells, row, own)
+        walk_row(forest, row, room, skip, leaves, totals)
+
+
+@spliced
+def walk_row(
+    forest: Packed,
+    row: int,
+    room: NDArray[np.float64],
+    skip: NDArray[np.bool_],
+    leaves: NDArray[np.int32],
+    totals: NDArray[np.float64],
+) -> None:
+    """Send the row whose cells are in `room` down all the trees."""
     trees, slots = len(forest.node_start) - 1, 2 * len(forest.level_start)
     own = _Row(room, room[slots:].view(np.int64))
     at, going = room[2 * slots :].view(np.uint64), room[2 * slots + trees :].view(np.uint64)
-    for row in range(first, last):
-        _load_row(forest, cells, row, own)
-        count = 0
-        for tree in range(trees):
-            at[tree], going[u64(count)] = forest.node_start[tree], tree
-            count += not (len(skip) and skip[tree, row])
-        while count:
-            for _ in range(_STEPS_PER_ROUND):
-                for i in range(count):
-                    at[going[i]] = _step(forest, going[i], at[going[i]], own)
-            kept = 0
+    count = 0
+    for tree in range(trees):
+        at[tree], going[u64(count)] = forest.node_start[tree], tree
+        count += not (len(skip) and skip[tree, row])
+    while count:
+        for _ in range(_STEPS_PER_ROUND):
             for i in range(count):
-                going[u64(kept)] = walker = going[i]
-                kept += forest.nodes[at[walker]]["jump"] > 0
-            count = kept
-        for tree in range(trees):
-            if len(skip) and skip[tree, row]:
-                continue
-            if len(leaves):
-                leaves[tree, row] = i64(at[tree]) - forest.node_start[tree]
-            if totals.shape[1] == 1:
-                totals[row, 0] += forest.nodes[at[tree]]["value"]
-            elif totals.shape[1]:
-                add_probabilities(forest, tree, at[tree], totals[row])
+                at[going[i]] = _step(forest, going[i], at[going[i]], own)
+        kept = 0
+        for i in range(count):
+            going[u64(kept)] = walker = going[i]
+            kept += forest.nodes[at[walker]]["jump"] > 0
+        count = kept
+    for tree in range(trees):
+        if len(skip) and skip[tree, row]:
+            continue
+        if len(leaves):
+            leaves[tree, row] = i64(at[tree]) - forest.node_start[tree]
+        if totals.shape[1] == 1:
+            totals[row, 0] += forest.nodes[at[tree]]["value"]
+        elif totals.shape[1]:
+            add_probabilities(forest, tree, at[tree], totals[row])
+
+
+@inline
+def put_cell(values: NDArray[np.float64], column: int, value: float) -> None:
+    slot = u64(2 * column + 2)
+    values[slot], values[slot + u64(1)] = value if value == value else -np.inf, value
 
 
 @inline
@@ -73,7 +93,7 @@ def _load_row(forest: Packed, cells: Cells, row: int, own: _Row) -> None:
     own.values[0], own.key_end[0] = -np.inf, 0
     for column in range(len(forest.level_start) - 1):
         value, slot = cell(cells, row, column), u64(2 * column + 2)
-        own.values[slot], own.values[slot + u64(1)] = value if value == value else -np.inf, value
+        put_cell(own.values, column, value)
         if forest.level_keys.size:
             start, end = forest.level_start[column], forest.level_start[column + 1]
             level = i64(value + 1) if value == value and end > start else 0

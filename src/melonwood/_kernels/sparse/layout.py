@@ -7,7 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.layout import Ranked
+from melonwood._kernels.jit import Records
 from melonwood._kernels.sparse.cells import SparseCells
+
+# The fields of a slot: a column of an index, and the range of its cells.
+COLUMN, FIRST, END = 0, 1, 2
+# An index. Its slots and cells follow those of the one below it in the stack.
+LEVEL = np.dtype(
+    [
+        ("start", "i8"),  # Its range of `Work.rows`
+        ("end", "i8"),
+        ("rows", "i8"),
+        ("cells", "i8"),
+        ("first_slot", "i8"),
+        ("end_slot", "i8"),
+        ("end_cell", "i8"),
+    ],
+    align=True,
+)
+MOST_LEVELS = 33  # Each has under half the cells of the last.
 
 
 class Stored(NamedTuple):
@@ -17,12 +35,11 @@ class Stored(NamedTuple):
     in its column, and 1 more if it is positive, which leaves a key free for 0.
     """
 
-    start: NDArray[np.int32]  # Of each column, and the end of the last
+    slots: NDArray[np.int32]  # For each column that stores anything; see `Indexes`.
     row: NDArray[np.int32]  # In the ranked table; one past its last for a row that it leaves out
     key: NDArray[np.int32]
-    value: NDArray[np.float64]  # Empty unless cuts are drawn at random
+    value: NDArray[np.float64]  # At key + column. Empty unless cuts are drawn at random.
     zero_key: NDArray[np.int32]  # For each column
-    filled: NDArray[np.int32]  # The columns that store anything
     cells: SparseCells
     cell_key: NDArray[np.int32]  # For each of the `cells`
 
@@ -33,24 +50,21 @@ class SparseRanked(namedtuple("SparseRanked", [*Ranked._fields, "stored"])):  # 
     __slots__ = ()
 
 
-class NodeCells(NamedTuple):
-    """One thread's scratch space for finding a node's stored cells; see node_cells.py."""
+class Indexes(NamedTuple):
+    """One thread's stack of indexes of ever fewer rows. The lowest is `Stored`; see index.py."""
 
+    levels: Records
+    top: NDArray[np.int64]  # One item
+    slots: NDArray[np.int32]  # Shuffled to draw the candidates
+    row: NDArray[np.int32]  # As in `Stored`, for the higher levels
+    key: NDArray[np.int32]
+    tally: NDArray[np.int32]  # By column; all 0 between uses
     position: NDArray[np.int32]  # Each row's place in `Work.rows`; -1 outside the tree
-    shuffled: NDArray[np.int32]  # `Stored.filled`, in the order of the tree's latest draws
-    # For a node that is read by row, which has no more cells than `link` has room for:
-    chained: NDArray[np.int64]  # One item: its number of columns; -1 for any other node
-    columns: NDArray[np.int32]
-    last: NDArray[np.int32]  # By column: the node's last cell in it, or -1
-    link: NDArray[np.int32]  # By the node's cell: the one before it in its column, or -1 ...
-    owner: NDArray[np.int32]  # ... and its row's place in the node
-    offset: NDArray[np.int32]  # By that place: from the node's cells to `Stored.cells`
-    # One column's cells in the node, in rising order:
+    parent: NDArray[np.int32]  # By a node's start: its parent's start and end
+    # One column's cells in the current node, in rising order:
     places: NDArray[np.int32]  # Of their rows in the node
     keys: NDArray[np.int32]
-    # The same before sorting, and what `sort_keys` needs:
-    loose_places: NDArray[np.int32]
-    loose_keys: NDArray[np.int32]
+    # For `sort_keys`:
     order: NDArray[np.uint32]
     spare_order: NDArray[np.uint32]
     counts: NDArray[np.int32]

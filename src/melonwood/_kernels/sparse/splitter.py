@@ -1,10 +1,11 @@
-"""The splitter for sparse columns, in single trees and forests. It tries every cut."""
+"""The splitter for sparse columns, in single trees and forests: every cut, or a random one."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.binary.criteria import along
 from melonwood._kernels.binary.exact import tolerance
 from melonwood._kernels.binary.grid import Cut, exact_cut
 from melonwood._kernels.binary.layout import BEYOND, NO_COLUMN, NO_MISSING, Growth, Summary, Work
@@ -13,25 +14,25 @@ from melonwood._kernels.binary.splitter import fetch
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
 from melonwood._kernels.lanes import WIDTH, store
-from melonwood._kernels.random import below
-from melonwood._kernels.sparse.layout import NodeCells
-from melonwood._kernels.sparse.node_cells import (
-    collect,
-    expect,
-    note_positions,
-    start_node,
-    start_tree,
+from melonwood._kernels.random import below, fraction
+from melonwood._kernels.sparse.index import collect, cover, expect, note_split, start_tree
+from melonwood._kernels.sparse.layout import COLUMN, END, FIRST, Indexes
+from melonwood._kernels.sparse.sweep import (
+    ANY_KEY,
+    all_terms,
+    best_sparse_cut,
+    column_of,
+    drawn_key,
 )
-from melonwood._kernels.sparse.sweep import all_terms, best_sparse_cut, column_of
 
 
 class SparseSplitter(NamedTuple):
-    found: NodeCells
+    indexes: Indexes
     side: NDArray[np.float64]  # The totals of one side of a cut; see tally.py.
     shuffles: bool  # Whether ties go to a random column, and not to the first
 
 
-class _Chosen(NamedTuple):
+class _Fetched(NamedTuple):
     """Stands in for the splitter once the winner's keys are in `Work.keys`."""
 
 
@@ -39,36 +40,59 @@ class _Chosen(NamedTuple):
 def _choose_split(
     splitter: SparseSplitter, table: Any, limits: Growth, work: Work, node: Record, summary: Summary
 ) -> Cut:
-    stored, found, start = table.stored, splitter.found, i64(node["start"])
-    if node["depth"] == 0:
-        start_tree(stored, found, work, summary.size)
-    start_node(table, found, work, summary.size)
-    columns = found.shuffled if found.chained[0] < 0 else found.columns[: found.chained[0]]
-    wanted = _drawn_among(work, len(columns), limits.max_features, len(work.columns))
-    in_order = not splitter.shuffles and found.chained[0] < 0
+    stored, index, start, size = table.stored, splitter.indexes, i64(node["start"]), summary.size
+    if node["depth"]:
+        cover(table, limits, index, work, node)
+    else:
+        start_tree(stored, index, work, size)
+    level, is_lowest = index.levels[index.top[0]], index.top[0] == 0
+    rows, keys = (stored.row, stored.key) if is_lowest else (index.row, index.key)
+    slots = index.slots[level["first_slot"] : level["end_slot"]]
+    wanted = _drawn_among(work, len(slots), limits.max_features, len(work.columns))
     margin, terms = tolerance(limits, summary), all_terms(limits, work, summary)
-    best, best_key, best_column, best_missing = -np.inf, i64(0), i64(NO_COLUMN), i64(NO_MISSING)
-    drawn = 0 if splitter.shuffles else len(columns)
-    for tried in range(len(columns)):
-        is_perfect = best >= summary.impurity - margin and (splitter.shuffles or in_order)
-        if work.stop[0] or (best_column >= 0 and (tried >= wanted or is_perfect)):
+    # Only the lowest index has its columns in order, so that the first perfect one is the first.
+    perfect = summary.impurity - margin if splitter.shuffles or is_lowest else np.inf
+    best, best_key, best_slot, best_missing = -np.inf, i64(0), i64(-1), i64(NO_MISSING)
+    drawn = 0 if splitter.shuffles else len(slots)
+    for tried in range(len(slots)):
+        if work.stop[0] or (best_slot >= 0 and (tried >= wanted or best >= perfect)):
             break
-        while drawn < max(wanted, tried + 1):  # All at once, so that `expect` can look ahead.
-            other = u64(drawn) + below(work.random, len(columns) - drawn)
-            columns[drawn], columns[other] = columns[other], columns[drawn]
-            drawn += 1
-        expect(stored, found, columns, tried)
-        column = i64(columns[tried])
-        count = collect(stored, found, start, summary.size, column)
-        if count:
-            cells = column_of(stored, found, column, count)
-            gain, key, missing = best_sparse_cut(
-                limits, work, summary, found, cells, splitter.side, terms, i64(-1), best
-            )
-            wins_tie = not splitter.shuffles and column < best_column
-            if gain > best + (-margin if wins_tie else margin):
-                best, best_key, best_column, best_missing = gain, key, column, missing
-    node["gain"], node["column"], node["missing"] = best, best_column, best_missing
+        if drawn <= tried:  # All at once, so that `expect` can look ahead.
+            drawn = _shuffle(work, slots, drawn, max(wanted, tried + 1))
+        expect(rows, keys, slots, tried)
+        count = collect(
+            rows, keys, i64(slots[tried, FIRST]), i64(slots[tried, END]), index, start, size
+        )
+        if count == 0:
+            continue
+        column = i64(slots[tried, COLUMN])
+        cells = column_of(stored, index, column, count)
+        only = drawn_key(stored, index, work, cells, column, size) if len(stored.value) else ANY_KEY
+        gain, key, missing = best_sparse_cut(
+            limits,
+            work,
+            along(limits, summary, column),
+            index,
+            cells,
+            splitter.side,
+            terms,
+            only,
+            best,
+        )
+        wins_tie = not splitter.shuffles and column < slots[u64(max(best_slot, 0)), COLUMN]
+        if gain > best + (-margin if wins_tie else margin):
+            best, best_key, best_slot, best_missing = gain, key, tried, missing
+    node["gain"], node["column"], node["missing"] = best, NO_COLUMN, best_missing
+    if best_slot >= 0:
+        node["column"], first, end = (
+            slots[best_slot, COLUMN],
+            slots[best_slot, FIRST],
+            slots[best_slot, END],
+        )
+        count = collect(rows, keys, i64(first), i64(end), index, start, size)
+        _spread_keys(index, work, count, size, stored.zero_key[u32(node["column"])])
+        if len(stored.value):
+            node["place"] = fraction(work.random)
     return exact_cut(best, best_key)
 
 
@@ -87,6 +111,26 @@ def _drawn_among(work: Work, some: int, draws: int, columns: int) -> int:
     return hits
 
 
+@inline
+def _shuffle(work: Work, slots: NDArray[np.int32], first: int, end: int) -> int:
+    """Draw the slots from `first` to `end` from those that are left, and return `end`."""
+    for i in range(first, end):
+        own, other = u64(i), u64(i) + below(work.random, len(slots) - i)
+        for field in range(END + 1):
+            slots[own, field], slots[other, field] = slots[other, field], slots[own, field]
+    return end
+
+
+@inline
+def _spread_keys(index: Indexes, work: Work, count: int, size: int, zero_key: int) -> None:
+    """Fill `work.keys` for all the node's rows, from the cells just collected."""
+    for i in range(0, size, WIDTH):
+        store(work.keys, i, zero_key)
+    for i in range(count):
+        work.keys[u32(index.places[i])] = index.keys[i]
+    store(work.keys, size, work.keys[0])
+
+
 @implements(divide, SparseSplitter)
 def _divide(
     splitter: SparseSplitter,
@@ -97,18 +141,12 @@ def _divide(
     summary: Summary,
     chosen: Cut,
 ) -> None:
-    found, start, size, column = splitter.found, i64(node["start"]), summary.size, node["column"]
-    for i in range(0, size, WIDTH):
-        store(work.keys, i, table.stored.zero_key[u32(column)])
-    for i in range(collect(table.stored, found, start, size, i64(column))):
-        work.keys[u32(found.places[i])] = found.keys[i]
-    store(work.keys, size, work.keys[0])
-    divide(_Chosen(), table, limits, work, node, summary, chosen)
-    note_positions(found, work, start, start + size)
+    divide(_Fetched(), table, limits, work, node, summary, chosen)
+    note_split(splitter.indexes, work, node)
 
 
-@implements(fetch, _Chosen)
+@implements(fetch, _Fetched)
 def _fetch(
-    splitter: _Chosen, table: Any, limits: Growth, work: Work, summary: Summary, column: int
+    splitter: _Fetched, table: Any, limits: Growth, work: Work, summary: Summary, column: int
 ) -> tuple[int, int]:
     return 0, BEYOND

@@ -24,29 +24,59 @@ from melonwood._kernels.binary.layout import (
 )
 from melonwood._kernels.binary.tally import TOTAL, WEIGHT
 from melonwood._kernels.jit import i64, inline, u32, u64
-from melonwood._kernels.sparse.layout import NodeCells, Stored
+from melonwood._kernels.random import fraction
+from melonwood._kernels.sparse.layout import Indexes, Stored
 
+ANY_KEY = -1
 _FEW_CLASSES = 4
 
 
 class Column(NamedTuple):
-    """How the cells in `NodeCells.keys` divide. Missing values come first."""
+    """How the cells in `Indexes.keys` divide. Missing values come first."""
 
     known: int  # Where the numbers start
     positive: int  # Where the positive ones do
-    count: int
+    end: int
     zero_key: int
 
 
 @inline
-def column_of(stored: Stored, found: NodeCells, column: int, count: int) -> Column:
+def column_of(stored: Stored, index: Indexes, column: int, count: int) -> Column:
     zero_key, known = i64(stored.zero_key[u64(column)]), i64(0)
-    while known < count and found.keys[u64(known)] == MISSING:
+    while known < count and index.keys[u64(known)] == MISSING:
         known += 1
     positive = known
-    while positive < count and found.keys[u64(positive)] < zero_key:
+    while positive < count and index.keys[u64(positive)] < zero_key:
         positive += 1
     return Column(known, positive, count, zero_key)
+
+
+@inline
+def drawn_key(
+    stored: Stored, index: Indexes, work: Work, cells: Column, column: int, size: int
+) -> int:
+    """The key of a cut drawn evenly between the least and the greatest value in the node."""
+    keys, values, first, end = index.keys, stored.value[column:], cells.known, cells.end
+    if first == end:
+        return ANY_KEY  # Only missing values can be set apart.
+    low = high = 0.0
+    if end == size or cells.positive > first:
+        low = values[u32(keys[u64(first)])]
+    if end == size or cells.positive < end:
+        high = values[u32(keys[u64(end - 1)])]
+    if low == high:
+        return ANY_KEY
+    share = fraction(work.random)
+    cut = low * (1 - share) + high * share
+    cut = cut if cut < high else low
+    key = cells.zero_key if cut >= 0 else MISSING
+    while first < end:
+        middle = (first + end) >> 1
+        if values[u32(keys[u64(middle)])] <= cut:
+            first, key = middle + 1, max(key, keys[u64(middle)])
+        else:
+            end = middle
+    return key
 
 
 @inline
@@ -65,7 +95,7 @@ def best_sparse_cut(
     limits: Growth,
     work: Work,
     node: Summary,
-    found: NodeCells,
+    index: Indexes,
     cells: Column,
     side: NDArray[np.float64],
     terms: float,
@@ -78,21 +108,36 @@ def best_sparse_cut(
     """
     best, best_key, best_missing, margin = -np.inf, i64(0), NO_MISSING, tolerance(limits, node)
     least = to_beat + node.purity - margin
-    for turn in range(4 if cells.known else 2):
-        upward, missing_left = turn % 2 == 0, turn < 2
-        first, end = (cells.known, cells.positive) if upward else (cells.positive, cells.count)
-        if upward and missing_left:  # They may then stand alone, below the lowest number.
-            first = i64(0)
-        if first == end:
+    # Missing values stand alone in turn -1, go left in the next two, and right in the last two.
+    for turn in range(-1 if cells.known and only == ANY_KEY else 0, 4 if cells.known else 2):
+        upward, missing_left = turn < 0 or turn % 2 == 0, turn < 2
+        first, end = (cells.known, cells.positive) if upward else (cells.positive, cells.end)
+        # A downward sweep sums the right side, and missing values alone may lie on either.
+        direction = node.direction if upward else -node.direction
+        if turn < 0:
+            first, end, direction = i64(0), cells.known, i64(0)
+        if first == end or (only != ANY_KEY and upward != (only < cells.zero_key)):
             continue
         for field in range(TOTAL + max(node.runs, 1)):
             side[field] = 0
-        if not (upward or missing_left):
+        if turn >= 0 and upward == missing_left:
             for i in range(cells.known):
-                add_row(limits, work, node, i64(found.places[i]), side)
+                add_row(limits, work, node, i64(index.places[i]), side)
         kept_up = terms if cells.known == 0 else np.nan
+        seen = Summary(*node[:-1], direction)
         score, key = _sweep(
-            limits, work, node, found, side, first, end, upward, kept_up, only, least
+            limits,
+            work,
+            seen,
+            index,
+            side,
+            first,
+            end,
+            upward,
+            kept_up,
+            only,
+            least,
+            cells.zero_key,
         )
         if score > best + margin:
             best, best_key = score, key
@@ -106,7 +151,7 @@ def _sweep(
     limits: Growth,
     work: Work,
     node: Summary,
-    found: NodeCells,
+    index: Indexes,
     side: NDArray[np.float64],
     first: int,
     end: int,
@@ -114,14 +159,15 @@ def _sweep(
     other_terms: float,
     only: int,
     least: float,
+    zero_key: int,
 ) -> tuple[float, int]:
     """Move the cells from `first` to `end` to `side`, one by one, trying a cut after each key."""
     best, best_key, margin, terms = -np.inf, i64(0), tolerance(limits, node), 0.0
     at, step, stop = (first, 1, end) if upward else (end - 1, -1, first - 1)
     while at != stop:
-        place, key = i64(found.places[u64(at)]), i64(found.keys[u64(at)])
+        place, key = i64(index.places[u64(at)]), i64(index.keys[u64(at)])
         at += step
-        following = key + step if at == stop else i64(found.keys[u64(at)])
+        following = zero_key if at == stop else i64(index.keys[u64(at)])
         if not math.isnan(other_terms):  # Only this row's class changes its terms.
             run = u32(work.values[u64(place)])
             before, whole = side[u64(TOTAL + run)], work.run_weight[run]
@@ -131,7 +177,7 @@ def _sweep(
         add_row(limits, work, node, place, side)
         if following == key:
             continue
-        if only >= 0 and not min(key, following) <= only < max(key, following):
+        if only != ANY_KEY and not min(key, following) <= only < max(key, following):
             continue
         # Such sums lose their digits as the other side empties, so they only rule cuts out.
         if not math.isnan(other_terms) and 2 * side[WEIGHT] < node.weight:
