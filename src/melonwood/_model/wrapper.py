@@ -224,7 +224,7 @@ def take_as_given(values: Any, rows: NDArray[np.integer]) -> Any:
     if isinstance(values, pd.DataFrame | pd.Series | pd.Categorical):
         return values.take(rows)
     if issparse(values):
-        return values.tocsr()[rows]
+        return (values if values.format == "csc" else values.tocsr())[rows]
     wrapped = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, issparse
 
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
@@ -91,6 +91,22 @@ def dense(matrix: Any, remedy: str = "Pass fewer rows.") -> NDArray[Any]:
     cells = len(matrix) * matrix.shape[1]
     limits.require_within(cells, limits.MAX_DENSE_CELLS, "cells of a dense table", remedy)
     return matrix.toarray()
+
+
+def with_values(matrix: SparseMatrix, columns: Any, values: NDArray[Any]) -> SparseMatrix:
+    """A copy with one cell of each row replaced: that in its own one of `columns`."""
+    rows = len(matrix)
+    columns = np.broadcast_to(columns, rows).astype(np.int32)
+    kept = np.where(matrix.indices == columns.repeat(np.diff(matrix.indptr)), 0, matrix.data)
+    others = SparseMatrix((kept, matrix.indices, matrix.indptr), matrix.shape)
+    return others + SparseMatrix(
+        (values, columns, np.arange(rows + 1, dtype=np.int32)), matrix.shape
+    )
+
+
+def column_cells(matrix: Any, column: int) -> NDArray[Any]:
+    """One column of encoded rows, sparse or not."""
+    return matrix[:, [column]].toarray()[:, 0] if issparse(matrix) else matrix[:, column]
 
 
 def renumbered(columns: NDArray[Any]) -> tuple[Positions, NDArray[Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from joblib import hash as digest
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
@@ -105,7 +106,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         return self._in_training_order(X)
 
     def _in_training_order(self, X: Any) -> Any:
-        table, positions = as_table(X), np.arange(self.n_features_in_)
+        table, positions = as_table(X, sparse=True), np.arange(self.n_features_in_)
         selected = self.schema_.select(table, type(self).__name__)
         if selected is not table:
             positions = table.columns.get_indexer(selected.columns)  # type: ignore[union-attr]
@@ -127,12 +128,12 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         if (trees := self._trees()) is not None:
             totals = trees.totals(matrix, self.n_jobs)
             return np.divide(totals, count, out=totals)
-        totals = np.zeros((len(matrix), self._outputs))
+        totals = np.zeros((matrix.shape[0], self._outputs))
         in_order(
             "Predicting",
             lambda number: self.member_score(number, matrix),
             range(count),
-            thread_count(self.n_jobs) if len(matrix) >= _ROWS_WORTH_THREADS else 1,
+            thread_count(self.n_jobs) if matrix.shape[0] >= _ROWS_WORTH_THREADS else 1,
             lambda _, scores: np.add(totals, scores, out=totals),
         )
         return totals / count
@@ -164,7 +165,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             own = np.c_[member.link.apply(member.raw_score(matrix))]
             return self._widened(member, members.votes(member, own) if self._votes_hard else own)
         if (classes := getattr(self, "classes_", None)) is None:
-            return np.asarray(member.predict(matrix), np.float64).reshape(len(matrix), -1)
+            return np.asarray(member.predict(matrix), np.float64).reshape(matrix.shape[0], -1)
         return class_probabilities(member, matrix, classes, hard=self._votes_hard)
 
     @property
@@ -236,7 +237,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             X, kinds = earlier._in_training_order(X), (template, earlier.estimators_[0])
             is_ours = earlier.shares_encoding_ or members.takes_encoded_rows(template)
             self._require_like_earlier("estimator", not is_ours or len(set(map(type, kinds))) == 1)
-        reader, table = learner_of(template), as_table(X)
+        reader, table = learner_of(template), as_table(X, sparse=True)
         require_few_rows(len(table))
         if not isinstance(reader, TableEstimator):
             self._learn_table(members.names_only(table), y=y)
@@ -245,6 +246,8 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         coded = getattr(reader, "categorical_features", None)
         matrix = self._learn_table(table, coded, y, sample_weight)
         self.shares_encoding_ = members.takes_encoded_rows(template)
+        if self.shares_encoding_ and issparse(matrix):
+            return matrix, matrix
         if self.shares_encoding_:
             table = members.with_encoded_dates(table, self.schema_, matrix)
         table = members.with_declared_levels(table, self.schema_, matrix)
@@ -273,7 +276,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             thread_count(self.n_jobs),
         )
         template, grower = for_target(template, y), None
-        if BagGrower.suits(template):
+        if BagGrower.suits(template) and not issparse(tables[1]):
             if self.target_names_ and classes is None:
                 warn_of_uneven_targets(self.target_names_, target, weights)
             grower = BagGrower(template, self.schema_, tables[1], target, weights, classes, threads)
@@ -375,7 +378,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         return member
 
     def _out_of_bag_totals(self, matrix: Any, votes: Positions) -> Numbers:
-        totals, bags = np.zeros((len(matrix), self._outputs)), self.bags_
+        totals, bags = np.zeros((matrix.shape[0], self._outputs)), self.bags_
         assert bags is not None
 
         def ask(number: int) -> tuple[Positions, Numbers]:

@@ -8,14 +8,17 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 
 from melonwood._kernels.cells import cells_of
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import check_parameters
 from melonwood._threads import Flag
+from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import one_hot
+from melonwood.data.sparse import SparseMatrix
 from melonwood.data.tables import Table, as_table
 from melonwood.data.targets import require_counts
 from melonwood.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
@@ -51,6 +54,9 @@ def draw_columns(seed: int, count: int, total: int, replace: bool) -> Positions:
 
 def take_columns(X: Any, positions: Positions) -> Any:
     """Those columns of a table, in its own library and dtypes."""
+    if issparse(X):
+        matrix = X if X.format == "csc" else X.tocsr()
+        return matrix if len(positions) == X.shape[1] else matrix[:, positions].sorted_indices()
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         X = np.asarray(X if isinstance(X, np.ndarray) else as_table(X))
@@ -61,8 +67,10 @@ def take_columns(X: Any, positions: Positions) -> Any:
     return frame[:, positions.tolist()].to_native()
 
 
-def names_only(table: Table) -> pd.DataFrame:
+def names_only(table: Table) -> Table:
     """The table's columns without their cells, which other libraries read in their own way."""
+    if isinstance(table, SparseMatrix):
+        return table[:1]
     blank = np.zeros((min(1, len(table)), table.shape[1]))
     return pd.DataFrame(blank, columns=getattr(table, "columns", None))
 
@@ -71,6 +79,8 @@ def narrowed(schema: Schema, positions: Positions) -> Schema:
     """The schema of just those columns."""
     if len(positions) == len(schema.columns):
         return schema
+    if isinstance(schema.columns, NumberColumns):
+        return dataclasses.replace(schema, columns=schema.columns.take(positions))
     return dataclasses.replace(schema, columns=tuple(schema.columns[p] for p in positions))
 
 

@@ -200,12 +200,12 @@ class OutOfBagMixin(BagParameters):
         """
         if self.bags_ is None:
             raise InputError(_NO_BAGS)
-        if len(matrix) != self.bags_.rows:
+        if matrix.shape[0] != self.bags_.rows:
             raise InputError(
                 f"Only the {self.bags_.rows:,} training rows can be out of bag, but there are "
-                f"{len(matrix):,} here."
+                f"{matrix.shape[0]:,} here."
             )
-        votes = np.zeros(len(matrix), np.int64)
+        votes = np.zeros(matrix.shape[0], np.int64)
         return self._out_of_bag_totals(matrix, votes) / np.where(votes, votes, np.nan)[:, None]
 
     def _plan_bags(self: Any, weights: NDArray[np.float64], groups: Any) -> Bags:

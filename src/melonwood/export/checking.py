@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from melonwood._errors import InputError
 from melonwood.data.columns import Column
@@ -19,12 +20,12 @@ _TOLERANCE = 1e-9
 
 def trial_rows(program: Program) -> pd.DataFrame:
     """Values on and just above the thresholds, any level, and missing and unseen ones."""
-    rng, schema = np.random.default_rng(0), program.schema
+    rng = np.random.default_rng(0)
     split = np.concatenate([[], *(tree.column[tree.splits] for tree in program.trees)])
     thresholds = np.concatenate([[], *(tree.threshold[tree.splits] for tree in program.trees)])
     order = split.argsort()
-    starts, table = split[order].searchsorted(np.arange(len(schema.columns) + 1)), {}
-    for position, column in enumerate(schema.columns):
+    starts, table = split[order].searchsorted(np.arange(len(program.schema.columns) + 1)), {}
+    for position, column in program.inputs.items():
         cuts = np.sort(thresholds[order[starts[position] : starts[position + 1]]])
         cells = np.array(_cells(column, cuts[np.isfinite(cuts)], rng), object)
         cells[_ROWS // 2 :][rng.random(_ROWS // 2) < _ODD] = None
@@ -62,9 +63,14 @@ def require_agreement(
     A classifier's predictions are positions among its classes.
     """
     predictions, probabilities = found
+    table, width = rows, len(program.schema.columns)
+    if rows.shape[1] < width:  # The other columns of a sparse table are not read.
+        cells = csr_array(rows.to_numpy())
+        columns = np.array(list(program.inputs))[cells.indices]
+        table = csr_array((cells.data, columns, cells.indptr), (len(rows), width))
     with warnings.catch_warnings(action="ignore"):  # Made-up rows may well look odd to the model.
-        expected = model.predict(rows)
-        chances = model.predict_proba(rows) if program.decision else expected
+        expected = model.predict(table)
+        chances = model.predict_proba(table) if program.decision else expected
     if (decision := program.decision) is None:
         agree = np.abs(predictions - expected) <= _TOLERANCE * np.abs(expected).max()
     else:

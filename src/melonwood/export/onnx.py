@@ -76,7 +76,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
         raise InputError("Exporting to ONNX needs an extra: pip install 'melonwood[onnx]'.")
     check_output(expanded(path))
     program = Program.of(model)
-    if clashes := [name for name in program.schema.names if name in _RESERVED]:
+    if clashes := [column.name for column in program.inputs.values() if column.name in _RESERVED]:
         raise InputError(f"An ONNX input cannot be named {clashes[0]!r}. Rename it, and refit.")
     content = _write(program)
     if find_spec("onnxruntime") is not None:
@@ -90,8 +90,9 @@ def _write(program: Program) -> bytes:
 
     from melonwood.export.onnx_graph import ML, Graph, sum_of_trees
 
-    schema, graph = program.schema, Graph(program.schema.names)
-    rows, stack = graph.add("Shape", schema.names[0]), cache(graph.stack)
+    schema, names = program.schema, [column.name for column in program.inputs.values()]
+    graph = Graph(names)
+    rows, stack = graph.add("Shape", names[0]), cache(graph.stack)
 
     @cache
     def totals(*features: str) -> Any:
@@ -145,7 +146,7 @@ def _write(program: Program) -> bytes:
             declared("probabilities", float, len(classes)),
         ]
     graph.add("Identity", prediction, output="prediction")
-    inputs = [declared(c.name, object if _is_text(c) else float) for c in schema.columns]
+    inputs = [declared(c.name, object if _is_text(c) else float) for c in program.inputs.values()]
     written = helper.make_model(
         helper.make_graph(graph.nodes, "melonwood", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)],
@@ -207,7 +208,7 @@ def _check(model: Any, program: Program, content: bytes) -> None:
     import onnxruntime
 
     rows = trial_rows(program)
-    feed = {column.name: _fed(column, rows[column.name]) for column in program.schema.columns}
+    feed = {column.name: _fed(column, rows[column.name]) for column in program.inputs.values()}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])

@@ -1,6 +1,7 @@
 """A fitted model as formulas over its table's columns, which is all that a writer reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from melonwood._errors import InputError
 from melonwood._model.several_targets import require_one_target
 from melonwood._routing.structure import learner_of
+from melonwood.data.columns import Column
+from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Schema
 from melonwood.linear.estimators import Linear
 from melonwood.tree.export.formula import Formula, call, dot
@@ -27,6 +30,14 @@ class Program:
     prediction: Formula
     probabilities: list[Formula]  # Empty for a regressor, which has no `decision`.
     decision: Decision | None
+
+    @cached_property
+    def inputs(self) -> dict[int, Column]:
+        """The columns to be given, by position: all, but of a sparse table only those it reads."""
+        columns = self.schema.columns
+        if self.trees and isinstance(columns, NumberColumns):
+            return {at: columns[at] for at in self.features or [0]}
+        return dict(enumerate(columns))
 
     @classmethod
     def of(cls, model: Any) -> Self:

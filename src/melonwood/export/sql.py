@@ -217,11 +217,9 @@ def _check(model: Any, query: _Query, wanted: str) -> None:
     runtime = "DuckDB" if in_duckdb else "SQLite"
     dialect = DIALECTS[runtime.lower()]
     text = query.text(dialect, "t", [])
-    cells = [list(map(_stored, program.schema.columns, row)) for row in rows.to_numpy(object)]
+    cells = [list(map(_stored, program.inputs.values(), row)) for row in rows.to_numpy(object)]
     stored = pd.DataFrame(cells, dtype=object)
-    stored.columns = [
-        Predicates.on(program.schema, at, dialect).header for at in range(rows.shape[1])
-    ]
+    stored.columns = [Predicates.on(program.schema, at, dialect).header for at in program.inputs]
     if len({name.lower() for name in stored}) < stored.shape[1]:
         if wanted == "postgres":  # It tells them apart, but there is nothing here to try it in.
             return

@@ -14,6 +14,7 @@ from melonwood._progress import track
 from melonwood._result import Result
 from melonwood._threads import slices
 from melonwood._wording import counted, decimals_for, figure, listed, quoted
+from melonwood.data.sparse import dense
 from melonwood.data.tables import as_table
 from melonwood.insight.inspected import InspectedModel, encode_truth, stated_positive
 from melonwood.insight.shapley import Game, LinearGame, TreeGame
@@ -190,7 +191,11 @@ class Explainer:
         self.unit = "probability" if self.rescaled else self._link.unit
         self.bases = self._scores(self._game.mean[None])[0]
         widest = max(len(model.schema_.sources), len(self.bases))
-        self.rows_at_once = int(np.clip(_CELLS_AT_ONCE // widest, 64, _ROWS_AT_ONCE))
+        self.rows_at_once = int(
+            np.clip(
+                _CELLS_AT_ONCE // widest, 64 if widest < _CELLS_AT_ONCE // 16 else 1, _ROWS_AT_ONCE
+            )
+        )
 
     @property
     def positive(self) -> int | None:
@@ -207,11 +212,13 @@ class Explainer:
     def cells(self, X: Any) -> pd.DataFrame:
         """The model's columns of `X`, as they were given."""
         schema = self._model.schema_
-        return pd.DataFrame(schema.select(as_table(X))).set_axis(schema.names, axis=1)
+        remedy = "Every column gets a value in every row, so explain fewer rows at a time."
+        table = dense(schema.select(as_table(X, sparse=True)), remedy)
+        return pd.DataFrame(table).set_axis(schema.names, axis=1)
 
     def values(self, matrix: Any, positions: NDArray[np.intp]) -> Numbers:
         """Encoded rows' contributions, each to the score at its own one of `positions`."""
-        mean, rows = self._game.mean, np.arange(len(matrix))
+        mean, rows, matrix = self._game.mean, np.arange(len(matrix)), dense(matrix)
         if self.unit != "probability":
             return self._game.shapley_values(matrix, self._linear_slopes()[positions])
         raw = self._model.raw_score(matrix)

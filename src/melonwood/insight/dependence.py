@@ -10,6 +10,7 @@ from melonwood._model.wrapper import take_as_given
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
+from melonwood.data.sparse import SparseMatrix, column_cells
 from melonwood.insight.inspected import InspectedModel
 
 _MOST_ROWS = 1_000
@@ -54,12 +55,12 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     """
     inspected = InspectedModel(forest)
     matrix, schema = inspected.encode(X), forest.schema_
-    if isinstance(column, int | np.integer) and 0 <= column < len(schema.names):
+    if isinstance(column, int | np.integer) and 0 <= column < len(schema.columns):
         position = int(column)
     else:
         (position,) = locate([column], schema.names)
-    if getattr(inspected.learner, "shares_encoding_", True):
-        described, codes = schema.columns[position], matrix[:, position]
+    if isinstance(matrix, SparseMatrix) or getattr(inspected.learner, "shares_encoding_", True):
+        described, codes = schema.columns[position], column_cells(matrix, position)
     else:  # The members read the table themselves, so the schema holds only its names.
         learnt, encoded = Schema.learn_and_encode(pd.DataFrame(matrix).iloc[:, [position]], None, 1)
         described, codes = learnt.columns[0], encoded[:, 0]
@@ -76,7 +77,7 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     cells: Any = [described.decode(value) for value in values]
     if described.kind in ("category", "boolean"):
         cells = pd.Categorical(cells, cells if described.ordered else None, described.ordered)
-    table = pd.DataFrame(means, pd.Index(cells, name=schema.names[position]), names, float)
+    table = pd.DataFrame(means, pd.Index(cells, name=schema.columns[position].name), names, float)
     table.attrs["left_out"] = left_out
     return table
 

@@ -31,6 +31,7 @@ from melonwood.tree.base import SingleTree
 _DEPENDENCES = 6
 _SUSPECTS = 10
 _EXPLAINED_ROWS = 320
+_EXPLAINED_CELLS = 1 << 24
 _MOST_MAPPED_CLASSES = 8
 _MOST_PRINTED = 30
 _MOST_COEFFICIENTS = 100
@@ -326,8 +327,9 @@ def explain(
 
 
 def _sample_contributions(model: Any, X: Any, of: Any) -> Contributions:
-    table, explainer = as_table(X), Explainer(model)
-    rows = np.sort(np.random.default_rng(0).permutation(len(table))[:_EXPLAINED_ROWS])
+    table, explainer = as_table(X, sparse=True), Explainer(model)
+    most = min(_EXPLAINED_ROWS, _EXPLAINED_CELLS // table.shape[1] + 1)
+    rows = np.sort(np.random.default_rng(0).permutation(len(table))[:most])
     if explainer.classes is not None and explainer.positive is None:
         of = explainer.classes[explainer.bases.argmax()]
     return contributions(model, take_rows(table, rows), of=of)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import check_choice
@@ -168,19 +168,26 @@ def _in_bag_bits(bags: Bags) -> NDArray[np.uint8]:
 
 
 def _mean_and_stderr(
-    rises: Numbers, weights: Numbers, units: NDArray[Any] | None
+    rises: Any, weights: Numbers, units: NDArray[Any] | None
 ) -> tuple[Numbers, Numbers]:
     """Each column's weighted mean. Rows of one unit count as one observation. Uses up `rises`."""
     fractions = weights / weights.max()
     fractions /= fractions.sum()
+    rows = np.arange(len(fractions))
+    count = (
+        int(np.count_nonzero(fractions)) if units is None else len(np.unique(units[fractions > 0]))
+    )
+    correction = count / (count - 1) if count > 1 else np.nan
+    if issparse(rises):  # Taking the mean off each would fill it, so the square is multiplied out.
+        by_unit = csr_array((fractions, (rows if units is None else units, rows)))
+        mean, sums, sizes = fractions @ rises, by_unit @ rises, by_unit.sum(axis=1)
+        squares = (sums * sums).sum(axis=0) - mean * (2 * (sizes @ sums) - mean * (sizes @ sizes))
+        return mean, np.sqrt(np.maximum(squares, 0) * correction)
     mean = np.einsum("r,rc->c", fractions, rises)
     rises -= mean
     rises *= fractions[:, None]
-    count = int(np.count_nonzero(fractions))
     if units is not None:
-        rises = csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ rises
-        count = len(np.unique(units[fractions > 0]))
-    correction = count / (count - 1) if count > 1 else np.nan
+        rises = csr_array((np.ones(len(units)), (units, rows))) @ rises
     return mean, np.sqrt(np.einsum("rc,rc->c", rises, rises) * correction)
 
 

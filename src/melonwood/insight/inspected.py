@@ -15,6 +15,7 @@ from melonwood._routing import learner_of, unwrap
 from melonwood._threads import thread_count
 from melonwood.data.learnt import overlap_with
 from melonwood.data.names import locate
+from melonwood.data.sparse import SparseMatrix, column_cells, with_values
 from melonwood.data.tables import as_table
 from melonwood.data.targets import as_cells, encode_numbers
 from melonwood.ensemble.bags import Bags
@@ -71,10 +72,12 @@ class InspectedModel:
 
     def encode(self, X: Any) -> Any:
         """A matrix; or a pandas table, for a bagging whose members read it themselves."""
-        return as_table(self.model.encode(X))
+        return as_table(self.model.encode(X), sparse=True)
 
     def with_cells(self, table: Any, column: int, source: Any, rows: NDArray[np.intp]) -> Any:
         """A copy of an encoded `table`, whose `column` holds that of `source` at `rows`."""
+        if isinstance(table, SparseMatrix):
+            return with_values(table, column, column_cells(source, column)[rows])
         table = table.copy()
         for feature in self.model.schema_.features_of([column]).tolist():
             if isinstance(table, np.ndarray):

@@ -128,14 +128,17 @@ class _Batch:
         nodes["count"] = listed + entries
         nodes["start"] = np.where(is_leaf, entries.cumsum() - entries, listed.cumsum() - listed)
         keys, key_start = _joined_keys(trees, len(schema.sources))
-        keyed = np.flatnonzero(~is_leaf & (key_start[owner, column] >= 0))
-        nodes["start"][keyed], nodes["count"][keyed] = key_start[owner[keyed], column[keyed]], -1
+        if len(keys):
+            keyed = np.flatnonzero(~is_leaf & (key_start[owner, column] >= 0))
+            nodes["start"][keyed] = key_start[owner[keyed], column[keyed]]
+            nodes["count"][keyed] = -1
 
         # With n players on a path the polynomial's degree is n - 1, which n / 2 points integrate.
         depths = np.maximum.reduceat(joined("depth"), roots)
-        plays = np.zeros((len(trees), len(schema.columns)), bool)
-        plays[owner[~is_leaf], schema.sources[column[~is_leaf]]] = True
-        counts = (np.minimum(depths, plays.sum(axis=1)).clip(1) + 1) // 2
+        width = len(schema.columns)
+        plays = np.unique(owner[~is_leaf] * width + schema.sources[column[~is_leaf]])
+        players = np.bincount(plays // width, minlength=len(trees))
+        counts = (np.minimum(depths, players).clip(1) + 1) // 2
         points, point_weights = np.concatenate([_quadrature(n) for n in counts.tolist()], axis=1)
         records = np.empty(len(trees), SHAPLEY_TREE)
         records["root"], records["points"] = roots, counts
@@ -168,6 +171,7 @@ def _batched(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
 
 def _joined_keys(trees: list[Tree], columns: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """The trees' level keys end to end, and their starts by tree and column, or else -1."""
+    columns *= any(tree.level_keys for tree in trees)  # A sparse table's would be too many.
     parts, starts, total = [np.empty(0, np.uint16)], np.full((len(trees), columns), -1), 0
     placed: dict[int, int] = {}  # By address, since a booster's trees all share their keys
     for number, tree in enumerate(trees):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from melonwood._result import Result, plain
 from melonwood.data.schema import Schema
+from melonwood.data.sparse import SparseMatrix, column_cells
 from melonwood.tree.export.conditions import Condition, printable
 from melonwood.tree.export.view import View, rows_text, share_text
 
@@ -122,11 +123,12 @@ class Rulebook(Result):
         ndarray of shape (n_rows,)
         """
         matrix = self._schema.encode(X)
+        by_column = matrix.tocsc() if isinstance(matrix, SparseMatrix) else matrix
         met = np.zeros(len(matrix), np.intp)
         for number, rule in enumerate(self.rules):
             rows = np.arange(len(matrix))
             for condition in rule.conditions:
-                rows = rows[condition.holds(matrix[rows, condition.position])]
+                rows = rows[condition.holds(column_cells(by_column, condition.position)[rows])]
             met[rows] = number
         return np.array([rule.prediction for rule in self.rules])[met]
 
