@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import is_allowed
-from melonwood._kernels.binary.exact import ExactWork, score_side, sweep_rows, tolerance
+from melonwood._kernels.binary.exact import ExactWork, add_row, score_side, sweep_rows, tolerance
 from melonwood._kernels.binary.grid import score_cuts
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.random_cut import sum_left
@@ -104,6 +104,13 @@ def _tally_totals(
     for i in range(node.size):
         _add_row(work.vectors, node, i, totals[u64(max(work.keys[i] - low, 0) * fields) :])
     return fields
+
+
+@implements(add_row, VectorWork)
+def _add_to_side(
+    limits: Growth, work: VectorWork, node: Summary, i: int, side: NDArray[np.float64]
+) -> None:
+    _add_row(work.vectors, node, i, side)
 
 
 @inline
