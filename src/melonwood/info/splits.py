@@ -1,6 +1,7 @@
 """How well each column, alone, splits the classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from melonwood._model.links import Numbers
 from melonwood._threads import thread_count, thread_map
 from melonwood.data.columns import Column
 from melonwood.data.schema import Schema
+from melonwood.data.sparse import SparseMatrix
 from melonwood.data.tables import as_table
 from melonwood.data.targets import encode_classes, encode_weights
 from melonwood.info.measures import nats_per_unit
@@ -68,7 +70,7 @@ def split_scores(
     [1.0, 0.0]
     """
     unit = nats_per_unit(base)
-    table = as_table(X)
+    table = as_table(X, sparse=True)
     schema, matrix = Schema.learn_and_encode(table, categorical_features)
     schema = schema.with_calendar(matrix)
     matrix = schema.encode_again(matrix)
@@ -80,7 +82,10 @@ def split_scores(
         return _score(schema.features[position], matrix[:, position], classes, weights)
 
     threads = thread_count(None) if len(matrix) > 10_000 else 1
-    rows = thread_map(score, range(matrix.shape[1]), threads)
+    if isinstance(matrix, SparseMatrix):
+        rows = list(_sparse_scores(schema.features[0], matrix, classes, weights))
+    else:
+        rows = thread_map(score, range(matrix.shape[1]), threads)
     scores = pd.DataFrame(rows, None, _SCORES, float)
     scores[["gain", "intrinsic_value"]] /= unit
     return best_by_column(schema, scores, scores["gain"].to_numpy())
@@ -130,6 +135,25 @@ def _score(
         "gain_ratio_c45": gain and gain / with_missing,
         "known_fraction": fraction,
     }
+
+
+def _sparse_scores(
+    number: Column, matrix: SparseMatrix, classes: NDArray[np.int32], weights: Numbers
+) -> Iterator[dict[str, float]]:
+    """In each column, one cell stands for all the zeros of a class."""
+    by_column, totals = matrix.tocsc(), np.bincount(classes, weights)
+    counts, labels = np.bincount(classes, weights > 0), np.arange(len(totals))
+    empty = _score(number, np.zeros(len(labels)), labels, totals)
+    for start, end in pairwise(by_column.indptr):
+        if start == end:
+            yield empty
+            continue
+        rows = by_column.indices[start:end]
+        own, weight = classes[rows], weights[rows]
+        has_zeros = np.bincount(own, weight > 0, len(labels)) < counts
+        rest = (totals - np.bincount(own, weight, len(labels))) * has_zeros
+        cells = np.append(by_column.data[start:end], np.zeros(len(labels)))
+        yield _score(number, cells, np.append(own, labels), np.append(weight, rest.clip(0)))
 
 
 class _Counts:
