@@ -20,6 +20,7 @@ Auto = Literal["auto"]
 
 _UNLIMITED = 2**30
 _FEW_ROWS, _MANY_ROWS, _FEW_CLASSES = 20_000, 100_000, 4
+_MANY_FEATURES = 4096
 _RULES = {"sqrt": math.sqrt, "log2": math.log2}
 
 
@@ -70,6 +71,8 @@ def _defaults(rows: int, features: int, outputs: int) -> list[Recipe]:
     if rows > _MANY_ROWS:
         deeper = replace(deep, max_depth=10, learning_rate=0.15, l2=7 * deep.l2)
         return [deeper, replace(deep, learning_rate=0.2)]
+    if features > _MANY_FEATURES:  # Words add up in many small steps, and each node is dear.
+        return [replace(middle, learning_rate=0.3 if outputs > _FEW_CLASSES else 0.2)]
     if outputs > _FEW_CLASSES:
         return [
             replace(deep, learning_rate=0.25, random_cuts=2),

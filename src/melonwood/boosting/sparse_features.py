@@ -17,7 +17,7 @@ from melonwood.ensemble.packed import starts_of
 
 # Every node searches every bin. Past so many, a word's rare weights do not get one each.
 _MANY_BINS, _CELLS_PER_BIN = 1 << 17, 16
-_STRIP_CELLS = 1 << 14
+_STRIP_CELLS = 1 << 15
 _MOST_DRAWN = 4096  # To draw more features for each node would take longer than to search them.
 _WHOLE_SHARE = 1 / 16  # A feature with this share of its cells stored gets a byte for every row.
 

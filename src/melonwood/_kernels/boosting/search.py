@@ -68,8 +68,8 @@ def find_splits(
 
     A split's "value" is its gain times its factor in `drawn`, and 0 if there is no split.
     """
-    gradient = convert(_sides(gradient_of(first.total), gradient_of(second.total)), np.float32)
-    both = _sides(hessian_of(first.total), hessian_of(second.total)) + 2 * rules.l2
+    gradient = convert(sides(gradient_of(first.total), gradient_of(second.total)), np.float32)
+    both = sides(hessian_of(first.total), hessian_of(second.total)) + 2 * rules.l2
     slope, least = (0 - gradient) / convert(both, np.float32), rules.l2 + rules.min_leaf_hessian
     directions = take(monotone[first_feature:], positions() & PANEL - 1)
     counted = rules.min_leaf_rows > 1
@@ -109,7 +109,7 @@ def find_splits(
     gains = best * convert(both, np.float32) - own_score * rules.l2 / convert(both, np.float32)
     merits = where(gains > own_score * _LEAST_GAIN_SHARE, gains * load(drawn[0], 0), 0)
     for side in range(2):
-        own, split = where(_sides(0, 1) == side, merits, 0), splits[side]
+        own, split = where(sides(0, 1) == side, merits, 0), splits[side]
         merit = largest(own)
         if merit > split["value"]:
             winner, node = first_true(own == merit), second if side else first
@@ -121,7 +121,8 @@ def find_splits(
 
 
 @inline
-def _sides(first: int, second: int) -> Lanes:
+def sides(first: int, second: int) -> Lanes:
+    """A number for each of the two nodes, in its eight lanes."""
     return where(positions() < PANEL, full(np.int32(first)), full(np.int32(second)))
 
 

@@ -18,12 +18,33 @@ from melonwood._kernels.boosting.jobs import (
     prepare_rows,
     split_rules,
 )
-from melonwood._kernels.boosting.layout import APPLY, BLOCK, PANEL, PARTITION, SEARCH, Workspace
-from melonwood._kernels.boosting.pairs import PLACES, hessian_of
+from melonwood._kernels.boosting.layout import (
+    APPLY,
+    BLOCK,
+    MISSING,
+    PANEL,
+    PARTITION,
+    SEARCH,
+    Workspace,
+)
+from melonwood._kernels.boosting.pairs import PLACES, gradient_of, hessian_of, load_bin
 from melonwood._kernels.boosting.route import goes_right
-from melonwood._kernels.boosting.search import Searched, find_splits
+from melonwood._kernels.boosting.search import Searched, find_splits, sides
 from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared, spliced, u32, u64
-from melonwood._kernels.lanes import WIDTH, full, lane, load, positions, where
+from melonwood._kernels.lanes import (
+    WIDTH,
+    Lanes,
+    as_bits,
+    convert,
+    full,
+    lane,
+    load,
+    multiply_add,
+    positions,
+    where,
+)
+
+_LEEWAY = 0.999  # For rounding
 
 FEATURE = np.dtype(
     [
@@ -116,10 +137,15 @@ def _build(
         for i in range(table.strip_sizes[strip]):
             cells[i] = 0
         for shard in range(len(work.ranges)):
-            for row in work.rows[work.ranges[shard, node, 0] : work.ranges[shard, node, 1]]:
-                amount, rows = 1 if layer else pairs[u32(row)], rows + 1
-                for place in places[row_start[u32(row)] : row_start[u32(row + 1)]]:
-                    cells[place] += amount
+            start, end = u64(work.ranges[shard, node, 0]), u64(work.ranges[shard, node, 1])
+            rows += i64(end - start)
+            for i in range(start, end):
+                row = u64(u32(work.rows[i]))
+                amount = 1 if layer else pairs[row]
+                at, last = u64(u32(row_start[row])), u64(u32(row_start[row + u64(1)]))
+                while at < last:
+                    cells[places[at]] += amount
+                    at += u64(1)
         for index in range(strip, len(table.panels), len(table.strip_sizes)):
             panel, sums = table.panels[index], full(0)
             size = panel["bins"] * PANEL
@@ -148,38 +174,52 @@ def _search(fit: Any, strip: int) -> None:
 
     rules, best = split_rules(fit.growth, plan), work.candidates[strip]
     best[0]["value"] = best[1]["value"] = 0
-    # Every split has a side without the zeros, so a node needs enough other rows for a leaf.
-    most_zeros = hessian_of(node["total"]) - rules.min_leaf_hessian
-    most_other_zeros = hessian_of(sibling["total"]) - rules.min_leaf_hessian
-    if len(own) > 1:
-        most_zeros = _rows_in(own, table.panels[strip]) - rules.min_leaf_rows
-        most_other_zeros = _rows_in(other, table.panels[strip]) - rules.min_leaf_rows
+    gradient = convert(sides(gradient_of(node["total"]), gradient_of(sibling["total"])), np.float32)
+    both = sides(hessian_of(node["total"]), hessian_of(sibling["total"])) + 2 * rules.l2
+    slope, bar = (0 - gradient) / convert(both, np.float32), full(np.float32(0))
     for index in range(strip, len(table.panels), len(table.strip_sizes)):
-        panel, may_split = table.panels[index], False
-        for feature in range(PANEL):
-            zeros = panel["zeros"][feature]
-            may_split |= hessian_of(own[-1, 0, zeros]) <= most_zeros
-            may_split |= hessian_of(other[-1, 0, zeros]) <= most_other_zeros
-        if may_split:
-            start = panel["start"]
+        start, bins = i64(table.panels[index]["start"]), i64(table.panels[index]["bins"])
+        if _may_pass(own[0, 0], other[0, 0], start, bins, rules.l2, both, slope, bar):
             find_splits(
                 Searched(own[0, 0][start:], own[-1, 0][start:], node["total"]),
                 Searched(other[0, 0][start:], other[-1, 0][start:], sibling["total"]),
-                i64(panel["bins"]),
+                bins,
                 rules,
                 index * PANEL,
                 table.monotone,
                 work.drawn[u32(index) % u32(len(work.drawn))],
                 best,
             )
+            values = full(np.float32(best[0]["value"])), full(np.float32(best[1]["value"]))
+            bar = (
+                where(positions() < PANEL, values[0], values[1])
+                * _LEEWAY
+                / convert(both, np.float32)
+            )
 
 
 @inline
-def _rows_in(histogram: Histogram, first_panel: Record) -> int:
-    rows = 0
-    for i in range(first_panel["bins"]):
-        rows += histogram[1, 0, i * PANEL]
-    return rows
+def _may_pass(
+    own: NDArray[np.int64],
+    other: NDArray[np.int64],
+    start: int,
+    bins: int,
+    l2: int,
+    both: Lanes,
+    slope: Lanes,
+    bar: Lanes,
+) -> bool:
+    """Whether `find_splits` may score a cut of the panel above `bar`. Few panels need its care."""
+    passed = as_bits(load_bin(own, other, start + MISSING)[1] > 0)
+    left_gradient, a = full(np.int32(0)), full(np.int32(l2))
+    for cut in range(1, bins - 1):
+        gradients, hessians = load_bin(own, other, start + cut * PANEL)
+        left_gradient, a = left_gradient + gradients, a + hessians
+        c, float_a = both - a, convert(a, np.float32)
+        d = multiply_add(float_a, slope, convert(left_gradient, np.float32))
+        square = where(where(a < c, a, c) > l2, d * d, 0)
+        passed |= as_bits(square > bar * float_a * convert(c, np.float32))
+    return passed != 0
 
 
 @spliced
