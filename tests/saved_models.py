@@ -38,6 +38,8 @@ RECIPES = {
         mw.CostSensitive(mw.RandomForestClassifier(3), mw.Costs.from_matrix(1 - np.eye(3))),
         "grade",
     ),
+    "extra_trees": (mw.ExtraTreesClassifier(3, max_depth=4, monotonic_cst={"size": 1}), "good"),
+    "extra_trees_regression": (mw.ExtraTreesRegressor(3, max_depth=4), "amount"),
     "forest": (mw.RandomForestClassifier(5), "good"),
     "forest_calibrated": (mw.RandomForestClassifier(20, max_depth=2), "grade"),
     "forest_date_parts": (mw.RandomForestClassifier(5), "weekend"),

@@ -29,7 +29,7 @@ def regressor(trees=50, **settings):
 
 
 @parametrize_with_checks(
-    [classifier(10), regressor(10)],
+    [classifier(10), regressor(10), mw.ExtraTreesClassifier(10), mw.ExtraTreesRegressor(10)],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "A repeated row is drawn more often."
     },
@@ -260,7 +260,7 @@ def test_a_bad_weight_or_target_is_named_by_row(y, weights):
         {"n_jobs": 0},
         {"warm_start": "yes"},
         {"ccp_alpha": -0.1},
-        {"monotonic_cst": [1]},
+        {"monotonic_cst": [2]},
     ],
 )
 def test_a_bad_setting_is_named(setting):

@@ -85,9 +85,9 @@ def test_a_missing_value_first_seen_in_prediction_takes_the_heavier_branch():
     [
         {"ccp_alpha": "auto"},
         {"ccp_alpha": -1},
-        {"criterion": "poisson"},
-        {"splitter": "random"},
-        {"monotonic_cst": [1]},
+        {"criterion": "gini"},
+        {"splitter": "worst"},
+        {"monotonic_cst": [2]},
     ],
 )
 def test_what_is_not_supported_is_refused(setting):

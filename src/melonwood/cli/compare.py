@@ -8,7 +8,19 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import Alpha, File, Goal, Jobs, Json, Reading, Report, Roles, Seed, Top
+from melonwood.cli.options import (
+    Alpha,
+    File,
+    Goal,
+    Jobs,
+    Json,
+    Monotone,
+    Reading,
+    Report,
+    Roles,
+    Seed,
+    Top,
+)
 from melonwood.cli.scheduler import Scheduler, connected
 
 
@@ -20,9 +32,9 @@ def compare(
         list[str] | None,
         Option(
             metavar="A,B",
-            help="Of id3, c45, cart, forest, bagging, linear and boosting. under+, over+ or smote+ "
-            "may go before a name, and settings after it: forest:n_estimators=500. By default c45 "
-            "(for regression, cart), linear, forest and boosting.",
+            help="Of id3, c45, cart, forest, extra_trees, bagging, linear and boosting. under+, "
+            "over+ or smote+ may go before a name, and settings after it: forest:n_estimators=500. "
+            "By default c45 (for regression or --monotone, cart), linear, forest and boosting.",
         ),
     ] = None,
     *,
@@ -31,6 +43,7 @@ def compare(
         Option("--output", "-o", metavar="MODEL", help="Train the advised model, and save it."),
     ] = None,
     goal: Goal,
+    monotone: Monotone = None,
     top: Top = None,
     cv: Annotated[
         str | None,
@@ -52,22 +65,22 @@ def compare(
     With -o, the advised model is trained on all rows and saved, with any cost rule. If none is
     advised, nothing is saved.
     """
-    from melonwood.cli.inputs import read_dataset
+    from melonwood.cli.inputs import monotone_limits, read_dataset
     from melonwood.cli.printing import command_line, show
     from melonwood.evaluation.setup.catalogue import default_models, model_names
 
-    names = model_names(models) if models else None
+    names, limits = model_names(models) if models else None, monotone_limits(monotone)
     keywords, notes = read_dataset(file, roles, reading, goal, for_classes=top is not None)
-    names = names or default_models(keywords["task"])
+    names = names or default_models(keywords["task"], bool(limits))
     keywords |= {"top": top, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     with connected(scheduler):
-        result = mw.compare(names, **keywords)
+        result = mw.compare(names, monotone=limits, **keywords)
     for name, why in result.failures.items():
         if "=" in name and "every split" in why:  # A setting is to blame, so the input is wrong.
             raise InputError(f"The model {name!r} {why}.")
 
     options = {"models": ",".join(names), "top": top, "cv": cv, "alpha": alpha, "seed": seed}
-    repeat = command_line("compare", file, roles, goal, reading, **options)
+    repeat = command_line("compare", file, roles, goal, reading, monotone=monotone, **options)
     show(result, repeat, as_json, report, f"Predicting {keywords['y'].name} in {file.name}", notes)
     if output and result.recommended:
         mw.save(result.refit(), output)

@@ -9,7 +9,7 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import File, Goal, Jobs, Json, Reading, Roles, Seed
+from melonwood.cli.options import File, Goal, Jobs, Json, Monotone, Reading, Roles, Seed
 from melonwood.cli.scheduler import Scheduler, connected
 
 
@@ -22,12 +22,14 @@ def fit(
         str,
         Option(
             metavar="NAME",
-            help="baseline, id3, c45, cart, linear, forest, bagging or boosting. under+, over+ or "
-            "smote+ may go before the name, and settings after it: forest:n_estimators=500.",
+            help="baseline, id3, c45, cart, linear, forest, extra_trees, bagging or boosting. "
+            "under+, over+ or smote+ may go before the name, and settings after it: "
+            "forest:n_estimators=500.",
         ),
     ] = "forest",
     *,
     goal: Goal,
+    monotone: Monotone = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -38,12 +40,13 @@ def fit(
     With --cost, the saved model predicts the class of least expected cost. With --scheduler, a
     forest or boosting learns from samples of a folder of Parquet files of any size.
     """
-    from melonwood.cli.inputs import goal_keywords, read_dataset
+    from melonwood.cli.inputs import goal_keywords, monotone_limits, read_dataset
     from melonwood.cli.printing import command_line, show
     from melonwood.evaluation.setup.catalogue import model_names
 
     model = ",".join(model_names([model]))
     running: dict[str, Any] = {"n_jobs": jobs, "random_state": seed}
+    running["monotone"] = monotone_limits(monotone)
     with connected(scheduler):
         if scheduler and file.is_dir():
             keywords = _folder_keywords(roles, reading) | goal_keywords(goal)
@@ -55,7 +58,7 @@ def fit(
     mw.save(fitted, output)
     if result:
         options = {"model": model, "scheduler": scheduler, "seed": seed, "output": output}
-        repeat = command_line("fit", file, roles, goal, reading, **options)
+        repeat = command_line("fit", file, roles, goal, reading, monotone=monotone, **options)
         show(result, repeat, as_json)
     elif as_json:
         console.out_json({"summary": None})

@@ -22,6 +22,7 @@ from melonwood.evaluation.setup.roles import split_table
 from melonwood.evaluation.setup.target import read_target
 from melonwood.metrics import Costs
 
+_LIMIT = re.compile(r"\s*(.+?)\s*=\s*([-+]1?|1)\s*(?:,|$)")
 _COST = re.compile(r"(fn|fp)\s*=\s*(-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)")
 
 
@@ -68,6 +69,22 @@ def reading_keywords(reading: Reading) -> dict[str, Any]:
         raise InputError("--kind takes a column and its kind, as in --kind zip=text.")
     kinds = {name: kind.strip().lower() for name, _, kind in pairs}
     return dataclasses.asdict(reading) | {"kinds": kinds, "gaps": reading.gaps or ()}
+
+
+def monotone_limits(texts: list[str] | None) -> dict[str, str] | None:
+    """Lists such as "rate=+,income=-" as `compare` takes them."""
+    limits: dict[str, str] = {}
+    for text in texts or ():
+        if not text or _LIMIT.sub("", text):
+            raise InputError(
+                "--monotone takes columns and their directions, as in --monotone rate=+,income=-, "
+                f"not {text!r}."
+            )
+        for name, sign in _LIMIT.findall(text):
+            direction = "-" if "-" in sign else "+"
+            if limits.setdefault(name, direction) != direction:
+                raise InputError(f"--monotone gives {name!r} both directions. Choose one.")
+    return limits or None
 
 
 def goal_keywords(goal: Goal) -> dict[str, Any]:

@@ -30,6 +30,14 @@ Top = Annotated[
     ),
 ]
 Report = Annotated[Path | None, Option(metavar="OUT.html", help="Write a report to this file.")]
+Monotone = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL=+,COL=-",
+        help="As a + column rises, the prediction (for classes, the positive one's probability) "
+        "never falls. As a - column rises, it never rises.",
+    ),
+]
 
 role = functools.partial(Option, metavar="COL", rich_help_panel="Roles of the columns")
 _guess = functools.partial(Option, rich_help_panel="Reading the file (guessed unless given)")

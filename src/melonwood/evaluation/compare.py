@@ -26,6 +26,7 @@ from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import with_estimators
 from melonwood.evaluation.setup.design import Design, plan
 from melonwood.evaluation.setup.models import as_seed
+from melonwood.evaluation.setup.monotone import kept_with, read_limits, with_limits
 from melonwood.evaluation.setup.task import Task, build_task
 from melonwood.metrics import Costs
 from melonwood.stats.significance import check_alpha
@@ -47,6 +48,7 @@ def compare(
     costs: Costs | None = None,
     positive: Any = None,
     top: float | str | None = None,
+    monotone: Mapping[str, Any] | None = None,
     keep: Collection[str] = (),
     alpha: float = 0.05,
     n_jobs: int | None = None,
@@ -93,6 +95,10 @@ def compare(
         A budget in place of a threshold: how many of these rows can be flagged, or what share
         (0.05 or "5%"). Each test part gets the same share. The default metric is then
         "precision_at_k"; there are also "lift_at_k", "recall_at_k" and "cost_at_k".
+    monotone : dict, optional
+        Limits by column name, such as `{"rate": "+", "income": "-"}`: the prediction, or the
+        positive class's probability, never falls as a "+" column rises, nor rises with a "-" one.
+        Every model must be able to keep them, so "cart" takes the place of "c45" by default.
     keep : list of str, optional
         Columns to use though they look like identifiers. An array's are "x0", "x1" and so on.
     alpha : float, default=0.05
@@ -116,9 +122,11 @@ def compare(
     check_alpha(alpha)
     asked, seed = {} if models is None else _named(models), as_seed(random_state)
     goal: dict[str, Any] = {"costs": costs, "positive": positive, "top": top}
-    named, y, guessed = with_estimators(asked, y, task, any(v is not None for v in goal.values()))
+    limits, for_classes = read_limits(monotone, X), any(v is not None for v in goal.values())
+    named, y, guessed = with_estimators(asked, y, task, for_classes, bool(limits))
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
-    built = build_task(named.values(), X, y, keep=keep, **goal, **given)
+    built = build_task(named.values(), X, y, keep=kept_with(keep, limits), **goal, **given)
+    named, promise = with_limits(named, limits, built)
     chosen = choose_metric(metric, built, named)
     design = plan(built, cv, seed)
     with _warnings_as_notes() as warned:
@@ -132,6 +140,7 @@ def compare(
         "metric": metric,
         "cv": cv,
         **goal,
+        "monotone": monotone,
         "keep": keep or None,
     }
     if isinstance(time, str | bool):
@@ -140,7 +149,7 @@ def compare(
     call += [f"{name}={value!r:.200}" for name, value in options.items() if value is not None]
     call += [f"alpha={alpha}"] * (alpha != 0.05) + [f"random_state={seed}"]
     repeat = " ".join(f"mw.compare({asked or list(named)}, X, y, {', '.join(call)})".split())
-    notes = guessed + result.notes + warned
+    notes = guessed + promise + result.notes + warned
     if isinstance(built.X, pd.DataFrame):  # Later changes to the caller's table must not count.
         built = dataclasses.replace(built, X=snapshot(built.X))
     refit = {

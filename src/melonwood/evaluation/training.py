@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from melonwood.evaluation.scoring.predictions import Predictions, read_output
 from melonwood.evaluation.setup.catalogue import with_estimators
 from melonwood.evaluation.setup.design import Design, Split, plan
 from melonwood.evaluation.setup.models import as_seed
+from melonwood.evaluation.setup.monotone import kept_with, read_limits, with_limits
 from melonwood.evaluation.setup.task import Task, build_task
 
 LEAST_COVERAGE = 0.9  # Of the rows, by out-of-bag predictions. Below it, cross-validate.
@@ -33,6 +35,7 @@ def train(
     *,
     task: str | None = None,
     metric: Any = None,
+    monotone: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
     **options: Any,
@@ -52,6 +55,9 @@ def train(
         For a model given by name. By default `infer_task` tells.
     metric : str or scorer, optional
         What to score by, as in `compare`.
+    monotone : dict, optional
+        Limits by column name, such as `{"rate": "+", "income": "-"}`: the prediction, or the
+        positive class's probability, never falls as a "+" column rises, nor rises with a "-" one.
     n_jobs : int, optional
         The cores to use, by default all.
     random_state : int, default=0
@@ -78,7 +84,10 @@ def train(
     name, seed = model if isinstance(model, str) else type(model).__name__, as_seed(random_state)
     for_classes = any(options.get(option) is not None for option in ("costs", "positive"))
     models, y, notes = with_estimators({name: model}, y, task, for_classes)
+    limits = read_limits(monotone, X)
+    options["keep"] = kept_with(options.get("keep", ()), limits)
     built = build_task(models.values(), X, y, **options)
+    models, promise = with_limits(models, limits, built)
     choose_metric(metric, built, models)  # A typing error should cost no wait.
     if built.weights is not None:
         require_weighable(models[name])
@@ -89,7 +98,7 @@ def train(
         warn_of_no_score(built, str(error))
         return fitted, None
     fitted = with_intervals(fitted, built, result._design, result._trials[name])
-    return fitted, dataclasses.replace(result, notes=notes + result.notes)
+    return fitted, dataclasses.replace(result, notes=notes + promise + result.notes)
 
 
 def warn_of_no_score(task: Task, why: str) -> None:

@@ -15,6 +15,7 @@ from melonwood._model.classifier import ProbabilityMixin
 from melonwood._model.estimator import Forecast, TableEstimator
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
+from melonwood._model.monotone import directions
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
 from melonwood._model.summary import note_predictions
 from melonwood._threads import slices
@@ -28,6 +29,7 @@ from melonwood.data.targets import (
     in_rows,
 )
 from melonwood.linear.forecast import forecast
+from melonwood.linear.signs import at_face_value, solve_with_signs
 from melonwood.linear.solving import Design, Solution, logistic, ridge
 from melonwood.linear.terms import Terms, count_levels
 
@@ -38,6 +40,7 @@ _CELLS_AT_ONCE = 1 << 18
 class _Parameters:
     _: KW_ONLY
     scaling: Literal["auto", "zscore", "minmax"] = "auto"
+    monotonic_cst: Any = None
     categorical_features: Any = None
 
 
@@ -164,11 +167,15 @@ class Linear(_Parameters, TableEstimator):
         matrix, weights = matrix[kept], weights[kept]
         terms = Terms.learn(self.schema_, matrix, weights, self.scaling)
         design, indicators = terms.design(matrix)
-        solution = solve(design, y[kept], weights)
+        limits = directions(self.monotonic_cst, self.schema_, len(getattr(self, "classes_", ())))
+        solution = solve_with_signs(
+            lambda some: solve(some, y[kept], weights), design, terms, indicators, limits
+        )
         self.coef_, self.offsets_, self.intercept_ = terms.in_own_units(solution, indicators)
         self.terms_ = terms
         self.mean_scores_ = self._mean_scores(matrix, weights)
         note_predictions(self, matrix)
+        self.terms_ = at_face_value(terms, limits)
         return solution
 
     def _check_state(self, outputs: int) -> None:
@@ -197,6 +204,9 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
     scaling : {"auto", "zscore", "minmax"}, default="auto"
         Whether the penalty measures a number by its standard deviation or by its range. "auto"
         takes the range for the mostly-zero columns of a table of words or one-hot levels.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the probability of `classes_[1]` may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit. Such a column takes even wild values at face value.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
     class_weight : dict, "balanced" or None, default=None
@@ -339,6 +349,9 @@ class LinearRegressor(RegressorMixin, IntervalMixin, _RegressorParameters, Linea
     scaling : {"auto", "zscore", "minmax"}, default="auto"
         Whether the penalty measures a number by its standard deviation or by its range. "auto"
         takes the range for the mostly-zero columns of a table of words or one-hot levels.
+    monotonic_cst : list, dict by column name, or None, default=None
+        1 if the prediction may never fall as the column rises, -1 if it may never
+        rise, and 0 for no limit. Such a column takes even wild values at face value.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
 

@@ -19,7 +19,7 @@ from melonwood.linear.solving import Design, Solution
 # A few values that lie this many times as far out as all the others are codes or typing errors.
 _WILD, _FEW_WILD = 10, 0.1
 _FURTHEST = 100  # The same for a new value, where training showed none that was wild
-_LARGEST = 1e150  # Its square is finite.
+LARGEST = 1e150  # Its square is finite.
 # A table of words or one-hot levels has so many columns that are 0 in all but this share of rows.
 _MANY_RARE, _RARE = 200, 0.1
 _FEW_NONZERO = 0.25  # In a table with fewer of its cells so, 0 is the usual value.
@@ -80,12 +80,12 @@ class Terms:
     def _learn_sparse(cls, matrix: SparseMatrix, weights: Numbers, scaling: str) -> Self:
         """The same, for all the columns at once."""
         cells, width = SortedColumns.of(matrix), matrix.shape[1]
-        low, high = np.full(width, -_LARGEST), np.full(width, _LARGEST)
+        low, high = np.full(width, -LARGEST), np.full(width, LARGEST)
         column, values = cells.spread(cells.columns), cells.values.astype(np.float64)
         nonzero = _nonzero(matrix)
         is_first = cells.rises()
         is_first[cells.starts[:-1]] = True
-        is_first &= np.abs(values) < _LARGEST
+        is_first &= np.abs(values) < LARGEST
         varying, middle, reach = _tame_ranges(
             column[is_first], values[is_first], _from_zero(nonzero)
         )
@@ -206,9 +206,9 @@ def _from_zero(nonzero: Numbers) -> NDArray[np.bool_]:
 
 def _tame_range(values: Numbers, from_zero: bool) -> tuple[float, float]:
     """The range outside which a value would decide the slope, or the prediction, by itself."""
-    distinct = np.unique(values[np.abs(values) < _LARGEST])
+    distinct = np.unique(values[np.abs(values) < LARGEST])
     if len(distinct) < 2:
-        return -_LARGEST, _LARGEST
+        return -LARGEST, LARGEST
     middle = 0 if from_zero else distinct[(len(distinct) - 1) // 2]
     distances = np.sort(np.abs(distinct - middle))[1:]
     outer = distances[max(0, int((1 - _FEW_WILD) * len(distances)) - 1) :]

@@ -5,7 +5,7 @@ Dask is an extra, so it is imported inside the functions.
 
 import dataclasses
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -25,6 +25,7 @@ from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import make_model
 from melonwood.evaluation.setup.models import as_seed, prepared, task_type
+from melonwood.evaluation.setup.monotone import kept_with, read_limits, with_limits
 from melonwood.evaluation.setup.roles import column, columns, split_table
 from melonwood.evaluation.setup.target import read_target
 from melonwood.evaluation.setup.task import build_task
@@ -50,6 +51,7 @@ def train_folder(
     metric: Any = None,
     costs: Costs | None = None,
     positive: Any = None,
+    monotone: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> tuple[Any, Comparison | None]:
@@ -78,6 +80,9 @@ def train_folder(
         The model then predicts the class of least expected cost.
     positive : label, optional
         The class to flag. By default `metrics.positive_class` chooses it.
+    monotone : dict, optional
+        Limits by column name, such as `{"rate": "+", "income": "-"}`: the prediction, or the
+        positive class's probability, never falls as a "+" column rises, nor rises with a "-" one.
     n_jobs : int, optional
         The cores to use, by default all.
     random_state : int, default=0
@@ -119,10 +124,17 @@ def train_folder(
             "with read_table and train), the folder is read whole and any model can be used."
         )
     model = prepared(model, seed, thread_count(n_jobs))
-    options: Any = {"costs": costs, "positive": positive, "keep": columns(some_X, keep)}
+    limits = read_limits(monotone, some_X)
+    options: Any = {"costs": costs, "positive": positive}
+    options["keep"] = kept_with(columns(some_X, keep), limits)
     options["time"] = False  # Its rows are scored where they were learnt, out of bag.
     preview = build_task([model], some_X, some_y, **others, **options)
     choose_metric(metric, preview, {name: model})
+    limited, promise = with_limits({name: model}, limits, preview)
+    model = limited[name]
+    if promise:  # The limits are on this class, whichever another sample would choose.
+        options["positive"] = preview.positive
+        _log.info(*promise)
 
     X = table[some_X.columns[preview.leaks.kept].tolist()]
     y = table[some_y.name].map_partitions(_like, some_y.dtype, meta=some_y)

@@ -100,13 +100,13 @@ def model_names(typed: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def default_models(task: str) -> list[str]:
+def default_models(task: str, monotone: bool = False) -> list[str]:
     """What `compare` tries unless told: two models that can be read, and two that often win."""
-    return ["cart" if task == "regression" else "c45", "linear", "forest", "boosting"]
+    return ["cart" if task == "regression" or monotone else "c45", "linear", "forest", "boosting"]
 
 
 def with_estimators(
-    models: dict[str, Any], y: Any, task: str | None, for_classes: bool
+    models: dict[str, Any], y: Any, task: str | None, for_classes: bool, monotone: bool = False
 ) -> tuple[dict[str, Any], Any, list[str]]:
     """`models` with each name made an estimator, `y` as they take it, and a note on any guess.
 
@@ -124,7 +124,7 @@ def with_estimators(
     elif task is None:
         y, task, decision = read_target(y, "classification" if for_classes else None)
         notes = [decision] if y.dtype.kind in "iuf" and not for_classes else []
-    models = models or {name: name for name in default_models(task)}
+    models = models or {name: name for name in default_models(task, monotone)}
     made = {name: make_model(one, task) for name, one in models.items() if isinstance(one, str)}
     return models | made, y, notes
 

@@ -1,7 +1,7 @@
 """Looking inside any scikit-learn estimator, and readying it for a fit."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,10 +61,15 @@ def prepared(model: Any, seed: int, threads: int) -> Any:
     return model
 
 
-def refers_to_columns(model: Any) -> bool:
-    """Whether a setting of `model` picks columns by position or by name."""
+def refers_to_columns(model: Any, kept: Collection[Any] = ()) -> bool:
+    """Whether a setting of `model` picks columns, other than as a dict of names that are `kept`."""
     settings = (getattr(part, name, None) for part in parts(model) for name in _COLUMN_SETTINGS)
-    return any(value is not None and not isinstance(value, str) for value in settings)
+    return any(
+        not all(isinstance(key, str) and key in kept for key in value)
+        if isinstance(value, Mapping)
+        else value is not None and not isinstance(value, str)
+        for value in settings
+    )
 
 
 def complexity(model: Any) -> tuple[bool, bool]:

@@ -141,7 +141,8 @@ class Task:
         """This task without the identifiers."""
         if not self.leaks.left_out:
             return self
-        if not refers_to_columns(model):
+        names = self.X.columns[self.leaks.kept] if isinstance(self.X, pd.DataFrame) else ()
+        if not refers_to_columns(model, names):
             table = self.X if hasattr(self.X, "shape") else as_table(self.X)
             return dataclasses.replace(self, X=_safe_indexing(table, self.leaks.kept, axis=1))
         # Dropping a column would shift the positions that the model's settings give.
