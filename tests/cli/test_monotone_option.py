@@ -44,7 +44,7 @@ def test_another_positive_class_turns_the_limits_round(loans):
 
 
 def test_compare_tries_and_saves_only_models_that_keep_the_limits(run, loans):
-    options = "--target", "Status", "--cv", "3", "-o", "m.melon"
+    options = "--target", "Status", "--cv", "10", "-o", "m.melon"
     ran = run("compare", "loans.csv", *options, "--monotone", "Age=+")
     assert ran.code == 0
     assert "cart" in ran.out

@@ -30,8 +30,10 @@ def regressor(trees=50, **settings):
 
 @parametrize_with_checks(
     [classifier(10), regressor(10), mw.ExtraTreesClassifier(10), mw.ExtraTreesRegressor(10)],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "A repeated row is drawn more often."
+    expected_failed_checks=lambda model: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "A repeated row is drawn more often."
+        for kind in ("dense", "sparse")
+        if model.bootstrap
     },
 )
 def test_scikit_learn_checks(estimator, check):

@@ -8,15 +8,23 @@ from numpy.typing import NDArray
 from melonwood._kernels.binary.grid import Cut, exact_cut
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.random_cut import random_cut
-from melonwood._kernels.binary.splitter import best_cut, refine
+from melonwood._kernels.binary.splitter import best_cut, margins, refine
 from melonwood._kernels.forest.level_keys import follows_folds
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record
 from melonwood._kernels.random import fraction
 
+_TIE = 1e-6  # Of the node's impurity: more than weights in float32 can move a gain
+
 
 class ExtraSplitter(NamedTuple):
     side: NDArray[np.float64]  # The totals left of a cut; see tally.py.
+
+
+@implements(margins, ExtraSplitter)
+def _margins(splitter: ExtraSplitter, limits: Growth, summary: Summary) -> tuple[float, float]:
+    """Rounding decides no tie, so a weight of 2 grows the same tree as a repeated row."""
+    return _TIE * summary.impurity, (1 - _TIE) * summary.impurity
 
 
 @implements(best_cut, ExtraSplitter)
