@@ -39,6 +39,8 @@ nav:
       - how-to/compare.md
       - how-to/dates.md
       - how-to/costs.md
+      - how-to/top.md
+      - how-to/intervals.md
       - how-to/weights.md
       - how-to/rare-classes.md
       - how-to/several-targets.md
@@ -55,6 +57,7 @@ nav:
   - Methods:
       - methods/boosting.md
       - methods/forests.md
+      - methods/intervals.md
       - methods/trees.md
       - methods/information.md
       - methods/importance.md
