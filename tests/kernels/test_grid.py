@@ -99,3 +99,24 @@ def test_the_unit_of_the_weights_does_not_steer_the_missing_values(unit):
     X, y = np.arange(20.0)[:, None], [0] * 10 + [1] * 8 + [2, 1]
     tree = mw.DecisionTreeClassifier().fit(X, y, sample_weight=np.full(20, unit))
     assert tree.predict([[np.nan]]) == [0]
+
+
+@pytest.mark.parametrize(("classes", "criterion"), [(2, "gini"), (2, "entropy"), (7, "gini")])
+def test_counting_in_sixteen_bits_changes_no_tree(monkeypatch, classes, criterion):
+    rng = np.random.default_rng(0)
+    X = rng.integers([2, 5, 16, 300, 10**6], size=(75_001, 5)).astype(float)
+    X[rng.random(len(X)) < 0.1, 3] = np.nan
+    y = (np.nansum(X / np.nanmax(X, axis=0), axis=1) * 4 + rng.normal(size=len(X))).astype(int)
+    settings = {"criterion": criterion, "min_samples_split": 30, "oob_score": False}
+    model = mw.RandomForestClassifier(1, smoothing=0, random_state=0, **settings)
+    counted = model.fit(X, y % classes).trees_
+    monkeypatch.setattr(growing, "MOST_DRAWS", 0)
+    assert np.array_equal(model.fit(X, y % classes).trees_.nodes, counted.nodes)
+
+
+@pytest.mark.parametrize("edge", [3, 40])
+def test_the_best_cut_of_a_large_node_must_leave_enough_rows(edge):
+    X = np.repeat(np.arange(8.0), [edge, *[100] * 7])[:, None]
+    y = 100 * (X[:, 0] == 0) + (X[:, 0] > 4)
+    ours, best = stump_risks(X, y, None, "squared_error", min_samples_leaf=5)
+    assert ours == pytest.approx(best)

@@ -47,9 +47,10 @@ class Emitter:
         if isinstance(given, LanesType):
             return value
         number = self.context.cast(self.builder, value, given, element_of(like))
-        if not isinstance(like, LanesType):
-            return number
-        empty = ir.Constant(self.context.get_value_type(like), ir.Undefined)
+        return self.spread(number) if isinstance(like, LanesType) else number
+
+    def spread(self, number: Any) -> Any:
+        empty = ir.Constant(ir.VectorType(number.type, WIDTH), ir.Undefined)
         first = self.builder.insert_element(empty, number, INT(0))
         return self.builder.shuffle_vector(first, empty, ir.VectorType(INT, WIDTH)(None))
 

@@ -192,6 +192,21 @@ def take_records(emitter: Emitter) -> Any:
     return emitter.context.make_tuple(builder, emitter.result, [numbers, *integers])
 
 
+@operation(lambda array, start: LanesType(types.int32))
+def load_pair(emitter: Emitter) -> Any:
+    """`load_pair(array, start)`: two int16 items, as the halves of every lane."""
+    return emitter.spread(emitter.builder.load(emitter.address(2, types.int32), align=1))
+
+
+@operation(lambda sums, addends, keys, limits: sums)
+def add_pairs(emitter: Emitter) -> Any:
+    """`add_pairs(sums, addends, keys, limits)`: add where key <= limit, in each half of a lane."""
+    builder, halves = emitter.builder, ir.VectorType(ir.IntType(16), 2 * WIDTH)
+    sums, addends, keys, limits = (builder.bitcast(lanes, halves) for lanes in emitter.values)
+    chosen = builder.select(builder.icmp_signed("<=", keys, limits), addends, halves(None))
+    return builder.bitcast(builder.add(sums, chosen), emitter.values[0].type)
+
+
 @operation(lambda a, b, c: c)
 def multiply_add(emitter: Emitter) -> Any:
     """`multiply_add(a, b, c)`: a · b + c, in one instruction where there is one."""

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array, issparse, vstack
 
 from melonwood._dask import active_client, spread_map
+from melonwood._kernels.binary.counts import MOST_DRAWS
 from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Work
 from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
@@ -240,6 +241,8 @@ class _Grower:
         # A tree's vectors are averaged from the scratch space, before the next tree takes that.
         self.batch_size = 1 if self.vectors else min(max(1, batch_size), len(bags.seeds))
         self._local = threading.local()
+        is_whole = (self.table.weight == 1).all() and not balance and not growth.random
+        self.is_counted = data.n_classes > 0 and is_whole and bags.draws <= MOST_DRAWS * bags.units
         drawn_rows = len(self.table.weight) * bags.draws / bags.units
         is_deep = drawn_rows >= _MOST_CACHED_ROWS and self.limits.max_depth > _SHALLOW
         if is_deep and not isinstance(self.table, SparseRanked):
@@ -306,7 +309,8 @@ class _Grower:
         # Sized for the largest trees possible; the part that is never touched costs no memory.
         rows, levels = len(self.table.weight), self.table.level_count.max() + 2
         runs = self.vectors.runs if self.vectors else self.n_classes
-        work = make_work(self.table, runs, np.float32, self.table.level_count > 0, stop)
+        own_keys = self.table.level_count > 0
+        work = make_work(self.table, runs, np.float32, own_keys, stop, self.is_counted)
         work = self.vectors.work(work) if self.vectors else work
         scratch = ForestWork(
             growing=np.empty(2 * rows, GROWING),

@@ -155,8 +155,12 @@ def make_work(
     precision: DTypeLike,
     own_keys: NDArray[np.bool_],
     stop: NDArray[np.bool_],
+    counted: bool = False,
 ) -> Work:
-    """Scratch space for one thread. `own_keys` marks the columns that each tree keys anew."""
+    """Scratch space for one thread. `own_keys` marks the columns that each tree keys anew.
+
+    `counted` says that the target is classes, and a row's weight is how often it was drawn.
+    """
     rows = len(table.weight)
     padded = rows + 2 * WIDTH
     return Work(
@@ -167,6 +171,8 @@ def make_work(
         keys=np.empty(padded, np.int32),
         weights=np.empty(padded, precision),
         values=np.empty(padded, precision),
+        counts=np.empty(padded * counted, np.int16),
+        short_keys=np.empty(padded * counted, np.int16),
         run_end=np.empty(n_classes, np.int64),
         run_weight=np.empty(n_classes),
         scores=np.empty(n_classes),

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from melonwood._kernels.binary.counts import can_count, left_counts, narrow_keys
 from melonwood._kernels.binary.criteria import directed, is_allowed, split_purity, term
 from melonwood._kernels.binary.layout import (
     BEYOND,
@@ -20,8 +21,9 @@ from melonwood._kernels.binary.layout import (
     Work,
     scores_classes,
 )
+from melonwood._kernels.binary.sums import left_rows, left_sums
 from melonwood._kernels.generic import generic
-from melonwood._kernels.jit import i64, inline, u64
+from melonwood._kernels.jit import i64, inline
 from melonwood._kernels.lanes import (
     WIDTH,
     Lanes,
@@ -30,7 +32,6 @@ from melonwood._kernels.lanes import (
     lane,
     largest,
     load,
-    multiply_add,
     positions,
     smallest,
     split_exponent,
@@ -41,8 +42,6 @@ from melonwood._kernels.random import below
 # The last lane takes every row. Totals that come from the same additions as the left sums leave
 # no rounding error behind when a cut has only a few rows on its right.
 _ALL = WIDTH - 1
-# A forest's sums are float32, for speed, over this many rows at a time.
-BLOCK = 512
 SHIFTS = 32  # Of each grid
 # A cut near an end scores its gain, plus this many times what it gains beyond ...
 _END_FAVOUR = 2.0
@@ -89,7 +88,7 @@ def best_grid_cut(
     if node.size <= _ALL:
         cuts = load(work.keys, 0)
     elif high - low <= _ALL:
-        cuts = positions() + low
+        cuts = where(positions() < high - low, positions() + low, BEYOND)
     else:
         power = 0 if refining else i64(split_exponent(np.float64(min(node.size, high - low)))[1])
         grid = (power * SHIFTS + i64(below(work.random, SHIFTS))) * WIDTH
@@ -104,10 +103,10 @@ def best_grid_cut(
         return exact_cut(-np.inf, 0)
 
     # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
-    left_rows = where(cuts < high, full(np.int32(1)), node.size)
-    if limits.min_leaf_rows > 1:
-        left_rows = _left_rows(work, node.size, cuts)
-    scores = where(is_allowed(limits, node, left_rows, left_weight), scores, -np.inf)
+    rows = where(cuts < high, full(np.int32(limits.min_leaf_rows)), node.size)
+    if limits.min_leaf_rows > 1 and not _leaves_enough(limits, work, node, cuts, scores, margin):
+        rows = left_rows(work, node.size, cuts)
+    scores = where(is_allowed(limits, node, rows, left_weight), scores, -np.inf)
     best = largest(scores)
     key = i64(smallest(where(scores >= best - margin, cuts, BEYOND)))
     if tries_every_cut(node.size, low, high):
@@ -124,9 +123,17 @@ def best_grid_cut(
 @generic
 def score_cuts(limits: Growth, work: Work, node: Summary, cuts: Lanes) -> tuple[Lanes, Lanes]:
     """The purity of each cut's split, and the weight on its left. The last cut takes every row."""
+    counting = can_count(work, node.size, cuts)
+    if counting:
+        cuts = narrow_keys(work, node.size, cuts)
     if scores_classes(limits):
-        return _score_classes(work, node, cuts, limits.criterion)
-    left_weight, left = left_sums(work, i64(0), node.size, cuts)
+        return _score_classes(work, node, cuts, limits.criterion, counting)
+    if counting:  # Two classes, as 0 and 1, of which one is the centre
+        first = left_counts(work, i64(0), work.run_end[0], cuts)
+        second = left_counts(work, work.run_end[0], node.size, cuts)
+        left_weight, left = first + second, second if node.total > 0 else 0 - first
+    else:
+        left_weight, left = left_sums(work, i64(0), node.size, cuts)
     right, right_weight = rest(left), rest(left_weight)
     purities = split_purity(
         node, left * left, right * right, left_weight, right_weight, SQUARED_ERROR
@@ -150,15 +157,21 @@ def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
 
 
 @inline
-def _score_classes(work: Work, node: Summary, cuts: Lanes, criterion: int) -> tuple[Lanes, Lanes]:
+def _score_classes(
+    work: Work, node: Summary, cuts: Lanes, criterion: int, counting: bool
+) -> tuple[Lanes, Lanes]:
     left = left_weight = left_terms = right_terms = full(0.0)
     start = i64(0)
     for run in range(node.runs):
-        left, _ = left_sums(work, start, work.run_end[run], cuts)
+        end = work.run_end[run]
+        if counting:
+            left = left_counts(work, start, end, cuts)
+        else:
+            left, _ = left_sums(work, start, end, cuts)
         left_weight += left
         left_terms += term(left, criterion)
         right_terms += term(rest(left), criterion)
-        start = work.run_end[run]
+        start = end
     purities = split_purity(
         node, left_terms, right_terms, left_weight, rest(left_weight), criterion
     )
@@ -173,36 +186,13 @@ def rest(left: Lanes) -> Lanes:
 
 
 @inline
-def _left_rows(work: Work, size: int, cuts: Lanes) -> Lanes:
-    rows = full(np.int32(size))
-    for i in range(size):
-        rows = rows - where(work.keys[i] > cuts, full(np.int32(1)), 0)
-    return rows
-
-
-@inline
-def left_sums(work: Work, start: int, end: int, cuts: Lanes) -> tuple[Lanes, Lanes]:
-    """The weight and the value of the rows from `start` to `end` left of each cut."""
-    weight, value = full(0.0), full(0.0)
-    zero = full(work.weights.dtype.type(0))
-    while True:
-        # Two sets of sums, so that an addition does not wait for the one before it.
-        even = odd = zero, zero
-        block_end = min(end, start + BLOCK)
-        while start + 1 < block_end:
-            even, odd = _add_row(work, start, cuts, even), _add_row(work, start + 1, cuts, odd)
-            start += 2
-        if start < block_end:
-            even = _add_row(work, start, cuts, even)
-        weight += convert(even[0] + odd[0], np.float64)
-        value += convert(even[1] + odd[1], np.float64)
-        if block_end == end:
-            return weight, value
-
-
-@inline
-def _add_row(work: Work, i: int, cuts: Lanes, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
-    # Multiplying by 1 or 0 is exact, and it costs nothing beside the addition.
-    left = where(work.keys[u64(i)] <= cuts, full(work.weights.dtype.type(1)), 0)
-    weight, value = work.weights[u64(i)], work.values[u64(i)]
-    return multiply_add(left, weight, sums[0]), multiply_add(left, value, sums[1])
+def _leaves_enough(
+    limits: Growth, work: Work, node: Summary, cuts: Lanes, scores: Lanes, margin: float
+) -> bool:
+    """Whether the best cut is sure to win, which spares counting the rows for all the others."""
+    if (node.size < 4 * WIDTH) | (margin > 0) | (node.min_leaf_weight > 0):
+        return False
+    cut, rows = smallest(where(scores >= largest(scores), cuts, BEYOND)), 0
+    for i in range(node.size):
+        rows += work.keys[i] <= cut
+    return min(rows, node.size - rows) >= limits.min_leaf_rows

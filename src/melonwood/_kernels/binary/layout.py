@@ -59,11 +59,13 @@ class Work(NamedTuple):
     row_weight: NDArray[np.floating]  # By row: the weight in this tree.
     rows: NDArray[np.int32]  # The tree's rows; each node owns a range.
     spare_rows: NDArray[np.int32]
-    # The next four describe the current node, row by row.
+    # The next six describe the current node, row by row.
     node_rows: NDArray[np.int32]  # The last is repeated, with no weight, to fill the lanes.
     keys: NDArray[np.int32]
     weights: NDArray[np.floating]
     values: NDArray[np.floating]  # Weight times centred target; by class, the number of the run.
+    counts: NDArray[np.int16]  # `weights` and `keys` again, for counts.py. These two are empty ...
+    short_keys: NDArray[np.int16]  # ... unless the target is classes and the weights are whole.
     run_end: NDArray[np.int64]  # For each class in the node.
     run_weight: NDArray[np.float64]
     scores: NDArray[np.float64]  # A number that stands for the class; see tally.py.

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import directed, is_allowed, term
 from melonwood._kernels.binary.exact import score_side
-from melonwood._kernels.binary.grid import left_sums, rest, score_cuts
+from melonwood._kernels.binary.grid import rest, score_cuts
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.summary import least_share, list_rows, summarize
+from melonwood._kernels.binary.sums import left_sums
 from melonwood._kernels.binary.tally import ROWS, TOTAL, WEIGHT
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record, i64, inline

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from melonwood._kernels.binary.counts import LEAST_ROWS, list_counts
 from melonwood._kernels.binary.criteria import purity, term
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work, scores_classes
 from melonwood._kernels.generic import generic
@@ -55,6 +56,10 @@ def summarize(
         own_purity = total * (total / weight)
         impurity = squares - own_purity
         node["mean"] = centre + total / weight * unit
+    if len(work.counts) and size >= LEAST_ROWS:
+        list_counts(work, size)
+        if not scores_classes(limits):
+            work.run_end[0] = _first_run_end(table, work, size)
     node["weight"], node["impurity"] = weight, impurity * unit * unit
     return Summary(
         size,
@@ -108,6 +113,16 @@ def _find_runs(table: Ranked, work: Work, size: int) -> int:
     for later in range(run, 0, -1):
         work.run_weight[u64(later)] -= work.run_weight[u64(later - 1)]
     return run + 1
+
+
+@inline
+def _first_run_end(table: Ranked, work: Work, size: int) -> int:
+    """Where the second of two classes starts."""
+    last = 0
+    while size > 1:
+        half = size >> 1
+        last, size = last + half * (_target(table, work, last + half) == 0), size - half
+    return last + 1
 
 
 @inline

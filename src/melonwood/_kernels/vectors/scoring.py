@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import term
-from melonwood._kernels.binary.grid import BLOCK, rest
+from melonwood._kernels.binary.grid import rest
 from melonwood._kernels.binary.layout import ENTROPY, Summary
+from melonwood._kernels.binary.sums import BLOCK
 from melonwood._kernels.binary.tally import TOTAL, WEIGHT
 from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import Lanes, convert, full, multiply_add, where
