@@ -8,8 +8,8 @@ from melonwood._model.parameters import Range, check
 
 _REMEDY = (
     "Train it with melonwood fit (in Python, melonwood.train or compare(...).refit()), which takes "
-    "them from cross-validation. A plain fit has them for a forest or bagging with a bootstrap and "
-    'oob_score left on, and for boosting with n_estimators="auto".'
+    "them from cross-validation. A plain fit of one target has them for a forest or "
+    'bagging with a bootstrap and oob_score left on, and for boosting with n_estimators="auto".'
 )
 
 

@@ -85,14 +85,6 @@ class SeveralTargets(TableEstimator):
         for position in range(self.n_outputs_):
             self.select_target(position).check_state()
 
-    def _refuse_with_several_targets(self, *parameters: str) -> None:
-        for name in parameters:
-            if self.target_names_ and getattr(self, name, None) is not None:
-                raise InputError(
-                    f"{name} is about one target, but y has {self.n_outputs_}. Fit a model for "
-                    f"each target, or leave {name} out."
-                )
-
 
 class RegressionMixin(RegressorMixin):
     """For a regressor that can have several targets."""

@@ -69,6 +69,7 @@ def explain(
     and, in the report, partial dependence. A tree's rules are scored on it, and a forest lists its
     suspect labels.
     """
+    from melonwood._model.several_targets import require_one_target
     from melonwood._routing import learner_of, unwrap
     from melonwood.data.atomic import check_output
     from melonwood.insight import explanation
@@ -80,6 +81,7 @@ def explain(
     if file is None and (target or weight):
         raise InputError("--target and --weight name columns of FILE, but no FILE is given.")
     loaded = load(model)
+    require_one_target(loaded)
     learner = learner_of(loaded)
     if not isinstance(learner, SingleTree) and tree_options != TreeOptions():
         raise InputError(

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from melonwood._errors import InputError
@@ -14,6 +13,7 @@ from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import parameters
 from melonwood._model.partitions import taking_partitions
+from melonwood._model.several_targets import RegressionMixin
 from melonwood._model.wrapper import check_classes
 from melonwood.data.several_targets import ByTarget, read_classes, read_numbers
 from melonwood.ensemble.bagging_base import Bagging, BaggingParameters
@@ -184,7 +184,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
             check_classes(self.classes_, member)
 
 
-class BaggingRegressor(RegressorMixin, IntervalMixin, Bagging):
+class BaggingRegressor(RegressionMixin, IntervalMixin, Bagging):
     """Copies of one regressor, each fitted on its own random sample of the rows, and averaged.
 
     A table reaches another library's estimator as it came: the same library, names and dtypes.

@@ -10,7 +10,7 @@ from scipy.sparse import hstack
 
 from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
-from melonwood._model.links import Link
+from melonwood._model.links import Link, Numbers
 from melonwood._model.parameters import Count, NonNegative, parameters
 from melonwood._model.several_targets import SeveralTargets
 from melonwood._model.summary import note_predictions, note_targets
@@ -221,18 +221,11 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         None
         """
         threads = thread_count(self.n_jobs)
-        grown, by_column = self._finish(grown, data, bags), self.schema_.by_column
+        grown = self._finish(grown, data, bags)
         self.feature_importances_, self.out_of_bag_ = self.impurity_importances_, None
         if self._scores_out_of_bag:
             totals, votes, gains = walk_out_of_bag(grown, data, bags, threads)
-            predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
-            # Fractions of gains that are all chance would make some column look like a finding.
-            trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
-            used = self.impurity_importances_ > 0
-            self.feature_importances_ = chance.tempered(_fractions(by_column(gains)), used, trust)
-            self.beats_chance_ = trust == 1
-            if self.beats_chance_:
-                predictions = self._calibrate(predictions, data, bags)
+            predictions = self._learn_out_of_bag(totals, votes, gains, data, bags)
             self._keep_out_of_bag(predictions, data.target, sample_weight)
         self.trees_, self.bags_ = grown.trees, bags
         self.fingerprint_ = self.fingerprint_ or Fingerprint.of(data.matrix)  # None on partitions
@@ -242,6 +235,18 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
             note_targets(self, data.target, data.n_classes)
         else:
             note_predictions(self, data.matrix, held_out, sample_weight)
+
+    def _learn_out_of_bag(
+        self, totals: Numbers, votes: NDArray[np.int64], gains: Numbers, data: Training, bags: Bags
+    ) -> Numbers:
+        """Set the importances and the calibration, and return the out-of-bag predictions."""
+        predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
+        # Fractions of gains that are all chance would make some column look like a finding.
+        trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
+        shares, used = _fractions(self.schema_.by_column(gains)), self.impurity_importances_ > 0
+        self.feature_importances_ = chance.tempered(shares, used, trust)
+        self.beats_chance_ = trust == 1
+        return self._calibrate(predictions, data, bags) if self.beats_chance_ else predictions
 
     def _finish(self, grown: Grown, data: Training, bags: Bags) -> Grown:
         """The trees, pruned and smoothed. Sets what needs no out-of-bag pass."""

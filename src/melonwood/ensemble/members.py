@@ -27,8 +27,9 @@ from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.multiway import C45Classifier, ID3Classifier
 from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import part_of, power_of_two, rank_table
+from melonwood.tree.ranked_table import part_of, power_of_two
 from melonwood.tree.routing import decimal_columns
+from melonwood.tree.vectors import rank_targets
 
 Positions = NDArray[np.int64]
 
@@ -163,7 +164,13 @@ class BagGrower:
             require_counts(target, "criterion")
         self._template, self._schema, self._classes = clone(template), schema, classes
         self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
-        self._table = rank_table(self._cells, schema.level_counts, target, weights, threads)
+        self._n_classes: Any = 0 if classes is None else len(classes)
+        if isinstance(classes, list):
+            self._n_classes = list(map(len, classes))
+        growth = GrowthParameters.of(template, *matrix.shape)
+        self._table, self._vectors = rank_targets(
+            self._cells, schema.level_counts, target, weights, self._n_classes, growth, threads
+        )
 
     def grow(self, weights: Numbers, columns: Positions, seed: int, stop: Flag) -> Any:
         """A member fitted on those columns, with these weights for the rows."""
@@ -174,9 +181,10 @@ class BagGrower:
         growth = GrowthParameters.of(member, len(table.weight), len(columns))
         is_whole = len(columns) == self._matrix.shape[1]
         cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
-        n_classes = 0 if self._classes is None else len(self._classes)
         decimal = self._decimal[columns]
-        member.nodes_ = grow_ranked(table, cells, decimal, unit, n_classes, growth, seed, stop)
+        member.nodes_ = grow_ranked(
+            table, cells, decimal, unit, self._n_classes, growth, seed, stop, self._vectors
+        )
         member.pruning_ = None
         if self._classes is not None:
             member.classes_ = self._classes

@@ -127,7 +127,8 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
             target = read_numbers(y, len(table))
         kept = weights > 0
         matrix, target, weights = self._learn_rows(table, y, target, weights)
-        self._refuse_with_several_targets("costs")
+        if self.target_names_ and getattr(self, "costs", None) is not None:
+            raise InputError("costs is about one target. Fit a tree for each, or leave it out.")
         if is_classifier(self):
             self._learn_classes(classes, y)
         elif self.target_names_:
