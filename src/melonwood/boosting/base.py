@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.intervals import IntervalRule
 from melonwood._model.links import Link, Numbers
 from melonwood._model.monotone import directions
 from melonwood._model.summary import Moments
@@ -39,6 +40,7 @@ class Boosting(BoostingParameters, TableEstimator):
     base_score_: NDArray[np.float64]
     feature_importances_: NDArray[np.float64]
     held_out_: OutOfBag | None
+    intervals_: IntervalRule | None = None
 
     @property
     def n_estimators_(self) -> int:
@@ -130,8 +132,9 @@ class Boosting(BoostingParameters, TableEstimator):
         usual = Moments.of(found if is_fair else loss.link.apply(scores), held_out=is_fair)
         self.summary_ = self.summary_ and replace(self.summary_, predictions=usual)
         if self.held_out_ and classes is None:
-            held = y[kept], weights[: len(units)], self.held_out_.predictions[kept], units, ranks
-            self.intervals_ = intervals_from(self, matrix, *held, len(folds[0].train) / len(units))
+            held: Any = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
+            share = len(folds[0].train) / len(units)
+            self.intervals_ = intervals_from(self, matrix, *held, units, ranks, share)
 
     def _ranks(self, matrix: Matrix, times: pd.Series | None) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""

@@ -18,6 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 from melonwood._batches import in_order
 from melonwood._errors import InputError
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.intervals import IntervalRule
 from melonwood._model.links import Identity, Link, Numbers, Probabilities
 from melonwood._model.monotone import directions
 from melonwood._model.parameters import Count, Fraction, parameters
@@ -79,6 +80,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
     estimators_features_: Positions | list[Positions]  # A list if they differ in length
     bags_: Bags | None  # None after a warm start on other rows
     shares_encoding_: bool  # Whether the members take rows as this schema encodes them
+    intervals_: IntervalRule | None = None
 
     @property
     def estimator_(self) -> Any:

@@ -209,5 +209,5 @@ def _independent_rows(scores: Numbers, weights: Numbers, units: NDArray[np.intp]
     return float(min(max(found, fewest), most))
 
 
-def _effective_count(weights: Numbers) -> float:
+def _effective_count(weights: NDArray[Any]) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())

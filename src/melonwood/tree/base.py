@@ -150,7 +150,7 @@ class SingleTree(TreeExports, TableEstimator):
         matrix, target, weights = self._with_labels(self.encode(X_valid), y_valid, sample_weight)
         errors = self._errors(self.nodes_, matrix, target, weights)
         pruned = copy.copy(self)
-        vars(pruned).pop("intervals_", None)  # They were for the errors of the whole tree.
+        pruned.__dict__.pop("intervals_", None)  # They were for the errors of the whole tree.
         if method == "reduced_error":
             pruned.nodes_ = self.nodes_.keeping(pruning.splits_that_do_no_harm(self.nodes_, errors))
             pruned.pruning_ = None

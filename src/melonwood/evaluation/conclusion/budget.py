@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from melonwood._model.links import Numbers
 from melonwood.evaluation.scoring.metrics import Metric
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design
@@ -22,7 +21,7 @@ _FEW_FLAGGED = 5
 
 class _Influence(NamedTuple):
     precision: float
-    pulls: Numbers  # By unit. Their squares add up to the variance of the precision.
+    pulls: NDArray[Any]  # By unit. Their squares add up to the variance of the precision.
     step: float  # By how much one flagged unit can move it
 
 
