@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
 from melonwood.data.files.grid import TEXT, Block, Row
-from melonwood.data.text.numbers import normalized, read_numbers, read_plain
+from melonwood.data.text.numbers import normalized, nulled, read_numbers, read_plain
 from melonwood.data.text.words import SUMMARY, is_figure, is_word
 
 _LONGEST = 10  # The most rows in a footer.
@@ -129,7 +129,7 @@ def _blank_lines(block: Block, position: int) -> int:
 
 def _numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
     """A row of the cells' values for each decimal mark that they may have."""
-    if plain := read_plain(pc.if_else(pc.equal(cells, ""), None, cells)):
+    if plain := read_plain(nulled(cells, pc.equal(cells, ""))):
         return np.tile(plain[0].to_numpy().astype(float), (2, 1))
     texts = pc.utf8_lower(normalized(pc.utf8_trim_whitespace(cells.fill_null("")), "NFKC"))
     return np.array(list(read_numbers(texts)[0].values()))

@@ -16,7 +16,7 @@ from melonwood._wording import counted, listed, quoted
 from melonwood.data.names import PADDING
 from melonwood.data.text import dates, numbers, words
 from melonwood.data.text.dates import Readings
-from melonwood.data.text.numbers import is_among, matches, normalized
+from melonwood.data.text.numbers import is_among, matches, normalized, nulled
 from melonwood.data.text.spellings import respelt
 from melonwood.data.text.units import ZONED, multiplies, require_unit
 
@@ -81,7 +81,7 @@ def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     """Read `cells` as the kind that is requested, or else as the kind that they are."""
     lengths = pc.binary_length(cells)
     if pc.min(lengths).as_py() == 0:
-        cells = pc.if_else(pc.equal(lengths, 0), None, cells)
+        cells = nulled(cells, pc.equal(lengths, 0))
     if typed := _quickly(cells, request):
         return typed
     found, counts = cells.value_counts().flatten()
@@ -123,7 +123,7 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     if (plain := numbers.read_plain(cells)) is None and any(map(words.is_figure, sample)):
         missing = pc.is_in(cells, _USUAL_MISSING)
         if spelt := cells.filter(missing).unique().to_pylist():
-            plain = numbers.read_plain(pc.if_else(missing, None, cells))
+            plain = numbers.read_plain(nulled(cells, missing))
     if plain is None:
         return None
     values, mark = plain

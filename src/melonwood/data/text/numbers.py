@@ -100,6 +100,11 @@ def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(f"{CURRENCY}|元|円", unit))
 
 
+def nulled(texts: pa.Array, where: pa.Array) -> pa.Array:
+    """`texts` with some made null. Given None for them, older Arrow corrupts a slice of text."""
+    return pc.if_else(where, pa.nulls(len(texts), texts.type), texts)
+
+
 def normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     """`texts`, which have no nulls, in a normal form. Up to version 25, Arrow only decomposes."""
     if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
