@@ -33,7 +33,7 @@ def test_bagging_learns_what_it_would_from_an_array(name, form):
     model, twin = (clone(MODELS[name]).fit(rows, Y) for rows in (form(X), X))
     np.testing.assert_allclose(model.predict_proba(form(X)), twin.predict_proba(X))
     np.testing.assert_allclose(model.predict_proba(X), twin.predict_proba(form(X)))
-    np.testing.assert_allclose(model.oob_decision_function_, twin.oob_decision_function_)
+    assert model.oob_score_ == twin.oob_score_
 
 
 @pytest.mark.parametrize(

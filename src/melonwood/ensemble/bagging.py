@@ -118,7 +118,7 @@ class BaggingClassifier(_Voting, ProbabilityMixin, Bagging):
         self
         """
         tables = self._learn_columns(X, y, sample_weight)
-        self.classes_, codes = read_classes(y, len(tables[0]))
+        self.classes_, codes = read_classes(y, tables[0].shape[0])
         self._fit_members(tables, codes, sample_weight, groups, times)
         return self
 
@@ -267,7 +267,7 @@ class BaggingRegressor(RegressionMixin, IntervalMixin, Bagging):
         self
         """
         tables = self._learn_columns(X, y, sample_weight)
-        self._fit_members(tables, read_numbers(y, len(tables[0])), sample_weight, groups, times)
+        self._fit_members(tables, read_numbers(y, tables[0].shape[0]), sample_weight, groups, times)
         return self
 
     def predict(self, X: Any) -> Numbers:

@@ -78,7 +78,7 @@ class HeldOutRows:
 def cells_at(matrix: Any, rows: Any, features: NDArray[np.intp]) -> NDArray[Any]:
     """Some features of some encoded rows, as a dense array."""
     if not len(features):
-        return np.empty((len(np.arange(len(matrix))[rows]), 0))
+        return np.empty((len(np.arange(matrix.shape[0])[rows]), 0))
     if isinstance(matrix, np.ndarray):
         return matrix[rows, features] if isinstance(rows, slice) else matrix[np.ix_(rows, features)]
     return matrix[rows][:, features].toarray()
