@@ -44,6 +44,7 @@ nav:
       - how-to/weights.md
       - how-to/rare-classes.md
       - how-to/several-targets.md
+      - how-to/sparse.md
       - how-to/explain.md
       - how-to/reasons.md
       - how-to/rules.md
