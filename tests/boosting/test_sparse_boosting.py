@@ -50,13 +50,15 @@ def test_weights_medians_and_monotone_limits(settings):
     assert_same_trees(model, cells, target, sample_weight=np.arange(300) % 4)
 
 
-def test_threads_strips_and_rebuilt_histograms_change_nothing(monkeypatch):
-    monkeypatch.setattr(sparse_features, "_STRIP_CELLS", 500)
+@pytest.mark.parametrize("strip", [500, 10_000])
+def test_threads_strips_and_rebuilt_histograms_change_nothing(monkeypatch, strip):
+    monkeypatch.setattr(sparse_features, "_STRIP_CELLS", strip)
+    monkeypatch.setattr(sparse_features, "_CELLS_FOR_SHARDS", 0)
     monkeypatch.setattr(booster, "_CELLS_PER_THREAD", 1)
     monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 1)
     cells, target = mostly_zeros(5000, 90)
-    model = mw.GradientBoostingRegressor(4, max_leaf_nodes=20, n_jobs=3, random_state=0)
-    assert_same_trees(model, cells, target)
+    model = mw.GradientBoostingClassifier(4, max_leaf_nodes=20, min_samples_leaf=3, n_jobs=3)
+    assert_same_trees(model.set_params(random_state=0), cells, classes_of(target))
 
 
 @pytest.mark.parametrize("value", [0, 2, np.nan])

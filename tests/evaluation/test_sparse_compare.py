@@ -12,6 +12,8 @@ from sparse_tables import classes_of, mostly_zeros
 import melonwood as mw
 from melonwood.data import copies
 from melonwood.evaluation.leaks import find_leaks
+from melonwood.evaluation.setup.design import plan
+from melonwood.evaluation.setup.task import build_task
 
 MODELS = ["c45", "boosting:n_estimators=5"]
 
@@ -73,6 +75,12 @@ def test_a_vectorizer_may_stand_before_a_model(name):
     result = mw.evaluate(model, texts, y, cv=2, metric="accuracy", sample_weight=1 + y)
     assert result.score == 1
     assert result.refit(result.ranked[0]).predict(["a good one", "bad"]).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("columns", "splits"), [(4096, 30), (4097, 10)])
+def test_a_very_wide_table_gets_fewer_splits(columns, splits):
+    task = build_task([mw.LinearRegressor()], sparse.eye_array(600, columns), np.arange(600))
+    assert len(plan(task, None, 0).splits) == splits
 
 
 def test_a_one_hot_encoder_may_stand_before_a_model():

@@ -18,6 +18,7 @@ from melonwood.ensemble.packed import starts_of
 # Every node searches every bin. Past so many, a word's rare weights do not get one each.
 _MANY_BINS, _CELLS_PER_BIN = 1 << 17, 16
 _STRIP_CELLS = 1 << 15
+_CELLS_FOR_SHARDS = 20  # With more for each bin, threads share out the rows, and not the strips.
 _MOST_DRAWN = 4096  # To draw more features for each node would take longer than to search them.
 _WHOLE_SHARE = 1 / 16  # A feature with this share of its cells stored gets a byte for every row.
 
@@ -74,6 +75,7 @@ class SparseFeatures(Features):
         panels = np.zeros(-(-count // PANEL), SPARSE_PANEL)
         panels["bins"] = self.sources["count"][::PANEL] + 1
         sizes = panels["bins"].astype(np.int64) * PANEL
+        threads = 1 if bins.nnz > _CELLS_FOR_SHARDS * sizes.sum() else threads
         strips = int(min(len(panels), -(-sizes.sum() // (_STRIP_CELLS * threads)) * threads))
         ends = np.pad(sizes, (0, -len(sizes) % strips)).reshape(-1, strips).cumsum(axis=0)
         panels["start"] = ends.ravel()[: len(sizes)] - sizes

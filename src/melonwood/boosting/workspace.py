@@ -36,9 +36,8 @@ def new_workspace(
     wanted = growth.max_leaves or min(growth.max_depth, padded.bit_length())
     places = max(3, min(wanted + 2, _HISTOGRAM_BYTES // (8 * int(np.prod(histogram)))))
     # Merging the shards' histograms costs more than it saves if the groups share out evenly.
-    by_rows = (
-        not is_sparse and shards > 1 and groups < (4 * shards if padded > FEW_ROWS else shards)
-    )
+    enough = 4 * shards if padded > FEW_ROWS and not is_sparse else shards
+    by_rows = shards > 1 and histogram[0] < enough
     present = np.arange(WIDTH) < table.groups["width"][0, :, None]
     return Workspace(
         plan=aligned((1,), PLAN),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +67,7 @@ class IsolationTrees:
         remedy = "Lower n_estimators or max_samples."
         limits.require_within(most, limits.MAX_MODEL_BYTES // CUT.itemsize, "nodes", remedy)
         is_sparse, expected = isinstance(matrix, SparseMatrix), expected_paths(sampling.rows)
-        shared = StoredCells.of(matrix) if is_sparse else cells_of(matrix)
+        shared: Any = StoredCells.of(matrix) if is_sparse else cells_of(matrix)
         sizes = np.empty(count, np.uint32)
 
         def grow_some(trees: slice) -> NDArray[np.void]:

@@ -30,7 +30,6 @@ from melonwood._threads import run_stoppable, thread_map
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.sorted_columns import ZEROS, SortedColumns
 from melonwood.data.sparse import SparseMatrix
-from melonwood.ensemble.packed import starts_of
 from melonwood.tree.routing import LeafAssignment, branch_counts, decimal_columns
 from melonwood.tree.structure import LEAF, MIXED, Tree
 
@@ -211,7 +210,7 @@ def _prepare_sparse(
     sizes, zeros, stored = np.zeros((3, width), np.int64)
     sizes[cells.columns], stored[cells.columns] = cells.totals(is_first), len(matrix) - cells.zeros
     codes = np.where(missing, cells.spread(sizes[cells.columns]), cells.ranks(is_first))
-    is_stored, column_start = cells.rows != ZEROS, starts_of(stored)
+    is_stored, column_start = cells.rows != ZEROS, np.cumulative_sum(stored, include_initial=True)
     zeros[cells.columns[cells.zeros > 0]] = codes[~is_stored]
     rows, codes = cells.rows[is_stored], codes[is_stored].astype(np.int32)
     by_row = csc_array(
@@ -231,7 +230,7 @@ def _prepare_sparse(
         tallies=np.empty((2, 2, classes.max() + 1)),
     )
     values, decimal = cells.values[is_first].astype(np.float64), decimal_columns(schema)
-    starts = starts_of(sizes)[:-1]
+    starts = sizes.cumsum() - sizes
     return SparseTable(found, sizes, values, starts, decimal, classes, *_priced(costs, classes))
 
 

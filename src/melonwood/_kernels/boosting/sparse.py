@@ -21,6 +21,7 @@ from melonwood._kernels.boosting.jobs import (
 from melonwood._kernels.boosting.layout import (
     APPLY,
     BLOCK,
+    BUILD,
     MISSING,
     PANEL,
     PARTITION,
@@ -82,6 +83,10 @@ def perform_sparse(reference: Any, job: int, part: int, parts: int) -> None:
     if job == PARTITION:
         feature = fit.trees.nodes[plan["tree"], plan["node"]]["feature"]
         divide(fit, _bins_of(fit, feature, first, last), part)
+    elif job == BUILD:
+        for strip in range(len(fit.table.strip_sizes)):
+            into = fit.work.partials[part, strip]
+            _build(fit.table, fit.work, fit.rows.pairs, strip, plan["node"], part, part + 1, into)
     elif job == SEARCH:
         for strip in range(part, len(fit.table.strip_sizes), parts):
             _search(fit, strip)
@@ -127,23 +132,24 @@ def _build(
     pairs: NDArray[np.int64],
     strip: int,
     node: int,
-    total: int,
+    first: int,
+    last: int,
     into: Histogram,
 ) -> None:
-    """A strip's histogram of the node's rows. A zero bin gets what the other bins leave."""
-    row_start, places = table.row_start[strip * len(pairs) :], table.places
+    """A strip's histogram of the node's rows in some shards. A zero bin gets what others leave."""
+    own, places = pairs[work.plan[0]["output"]], table.places
+    row_start = table.row_start[strip * len(own) :]
     for layer in range(len(into)):
-        cells, rows = into[layer, 0], 0
+        cells, total = into[layer, 0], 0
         for i in range(table.strip_sizes[strip]):
             cells[i] = 0
-        for shard in range(len(work.ranges)):
-            start, end = u64(work.ranges[shard, node, 0]), u64(work.ranges[shard, node, 1])
-            rows += i64(end - start)
-            for i in range(start, end):
+        for shard in range(first, last):
+            for i in range(u64(work.ranges[shard, node, 0]), u64(work.ranges[shard, node, 1])):
                 row = u64(u32(work.rows[i]))
-                amount = 1 if layer else pairs[row]
-                at, last = u64(u32(row_start[row])), u64(u32(row_start[row + u64(1)]))
-                while at < last:
+                amount = 1 if layer else own[row]
+                at, end = u64(u32(row_start[row])), u64(u32(row_start[row + u64(1)]))
+                total += amount
+                while at < end:
                     cells[places[at]] += amount
                     at += u64(1)
         for index in range(strip, len(table.panels), len(table.strip_sizes)):
@@ -153,23 +159,28 @@ def _build(
                 sums += where(positions() < size - i, load(cells, panel["start"] + i), 0)
             for feature in range(PANEL):
                 stored = lane(sums, PLACES[feature]) + lane(sums, PLACES[feature] + PANEL)
-                cells[panel["zeros"][feature]] += (rows if layer else total) - stored
+                cells[panel["zeros"][feature]] += total - stored
 
 
 @spliced
 def _search(fit: Any, strip: int) -> None:
     """Find one strip's best split for the plan's node, and for its sibling."""
     table, work, plan = fit.table, fit.work, fit.work.plan[0]
-    nodes, pairs = fit.trees.nodes[plan["tree"]], fit.rows.pairs[plan["output"]]
+    nodes, size = fit.trees.nodes[plan["tree"]], table.strip_sizes[strip]
     node, sibling = nodes[plan["node"]], nodes[plan["sibling"]]
     own = work.histograms[node["histogram"], strip]
     other = work.histograms[sibling["histogram"], strip]
-    for side in range(2 - (plan["subtract"] or plan["node"] == 0)):
+    for layer in range(len(own) * plan["built"]):
+        for shard in range(len(work.partials)):
+            cells, added = own[layer, 0], work.partials[shard, strip, layer, 0]
+            for i in range(size):
+                cells[i] = added[i] + (cells[i] if shard else 0)
+    for side in range(plan["built"], 2 - (plan["subtract"] or plan["node"] == 0)):
         index, histogram = (plan["sibling"], other) if side else (plan["node"], own)
-        _build(table, work, pairs, strip, index, nodes[index]["total"], histogram)
+        _build(table, work, fit.rows.pairs, strip, index, i64(0), len(work.ranges), histogram)
     for layer in range(len(own) * plan["subtract"]):
         cells, taken = other[layer, 0], own[layer, 0]
-        for i in range(table.strip_sizes[strip]):
+        for i in range(size):
             cells[i] -= taken[i]
 
     rules, best = split_rules(fit.growth, plan), work.candidates[strip]

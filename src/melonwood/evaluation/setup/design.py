@@ -26,6 +26,7 @@ DesignKind = Literal["folds", "5x2", "holdout", "loo", "bootstrap", "oob", "time
 _HOLDOUT_PARTS = 3  # A hold-out tests on one of these.
 _PERIODS = 5
 _FITS = {2_500: 30, 5_000: 20, 100_000: 10, np.inf: 5}  # By default, below so many rows
+_WIDE_COLUMNS, _WIDE_FACTOR = 4_096, 10  # A row of more columns costs as much as so many others.
 _FEW_COPIES = 0.02  # Of a test part.
 _REPEATED_FOLDS = re.compile(r"(?:(\d+)\s*[x×]\s*)?(\d+)")
 
@@ -121,7 +122,9 @@ def _named(
 
 def _default_size(task: Task, units: int) -> tuple[int, int]:
     """Repeats and folds. Small tables need repeats to be steady, and can afford them."""
-    fits = next(fits for below, fits in _FITS.items() if task.rows < below)
+    is_wide = getattr(task.X, "shape", (0,))[1:] > (_WIDE_COLUMNS,)
+    size = task.rows * (_WIDE_FACTOR if is_wide else 1)
+    fits = next(fits for below, fits in _FITS.items() if size < below)
     # Each test part should hold a row of the rarer of two classes, and never one row alone.
     rarer = np.bincount(task.strata).min() if task.binary else units
     folds = max(2, min(10, fits, units, task.rows // 2, rarer if rarer > 1 else units))
