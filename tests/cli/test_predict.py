@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -56,7 +58,7 @@ def test_every_row_in_order_across_blocks(run, model, credit, output, monkeypatc
 def test_the_same_rows_in_any_form(run, model, credit):
     X, expected = credit[0], run("predict", "m.melon", "credit.csv").out
     loud = X.assign(Home=" " + X["Home"].str.upper()).rename(columns=str.upper).iloc[:, ::-1]
-    loud.astype(str).to_parquet("a.parquet")
+    loud.astype("string").to_parquet("a.parquet")
     loud.to_csv("a.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
     loud.to_excel("a.xlsx", startrow=2)
     for name in ("a.parquet", "a.csv", "a.xlsx"):
@@ -171,6 +173,8 @@ def test_coded_categories_are_read_as_the_numbers_that_they_were(run):
 
 def test_kept_columns_are_written_as_values_not_as_they_are_stored(run, model, credit):
     kept = {"id": uuid.UUID(int=255), "wait": pd.Timedelta(days=2), "month": pd.Period("2026-04")}
-    credit[0][:1].assign(**kept).to_parquet("new.parquet")
+    table = pa.table(credit[0][:1].assign(**kept).drop(columns="id"))
+    ids = pa.ExtensionArray.from_storage(pa.uuid(), pa.array([kept["id"].bytes], pa.binary(16)))
+    pq.write_table(table.append_column("id", ids), "new.parquet")
     done = run("predict", "m.melon", "new.parquet", "--keep", "id,wait,month")
     assert done.out.splitlines()[1].split(",")[:3] == list(map(str, kept.values()))

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -87,7 +88,9 @@ def _cells(values: pa.Array, delimiter: str) -> pa.Array:
         raise InputError(f"A column of {values.type} cannot be written as CSV. Write Parquet.")
     if pa.types.is_duration(values.type) or isinstance(values.type, pa.BaseExtensionType):
         # Arrow would write what it stores: a count of ticks or of periods, or a UUID's bytes.
-        values = pa.array(values.to_pandas().map(str, na_action="ignore"), from_pandas=True)
+        is_uuid = values.type == pa.uuid()  # Older Arrow gives pandas only its bytes.
+        cells = pd.Series(values.to_pylist()) if is_uuid else values.to_pandas()
+        values = pa.array(cells.map(str, na_action="ignore"), from_pandas=True)
     texts = values.cast(pa.string())
     if pa.types.is_boolean(values.type):
         return pc.ascii_capitalize(texts)
