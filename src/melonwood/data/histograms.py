@@ -58,13 +58,16 @@ class Histograms:
     def filled(self, width: int) -> Self:
         """With a run for each column of zeros."""
         absent = np.flatnonzero(np.bincount(self.columns, minlength=width) == 0)
+        if not len(absent):
+            return self
         places = self.columns.searchsorted(absent)
         parts = (self.columns, absent), (self.values, 0), (self.below, 0), (self.counts, self.rows)
         return type(self)(self.rows, *(np.insert(part, places, new) for part, new in parts))
 
     def missing(self, width: int) -> NDArray[np.float64]:
         """How many cells each column lacks."""
-        return np.bincount(self.columns, self.counts * np.isnan(self.values), width)
+        runs = np.isnan(self.values)
+        return np.bincount(self.columns[runs], self.counts[runs], width).astype(np.float64)
 
     def run(self, column: int) -> slice:
         """The runs of one column."""

@@ -14,7 +14,7 @@ from melonwood.data.schema import Matrix
 from melonwood.data.tables import Table, take_rows
 
 # Far more rows than the summary was made from would tell no more.
-_LEAST_ROWS, _MOST_ROWS, _CELLS = 2_000, 20_000, 1 << 21
+_LEAST_ROWS, _GLANCE_ROWS, _MOST_ROWS, _CELLS = 1_000, 2_000, 20_000, 1 << 21
 _LEAST_TO_ENCODE = 256  # Fewer may not show what a column means.
 
 
@@ -24,8 +24,8 @@ class Sample:
     def __init__(self, model: Any, glance: bool = False) -> None:
         """A `glance` takes few rows, and does not predict them."""
         self._model, self._predicts = model, not glance
-        room = 0 if glance else _CELLS // len(model.schema_.columns)
-        self.size = int(np.clip(room, _LEAST_ROWS, _MOST_ROWS))
+        room = max(_CELLS // len(model.schema_.columns), _LEAST_ROWS)
+        self.size = min(room, _GLANCE_ROWS if glance else _MOST_ROWS)
         self.rows = 0
         """How many have passed."""
         self._random, self._highest = np.random.default_rng(0), 1.0
