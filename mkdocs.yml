@@ -63,6 +63,7 @@ nav:
       - methods/information.md
       - methods/importance.md
       - methods/isolation.md
+      - methods/drift.md
       - methods/imbalance.md
       - methods/evaluation.md
       - methods/measures.md

@@ -179,6 +179,18 @@ def test_a_linear_model_relies_on_a_column_as_its_contributions_vary(scaling):
     assert (found - variances / variances.sum()).abs().max() < 0.08
 
 
+@pytest.mark.parametrize(
+    "estimator", [FOREST, mw.DecisionTreeClassifier(), mw.RandomForestRegressor(5, oob_score=False)]
+)
+def test_each_of_several_targets_has_its_predictions(estimator, new):
+    X, y = table(600, 3)
+    Y = pd.DataFrame({"high": y > 55, "many": X["count"] > 2}).astype(int)
+    found = mw.drift(clone(estimator).fit(X, Y), new.assign(normal=new["normal"] + 10))
+    moved = found.predictions["drifted"]
+    assert moved.tolist() == moved.index.str.endswith("'high'").tolist()
+    assert moved.any()
+
+
 def test_an_isolation_forest_tells_its_mean_score(new):
     forest = mw.IsolationForest(n_estimators=20, random_state=0).fit(table(600, 3)[0])
     found = mw.drift(forest, new.assign(normal=new["normal"] + 40))

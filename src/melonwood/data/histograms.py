@@ -62,7 +62,8 @@ class Histograms:
             return self
         places = self.columns.searchsorted(absent)
         parts = (self.columns, absent), (self.values, 0), (self.below, 0), (self.counts, self.rows)
-        return type(self)(self.rows, *(np.insert(part, places, new) for part, new in parts))
+        fields: list[Any] = [np.insert(part, places, new) for part, new in parts]
+        return type(self)(self.rows, *fields)
 
     def missing(self, width: int) -> NDArray[np.float64]:
         """How many cells each column lacks."""
@@ -71,7 +72,7 @@ class Histograms:
 
     def run(self, column: int) -> slice:
         """The runs of one column."""
-        return slice(*self.columns.searchsorted(np.int32([column, column + 1])))
+        return slice(*self.columns.searchsorted(np.array([column, column + 1], np.int32)))
 
     def smaller(self, columns: NDArray[Any], values: NDArray[Any], side: Any) -> NDArray[np.intp]:
         """How many cells of each column lie under each value or, on the "right" side, not above.

@@ -102,6 +102,7 @@ class Contributions(Result):
             f"Contributions to {self.measure} for {counted(len(self.values), 'row')}, "
             f"from a base of {figure(self.base, decimals)}."
         )
+        text += " They are rescaled through the model's calibration." * self.rescaled
         largest = [f"{name} ({figure(size, decimals)})" for name, size in sizes.items() if size > 0]
         return f"{text} The largest on average: {listed(largest)}." if largest else text
 

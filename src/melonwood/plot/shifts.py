@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from melonwood._model.parameters import Count, check
 from melonwood.insight.drift.reliance import is_relied_on
 from melonwood.insight.drift.result import Drift
-from melonwood.plot.style import COLORS, INK, canvas, label, legend, name_rows, rows_height
+from melonwood.plot.style import COLORS, canvas, label, legend, name_rows, rows_height
 
 _KINDS = {
     "Moved, and relied on": COLORS[3],
@@ -48,10 +48,8 @@ def drift(result: Drift, ax: Axes | None = None, *, top: int = 12) -> Axes:
         ax.barh(range(len(table)), table["distance"], 0.68, color=[colors[k] for k in kinds])
         moved = table[table["drifted"]]
         for place, (end, change) in enumerate(zip(moved["distance"], moved["change"], strict=True)):
-            text, style = label(change.replace(" -> ", " → "), 44), {"size": 9, "color": INK}
-            ax.annotate(
-                text, (end, place), (5, 0), textcoords="offset points", va="center", **style
-            )
+            text = label(change.replace(" -> ", " → "), 44)
+            ax.annotate(text, (end, place), (5, 0), textcoords="offset points", va="center", size=9)
         ax.set_xlim(0, max(1, 2.2 * table["distance"].max()))
         ax.grid(visible=False)
         name_rows(ax, (label(name, 22) for name in table.index))

@@ -140,7 +140,7 @@ def compare_columns(shifts: Shifts, importance: Any, others: int = _DESCRIBED) -
     schema, tests = shifts.schema, (shifts.values, shifts.missing)
     p_values = np.minimum([found.p_value * shifts.width for found in tests], 1)
     distances = np.array([found.distance for found in tests])
-    alarms = (p_values <= _FALSE_ALARMS) & [found.is_large for found in tests]
+    alarms: Any = (p_values <= _FALSE_ALARMS) & [found.is_large for found in tests]
     drifted, each = alarms.any(axis=0), np.arange(shifts.width)
     chief = np.where(drifted, distances * alarms, distances).argmax(axis=0)
     distance = distances[chief, each]

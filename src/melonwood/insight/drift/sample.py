@@ -33,7 +33,7 @@ class Sample:
 
     def add(self, table: Table, matrix: Matrix | None = None) -> None:
         """Let some rows pass. `matrix` spares encoding them again."""
-        keys = self._random.random(table.shape[0])
+        keys = self._random.random(int(table.shape[0]))
         self.rows += len(keys)
         wanted = np.clip(np.count_nonzero(keys < self._highest), _LEAST_TO_ENCODE, self.size)
         if not len(rows := _least(keys, int(wanted))):

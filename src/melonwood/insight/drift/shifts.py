@@ -64,7 +64,7 @@ class Shares(NamedTuple):
     def chief(self, width: int) -> "Shares":
         """One for each column: the surest of those that are large, or else of all."""
         nothing = np.arange(width), *np.full((3, width), np.nan), np.zeros(width), np.full(width, 2)
-        parts = Shares(*map(np.append, self, nothing))
+        parts = _joined(self, Shares._make(nothing))
         is_sure = parts.is_large & (parts.p_value < 1)
         # Of two levels, either tells the whole change. Rounding lets the one that grew tell it.
         merits = -parts.distance.round(9), np.log(parts.p_value + 1e-300).round(6), ~is_sure
@@ -115,7 +115,7 @@ class Shifts:
     @cached_property
     def values(self) -> Shares:
         """Among the cells that are not missing."""
-        categories = np.flatnonzero(self.schema.level_counts[: self.width])
+        categories = np.flatnonzero(self.schema.level_counts[: self.width]).tolist()
         return _joined(self._numbers(), *map(self._levels, categories)).chief(self.width)
 
     def _numbers(self) -> Shares:
@@ -166,7 +166,7 @@ class Shifts:
         if distance >= LEAST_DISTANCE:  # Many levels moved a little. The one that moved most shows.
             most = [np.abs(each.new - each.old).argmax()]
             sizes = np.array([distance]), np.array([p_value])
-            whole = Shares(*(part[most] for part in each[:4]), *sizes)
+            whole = Shares._make([*(part[most] for part in each[:4]), *sizes])
             found = _joined(found, whole.among(4))
         return found
 
@@ -184,7 +184,8 @@ def level_counts(histograms: Histograms, at: int, column: Column) -> Numbers:
     runs = histograms.run(at)
     codes, counts = histograms.values[runs], histograms.counts[runs]
     known = (codes >= 0) & (codes <= len(column.levels))
-    return np.bincount(codes[known].astype(np.intp), counts[known], len(column.levels) + 1) * 1.0
+    found = np.bincount(codes[known].astype(np.intp), counts[known], len(column.levels) + 1)
+    return found.astype(np.float64)
 
 
 def _mixture(old: Numbers, new: Numbers) -> tuple[float, float]:
