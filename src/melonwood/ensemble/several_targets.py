@@ -1,7 +1,4 @@
-"""A forest of several targets. Its trees grow once, and each target then ends the fit its own way.
-
-So every target gets the smoothing, the calibration and the importances that suit it.
-"""
+"""A forest of several targets, which share the splits but not the smoothing or the calibration."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -11,20 +8,18 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError
-from melonwood._kernels.vectors.leaves import add_gains
 from melonwood._model.links import Chain, Completion, Link, Numbers, SideBySide
 from melonwood._model.summary import note_predictions
-from melonwood._progress import track
 from melonwood._threads import thread_count, thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
-from melonwood.ensemble.packed import PackedTrees, starts_of
+from melonwood.ensemble.packed import starts_of
 from melonwood.ensemble.smoothing import choose_strength
+from melonwood.ensemble.vector_passes import VectorPasses
 from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.vectors import short_widths
 
-# Each target in hand has its own copy of the nodes, so large forests take them one at a time.
-_MOST_BYTES_IN_HAND = 1 << 28
+_TRIAL_TREES = 16  # Half of what a single target gets, since each target pays for its own trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,40 +37,32 @@ def adopt_vector_trees(
     """`Forest.adopt_trees`, for several targets."""
     trees, outputs = grown.trees, _outputs(forest)
     assert isinstance(trees, VectorTrees)
-    cores = thread_count(forest.n_jobs)
-    fits_in_hand = len(outputs) >= cores and cores * trees.nodes.nbytes <= _MOST_BYTES_IN_HAND
-    threads = cores if fits_in_hand else 1
-    trial = None
-    if forest.smoothing == "auto" and not (forest.bootstrap or forest._votes_hard):
-        trial = forest._trial_trees(grown, data, bags)  # These too are grown once for all.
+    threads = thread_count(forest.n_jobs)
+    forest.smoothing_ = _strengths(forest, grown, data, bags, threads)
+    passes, widths = VectorPasses(trees, data, threads), [own.stop - own.start for own in outputs]
+    bag_gains = passes.smooth(np.repeat(forest.smoothing_, widths))
+    for own in outputs if forest._votes_hard else ():
+        _cast_votes(trees.vectors[:, own])
+    if forest._scores_out_of_bag:
+        totals, votes, gains = passes.walk_out_of_bag(bags)
 
-    def adopt(position: int) -> Any:
-        one = forest._copy_for_target(position)
-        # Pruning, and the user's metric, are for all the targets at once.
-        one.ccp_alpha, one.oob_score, one.n_jobs = 0, forest._scores_out_of_bag, cores // threads
-        target = np.ascontiguousarray(data.target[:, position])
-        own = replace(data, target=target, n_classes=getattr(one, "n_classes_", 0))
-        if own.n_classes:
+    parts, held_out = [], []
+    for position, own in enumerate(outputs):
+        one, shares = forest._copy_for_target(position), bag_gains[:, own].sum(axis=1)
+        shares = forest.schema_.by_column(shares) / (shares.sum() or 1.0)
+        one.feature_importances_ = one.impurity_importances_ = shares
+        if is_classifier(forest):
             one.class_prior_ = forest.class_prior_[position]
-        if trial:
-            tried = Grown(trial[0].trees.of_target(outputs[position]), trial[0].gains)
-            one.smoothing = choose_strength(tried, own, trial[1], one.n_jobs, len(trees))
-        one.adopt_trees(
-            _with_gains(trees.of_target(outputs[position]), own), own, bags, sample_weight
-        )
-        trees.set_target(outputs[position], vars(one).pop("trees_"))
-        advance(1)
-        return one
-
-    with track("Smoothing each target", len(outputs)) as advance:
-        parts = thread_map(adopt, range(len(outputs)), threads)
-    forest.smoothing_ = [one.smoothing_ for one in parts]
+        if forest._scores_out_of_bag:
+            found = totals[:, own], votes, gains[:, own].sum(axis=1)
+            held_out.append(one._learn_out_of_bag(*found, _of_target(data, position), bags))
+        parts.append(one)
     if is_classifier(forest):
         forest.calibration_ = [one.calibration_ for one in parts]
     _keep_importances(forest, parts)
     forest.out_of_bag_ = predictions = None
-    if forest._scores_out_of_bag:
-        predictions = np.column_stack([one.out_of_bag_.predictions for one in parts])
+    if held_out:
+        predictions = np.column_stack(held_out)
         forest._keep_out_of_bag(predictions, data.target, sample_weight)
     forest.trees_, forest.bags_ = trees, bags
     note_predictions(forest, data.matrix, predictions, sample_weight)
@@ -121,11 +108,30 @@ def _outputs(forest: Any) -> list[slice]:
     return list(map(slice, starts, starts[1:]))
 
 
-def _with_gains(trees: PackedTrees, data: Training) -> Grown:
-    """The gains are those of all the trees in one row, since the columns may be many."""
-    grown = Grown(trees, np.zeros((1, data.matrix.shape[1])))
-    add_gains(trees.arrays, trees.weights, data.scale, *grown.node_scratch(), grown.gains[0])
-    return grown
+def _strengths(forest: Any, grown: Grown, data: Training, bags: Bags, threads: int) -> list[float]:
+    if forest.smoothing != "auto":
+        return [float(forest.smoothing)] * forest.n_outputs_
+    if forest._votes_hard or not (trial := forest._trial_trees(grown, data, bags)):
+        return [0.0] * forest.n_outputs_
+    tried, outputs = trial[0][:_TRIAL_TREES], _outputs(forest)
+
+    def choose(position: int) -> float:
+        own = replace(tried, trees=tried.trees.of_target(outputs[position]))
+        return choose_strength(own, _of_target(data, position), trial[1], 1, len(grown.trees))
+
+    return thread_map(choose, range(len(outputs)), threads)
+
+
+def _of_target(data: Training, position: int) -> Training:
+    target = np.ascontiguousarray(data.target[:, position])
+    n_classes = 0 if target.dtype.kind == "f" else int(target.max()) + 1
+    return replace(data, target=target, n_classes=n_classes)
+
+
+def _cast_votes(leaves: Numbers) -> None:
+    """Turn one target's probabilities into 1 for the likeliest class."""
+    classes = np.arange(leaves.shape[1])
+    leaves[:] = leaves > 0.5 if len(classes) == 1 else leaves.argmax(axis=1)[:, None] == classes
 
 
 def _keep_importances(forest: Any, parts: list[Any]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.predict.layout import ENTRY
-from melonwood._kernels.vectors.leaves import add_vectors, put_target, take_target
+from melonwood._kernels.vectors.leaves import add_vectors, take_target
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.packed import PackedTrees, copy_records
@@ -82,10 +82,6 @@ class VectorTrees(PackedTrees):
         return replace(
             self._numbered, nodes=nodes, entries=entries, entry_start=starts, outputs=width
         )
-
-    def set_target(self, outputs: slice, trees: PackedTrees) -> None:
-        """Take the leaves of `trees`, which came from `of_target`, as those `outputs`."""
-        put_target(self.arrays, trees.arrays, outputs.start, trees.outputs, self.vectors)
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
         """Raise ValueError unless every index that the kernels follow stays within bounds."""

@@ -58,7 +58,7 @@ class TargetVectors:
         numbers = _number_rows(targets)
         self.numbers = numbers.astype(np.float64)
         once = targets[np.unique(numbers, return_index=True)[1]]
-        self._held = cache(partial(_as_vectors, once, class_counts))
+        self._held = cache(partial(as_vectors, once, class_counts))
         self.distinct = self._held(not rules.entropy)
         self._class_counts, self._poisson = class_counts, rules.poisson
         self._is_logarithmic, self._unit = rules.entropy or rules.poisson, 1.0
@@ -151,7 +151,7 @@ class TargetVectors:
         return tree.over_subtrees(risk) / weight
 
 
-def _as_vectors(targets: NDArray[Any], class_counts: Sequence[int], short: bool) -> Numbers:
+def as_vectors(targets: NDArray[Any], class_counts: Sequence[int], short: bool) -> Numbers:
     """Numbers as they are, and classes as 0 or 1 for each."""
     if not class_counts:
         return np.ascontiguousarray(targets)

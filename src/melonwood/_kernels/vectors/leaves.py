@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.forest.node_means import children, fill_means
 from melonwood._kernels.jit import Records, i64, inline, kernel, u32, u64
 from melonwood._kernels.predict.layout import Packed
-from melonwood._kernels.predict.leaves import add_probabilities
 
 Numbers = NDArray[np.float64]
 
@@ -43,7 +41,7 @@ def add_vectors(
 ) -> None:
     """Add the vector of each leaf with `leaves[tree, row] >= 0` to `totals[row]`."""
     for tree in range(len(leaves)):
-        nodes, own = forest.nodes[forest.node_start[tree] :], vectors[_first_leaf(forest, tree) :]
+        nodes, own = forest.nodes[forest.node_start[tree] :], vectors[first_leaf(forest, tree) :]
         for row in range(len(totals)):
             if leaves[tree, row] >= 0:
                 place = u64(nodes[u32(leaves[tree, row])]["value"])
@@ -63,7 +61,7 @@ def take_target(
 ) -> None:
     """Put `outputs` outputs from `first` on into `nodes`, a copy of the forest's, as its leaves."""
     for tree in range(len(forest.node_start) - 1):
-        own, own_entries = vectors[_first_leaf(forest, tree) :], entries[entry_start[tree] :]
+        own, own_entries = vectors[first_leaf(forest, tree) :], entries[entry_start[tree] :]
         used = i64(0)
         for index in range(forest.node_start[tree], forest.node_start[tree + 1]):
             node = nodes[u64(index)]
@@ -78,47 +76,8 @@ def take_target(
         entry_start[tree + 1] = entry_start[tree] + used
 
 
-@kernel
-def put_target(forest: Packed, target: Packed, first: int, outputs: int, vectors: Numbers) -> None:
-    """The reverse of `take_target`: write the leaves of `target`, the same trees, to `vectors`."""
-    for tree in range(len(forest.node_start) - 1):
-        own = vectors[_first_leaf(forest, tree) :]
-        for index in range(forest.node_start[tree], forest.node_start[tree + 1]):
-            if forest.nodes[u64(index)]["jump"]:
-                continue
-            part = own[u64(forest.nodes[u64(index)]["value"]), first : first + outputs]
-            if outputs == 1:
-                part[0] = target.nodes[u64(index)]["value"]
-            else:
-                for output in range(outputs):
-                    part[output] = 0
-                add_probabilities(target, tree, u64(index), part)
-
-
-@kernel
-def add_gains(
-    forest: Packed,
-    node_weight: NDArray[np.float32],
-    scale: float,
-    listed: NDArray[np.uint32],
-    means: Numbers,
-    gains: Numbers,
-) -> None:
-    """Add what each split gains in the squared error of one target to its column's `gains`."""
-    for tree in range(len(forest.node_start) - 1):
-        weight = node_weight[forest.node_start[tree] :]
-        splits, _ = fill_means(forest, tree, weight, listed, means)
-        for i in range(splits):
-            node, squares = listed[0, i], 0.0
-            left, right = children(forest, tree, node)
-            for output in range(means.shape[1]):
-                squares += ((means[left, output] - means[right, output]) * scale) ** 2
-            column = (forest.nodes[u64(forest.node_start[tree] + node)]["slot"] >> 1) - 1
-            gains[u64(column)] += squares * weight[left] * weight[right] / weight[node]
-
-
 @inline
-def _first_leaf(forest: Packed, tree: int) -> int:
+def first_leaf(forest: Packed, tree: int) -> int:
     """A binary tree has one more leaf than it has splits."""
     return (forest.node_start[tree] + tree) >> 1
 
