@@ -57,6 +57,8 @@ RECIPES = {
     "rebalanced_under": (mw.Rebalanced(mw.C45Classifier(), mw.RandomUnderSampler()), "good"),
     "sampler_over": (mw.RandomOverSampler(), "good"),
     "sampler_smote": (mw.SMOTE(k_neighbors=3), "grade"),
+    "several_targets": (mw.RandomForestClassifier(5, max_depth=3), ["good", "weekend"]),
+    "several_targets_cart": (mw.DecisionTreeRegressor(max_depth=3), ["amount", "weekend"]),
     "summary": (mw.DecisionTreeClassifier(max_depth=2), "good"),
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
 }

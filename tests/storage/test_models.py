@@ -57,7 +57,11 @@ def fitted(name):
 def outputs(model):
     new = pd.DataFrame({"size": [np.nan, np.inf, -np.inf], "色泽": ["unseen", None, "a"]})
     X = pd.concat([table()[0], new])
-    return [np.asarray(getattr(model, name)(X)) for name in METHODS if hasattr(model, name)]
+    found = [getattr(model, name)(X) for name in METHODS if hasattr(model, name)]
+    is_several = getattr(model, "target_names_", None)
+    return [
+        np.hstack(one) if is_several and type(one) is list else np.asarray(one) for one in found
+    ]
 
 
 @pytest.fixture(scope="module")
