@@ -29,7 +29,7 @@ TUNED_ON = {
     "MASS/Boston": ("medv", []),
     "Ecdat/Computers": ("price", []),
 }
-# These had no part in choosing the method.
+# The settings were not tried out on these.
 OTHERS = {
     "mosaicData/SaratogaHouses": ("price", []),
     "modeldata/Sacramento": ("price", []),

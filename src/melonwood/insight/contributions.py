@@ -126,7 +126,8 @@ def contributions(model: Any, X: Any, *, of: Any = None) -> Contributions:
         The rows to explain.
     of : class label, default=None
         The class whose score is explained. Of two it is by default the positive one: that of the
-        costs, or the yes of a yes-or-no pair, or else the rarer. With more it must be given.
+        costs or of `train`, or the yes of a yes-or-no pair, or else the rarer. With more it must
+        be given.
 
     Returns
     -------
