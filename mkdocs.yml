@@ -60,6 +60,7 @@ nav:
       - methods/forests.md
       - methods/intervals.md
       - methods/trees.md
+      - methods/linear.md
       - methods/information.md
       - methods/importance.md
       - methods/isolation.md
