@@ -61,6 +61,7 @@ RECIPES = {
     "several_targets_cart": (mw.DecisionTreeRegressor(max_depth=3), ["amount", "weekend"]),
     "summary": (mw.DecisionTreeClassifier(max_depth=2), "good"),
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
+    "sparse": (mw.DecisionTreeRegressor(max_depth=3), "amount"),
 }
 
 METHODS = ["predict", "predict_proba", "apply", "anomaly_score", "reasons"]
@@ -89,6 +90,11 @@ def training():
     return table.drop(columns=TARGETS), table[TARGETS].assign(weekend=weekend)
 
 
+def rows_for(name, X):
+    """The training table as the sample of this name learns it."""
+    return X[["size"]].astype(pd.SparseDtype(float, 0)) if name == "sparse" else X
+
+
 def questions():
     """Some training rows, and then a new category, extremes and a row of missing values."""
     X = training()[0][:20]
@@ -115,7 +121,7 @@ def write_missing():
     for name, (model, target) in RECIPES.items():
         if not (path := folder / f"{name}.melon").exists():
             seeds = {key: 0 for key in model.get_params() if key.endswith("random_state")}
-            model.set_params(**seeds).fit(X, targets[target])
+            model.set_params(**seeds).fit(rows_for(name, X), targets[target])
             if name == "learnt_rows":
                 remember_rows(model, X)
             record = json.dumps({"target": target, "facts": facts(model)}, ensure_ascii=False)

@@ -127,7 +127,7 @@ def test_dense_blocks_hold_the_chosen_columns(monkeypatch, width):
     [mw.DecisionTreeClassifier(), mw.C45Classifier(), mw.RandomForestClassifier(5)],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.parametrize("empty", [0, 200])
+@pytest.mark.parametrize("empty", [0, 300])
 def test_a_model_fitted_on_dense_rows_predicts_sparse_ones_alike(monkeypatch, model, empty):
     monkeypatch.setattr(sparse_rows, "_BLOCK_CELLS", 1)
     cells = np.pad(np.delete(table(200), 3, axis=1), [(0, 0), (0, empty)])

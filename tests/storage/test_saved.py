@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from saved_models import FOLDER, RECIPES, facts, questions, training
+from saved_models import FOLDER, RECIPES, facts, questions, rows_for, training
 from sklearn.base import BaseEstimator, clone
 
 import melonwood as mw
@@ -33,7 +33,7 @@ def record(path):
 
 def training_rows(path):
     X, targets = training()
-    return X, targets[record(path)["target"]]
+    return rows_for(path.stem, X), targets[record(path)["target"]]
 
 
 def test_every_class_that_can_be_saved_has_a_sample():

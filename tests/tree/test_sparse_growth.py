@@ -6,6 +6,7 @@ from scipy import sparse, stats
 from sklearn.base import clone
 
 import melonwood as mw
+from melonwood.ensemble import packed
 from melonwood.tree import ranked_table
 
 
@@ -124,11 +125,12 @@ def test_a_forest_fits_its_rows_whatever_the_threads(classes):
     assert one.feature_importances_ == pytest.approx(twin.feature_importances_, abs=0.12)
 
 
-def test_wide_rows_are_walked_as_their_dense_twins():
+def test_wide_rows_are_walked_as_their_dense_twins(monkeypatch):
+    monkeypatch.setattr(packed, "_CACHED_BYTES", 0)
     X, y, _ = table(3, 3)
     X = np.pad(X, [(0, 0), (200, 200)])
-    rows, forest = sparse.csr_array(X), mw.RandomForestClassifier(8, random_state=0)
-    np.testing.assert_array_equal(forest.fit(rows, y).apply(rows), forest.apply(X))
+    rows, forest = sparse.csr_array(X), mw.RandomForestClassifier(40, random_state=0)
+    np.testing.assert_array_equal(forest.fit(X, y).apply(rows), forest.apply(X))
     np.testing.assert_array_equal(
         forest.oob_raw_score(forest.encode(rows)), forest.oob_raw_score(X)
     )

@@ -25,6 +25,8 @@ from melonwood.tree.structure import LEAF, Tree
 _LEAST_THREADED = 20_000
 # Fewer rows, or wider ones, take longer to copy into a block than it saves.
 _FEW_ROWS, _COLUMNS_PER_TREE = 64, 20
+# Wider sparse rows are not filled in. They go down a few trees at a time, which stay in the cache.
+_MOST_FILLED_COLUMNS, _LEAST_TOGETHER, _CACHED_BYTES = 256, 16, 1 << 21
 _TASK_WALKERS = 1 << 18
 _NO_SKIP = np.empty((0, 0), np.bool_)
 _NO_LEAVES = np.empty((0, 0), np.int32)
@@ -155,7 +157,7 @@ class PackedTrees:
         leaves: NDArray[np.int32],
         totals: NDArray[np.float64],
     ) -> None:
-        (rows, columns), out = matrix.shape, (skip, leaves, totals)
+        rows, columns = matrix.shape
         threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
 
         def walk_block(part: slice, block: Matrix) -> None:
@@ -164,10 +166,14 @@ class PackedTrees:
             leaves[:, part] = reached
 
         def walk_each(part: slice) -> None:
-            room, cells = np.zeros(room_needed(len(self), columns)), sparse_cells_of(matrix)
-            walk_sparse_rows(self.arrays, cells, part.start, part.stop, room, *out)
+            cells, room = sparse_cells_of(matrix), np.zeros(room_needed(len(self), columns))
+            cached = max(_LEAST_TOGETHER, _CACHED_BYTES * len(self) // self.nodes.nbytes)
+            for some in slices(len(self), len(self) if rows < _FEW_ROWS else cached):
+                forest = self if some == slice(0, len(self)) else self[some]
+                out = skip[some], leaves[some], totals
+                walk_sparse_rows(forest.arrays, cells, part.start, part.stop, room, *out)
 
-        if columns <= _COLUMNS_PER_TREE * len(self):
+        if columns <= _MOST_FILLED_COLUMNS:
             map_blocks(walk_block, matrix, np.arange(columns), threads)
         else:
             thread_map(walk_each, slices(rows, 1 + _TASK_WALKERS // len(self), threads), threads)
