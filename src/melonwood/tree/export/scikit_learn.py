@@ -119,7 +119,7 @@ def _stand_in(model: Any, given: Any) -> tuple[Any, Any]:
     is_plain = schema.is_kind("number") | schema.is_kind("boolean")
     splits = model.nodes_.splits
     others = splits[~is_plain[feature[splits]]].tolist()
-    view = model.view() if others else None
+    view = (model.select_target(0) if model.target_names_ else model).view() if others else None
     for node in others:
         assert view is not None
         right = view.branches(node)[1].condition
