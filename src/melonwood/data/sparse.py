@@ -52,9 +52,9 @@ def sparse_matrix(X: Any) -> SparseMatrix:
     values = matrix.data
     is_small = values.dtype.kind in "iu" and (not len(values) or fits_float32(values))
     narrow = is_small or np.can_cast(values.dtype, np.float32)
-    matrix.data = np.require(values, np.float32 if narrow else np.float64, "CA")
-    matrix.indices = np.require(matrix.indices, np.int32, "CA")
-    matrix.indptr = np.require(matrix.indptr, np.int32, "CA")
+    matrix.data = np.require(values, np.float32 if narrow else np.float64, ["C", "A"])
+    matrix.indices = np.require(matrix.indices, np.int32, ["C", "A"])
+    matrix.indptr = np.require(matrix.indptr, np.int32, ["C", "A"])
     return matrix
 
 

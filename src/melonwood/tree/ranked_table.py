@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -29,8 +29,8 @@ _MIDDLE = 4.0
 _MOST_CELLS_PER_STORED, _FEW_CELLS = 10, 1 << 16
 
 
-def training_cells(matrix: Matrix) -> Cells | SparseCells:
-    """Encoded rows as the grower takes them."""
+def training_cells(matrix: Matrix) -> Any:
+    """Encoded rows as the grower takes them: `Cells` or `SparseCells`."""
     return sparse_cells_of(matrix) if isinstance(matrix, SparseMatrix) else cells_of(matrix)
 
 
@@ -68,7 +68,8 @@ def rank_table(
     if not isinstance(cells, SparseCells):
         thread_map(lambda columns: _rank_block(cells, table, columns), blocks, threads)
     elif stays_sparse:
-        return SparseRanked(*table, rank_stored(matrix_of(cells, len(level_counts)), rows, threads))
+        stored = rank_stored(matrix_of(cells, len(level_counts)), rows, threads)
+        return cast(Ranked, SparseRanked._make([*table, stored]))
     else:
         thread_map(
             partial(_rank_filled, matrix_of(cells, len(level_counts)).tocsc(), table),

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from melonwood._kernels.binary.exact import DIGIT_BITS
-from melonwood._kernels.binary.layout import MISSING, Growth, Ranked, Work
+from melonwood._kernels.binary.layout import MISSING, Growth, Work
 from melonwood._kernels.binary.tally import FIELDS
 from melonwood._kernels.lanes import WIDTH
 from melonwood._kernels.sparse.cells import matrix_of, sparse_cells_of
-from melonwood._kernels.sparse.layout import END, LEVEL, MOST_LEVELS, Indexes, SparseRanked, Stored
+from melonwood._kernels.sparse.layout import END, LEVEL, MOST_LEVELS, Indexes, Stored
 from melonwood._kernels.sparse.splitter import SparseSplitter
 from melonwood._threads import thread_map
 from melonwood.data.sparse import SparseMatrix
@@ -68,10 +68,10 @@ def _rank_block(
 
 
 def sparse_splitter(
-    table: Ranked | SparseRanked, limits: Growth, work: Work, shuffles: bool
+    table: Any, limits: Growth, work: Work, shuffles: bool
 ) -> SparseSplitter | None:
     """One thread's splitter, if the table is sparse. With `shuffles`, ties go to any column."""
-    if not isinstance(table, SparseRanked):
+    if not hasattr(table, "stored"):
         return None
     stored, rows, width = table.stored, len(table.weight), len(table.level_count)
     # Each index has under half the cells of the last. What is never touched costs no memory.
@@ -100,7 +100,7 @@ def sparse_splitter(
     return SparseSplitter(indexes, side, shuffles or limits.max_features < width)
 
 
-def with_values(table: SparseRanked) -> SparseRanked:
+def with_values(table: Any) -> Any:
     """The table with the value of each key, by which the splitter then draws its cuts."""
     stored, width = table.stored, len(table.level_count)
     matrix, known = matrix_of(stored.cells, width), stored.cell_key != MISSING
