@@ -34,44 +34,48 @@ plugins:
 
 nav:
   - index.md
-  - tutorial.md
-  - How to:
+  - how-to/deploy.md
+  - Choose a model:
       - how-to/compare.md
-      - how-to/dates.md
       - how-to/costs.md
       - how-to/top.md
-      - how-to/intervals.md
+      - how-to/dates.md
       - how-to/weights.md
       - how-to/rare-classes.md
-      - how-to/several-targets.md
-      - how-to/sparse.md
-      - how-to/explain.md
-      - how-to/reasons.md
-      - how-to/rules.md
-      - how-to/deploy.md
-      - how-to/outliers.md
+      - how-to/monotone.md
       - how-to/score.md
+  - Predict and explain:
+      - how-to/predict.md
+      - how-to/reasons.md
+      - how-to/intervals.md
+      - how-to/explain.md
+      - how-to/rules.md
+      - how-to/outliers.md
+  - Your data:
       - how-to/files.md
       - how-to/columns.md
+      - how-to/sparse.md
+      - how-to/several-targets.md
       - how-to/clusters.md
-      - from-scikit-learn.md
   - Methods:
-      - methods/boosting.md
-      - methods/forests.md
-      - methods/intervals.md
+      - tutorial.md
       - methods/trees.md
+      - methods/forests.md
+      - methods/boosting.md
       - methods/linear.md
-      - methods/information.md
-      - methods/importance.md
       - methods/isolation.md
-      - methods/drift.md
-      - methods/imbalance.md
       - methods/evaluation.md
       - methods/measures.md
       - methods/tests.md
+      - methods/imbalance.md
+      - methods/importance.md
+      - methods/intervals.md
+      - methods/drift.md
+      - methods/information.md
   - Reference:
-      - api.md
       - commands.md
+      - api.md
+      - from-scikit-learn.md
       - model-format.md
       - limits.md
       - benchmarks.md
