@@ -65,7 +65,7 @@ class SeveralTargets(TableEstimator):
     def _copy_for_target(self, position: int) -> Self:
         """A shallow copy without caches, that has the name and the classes of one target."""
         one = object.__new__(type(self))
-        state = vars(one)
+        state = one.__dict__
         state.update((name, value) for name, value in vars(self).items() if name[0] != "_")
         state["target_name_"] = state.pop("target_names_")[position]
         for name in "classes_", "class_weight":

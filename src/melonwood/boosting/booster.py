@@ -111,7 +111,7 @@ class Booster:
 
     def _fill(self, trees: GrownTrees) -> None:
         board, roles = new_board(self._threads), itertools.count()
-        shared: Any = self._table, self._rows, self._loss, self._growth
+        shared: tuple[Any, Any, Any, Any] = self._table, self._rows, self._loss, self._growth
         fit = BoosterState(*shared, self._workspaces[0], trees, board, self._perform)
         self._perform = self._perform or address_of(self._kernel, fit, 0, 0, 0, by_reference=True)
 

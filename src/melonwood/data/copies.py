@@ -105,7 +105,7 @@ class SparseRowMatcher(RowMatcher):
         counts = np.diff(firsts, append=len(is_first))
         counts[cells.rows[firsts] == ZEROS] = cells.zeros[cells.zeros > 0]
         pairs = np.add.reduceat(counts * (counts - 1), distinct.cumsum() - distinct)
-        self.chance = np.prod(pairs / (rows * (rows - 1)))
+        self.chance = float(np.prod(pairs / (rows * (rows - 1))))
         has_many = cells.totals(is_first & ~missing) > _FEW_VALUES
         self.continuous = _are_measured(cells.values[cells.spread(has_many) & ~missing])
         self.discrete = None if has_many.any() else []

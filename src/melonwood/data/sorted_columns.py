@@ -40,8 +40,8 @@ class SortedColumns:
             cells = np.append(by_column.data[own], np.zeros(len(with_zeros), matrix.dtype))
             owners = np.arange(last - first).repeat(len(matrix) - zeros[first:last])
             order = cells.argsort()
-            owners = np.append(owners, with_zeros).astype(np.uint16)[order]
-            order = order[owners.argsort(kind="stable")]
+            columns = np.append(owners, with_zeros).astype(np.uint16)[order]
+            order = order[columns.argsort(kind="stable")]
             rows[into] = np.append(by_column.indices[own], np.full(len(with_zeros), ZEROS))[order]
             values[into] = cells[order]
 

@@ -36,5 +36,5 @@ def made_monotone(
 
     with track("Keeping the monotone limits", len(trees)) as advance:
         thread_map(order, range(len(trees)), threads)
-    no_entries = {"entries": trees.entries[:0].copy(), "entry_start": 0 * trees.entry_start}
-    return replace(trees, outputs=1, **no_entries)
+    entries, starts = trees.entries[:0].copy(), np.zeros_like(trees.entry_start)
+    return replace(trees, outputs=1, entries=entries, entry_start=starts)

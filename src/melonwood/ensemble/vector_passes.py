@@ -52,8 +52,9 @@ class VectorPasses:
             listed, means = _scratch(some)
             sums = np.empty((len(means), some.outputs + 1))
             rows = leaves[part], self._truth, self._data.weights, self._scales
-            forest = some.arrays, some.weights, some.vectors
-            add_oob_gains_by_output(*forest, *rows, listed, means, sums, gains)
+            add_oob_gains_by_output(
+                some.arrays, some.weights, some.vectors, *rows, listed, means, sums, gains
+            )
 
         with track("Scoring out of bag", len(trees)) as advance:
             for batch, in_bag in batches_out_of_bag(bags, votes, self._threads):

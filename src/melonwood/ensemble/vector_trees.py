@@ -102,7 +102,8 @@ class VectorTrees(PackedTrees):
     def _numbered(self) -> PackedTrees:
         """The trees without their vectors."""
         parts = {part.name: getattr(self, part.name) for part in fields(PackedTrees)}
-        return PackedTrees(**parts | {"outputs": 1})
+        parts["outputs"] = 1
+        return PackedTrees(**parts)
 
     @cached_property
     def _read_only(self) -> NDArray[np.float64]:

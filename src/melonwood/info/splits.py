@@ -141,8 +141,8 @@ def _sparse_scores(
     number: Column, matrix: SparseMatrix, classes: NDArray[np.int32], weights: Numbers
 ) -> Iterator[dict[str, float]]:
     """In each column, one cell stands for all the zeros of a class."""
-    by_column, totals = matrix.tocsc(), np.bincount(classes, weights)
-    counts, labels = np.bincount(classes, weights > 0), np.arange(len(totals))
+    by_column, totals = matrix.tocsc(), np.bincount(classes, weights).astype(np.float64)
+    counts, labels = np.bincount(classes, weights > 0), np.arange(len(totals), dtype=np.int32)
     empty = _score(number, np.zeros(len(labels)), labels, totals)
     for start, end in pairwise(by_column.indptr):
         if start == end:

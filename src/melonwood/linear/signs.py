@@ -24,7 +24,7 @@ def solve_with_signs(
     owner = terms.starts.searchsorted(indicators, "right") - 1
     # An ordered category keeps its slope, but offsets for its levels could undo that.
     is_barred = (directions[owner] != 0) & (indicators != terms.starts[owner + 1] - 1)
-    signs = np.append(directions[terms.scale > 0], np.zeros(len(indicators)))
+    signs: NDArray[np.float64] = np.append(directions[terms.scale > 0], np.zeros(len(indicators)))
     allowed = np.append(np.ones(len(signs) - len(indicators), bool), ~is_barred)
 
     def solve_for(free: NDArray[np.bool_]) -> Solution:

@@ -23,7 +23,7 @@ class StoredCells(NamedTuple):
     @classmethod
     def of(cls, matrix: Any) -> "StoredCells":
         parts = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float64)
-        row_start, columns, values = (np.require(*part, "CW") for part in parts)
+        row_start, columns, values = (np.require(part, kind, ["C", "W"]) for part, kind in parts)
         return cls(row_start, columns, values, np.zeros(matrix.shape[1] + 1, np.int64))
 
     def for_a_thread(self) -> "StoredCells":

@@ -16,7 +16,7 @@ MOST_SPLITS = 96
 _LEAST_SHARE = 0.0125
 # A split, by the bytes of a cell. Integers of the same width share a cell's lanes.
 SPLIT = {
-    size: np.dtype(
+    size: np.dtype(  # type: ignore[call-overload]
         {
             "threshold": (f"f{size}", 0),
             "bits": (f"i{size}", 0),  # The threshold's

@@ -1,7 +1,7 @@
 """The arrays of the search on sparse columns."""
 
 from collections import namedtuple
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ class Stored(NamedTuple):
     cell_key: NDArray[np.int32]  # For each of the `cells`
 
 
-class SparseRanked(namedtuple("SparseRanked", [*Ranked._fields, "stored"])):  # type: ignore[misc]
+class SparseRanked(cast(Any, namedtuple("SparseRanked", [*Ranked._fields, "stored"]))):  # type: ignore[misc]
     """`Ranked` without its keys, and then `Stored`."""
 
     __slots__ = ()

@@ -93,7 +93,7 @@ def _weigh_rows(table: Ranked, work: Any, vectors: Vectors, size: int, runs: int
         spread += weight * squares
     if vectors.is_logarithmic:  # The outputs without a run are left out here too.
         steady = vectors.own_terms[_number_of(table, work, i64(0))]
-        vector, weight = vectors.distinct[_number_of(table, work, i64(0))], 0.0
+        vector, weight = vectors.distinct[_number_of(table, work, i64(0))], np.float64(0)
         for run in range(runs):
             steady -= term(vector[vectors.outputs[run]] * vectors.scales[run], ENTROPY)
         for i in range(size):

@@ -2,6 +2,7 @@
 
 import math
 from collections import namedtuple
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ from melonwood._kernels.vectors.scoring import purity_of_cuts, purity_of_side
 from melonwood._kernels.vectors.summary import summarize_vectors
 
 
-class VectorWork(namedtuple("VectorWork", [*Work._fields, "vectors"])):  # type: ignore[misc]
+class VectorWork(cast(Any, namedtuple("VectorWork", [*Work._fields, "vectors"]))):  # type: ignore[misc]
     """`Work`, and then `Vectors`."""
 
     __slots__ = ()

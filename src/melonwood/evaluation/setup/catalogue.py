@@ -26,7 +26,7 @@ MODELS = {
 }
 SAMPLERS = {"under": "RandomUnderSampler", "over": "RandomOverSampler", "smote": "SMOTE"}
 
-_PRESETS = {"cart": {"ccp_alpha": "cv"}, "extra_trees": {"bootstrap": True}}
+_PRESETS: dict[str, Any] = {"cart": {"ccp_alpha": "cv"}, "extra_trees": {"bootstrap": True}}
 _WORDS = {"none": None, "true": True, "false": False}
 # A comma or a colon, unless it is inside the brackets of a value such as {"bad": 5, "good": 1}.
 _SEPARATOR = re.compile(r"[,:](?![^\[{(]*[\]})])")
