@@ -16,7 +16,8 @@ Classifier, Regressor = mw.GradientBoostingClassifier, mw.GradientBoostingRegres
 @parametrize_with_checks(
     [Classifier(max_depth=2, learning_rate=0.5), Regressor(max_depth=2, learning_rate=0.5)],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "Repeated rows are drawn one by one."
+        f"check_sample_weight_equivalence_on_{kind}_data": "Repeated rows are drawn one by one."
+        for kind in ("dense", "sparse")
     },
 )
 def test_scikit_learn_checks(estimator, check):

@@ -41,7 +41,7 @@ def normal(rows, columns=3):
 )
 def test_estimator_checks(model):
     reason = "A bootstrap of weighted rows is not the same draw as one of repeated rows."
-    exempt = {"check_sample_weight_equivalence_on_dense_data": reason}
+    exempt = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
     check_estimator(model, expected_failed_checks=exempt)
 
 
