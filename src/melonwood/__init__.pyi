@@ -56,8 +56,8 @@ from .evaluation.setup.target import infer_task as infer_task
 from .evaluation.standings import Standings as Standings
 from .evaluation.standings import rank_models as rank_models
 from .evaluation.training import train as train
+from .insight.explaining import explain as explain
 from .insight.explanation import Explanation as Explanation
-from .insight.explanation import explain as explain
 from .rating import weighted_rating as weighted_rating
 from .tree.cart import DecisionTreeClassifier as DecisionTreeClassifier
 from .tree.cart import DecisionTreeRegressor as DecisionTreeRegressor

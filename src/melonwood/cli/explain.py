@@ -72,7 +72,7 @@ def explain(
     from melonwood._model.several_targets import require_one_target
     from melonwood._routing import learner_of, unwrap
     from melonwood.data.atomic import check_output
-    from melonwood.insight import explanation
+    from melonwood.insight import explaining
     from melonwood.storage import load
     from melonwood.tree.base import SingleTree
 
@@ -101,7 +101,7 @@ def explain(
 
     @functools.cache  # An export needs none of it.
     def explained() -> Any:
-        result = explanation.explain(
+        result = explaining.explain(
             loaded, X, y, sample_weight=weights, with_map=bool(report), random_state=seed
         )
         if (suspects := result.suspect_labels) is not None:  # From positions to FILE's data rows
