@@ -14,7 +14,7 @@ from melonwood._routing.structure import learner_of
 from melonwood.data.columns import Column
 from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Schema
-from melonwood.linear.estimators import Linear
+from melonwood.linear.base import Linear
 from melonwood.tree.export.formula import Formula, call, dot
 from melonwood.tree.export.outcome import Decision, linked
 from melonwood.tree.structure import Tree

@@ -18,7 +18,7 @@ from melonwood.data.sparse import dense
 from melonwood.data.tables import as_table
 from melonwood.insight.inspected import InspectedModel, encode_truth, stated_positive
 from melonwood.insight.shapley import Game, LinearGame, TreeGame
-from melonwood.linear.estimators import Linear
+from melonwood.linear.base import Linear
 from melonwood.metrics.labels import choose_positive
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 4096

@@ -7,7 +7,7 @@ import numpy as np
 from melonwood._model.links import Numbers
 from melonwood._routing import learner_of
 from melonwood.data.histograms import Histograms
-from melonwood.linear.estimators import Linear
+from melonwood.linear.base import Linear
 from melonwood.linear.terms import Terms
 
 _SLIGHT = 0.2  # A column with less than this part of an even share is hardly used.
