@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
-from melonwood._model.fitted import NeedsFit, not_fitted
+from melonwood._model.fitted import NeedsFit, forget_fit, not_fitted
 from melonwood._model.links import Link, Numbers
 from melonwood._model.monotone import without_seasons
 from melonwood._model.partitions import PredictsOnPartitions
@@ -103,8 +103,7 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
         self, X: Any, categorical_features: Any, y: Any, sample_weight: Any
     ) -> Matrix:
         """Forget any earlier fit, learn the schema of `X` and the name of `y`, and encode `X`."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         if self.takes_several_targets and (targets := as_targets(y)) is not None:
             y, self.target_names_ = targets, targets.columns.tolist()
         matrix = self._read_table(X, categorical_features, y, sample_weight)

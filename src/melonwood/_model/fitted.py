@@ -10,6 +10,16 @@ def not_fitted(model: Any) -> NotFittedError:
     return NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
 
 
+def fitted_attributes(model: Any) -> dict[str, Any]:
+    """What a fit has set on `model`."""
+    return {name: value for name, value in vars(model).items() if name.endswith("_")}
+
+
+def forget_fit(model: Any) -> None:
+    for name in fitted_attributes(model):
+        delattr(model, name)
+
+
 class Unset:
     """Stands in the class for a fitted attribute, until the model's own hides it.
 

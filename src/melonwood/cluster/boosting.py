@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 
 from melonwood._errors import check_random_state
+from melonwood._model.fitted import fitted_attributes, forget_fit
 from melonwood._model.parameters import check_parameters
 from melonwood._progress import track
 from melonwood.boosting.base import Boosting
@@ -35,10 +36,8 @@ def boost(model: Boosting, parts: list[Delayed], target_name: Any = None) -> Fit
     with track("Boosting on a sample", None):
         fitted, held, predictions = delayed(_fit)(whole(clone(model)), pieces).compute()
 
-    for name in [name for name in vars(model) if name.endswith("_")]:
-        delattr(model, name)
-    for name in [name for name in vars(fitted) if name.endswith("_")]:
-        setattr(model, name, getattr(fitted, name))
+    forget_fit(model)
+    vars(model).update(fitted_attributes(fitted))
     model.target_name_ = target_name if isinstance(target_name, str) and target_name else None
     return FitRecord(held, predictions, survey.rows, 1, series.rows)
 

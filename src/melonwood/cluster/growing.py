@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from melonwood._errors import check_random_state
+from melonwood._model.fitted import forget_fit
 from melonwood._model.monotone import directions, without_seasons
 from melonwood._model.summary import Summary
 from melonwood._progress import track
@@ -79,8 +80,7 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
     grown = Grown.join(arriving, len(seeds))
     bags = _RecordedBags(seeds, len(units), None, len(units), forest.bootstrap, np.vstack(seen))
 
-    for name in [name for name in vars(forest) if name.endswith("_")]:
-        delattr(forest, name)
+    forget_fit(forest)
     forest.schema_ = survey.schema
     forest.summary_ = Summary.of(survey.schema, survey.schema.encode(validation.X))
     forest.target_name_ = target_name if isinstance(target_name, str) and target_name else None
