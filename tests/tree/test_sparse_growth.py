@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from sklearn.base import clone
 
 import melonwood as mw
-from melonwood.ensemble import packed
+from melonwood.ensemble import walks
 from melonwood.tree import ranked_table
 
 
@@ -126,7 +126,7 @@ def test_a_forest_fits_its_rows_whatever_the_threads(classes):
 
 
 def test_wide_rows_are_walked_as_their_dense_twins(monkeypatch):
-    monkeypatch.setattr(packed, "_CACHED_BYTES", 0)
+    monkeypatch.setattr(walks, "_CACHED_BYTES", 0)
     X, y, _ = table(3, 3)
     X = np.pad(X, [(0, 0), (200, 200)])
     rows, forest = sparse.csr_array(X), mw.RandomForestClassifier(40, random_state=0)

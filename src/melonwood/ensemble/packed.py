@@ -1,33 +1,20 @@
-"""A forest's fitted trees, and sending rows down them."""
+"""The fitted trees of a forest or a booster, laid end to end."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from melonwood._errors import InputError
-from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._kernels.predict.leaves import check_trees, write_leaves
-from melonwood._kernels.predict.walk import make_space, walk
-from melonwood._kernels.predict.walk_rows import room_needed, walk_rows
-from melonwood._kernels.sparse.cells import sparse_cells_of
-from melonwood._kernels.sparse.walk import walk_sparse_rows
-from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
-from melonwood.data.sparse import SparseMatrix, map_blocks
+from melonwood.ensemble import walks
 from melonwood.tree.structure import LEAF, Tree
 
-# A row is a few microseconds' work, so threads start to pay at about this many walkers.
-_LEAST_THREADED = 20_000
-# Fewer rows, or wider ones, take longer to copy into a block than it saves.
-_FEW_ROWS, _COLUMNS_PER_TREE = 64, 20
-# Wider sparse rows are not filled in. They go down a few trees at a time, which stay in the cache.
-_MOST_FILLED_COLUMNS, _LEAST_TOGETHER, _CACHED_BYTES = 256, 16, 1 << 21
-_TASK_WALKERS = 1 << 18
 _NO_SKIP = np.empty((0, 0), np.bool_)
 _NO_LEAVES = np.empty((0, 0), np.int32)
 _NO_TOTALS = np.empty((0, 0))
@@ -101,7 +88,7 @@ class PackedTrees:
         return Packed(*views)
 
     @cached_property
-    def _crown_weights(self) -> NDArray[np.float32]:
+    def crown_weights(self) -> NDArray[np.float32]:
         """`node_weight`, read-only too. Without it, no tree has a crown."""
         weights = np.empty(0, np.float32) if self.node_weight is None else self.node_weight.view()
         weights.setflags(write=False)
@@ -128,55 +115,7 @@ class PackedTrees:
         totals: NDArray[np.float64] = _NO_TOTALS,
     ) -> None:
         """Fill `leaves` and add to `totals`, except for the pairs marked in `skip[tree, row]`."""
-        if isinstance(matrix, SparseMatrix):
-            self._walk_sparse(matrix, n_jobs, skip, leaves, totals)
-            return
-        cells, (rows, columns), out = cells_of(matrix), matrix.shape, (skip, leaves, totals)
-        if rows < _FEW_ROWS:
-            self._walk_rows(cells, out, slice(0, rows))
-            return
-        threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
-        is_wide = columns > _COLUMNS_PER_TREE * max(len(self), 100)
-        work = partial(self._walk_rows if is_wide else self._walk_block, cells, out)
-        thread_map(work, slices(rows, self._block_rows(matrix), threads), threads)
-
-    def _walk_rows(self, cells: Cells, out: tuple[Any, Any, Any], rows: slice) -> None:
-        room = np.empty(room_needed(len(self), len(self.level_start) - 1))
-        walk_rows(self.arrays, cells, rows.start, rows.stop, room, *out)
-
-    def _walk_block(self, cells: Cells, out: tuple[Any, Any, Any], rows: slice) -> None:
-        dtype = (cells.single if len(cells.single) else cells.double).dtype
-        space = make_space(rows.stop - rows.start, len(self.level_start) - 1, dtype)
-        walk(self.arrays, self._crown_weights, cells, rows.start, rows.stop, space, *out)
-
-    def _walk_sparse(
-        self,
-        matrix: SparseMatrix,
-        n_jobs: int | None,
-        skip: NDArray[np.bool_],
-        leaves: NDArray[np.int32],
-        totals: NDArray[np.float64],
-    ) -> None:
-        rows, columns = matrix.shape
-        threads = thread_count(n_jobs) if rows * len(self) >= _LEAST_THREADED else 1
-
-        def walk_block(part: slice, block: Matrix) -> None:
-            reached = leaves[:, part].copy()
-            self.walk(block, 1, skip[:, part].copy(), reached, totals[part])
-            leaves[:, part] = reached
-
-        def walk_each(part: slice) -> None:
-            cells, room = sparse_cells_of(matrix), np.zeros(room_needed(len(self), columns))
-            cached = max(_LEAST_TOGETHER, _CACHED_BYTES * len(self) // self.nodes.nbytes)
-            for some in slices(len(self), len(self) if rows < _FEW_ROWS else cached):
-                forest = self if some == slice(0, len(self)) else self[some]
-                out = skip[some], leaves[some], totals
-                walk_sparse_rows(forest.arrays, cells, part.start, part.stop, room, *out)
-
-        if columns <= _MOST_FILLED_COLUMNS:
-            map_blocks(walk_block, matrix, np.arange(columns), threads)
-        else:
-            thread_map(walk_each, slices(rows, 1 + _TASK_WALKERS // len(self), threads), threads)
+        walks.walk_trees(self, matrix, n_jobs, skip, leaves, totals)
 
     def narrowed(self) -> "tuple[NDArray[np.integer], PackedTrees]":
         """The columns that the trees read, and the same trees for a table of only those numbers."""
@@ -225,12 +164,6 @@ class PackedTrees:
         values = np.zeros((len(self.nodes), self.outputs))
         write_leaves(self.arrays, values)
         return values
-
-    def _block_rows(self, matrix: Matrix) -> int:
-        """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
-        tree_bytes = self.nodes.nbytes // len(self)
-        block_bytes = min(max(1 << 18, 64 * tree_bytes), 1 << 23)
-        return max(_FEW_ROWS, block_bytes // (matrix.itemsize * (matrix.shape[1] + 1)))
 
     def check(self, level_counts: NDArray[np.int64]) -> None:
         """Raise ValueError unless every index that the kernels follow stays within bounds."""
