@@ -1,19 +1,15 @@
 """What the bagging classifier and regressor share: fitting members on bags, and averaging them."""
 
-from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from joblib import hash as digest
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from melonwood._batches import in_order
 from melonwood._errors import InputError
@@ -32,8 +28,8 @@ from melonwood._model.wrapper import (
     take_as_given,
 )
 from melonwood._progress import printed_if, track
-from melonwood._routing import fit_model, for_target, learner_of, require_weighable, takes_weights
-from melonwood._threads import Flag, stop_flag, stoppable_map, thread_count, watch
+from melonwood._routing import for_target, learner_of, require_weighable
+from melonwood._threads import Flag, stoppable_map, thread_count
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import labels_of
 from melonwood.data.tables import as_table
@@ -47,7 +43,8 @@ from melonwood.data.targets import (
 from melonwood.ensemble import members
 from melonwood.ensemble.bags import Bags, columns_to_draw
 from melonwood.ensemble.intervals import out_of_bag_intervals
-from melonwood.ensemble.members import BagGrower, Positions
+from melonwood.ensemble.member_fitting import BagGrower, fit_on_bag, through_joblib
+from melonwood.ensemble.members import Positions
 from melonwood.ensemble.out_of_bag import OutOfBagMixin
 from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
 from melonwood.tree.base import SingleTree
@@ -273,10 +270,8 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         bags, fitted = self._plan_members(tables[0], weights, groups)
         if self.schema_.level_counts.any():  # Its positions would not survive drawing columns.
             template = configured(template, categorical_features=None)
-        y, threads = (
-            target if classes is None else labels_of(classes, target),
-            thread_count(self.n_jobs),
-        )
+        y = target if classes is None else labels_of(classes, target)
+        threads = thread_count(self.n_jobs)
         template, grower = for_target(template, y), None
         if BagGrower.suits(template) and not issparse(tables[1]):
             if self.target_names_ and classes is None:
@@ -289,12 +284,16 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             if grower:
                 return grower.grow(weights * counts, columns, seed, stop)
             member = configured(template, random_state=seed)
+            features = self.schema_.features_of(columns)
             if self.shares_encoding_ and self._monotone_limits is not None:  # For its own columns
                 limits = directions(self._monotone_limits, self.schema_)
-                member.monotonic_cst = limits[self.schema_.features_of(columns)].tolist()
-            return self._fit_member(member, tables[0], columns, counts, y, weights, groups, times)
+                member.monotonic_cst = limits[features].tolist()
+            member = fit_on_bag(member, tables[0], features, counts, y, weights, groups, times)
+            if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
+                member.schema_ = members.narrowed(self.schema_, columns)
+            return member
 
-        run = stoppable_map if grower else _through_joblib
+        run = stoppable_map if grower else through_joblib
         lacking = range(len(fitted), self.n_estimators)
         with (
             printed_if(self.verbose),
@@ -327,9 +326,8 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         if earlier := self._earlier:
             self._require_earlier_targets()
             kept, columns = list(earlier), list(earlier.estimators_features_)
-            same = self._has_earlier_rows() or earlier._cache.get("table", "") == self._cache.get(
-                "table"
-            )
+            has_its_digest = earlier._cache.get("table", "") == self._cache.get("table")
+            same = has_its_digest or self._has_earlier_rows()
             self.bags_ = continued(earlier.bags_, bags) if same else None
             if self.bags_ is None and len(kept) == self.n_estimators:
                 raise NothingToAdd
@@ -342,42 +340,6 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             columns if len(set(map(len, columns))) > 1 else np.array(columns)
         )
         return bags, kept
-
-    def _fit_member(
-        self,
-        member: Any,
-        X: Any,
-        columns: Positions,
-        counts: NDArray[np.int32],
-        y: NDArray[Any],
-        weights: Numbers,
-        groups: NDArray[np.int32] | None,
-        times: Any,
-    ) -> Any:
-        rows = np.flatnonzero(counts)
-        # A bag can miss a rare class, and many estimators refuse a single class. Ours do not.
-        is_foreign = is_classifier(member) and not isinstance(member, TableEstimator)
-        if is_foreign and (y[rows] == y[rows[0]]).all():
-            member = DummyClassifier()
-        bag_weights: Numbers | None
-        if has_fit_parameter(member, "sample_weight") and takes_weights(member):
-            bag_weights = weights[rows] * counts[rows]
-        else:  # Also for a pipeline, all of whose steps should see the repeats.
-            rows = np.repeat(rows, counts[rows])
-            bag_weights = None if (weights == 1).all() else weights[rows]
-            if groups is None and counts.max() > 1:  # Its own folds must not part the repeats.
-                groups = np.arange(len(y), dtype=np.int32)
-        bag = members.take_columns(take_as_given(X, rows), self.schema_.features_of(columns))
-        groups, times = (None if known is None else known.take(rows) for known in (groups, times))
-        fit_model(member, bag, y[rows], bag_weights, groups, times)
-        vars(member).pop("intervals_", None)  # The ensemble has its own.
-        if isinstance(member, SingleTree):
-            member.fingerprint_ = None  # It could outweigh the tree.
-        if isinstance(reader := learner_of(member), TableEstimator):
-            reader.summary_ = None
-        if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
-            member.schema_ = members.narrowed(self.schema_, columns)
-        return member
 
     def _out_of_bag_totals(self, matrix: Any, votes: Positions) -> Numbers:
         totals, bags = np.zeros((matrix.shape[0], self._outputs)), self.bags_
@@ -443,15 +405,3 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
                 raise InputError("a member does not match the targets")
         if self.target_names_:
             self._check_targets()
-
-
-def _through_joblib(work: Callable[[int, Flag], Any], items: range, threads: int) -> Generator[Any]:
-    """`stoppable_map` for any estimator: on threads too, unless joblib is configured otherwise."""
-    run = Parallel(threads, prefer="threads", return_as="generator")
-    with stop_flag() as stop:
-        yield from run(delayed(_watched)(work, number, stop) for number in items)
-
-
-def _watched(work: Callable[[int, Flag], Any], number: int, stop: Flag) -> Any:
-    with watch(stop):  # Ctrl-C does not reach joblib's threads.
-        return work(number, stop)

@@ -181,11 +181,8 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
 
     def _grow(self, matrix: Matrix, sampling: Sampling, seed: int) -> None:
         """Grow the trees that are lacking. What is rare is settled by the first fit."""
-        earlier, levels, threads = (
-            self._earlier,
-            self.schema_.level_counts,
-            thread_count(self.n_jobs),
-        )
+        earlier, levels = self._earlier, self.schema_.level_counts
+        threads = thread_count(self.n_jobs)
         seeds = (seed << 32) + np.arange(len(earlier) if earlier else 0, self.n_estimators)
         if not len(seeds):
             raise NothingToAdd

@@ -1,6 +1,5 @@
-"""How the members of a bagging ensemble get their part of a table, grow and vote."""
+"""How the members of a bagging ensemble get their part of a table, and vote."""
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -9,27 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.base import clone
 
-from melonwood._kernels.cells import cells_of
 from melonwood._model.links import Numbers
-from melonwood._model.parameters import check_parameters
-from melonwood._threads import Flag
 from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import one_hot
 from melonwood.data.sparse import SparseMatrix
 from melonwood.data.tables import Table, as_table
-from melonwood.data.targets import require_counts
 from melonwood.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
-from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.multiway import C45Classifier, ID3Classifier
-from melonwood.tree.parameters import GrowthParameters
-from melonwood.tree.ranked_table import part_of, power_of_two
-from melonwood.tree.routing import decimal_columns
-from melonwood.tree.vectors import rank_targets
 
 Positions = NDArray[np.int64]
 
@@ -106,9 +95,8 @@ def with_encoded_dates(table: Table, schema: Schema, matrix: Matrix) -> Table:
     frame = pd.DataFrame(table).set_axis(schema.names, axis=1)
     for feature in schema.features_of(schema.dates).tolist():
         name = schema.features[feature].name
-        frame[name if feature in schema.dates else f"{name}, feature {feature}"] = matrix[
-            :, feature
-        ]
+        name = name if feature in schema.dates else f"{name}, feature {feature}"
+        frame[name] = matrix[:, feature]
     return frame
 
 
@@ -128,64 +116,3 @@ def votes(member: Any, probabilities: Numbers) -> Numbers:
     else:
         predicted = member.classes_[probabilities.argmax(axis=1)]
     return one_hot(predicted, member.classes_)
-
-
-class BagGrower:
-    """Grows copies of one CART tree on parts of a table, which is ranked once.
-
-    The results are those of fitting each on its own, except that a tree with its own
-    `max_features` draws other random columns.
-    """
-
-    @staticmethod
-    def suits(template: Any) -> bool:
-        """Whether fitting this estimator is nothing but growing a tree. A subclass may do more."""
-        weighs_classes = any(getattr(template, name, None) for name in ("class_weight", "costs"))
-        is_cart = type(template) in (DecisionTreeClassifier, DecisionTreeRegressor)
-        return (
-            is_cart
-            and template.ccp_alpha == 0
-            and template.monotonic_cst is None
-            and not weighs_classes
-        )
-
-    def __init__(
-        self,
-        template: Any,
-        schema: Schema,
-        matrix: Matrix,
-        target: NDArray[Any],
-        weights: Numbers,
-        classes: NDArray[Any] | None,
-        threads: int,
-    ) -> None:
-        check_parameters(template)
-        if template.criterion == "poisson":
-            require_counts(target, "criterion")
-        self._template, self._schema, self._classes = clone(template), schema, classes
-        self._matrix, self._cells, self._decimal = matrix, cells_of(matrix), decimal_columns(schema)
-        self._n_classes: Any = 0 if classes is None else len(classes)
-        if isinstance(classes, list):
-            self._n_classes = list(map(len, classes))
-        growth = GrowthParameters.of(template, *matrix.shape)
-        self._table, self._vectors = rank_targets(
-            self._cells, schema.level_counts, target, weights, self._n_classes, growth, threads
-        )
-
-    def grow(self, weights: Numbers, columns: Positions, seed: int, stop: Flag) -> Any:
-        """A member fitted on those columns, with these weights for the rows."""
-        member, unit = copy.copy(self._template), power_of_two(weights.max())
-        member.random_state, member.schema_ = seed, narrowed(self._schema, columns)
-        columns = self._schema.features_of(columns)
-        table = part_of(self._table, weights / unit, columns)
-        growth = GrowthParameters.of(member, len(table.weight), len(columns))
-        is_whole = len(columns) == self._matrix.shape[1]
-        cells = self._cells if is_whole else cells_of(self._matrix[:, columns])
-        decimal = self._decimal[columns]
-        member.nodes_ = grow_ranked(
-            table, cells, decimal, unit, self._n_classes, growth, seed, stop, self._vectors
-        )
-        member.pruning_ = None
-        if self._classes is not None:
-            member.classes_ = self._classes
-        return member
