@@ -69,6 +69,7 @@ nav:
       - methods/tests.md
       - methods/imbalance.md
       - methods/importance.md
+      - methods/contributions.md
       - methods/intervals.md
       - methods/drift.md
       - methods/information.md
