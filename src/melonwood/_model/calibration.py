@@ -96,14 +96,19 @@ class Sharpening(Calibration):
 
     @classmethod
     def find(cls, probabilities: Numbers, codes: Codes, weights: Numbers) -> Self | None:
-        """As much of a change as held-out rows give reason for, or None if they give none."""
-        classes, hits = probabilities.shape[1], probabilities[np.arange(len(codes)), codes]
+        """As much of a change as held-out rows give reason for, or None if they give none.
+
+        Rows of NaN are left out.
+        """
+        scored = np.flatnonzero(~np.isnan(probabilities[:, 0]))
+        codes, weights = codes[scored], weights[scored]
+        classes, hits = probabilities.shape[1], probabilities[scored, codes]
         # A class that is never predicted, such as one of a single row, could not be held out.
         weights = weights * (np.bincount(codes, hits * weights) > 0)[codes]
         if not weights.any():
             return None
         rows, counts = _telling_rows(hits, codes, weights / weights.max())
-        some = probabilities[rows]
+        some = probabilities[scored[rows]]
         targets = (codes[rows, None] == np.arange(classes)) * counts[:, None]
         # A high floor would lift a rare class in all rows, and its offset then sink it in its own.
         rarest = np.bincount(codes, weights)[codes[rows]].min() / weights.sum()

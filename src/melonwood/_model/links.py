@@ -11,6 +11,7 @@ from melonwood._kernels.predict.leaves import complete_probabilities
 Numbers = NDArray[np.float64]
 
 _SIGNS = np.array([-1.0, 1.0])
+_BLOCK_CELLS = 1 << 17
 
 
 class Link:
@@ -21,6 +22,15 @@ class Link:
 
     def apply(self, scores: Numbers) -> Numbers:
         raise NotImplementedError
+
+    def apply_in_place(self, scores: Numbers) -> Numbers:
+        """`apply`, which may overwrite `scores`, so that many classes are not in memory twice."""
+        rows, outputs = scores.shape
+        if rows * outputs <= _BLOCK_CELLS or self.apply(scores[:1]).shape != (1, outputs):
+            return self.apply(scores)
+        for block in np.array_split(scores, rows * outputs // _BLOCK_CELLS):
+            block[:] = self.apply(block)
+        return scores
 
     @property
     def steps(self) -> "tuple[Link, ...]":

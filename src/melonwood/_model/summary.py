@@ -17,6 +17,7 @@ from melonwood.data.tables import take_rows
 _FEW_CELLS, _ONE_ROW_IN = 1 << 15, 16
 _LEAST_ROWS, _USUAL_ROWS, _MOST_ROWS = 320, 1024, 8192
 _CELLS_OF_USUAL_ROWS = 1 << 17  # A wider table gives fewer.
+_MOST_PREDICTIONS = 1 << 22  # So do thousands of classes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +42,10 @@ class Moments:
         if not (rows := values.shape[1]):
             return None
         unit = np.abs(values).max(axis=1) + 1e-300  # The square of a target may overflow.
-        values = values / unit[:, None]
+        values /= unit[:, None]
         mean = values.sum(axis=1) / rows
-        variance = np.square(values - mean[:, None]).sum(axis=1) / rows
+        values -= mean[:, None]
+        variance = np.square(values, out=values).sum(axis=1) / rows
         return cls(rows, mean * unit, np.sqrt(variance) * unit, held_out)
 
 
@@ -80,7 +82,8 @@ def note_predictions(
     """
     found = None
     if held_out is not None:
-        found = Moments.of(held_out[_chosen(len(held_out), _MOST_ROWS, weights)], held_out=True)
+        wanted = min(max(_MOST_PREDICTIONS // held_out[0].size, _USUAL_ROWS), _MOST_ROWS)
+        found = Moments.of(held_out[_chosen(len(held_out), wanted, weights)], held_out=True)
     elif (tree := vars(model).get("nodes_")) is not None and tree.rows is not None:
         # A single tree has counted its leaves' rows, so it need not walk any.
         ends = np.cumsum(tree.rows * (tree.column < 0))

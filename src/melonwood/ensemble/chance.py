@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from melonwood._model.links import Numbers
+from melonwood._threads import slices
 
 # Rows predict each other out of bag, so each pair counts twice, and chance has a standard
 # deviation of up to √2 where it would have 1. This is about three of those.
 _BEYOND_CHANCE = 4.0
 # Noise reaches z = 3 now and then, which must still count for little.
 _STEEPNESS = 6
+_BLOCK_CELLS = 1 << 16  # Rows by classes are too large to copy whole.
 
 
 def confidence(
@@ -26,11 +28,12 @@ def confidence(
     rows = ~np.isnan(predictions.reshape(len(target), -1)[:, 0]) & (weights > 0)
     if not rows.any():
         return 0.0
-    predictions, target, weights = predictions[rows], target[rows], weights[rows] / weights.max()
+    target, weights = target[rows], weights[rows] / weights.max()
     weights, units = weights / weights.sum(), None if units is None else units[rows]
     if predictions.ndim == 2:
-        z = _z_score(*_of_classes(predictions, target, weights), weights, units)
+        z = _z_score(*_of_classes(predictions, rows, target, weights), weights, units)
     else:
+        predictions = predictions[rows]
         z = _z_score(*_of_numbers(predictions, target, weights), weights, units)
         if z < _BEYOND_CHANCE:  # A few wild targets can hide what the ranks show.
             ranked = _of_numbers(rankdata(predictions), rankdata(target), weights)
@@ -45,14 +48,18 @@ def tempered(importances: Numbers, used: NDArray[np.bool_], confidence: float) -
 
 
 def _of_classes(
-    probabilities: Numbers, classes: NDArray[Any], weights: Numbers
+    probabilities: Numbers, rows: NDArray[np.bool_], classes: NDArray[Any], weights: Numbers
 ) -> tuple[Numbers, Numbers]:
     """Each row's agreement of prediction and target, and its variance if targets were shuffled."""
     priors = np.bincount(classes, weights, probabilities.shape[1])
-    lifts = probabilities - np.einsum("r,rc->c", weights, probabilities)
-    expected = np.einsum("rc,c->r", lifts, priors)
-    variances = np.einsum("rc,rc,c->r", lifts, lifts, priors) - expected**2
-    return lifts[np.arange(len(lifts)), classes] - expected, variances
+    kept, (expected, squares) = np.flatnonzero(rows), np.empty((2, len(classes)))
+    blocks = slices(len(kept), _BLOCK_CELLS // len(priors))
+    usual = sum(np.einsum("r,rc->c", weights[b], probabilities.take(kept[b], 0)) for b in blocks)
+    for block in blocks:
+        lifts = probabilities.take(kept[block], 0) - usual
+        expected[block] = np.einsum("rc,c->r", lifts, priors)
+        squares[block] = np.einsum("rc,rc,c->r", lifts, lifts, priors)
+    return probabilities[kept, classes] - np.take(usual, classes) - expected, squares - expected**2
 
 
 def _of_numbers(predictions: Numbers, target: Numbers, weights: Numbers) -> tuple[Numbers, Numbers]:

@@ -222,12 +222,11 @@ class RandomForestClassifier(_ClassifierParameters, ProbabilityMixin, Forest):
     ) -> NDArray[np.float64]:
         if self.calibration is None or self.voting == "hard":
             return predictions
-        rows = ~np.isnan(predictions[:, 0])
-        found = Sharpening.find(predictions[rows], data.target[rows], data.weights[rows])
+        found = Sharpening.find(predictions, data.target, data.weights)
         if found is None or (bags.unit is None and _is_much_copied(data)):
             return predictions
         self.calibration_ = found
-        return found.apply(predictions)
+        return found.apply_in_place(predictions)
 
     def check_state(self) -> None:
         super().check_state()

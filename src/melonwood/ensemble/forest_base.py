@@ -113,7 +113,9 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         -------
         ndarray of shape (n_rows, n_outputs)
         """
-        return self.trees_.totals(matrix, self.n_jobs) / len(self.trees_)
+        totals = self.trees_.totals(matrix, self.n_jobs)
+        totals /= len(self.trees_)
+        return totals
 
     @property
     def link(self) -> Link:
@@ -240,7 +242,8 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         self, totals: Numbers, votes: NDArray[np.int64], gains: Numbers, data: Training, bags: Bags
     ) -> Numbers:
         """Set the importances and the calibration, and return the out-of-bag predictions."""
-        predictions = self.link.apply(totals / np.where(votes, votes, np.nan)[:, None])
+        totals /= np.where(votes, votes, np.nan)[:, None]
+        predictions = self.link.apply_in_place(totals)
         # Fractions of gains that are all chance would make some column look like a finding.
         trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
         shares, used = _fractions(self.schema_.by_column(gains)), self.impurity_importances_ > 0
@@ -296,7 +299,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
 
     def _predict_average(self, X: Any) -> NDArray[np.float64]:
         scores = self.raw_score(self.encode(X))
-        return self.link.apply(scores)
+        return self.link.apply_in_place(scores)
 
     def _out_of_bag(self, dimensions: int | None = None) -> OutOfBag:
         if dimensions and self.bags_ is None and self.out_of_bag_:

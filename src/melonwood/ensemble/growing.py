@@ -44,6 +44,7 @@ from melonwood.tree.vectors import rank_targets
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
+_USUAL_CLASSES = 16  # Few nodes hold more, however many there are.
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 # Deep trees on more rows than this wait for memory, unless like rows lie together.
@@ -142,13 +143,8 @@ class Grown:
 
     def batches(self, threads: int) -> list[slice]:
         """Runs of trees that take a kernel some milliseconds each."""
-        cells = len(self.trees.nodes) * self.trees.outputs
+        cells = len(self.trees.nodes) * min(self.trees.outputs, _USUAL_CLASSES)
         return slices(len(self.trees), max(1, (len(self.trees) << 20) // cells), threads)
-
-    def node_scratch(self) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-        """Room for `fill_means` to work on any one of the trees."""
-        nodes = np.diff(self.trees.node_start).max()
-        return np.empty((2, nodes), np.uint32), np.empty((nodes, self.trees.outputs))
 
 
 def grow_forest(
@@ -289,7 +285,7 @@ class _Grower:
             seeds,
             work,
             scratch,
-            self.cells,
+            self.cells,  # type: ignore[arg-type]  # The kernel takes sparse cells too.
             out,
             node_weight,
             gains,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from melonwood._kernels.forest.node_means import make_tree_work
 from melonwood._kernels.forest.oob_gains import add_oob_gains
 from melonwood._progress import track
 from melonwood._threads import slices, thread_map
@@ -34,7 +35,9 @@ def walk_out_of_bag(
     """Each row's sum of leaves and their number, and each column's gain; see `add_oob_gains`."""
     trees, (rows, columns) = grown.trees, data.matrix.shape
     totals, votes = np.zeros((rows, trees.outputs)), np.zeros(rows, np.int64)
-    gains = np.zeros(columns)
+    gains, by_class = np.zeros(columns), np.arange(rows, dtype=np.uint32)
+    if trees.outputs > 1:
+        by_class = by_class[np.argsort(data.target.astype(np.uint16), kind="stable")]
     with track("Scoring out of bag", len(trees)) as advance:
         for batch, in_bag in batches_out_of_bag(bags, votes, threads):
             some, leaves = grown[batch], np.full(in_bag.shape, -1, np.int32)
@@ -44,7 +47,7 @@ def walk_out_of_bag(
                 used, narrowed = some.trees.narrowed()
                 some = replace(some, trees=narrowed)
             by_tree = np.zeros((len(leaves), len(used)))
-            _add_gains(some, leaves, data, by_tree, threads)
+            _add_gains(some, leaves, by_class, data, by_tree, threads)
             for own in by_tree:
                 gains[used] += own
             advance(len(leaves))
@@ -54,6 +57,7 @@ def walk_out_of_bag(
 def _add_gains(
     grown: Grown,
     leaves: NDArray[np.int32],
+    by_class: NDArray[np.uint32],
     data: Training,
     gains: NDArray[np.float64],
     threads: int,
@@ -61,21 +65,10 @@ def _add_gains(
     target, scale = data.target.astype(np.float64), data.scale
 
     def add(part: slice) -> None:
-        some = grown[part]
-        listed, means = some.node_scratch()
-        sums = np.empty((len(means), means.shape[1] + 1))
-        add_oob_gains(
-            some.trees.arrays,
-            some.trees.weights,
-            leaves[part],
-            target,
-            data.weights,
-            scale,
-            np.empty(len(target), np.int32),
-            listed,
-            means,
-            sums,
-            gains[part],
-        )
+        some = grown.trees[part]
+        work = make_tree_work(some.arrays, some.outputs)
+        rows = leaves[part], by_class, target, data.weights, scale
+        scratch = work, np.empty_like(by_class), np.empty((3, len(work.means)))
+        add_oob_gains(some.arrays, some.weights, *rows, *scratch, gains[part])
 
     thread_map(add, grown.batches(threads), threads)

@@ -45,10 +45,9 @@ class OutOfBag:
             return cls._of_several(predictions, target, weights, classes, metric)
         covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
-        predicted: NDArray[Any] = predictions[scored]
+        predicted = (predictions if classes is None else predictions.argmax(axis=1))[scored]
         truth, by_class = target[scored], np.empty(0)
         if classes is not None:
-            predicted = predicted.argmax(axis=1)
             by_class = np.bincount(target, covered) / np.bincount(target)
         if not scored.any():
             score = np.nan
@@ -73,7 +72,8 @@ class OutOfBag:
         """The score is the targets' mean R², or the share of rows that are right in all of them."""
         covered = ~np.isnan(predictions[:, 0])
         scored = covered & (weights > 0)
-        truth, predicted = targets[scored], predictions[scored]
+        truth = targets[scored]
+        predicted: NDArray[Any] = predictions[scored]
         if classes is None:
             parts = [
                 cls.of(*own, weights, None) for own in zip(predictions.T, targets.T, strict=True)
@@ -225,7 +225,8 @@ class OutOfBagMixin(BagParameters):
         self.out_of_bag_ = OutOfBag.of(predictions, target, weights, classes, metric)
 
     def _out_of_bag_of_target(self, position: int) -> OutOfBag | None:
-        n_classes = self.n_classes_[position] if hasattr(self, "classes_") else 0
+        counts: Any = getattr(self, "n_classes_", None)
+        n_classes = 0 if counts is None else counts[position]
         return self.out_of_bag_ and self.out_of_bag_.of_target(position, n_classes)
 
     @property

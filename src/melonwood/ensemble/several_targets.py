@@ -54,7 +54,7 @@ def adopt_vector_trees(
         if is_classifier(forest):
             one.class_prior_ = forest.class_prior_[position]
         if forest._scores_out_of_bag:
-            found = totals[:, own], votes, gains[:, own].sum(axis=1)
+            found = totals[:, own].copy(), votes, gains[:, own].sum(axis=1)
             held_out.append(one._learn_out_of_bag(*found, _of_target(data, position), bags))
         parts.append(one)
     if is_classifier(forest):

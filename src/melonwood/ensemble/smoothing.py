@@ -1,14 +1,16 @@
 """Drawing a forest's leaves toward their ancestors, and choosing how far on out-of-bag rows."""
 
-import functools
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.forest.smooth import smooth_leaves, try_strengths
+from melonwood._kernels.forest.node_means import make_tree_work
+from melonwood._kernels.forest.smooth import smooth_classes, smooth_numbers
+from melonwood._kernels.forest.strengths import add_up_gains, try_strengths
 from melonwood._kernels.predict.layout import ENTRY
-from melonwood._threads import slices, thread_map
+from melonwood._threads import thread_map
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Grown, Training
 from melonwood.ensemble.packed import copy_records, starts_of
@@ -32,26 +34,28 @@ def choose_strength(grown: Grown, data: Training, bags: Bags, threads: int, size
     leaves = np.full(in_bag.shape, -1, np.int32)
     grown.trees[:trees].walk(data.matrix[rows], threads, skip=in_bag, leaves=leaves)
 
-    # Always two halves, so that the sums do not depend on the threads.
-    halves = slices(trees, trees, 2)
-    truth, centre = _truth_and_centre(data, rows, outputs)
-    parts = thread_map(lambda half: _try(grown[half], leaves[half], centre, scale), halves, threads)
-    sums, squares = (functools.reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
-    votes, truth = trees - in_bag.sum(axis=0), (truth - centre) * scale
-    errors = _forest_errors(sums, squares, votes, truth, size)
-    scored = (votes > 1) & (data.weights[rows] > 0)
-    gains = (errors[:, :1] - errors) * (data.weights[rows] * scored)[:, None]
+    truth, votes = data.target[rows].astype(np.float64), trees - in_bag.sum(axis=0)
+    centre = float(np.median(truth)) if outputs == 1 else 0.0  # So that squares keep their digits
+    truth = (truth - centre) * scale
+    sums, squares = _try(grown[:trees], leaves, centre, scale)
+    weights = data.weights[rows] * (votes > 1)
     # A gain that rests on a few rows is no evidence: one wild target would flatten the forest.
     # A class's weight is left out of that count, or the heavier it was, the less it would do.
-    evidence = gains / _class_weight_of(data, rows)[:, None] if data.n_classes else gains
-    safe = np.abs(evidence).sum(axis=0) ** 2 > _LEAST_ROWS * np.square(evidence).sum(axis=0)
-    if not data.n_classes and safe.any():
+    evidence = weights / _class_weight_of(data, rows) if data.n_classes else weights
+    gains, sizes, squared = totals = np.empty((3, len(STRENGTHS)))
+    add_up_gains(sums, squares, votes, truth, weights, evidence, size, totals)
+    gains[sizes**2 <= _LEAST_ROWS * squared] = 0
+
+    @cache
+    def typical_error(strength: int) -> float:
+        predicted = sums[0, strength :: len(STRENGTHS)] / np.maximum(votes, 1)
+        return float(np.median(np.abs(predicted - truth)[weights > 0]))
+
+    for best in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]:
         # Nor may the typical row pay for it, as when a long tail is spread over every leaf.
-        typical = np.median(
-            np.abs(sums[:, 0] / np.maximum(votes, 1)[:, None] - truth)[scored], axis=0
-        )
-        safe &= typical <= typical[0] * _TYPICAL_SLACK
-    return float(STRENGTHS[np.where(safe, gains.sum(axis=0), 0).argmax()])
+        if data.n_classes or typical_error(best) <= typical_error(0) * _TYPICAL_SLACK:
+            return float(STRENGTHS[best])
+    return 0.0
 
 
 def _class_weight_of(data: Training, rows: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -61,16 +65,18 @@ def _class_weight_of(data: Training, rows: NDArray[np.int64]) -> NDArray[np.floa
 
 
 def _try(
-    grown: Grown, leaves: NDArray[np.int32], centre: NDArray[np.float64], scale: float
+    grown: Grown, leaves: NDArray[np.int32], centre: float, scale: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The sums of the predictions, by row, output and strength; and of their squares."""
-    rows, outputs = leaves.shape[1], grown.trees.outputs
-    sums, squares = np.zeros((rows, outputs * len(STRENGTHS))), np.zeros((rows, len(STRENGTHS)))
-    listed, means = grown.node_scratch()
-    scratch = listed, means, np.empty(len(means), np.uint32), np.zeros(sums.shape[1])
-    forest = grown.trees.arrays, grown.trees.weights
-    try_strengths(*forest, leaves, STRENGTHS, centre, scale, *scratch, sums, squares)
-    return sums.reshape(rows, outputs, -1), squares
+    """The sums of the predictions, by output, row and strength; and of their squares."""
+    rows, outputs, lanes = leaves.shape[1], grown.trees.outputs, len(STRENGTHS)
+    sums, squares = np.zeros((outputs, rows * lanes)), np.zeros(rows * lanes)
+    work = make_tree_work(grown.trees.arrays, outputs)
+    runs, places = np.empty((3, len(work.means)), np.uint32), np.empty((3, rows + 1), np.uint32)
+    scratch = work, runs, places, np.empty((rows + 1) * lanes)
+    for part in grown.batches(1):
+        forest = (some := grown.trees[part]).arrays, some.weights
+        try_strengths(*forest, leaves[part], STRENGTHS, centre, scale, *scratch, sums, squares)
+    return sums, squares
 
 
 def _spread_sample(total: int, most: int) -> NDArray[np.int64]:
@@ -79,35 +85,6 @@ def _spread_sample(total: int, most: int) -> NDArray[np.int64]:
         return np.arange(total)
     return ((np.arange(most) + np.random.default_rng(0).random(most)) * (total / most)).astype(
         np.int64
-    )
-
-
-def _truth_and_centre(
-    data: Training, rows: NDArray[np.int64], outputs: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The rows' targets by output, and a point near them from which squares keep their digits."""
-    if outputs == 1:
-        return data.target[rows, None], np.median(data.target[rows, None], axis=0)
-    return (data.target[rows, None] == np.arange(outputs)).astype(float), data.class_prior
-
-
-def _forest_errors(
-    sums: NDArray[np.float64],
-    squares: NDArray[np.float64],
-    votes: NDArray[np.int64],
-    truth: NDArray[np.float64],
-    trees: int,
-) -> NDArray[np.float64]:
-    """Rows by strengths: the squared error that a forest of `trees` trees is expected to make.
-
-    A row has only a few votes here. Left in, their scatter would call for too much smoothing.
-    """
-    count = np.maximum(votes, 2)[:, None]
-    size = np.einsum("ros,ros->rs", sums, sums) / count**2
-    scatter = (squares - count * size) / (count - 1)
-    # The squared truth is left out, being the same for every strength.
-    return (
-        size - 2 * np.einsum("ros,ro->rs", sums, truth) / count - scatter * (1 / count - 1 / trees)
     )
 
 
@@ -134,24 +111,18 @@ def _smooth_part(
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
     """Smooth the nodes in place. Returns the new entries, and how many each tree has."""
     trees = grown.trees
+    forest, starts = (trees.arrays, trees.weights), np.zeros(len(trees) + 1, np.int64)
+    work = make_tree_work(trees.arrays, trees.outputs)
+    smoothed = np.empty_like(work.means)
+    if trees.outputs == 1:
+        smooth_numbers(*forest, strength, overall[0], hard, work, smoothed, trees.nodes)
+        return trees.entries, np.diff(starts)
     # Leaves of many classes stay short. What they leave out is shared as the classes are overall.
-    least_share = 1e-4 if trees.outputs <= 8 else 1 / _MOST_INHERITED
-    leaves = (len(trees.nodes) + len(trees)) // 2
-    room = len(trees.entries) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
-    entries = np.empty(room if trees.outputs > 1 else 0, ENTRY)
-    starts = np.zeros(len(trees) + 1, np.int64)
-    listed, means = grown.node_scratch()
-    scratch = listed, means, np.empty_like(means)
-    smooth_leaves(
-        trees.arrays,
-        trees.weights,
-        strength,
-        overall,
-        hard,
-        least_share,
-        *scratch,
-        trees.nodes,
-        entries,
-        starts,
-    )
+    least_share = 0.0 if hard else 1e-4 if trees.outputs <= 8 else 1 / _MOST_INHERITED
+    leaves = (np.diff(trees.node_start) + 1) // 2
+    rooms = np.diff(trees.entry_start) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
+    entries, runs = np.empty(rooms.sum(), ENTRY), np.empty((5, len(smoothed)), np.uint32)
+    scratch = work, smoothed, runs, np.empty(rooms.max(), ENTRY), np.empty(rooms.max(), np.uint32)
+    out = trees.nodes, entries, starts
+    smooth_classes(*forest, strength, overall, hard, least_share, *scratch, *out)
     return entries[: starts[-1]], np.diff(starts)

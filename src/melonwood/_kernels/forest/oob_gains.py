@@ -3,7 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.forest.node_means import children, fill_means
+from melonwood._kernels.forest.node_means import (
+    FEW_OUTPUTS,
+    TreeWork,
+    children,
+    fill_means,
+    open_tree,
+)
 from melonwood._kernels.jit import kernel, u32, u64
 from melonwood._kernels.predict.layout import Packed
 
@@ -13,12 +19,12 @@ def add_oob_gains(
     forest: Packed,
     node_weight: NDArray[np.float32],
     leaves: NDArray[np.int32],
+    by_class: NDArray[np.uint32],
     target: NDArray[np.float64],
     weights: NDArray[np.float64],
     scale: float,
-    rows: NDArray[np.int32],
-    listed: NDArray[np.uint32],
-    means: NDArray[np.float64],
+    work: TreeWork,
+    rows: NDArray[np.uint32],
     oob: NDArray[np.float64],
     gains: NDArray[np.float64],
 ) -> None:
@@ -26,42 +32,43 @@ def add_oob_gains(
 
     A split gains w_left · w_right / w times the square of the difference of its sides' means.
     Here one factor of that square comes from the out-of-bag rows, so noise gains nothing on average
-    (Zhou and Hooker 2021). `oob[node]` holds those rows' sums and then their weight.
+    (Zhou and Hooker 2021). `by_class` is all the rows, sorted by class if leaves hold classes.
     """
-    outputs = means.shape[1]
+    outputs, means = len(work.first_holding), work.means
+    sums, totals, factors = oob[0], oob[1], oob[2]  # By node
     for tree in range(len(leaves)):
-        weight = node_weight[forest.node_start[tree] :]
-        splits, leaf_count = fill_means(forest, tree, weight, listed, means)
-        cleared = oob[: splits + leaf_count]
-        for place in range(cleared.size):
-            cleared.flat[place] = 0
+        first, reached = forest.node_start[tree], leaves[tree]
+        weight, (splits, leaf_count) = node_weight[first:], open_tree(forest, tree, work)
         count = 0
-        for row in range(len(target)):  # Listed first, which spares a branch.
+        for row in by_class:  # Listed first, which spares a branch.
             rows[u64(count)] = row
-            count += leaves[tree, row] >= 0
-        for i in range(count):
-            row = u32(rows[i])
-            leaf, row_weight = u32(leaves[tree, row]), weights[row]
-            oob[leaf, outputs] += row_weight
-            if outputs == 1:
-                oob[leaf, 0] += row_weight * (target[row] - means[0, 0])
-            else:
-                oob[leaf, u32(target[row])] += row_weight
-
+            count += reached[row] >= 0
+        for node in range(splits + leaf_count):
+            sums[node] = totals[node] = 0
+        for row in rows[:count]:
+            totals[u32(reached[row])] += weights[row]
         for i in range(splits):
-            node = listed[0, u64(splits - 1 - i)]
+            node = work.listed[0, u64(splits - 1 - i)]
             left, right = children(forest, tree, node)
-            left_weight, right_weight = oob[left, outputs], oob[right, outputs]
-            agreement = 0.0
-            for output in range(outputs):
-                difference = oob[left, output] * right_weight - oob[right, output] * left_weight
-                agreement += (
-                    (means[left, output] - means[right, output]) * scale * (difference * scale)
-                )
-                oob[node, output] = oob[left, output] + oob[right, output]
-            oob[node, outputs] = left_weight + right_weight
-            balance = np.float64(weight[left]) * weight[right]
-            column = (forest.nodes[u64(forest.node_start[tree] + node)]["slot"] >> 1) - 1
-            gains[tree, u64(column)] += (
-                agreement * balance / max(weight[node] * left_weight * right_weight, 1e-300)
-            )
+            totals[node] = totals[left] + totals[right]
+            balance, both = np.float64(weight[left]) * weight[right], totals[left] * totals[right]
+            factors[node] = balance * (both > 0) / max(weight[node] * both, 1e-300)
+
+        done = 0
+        for output in range(outputs if splits else 0):
+            held = work.held[: fill_means(forest, tree, weight, output, work)]
+            while done < count and (outputs == 1 or target[rows[u64(done)]] == output):
+                row = rows[u64(done)]
+                node, done = u32(reached[row]), done + 1
+                while outputs > FEW_OUTPUTS and work.mark[work.parent[node]] != output + 1:
+                    node = work.parent[node]  # No split that lacks the class gains anything by it.
+                sums[node] += weights[row] * (target[row] - means[0] if outputs == 1 else 1.0)
+            for i in range(len(held)):
+                node = held[u64(len(held) - 1 - i)]
+                left, right = children(forest, tree, node)
+                difference = (sums[left] * totals[right] - sums[right] * totals[left]) * scale
+                agreement = (means[left] - means[right]) * scale * difference
+                column = (forest.nodes[u64(first + node)]["slot"] >> 1) - 1
+                gains[tree, u64(column)] += agreement * factors[node]
+                sums[node] = sums[left] + sums[right]
+                sums[left] = sums[right] = 0

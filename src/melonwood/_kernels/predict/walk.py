@@ -25,7 +25,6 @@ from melonwood._kernels.lanes import (
 from melonwood._kernels.predict.block import Block, load_block, write_keys
 from melonwood._kernels.predict.crown import MOST_SPLITS, SPLIT, find_crown, pass_crown
 from melonwood._kernels.predict.layout import Packed
-from melonwood._kernels.predict.leaves import add_probabilities
 
 _PAIR = 2 * WIDTH  # Rows pass a crown so many at a time.
 _WALKERS = 256
@@ -174,5 +173,32 @@ def _record(
         for i in range(count):
             sums[u32(rows[i]), 0] += words[u32(at[i])]
     elif totals.shape[1]:
-        for i in range(count):
-            add_probabilities(forest, tree, u64(root + (at[i] >> 1)), totals[u64(first + rows[i])])
+        _add_classes(forest, tree, walkers, count, totals[first:])
+
+
+@inline
+def _add_classes(
+    forest: Packed, tree: int, walkers: _Walkers, count: int, totals: NDArray[np.float64]
+) -> None:
+    """Mixed leaves add one entry each in a round, as no processor could predict their lengths."""
+    words = forest.nodes[forest.node_start[tree] :].view(np.float64)
+    entries, rows, at, mixed = (
+        forest.entries[forest.entry_start[tree] :],
+        walkers.row,
+        walkers.at,
+        0,
+    )
+    for i in range(count):
+        row, value = u32(walkers.ended_row[i]), i64(words[u32(walkers.ended_at[i])])
+        totals[row, u64(max(value, 0))] += value >= 0
+        rows[u64(mixed)], at[u64(mixed)] = row, -1 - value
+        mixed += value < 0
+    while mixed:
+        kept = 0
+        for i in range(mixed):
+            row, place = u32(rows[i]), u32(at[i])
+            entry = entries[place]
+            totals[row, entry["label"]] += entry["share"]
+            rows[u64(kept)], at[u64(kept)] = row, place + 1
+            kept += entry["last"] == 0
+        mixed = kept
