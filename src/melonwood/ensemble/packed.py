@@ -15,9 +15,9 @@ from melonwood.data.schema import Matrix
 from melonwood.ensemble import walks
 from melonwood.tree.structure import LEAF, Tree
 
-_NO_SKIP = np.empty((0, 0), np.bool_)
-_NO_LEAVES = np.empty((0, 0), np.int32)
-_NO_TOTALS = np.empty((0, 0))
+NO_SKIP = np.empty((0, 0), np.bool_)
+NO_LEAVES = np.empty((0, 0), np.int32)
+NO_TOTALS = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +110,9 @@ class PackedTrees:
         self,
         matrix: Matrix,
         n_jobs: int | None,
-        skip: NDArray[np.bool_] = _NO_SKIP,
-        leaves: NDArray[np.int32] = _NO_LEAVES,
-        totals: NDArray[np.float64] = _NO_TOTALS,
+        skip: NDArray[np.bool_] = NO_SKIP,
+        leaves: NDArray[np.int32] = NO_LEAVES,
+        totals: NDArray[np.float64] = NO_TOTALS,
     ) -> None:
         """Fill `leaves` and add to `totals`, except for the pairs marked in `skip[tree, row]`."""
         walks.walk_trees(self, matrix, n_jobs, skip, leaves, totals)

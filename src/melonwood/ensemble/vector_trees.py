@@ -10,16 +10,13 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._kernels.predict.layout import ENTRY
 from melonwood._kernels.vectors.leaves import add_vectors, take_target
-from melonwood._threads import slices, thread_count, thread_map
+from melonwood._threads import slices, thread_map
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.packed import PackedTrees, copy_records
+from melonwood.ensemble.packed import NO_LEAVES, NO_SKIP, NO_TOTALS, PackedTrees, copy_records
+from melonwood.ensemble.walks import threads_for
 
 # Rows are walked in blocks of about this many pairs of tree and row, which bounds the memory.
 _BLOCK_PAIRS = 1 << 20
-_LEAST_THREADED = 20_000
-_NO_SKIP = np.empty((0, 0), np.bool_)
-_NO_LEAVES = np.empty((0, 0), np.int32)
-_NO_TOTALS = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +41,13 @@ class VectorTrees(PackedTrees):
         start, end = ((self.node_start[tree] + tree) // 2 for tree in (first, last))
         return self.of(super().__getitem__(trees), self.vectors[start:end])
 
-    def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
-        """Rows by outputs: the sum over the trees of each row's leaf."""
-        totals = np.zeros((len(matrix), self.outputs))
-        self.walk(matrix, n_jobs, totals=totals)
-        return totals
-
     def walk(
         self,
         matrix: Matrix,
         n_jobs: int | None,
-        skip: NDArray[np.bool_] = _NO_SKIP,
-        leaves: NDArray[np.int32] = _NO_LEAVES,
-        totals: NDArray[np.float64] = _NO_TOTALS,
+        skip: NDArray[np.bool_] = NO_SKIP,
+        leaves: NDArray[np.int32] = NO_LEAVES,
+        totals: NDArray[np.float64] = NO_TOTALS,
     ) -> None:
         """Fill `leaves` and add to `totals`, except for the pairs marked in `skip[tree, row]`."""
 
@@ -68,7 +59,7 @@ class VectorTrees(PackedTrees):
             if totals.size:
                 add_vectors(self.arrays, self._read_only, reached, totals[rows])
 
-        threads = thread_count(n_jobs) if len(matrix) * len(self) >= _LEAST_THREADED else 1
+        threads = threads_for(len(matrix) * len(self), n_jobs)
         blocks = slices(len(matrix), max(1, _BLOCK_PAIRS // len(self)), threads)
         thread_map(walk_rows, blocks, threads)
 
