@@ -41,7 +41,7 @@ from melonwood.data.targets import (
     require_few_rows,
 )
 from melonwood.ensemble import members
-from melonwood.ensemble.bags import Bags, columns_to_draw
+from melonwood.ensemble.bags import Bags, columns_to_draw, narrowed
 from melonwood.ensemble.intervals import out_of_bag_intervals
 from melonwood.ensemble.member_fitting import BagGrower, fit_on_bag, through_joblib
 from melonwood.ensemble.members import Positions
@@ -290,7 +290,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
                 member.monotonic_cst = limits[features].tolist()
             member = fit_on_bag(member, tables[0], features, counts, y, weights, groups, times)
             if self.shares_encoding_:  # They differ only in what a bag happened to leave out.
-                member.schema_ = members.narrowed(self.schema_, columns)
+                member.schema_ = narrowed(self.schema_, columns)
             return member
 
         run = stoppable_map if grower else through_joblib
@@ -396,7 +396,7 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
             ):
                 raise InputError("a member has a column that does not exist")
             self._check_kind(member)
-            expected = members.narrowed(self.schema_, columns)
+            expected = narrowed(self.schema_, columns)
             if member.n_features_in_ != len(columns) or (
                 self.shares_encoding_ and member.schema_ != expected
             ):

@@ -1,7 +1,7 @@
-"""Which rows each member of an ensemble sees."""
+"""Which rows and columns each member of an ensemble sees."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,8 @@ from melonwood import limits
 from melonwood._errors import InputError, check_random_state
 from melonwood._kernels.forest.bags import draw_bags
 from melonwood._threads import slices, thread_map
+from melonwood.data.number_columns import NumberColumns
+from melonwood.data.schema import Schema
 from melonwood.data.targets import encode_groups
 from melonwood.tree.parameters import count_of
 
@@ -103,3 +105,12 @@ def _draws(max_samples: float | None, units: int, replace: bool) -> int:
     if draws > (most := 2**31 - 1 if replace else units):
         raise InputError(f"max_samples={max_samples!r} asks for more than {most:,} rows or groups.")
     return int(draws)
+
+
+def narrowed(schema: Schema, positions: NDArray[np.integer]) -> Schema:
+    """The schema of just those columns."""
+    if len(positions) == len(schema.columns):
+        return schema
+    if isinstance(schema.columns, NumberColumns):
+        return replace(schema, columns=schema.columns.take(positions))
+    return replace(schema, columns=tuple(schema.columns[p] for p in positions))

@@ -116,14 +116,14 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
     @property
     def estimators_(self) -> Sequence[Any]:
         """The trees, as single ones that predict the length of a row's path."""
-        from melonwood.ensemble.tree_views import isolation_member  # A fit need not load CART.
+        from melonwood.ensemble.isolation_views import isolation_member  # A fit need not load CART.
 
         return self._views(isolation_member)
 
     @property
     def estimator_(self) -> Any:
         """An unfitted single tree of the depth that the trees may have."""
-        from melonwood.ensemble.tree_views import isolation_template
+        from melonwood.ensemble.isolation_views import isolation_template
 
         return isolation_template(self)
 

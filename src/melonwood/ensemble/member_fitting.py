@@ -20,7 +20,8 @@ from melonwood._routing import fit_model, learner_of, takes_weights
 from melonwood._threads import Flag, stop_flag, watch
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.targets import require_counts
-from melonwood.ensemble.members import Positions, narrowed, take_columns
+from melonwood.ensemble.bags import narrowed
+from melonwood.ensemble.members import Positions, take_columns
 from melonwood.tree.base import SingleTree
 from melonwood.tree.binary import grow_ranked
 from melonwood.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor

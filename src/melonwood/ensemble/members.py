@@ -1,6 +1,5 @@
 """How the members of a bagging ensemble get their part of a table, and vote."""
 
-import dataclasses
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from melonwood._model.links import Numbers
-from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import one_hot
 from melonwood.data.sparse import SparseMatrix
@@ -63,15 +61,6 @@ def names_only(table: Table) -> Table:
         return table[:1]
     blank = np.zeros((min(1, len(table)), table.shape[1]))
     return pd.DataFrame(blank, columns=getattr(table, "columns", None))
-
-
-def narrowed(schema: Schema, positions: Positions) -> Schema:
-    """The schema of just those columns."""
-    if len(positions) == len(schema.columns):
-        return schema
-    if isinstance(schema.columns, NumberColumns):
-        return dataclasses.replace(schema, columns=schema.columns.take(positions))
-    return dataclasses.replace(schema, columns=tuple(schema.columns[p] for p in positions))
 
 
 def with_declared_levels(table: Table, schema: Schema, matrix: Matrix) -> Table:

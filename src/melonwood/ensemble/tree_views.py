@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from melonwood.ensemble.impurity import with_impurity
-from melonwood.ensemble.members import narrowed
 from melonwood.tree.cart import Cart, DecisionTreeClassifier, DecisionTreeRegressor
 from melonwood.tree.structure import LEAF, Tree
 
@@ -36,22 +35,6 @@ def forest_member(forest: Any, number: int) -> Cart:
     member.__dict__.update({n: getattr(forest, n) for n in _OF_THE_TARGET if hasattr(forest, n)})
     if forest.bags_ is not None:
         member.random_state = int(forest.bags_.seeds[number] >> 32)
-    return member
-
-
-def isolation_template(forest: Any) -> Cart:
-    """An unfitted tree of the depth that the forest's trees have."""
-    return DecisionTreeRegressor(max_depth=max(1, forest.trees_.depth), max_features=1)
-
-
-def isolation_member(forest: Any, number: int) -> Cart:
-    """A tree that predicts the length of a row's path, from the columns that it was given."""
-    tree, member = forest.trees_.tree(number, forest.max_samples_), isolation_template(forest)
-    columns = forest._columns_of(number)
-    places = np.searchsorted(forest.schema_.features_of(columns), tree.column)
-    column = np.where(tree.column == LEAF, LEAF, places).astype(np.int32)
-    member.nodes_ = replace(tree, column=column, rows=tree.weight.astype(np.int32))
-    member.schema_, member.pruning_ = narrowed(forest.schema_, columns), None
     return member
 
 
