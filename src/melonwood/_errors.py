@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 
@@ -21,6 +22,12 @@ class InputError(ValueError):
 
 class InputTypeError(InputError, TypeError):
     """Wrong input for which Python's callers expect a `TypeError`."""
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a parameter that is none of `choices`."""
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def check_random_state(seed: Any) -> Any:

@@ -1,6 +1,6 @@
 """The base of every estimator that reads tables through a schema."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 
-from melonwood._errors import InputError
 from melonwood._model.fingerprint import Fingerprint
 from melonwood._model.fitted import NeedsFit, forget_fit, not_fitted
 from melonwood._model.links import Link, Numbers
@@ -175,9 +174,3 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
         # scikit-learn's check_is_fitted takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
-
-
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    """Refuse a parameter that is none of `choices`."""
-    if value not in list(choices):
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -9,8 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from melonwood._dask import is_lazy
+from melonwood._errors import check_choice
 from melonwood._model.classifier import ProbabilityMixin
-from melonwood._model.estimator import check_choice
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Link
 from melonwood._model.parameters import Range, check_parameters, parameters

@@ -14,8 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood._result import Result
 from melonwood.data.names import spelling
 from melonwood.data.schema import Matrix, Schema

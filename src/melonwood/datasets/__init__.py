@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from melonwood._model.estimator import check_choice
+from melonwood._errors import check_choice
 
 __all__ = ["load_credit", "load_watermelon"]
 

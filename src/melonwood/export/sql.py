@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood.data.columns import Column
 from melonwood.data.names import spelling
 from melonwood.export.checking import require_agreement, trial_rows

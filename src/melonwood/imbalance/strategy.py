@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood._model.parameters import Fraction, Range, check
 from melonwood.data.names import locate
 

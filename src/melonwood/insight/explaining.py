@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood._wording import counted, listed
 from melonwood.data.names import Index
 from melonwood.data.tables import as_table, take_rows

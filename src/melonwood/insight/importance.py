@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
-from melonwood._errors import InputError, check_random_state
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice, check_random_state
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, check
 from melonwood.data.targets import encode_groups, encode_weights

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from melonwood._errors import InputError, InputTypeError
-from melonwood._model.estimator import Model, check_choice
+from melonwood._errors import InputError, InputTypeError, check_choice
+from melonwood._model.estimator import Model
 from melonwood._model.links import Numbers
 from melonwood._model.several_targets import require_one_target
 from melonwood._routing import learner_of, unwrap

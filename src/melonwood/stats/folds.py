@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood._model.parameters import Count, NonNegative, Range, check
 from melonwood.stats.significance import ROUNDING, Significance, differences, sign_test
 

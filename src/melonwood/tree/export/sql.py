@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from melonwood._errors import InputError
-from melonwood._model.estimator import check_choice
+from melonwood._errors import InputError, check_choice
 from melonwood._model.links import Probabilities
 from melonwood.data.calendar import Part
 from melonwood.data.columns import Column
