@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from melonwood.data import by_columns
 from melonwood.data import schema as schema_module
 from melonwood.data.columns import Column
 from melonwood.data.notation import Notation
@@ -108,7 +109,8 @@ def test_floats_are_neither_copied_nor_made_read_only(dtype):
     [(0.5, np.float32), (0.1, np.float64), (2**24 + 1, np.float64), (1e300, np.float64)],
 )
 def test_a_large_table_takes_float32_only_where_that_is_exact(last, dtype, monkeypatch):
-    monkeypatch.setattr(schema_module, "_FEW_CELLS", 10)
+    for module in schema_module, by_columns:
+        monkeypatch.setattr(module, "FEW_CELLS", 10)
     table = pd.DataFrame({"a": range(20), "b": "x", "c": [NAN, 2] * 10, "d": last})
     matrix = Schema.learn(table).encode(table)
     assert matrix.dtype == dtype

@@ -1,7 +1,6 @@
 """The columns that a model was fitted on, and the one encoder from tables to numbers."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias, cast
@@ -11,19 +10,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError, warn
-from melonwood._threads import thread_count, thread_map
 from melonwood._wording import listed
 from melonwood.data import tables
+from melonwood.data.by_columns import FEW_CELLS, Others, cells_of, encode_columns, slabs
 from melonwood.data.calendar import Part, cycles_shown, part_codes
-from melonwood.data.columns import FEW, Coded, Column, ColumnCells, Kind
-from melonwood.data.frames import arrays_of, has_labels, labels_of, rows_of
-from melonwood.data.learning import coded_if_text, learn_columns, learn_numbers
-from melonwood.data.meaning import check_cells, needs_check
+from melonwood.data.columns import FEW, Column, Kind
+from melonwood.data.frames import has_labels, rows_of
+from melonwood.data.learning import learn_columns, learn_numbers
+from melonwood.data.meaning import needs_check
 from melonwood.data.names import locate
 from melonwood.data.notation import Notation, units_of
 from melonwood.data.number_columns import NumberColumns
 from melonwood.data.rows import RowEncoder, few_rows
-from melonwood.data.sparse import SparseMatrix, dense, fits_float32, sparse_matrix
+from melonwood.data.sparse import SparseMatrix, dense, sparse_matrix
 from melonwood.data.tables import Table, as_table, column_names, is_numbered, plain_numbers
 from melonwood.data.text.units import require_unit
 from melonwood.data.time_order import ordering_column
@@ -31,12 +30,7 @@ from melonwood.data.time_order import ordering_column
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only. Sparse input gives a `SparseMatrix` instead.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
-# By position, each column that is not one of plain numbers: its cells, or their numbers.
-Others: TypeAlias = dict[int, ColumnCells | NDArray[np.float64]]
 
-# Up to this many cells, memory is no concern. Larger tables are copied in pieces of this size.
-_FEW_CELLS = 1 << 20
-_ROWS_FOR_THREADS = 10_000
 _FREE_TEXT = (
     "text that differs in nearly every row says nothing of new rows. To learn from its words, put "
     "a vectorizer such as scikit-learn's TfidfVectorizer before the model."
@@ -114,12 +108,12 @@ class Schema:
         coded = tables.coded_positions(categorical_features, names)
         plain = plain_numbers(table)
         plain[list(coded)] = False
-        notation, cells = Notation.of(table), _cells(table, ~plain, n_jobs)
+        notation, cells = Notation.of(table), cells_of(table, ~plain, n_jobs)
         learnt = learn_columns(
             {names[i]: cells[i] for i in cells}, {names[i] for i in coded}, notation, free_text
         )
         columns = {name: column for name, (column, _) in learnt.items()}
-        for positions, numbers in _slabs(table, plain):
+        for positions, numbers in slabs(table, plain):
             columns |= learn_numbers([names[i] for i in positions], numbers, notation)
         if all(column.kind == "text" for column in columns.values()):
             held = f"The table holds only text ({listed(map(repr, names))})"
@@ -251,7 +245,7 @@ class Schema:
 
     def _takes_sparse(self, table: Table) -> bool:
         """Whether a frame may be sparse. Looking at its dtypes would slow a few narrow rows."""
-        return not self._listed or (self._all_figures and table.size > _FEW_CELLS)
+        return not self._listed or (self._all_figures and table.size > FEW_CELLS)
 
     def _encode_sparse(self, matrix: SparseMatrix, model: str, n_jobs: int | None) -> Matrix:
         if not self._all_figures:  # The code of a category is not its cell, nor 0 for a 0.
@@ -352,7 +346,7 @@ class Schema:
         others: Others | None = None,
         watched: Sequence[int] = (),
     ) -> Matrix:
-        small = table.size <= _FEW_CELLS
+        small = table.size <= FEW_CELLS
         if self._all_numbers and tables.converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
             if numbers.dtype.kind in ("iuf" if self._listed else "biuf"):
@@ -364,30 +358,9 @@ class Schema:
         if others is None:
             unused = self.is_kind("text")[: len(self.columns)]
             others = dict.fromkeys(np.flatnonzero(unused).tolist(), np.full(len(table), np.nan))
-            others |= _cells(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
-        return self._encode_columns(table, others, np.float64 if small else np.float32, watched)
-
-    def _encode_columns(
-        self, table: Table, others: Others, dtype: type[np.floating], watched: Sequence[int]
-    ) -> Matrix:
-        """Fill a matrix of `dtype`, and widen it if any value would be rounded."""
-        plain = np.ones(table.shape[1], bool)
-        plain[list(others)] = False
-        checked = set(watched)
-        encoded = (([i], _encoded(self.columns[i], others[i], i in checked)) for i in others)
-        matrix: Any = np.empty(table.shape, dtype, "F")
-        done: list[int] = []
-        for positions, numbers in itertools.chain(_slabs(table, plain), encoded):
-            exact = matrix.dtype == np.float64 or self.columns[positions[0]].kind == "category"
-            if not (exact or fits_float32(numbers)):
-                narrow, matrix = matrix, np.empty(table.shape, np.float64, "F")
-                for position in done:
-                    matrix[:, position] = narrow[:, position]
-                del narrow
-            first, last = positions[0], positions[-1] + 1
-            matrix[:, slice(first, last) if last - first == len(positions) else positions] = numbers
-            done += positions
-        return matrix
+            others |= cells_of(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
+        dtype = np.float64 if small else np.float32
+        return encode_columns(self.columns, table, others, dtype, watched)
 
 
 def _sparse_rows(table: Table) -> SparseMatrix:
@@ -401,43 +374,3 @@ def _positions_among(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[i
         absent = [name for name in wanted if name not in names]
         raise InputError(f"The table lacks one of the columns {absent}, spelt exactly so.")
     return tuple(positions)
-
-
-def _encoded(column: Column, cells: ColumnCells | NDArray[np.float64], check: bool) -> Matrix:
-    if isinstance(cells, np.ndarray):
-        return cells[:, None]
-    numbers = column.encode(cells)
-    if check:
-        check_cells(column, cells, numbers)
-    return numbers[:, None]
-
-
-def _slabs(table: Table, chosen: NDArray[np.bool_]) -> Iterator[tuple[list[int], NDArray[Any]]]:
-    """The chosen columns of numbers, a few at a time, with their positions."""
-    positions = np.flatnonzero(chosen).tolist()
-    if isinstance(table, np.ndarray) and chosen.all():
-        yield positions, table
-        return
-    step = max(1, _FEW_CELLS // len(table))
-    arrays = table.T if isinstance(table, np.ndarray) else arrays_of(table)
-    for start in range(0, len(positions), step):
-        some = positions[start : start + step]
-        yield some, np.array([arrays[position] for position in some]).T
-
-
-def _cells(table: Table, chosen: NDArray[np.bool_], n_jobs: int | None) -> dict[int, ColumnCells]:
-    """The chosen columns, by position."""
-    if not chosen.any():
-        return {}
-    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
-    arrays, labels = arrays_of(frame), labels_of(frame)
-
-    def column(position: int) -> ColumnCells:
-        cells = arrays[position]
-        if isinstance(cells, pd.arrays.ArrowStringArray):  # It is spared a Series.
-            return Coded.of_text(cells)
-        return coded_if_text(pd.Series(cells, None, cells.dtype, labels[position], copy=False))
-
-    positions = np.flatnonzero(chosen).tolist()
-    threads = thread_count(n_jobs) if len(table) > _ROWS_FOR_THREADS else 1
-    return dict(zip(positions, thread_map(column, positions, threads), strict=True))
