@@ -97,3 +97,30 @@ def test_bias_and_variance_are_those_of_the_dense_table():
         mw.bias_variance(model, X, target, rounds=10) for X in (sparse.csr_array(cells), cells)
     )
     assert str(own) == str(twin)
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_copied_documents_do_not_make_noise_look_learnable(form):
+    random = np.random.default_rng(0)
+    notes = [" ".join(f"w{n}" for n in random.integers(300, size=8)) for _ in range(60)]
+    X, y = form(notes * 2 + ["Thank you"] * 10), np.resize(random.integers(2, size=60), 130)
+    model = make_pipeline(TfidfVectorizer(), mw.DecisionTreeClassifier())
+    assert build_task([model], X, y).leaks.copied_rows == 60
+    assert "beats the baseline" not in str(mw.compare({"tree": model}, X, y, cv=3))
+
+
+def test_a_few_stock_phrases_are_no_copies():
+    phrases = [f"The parcel was left at door number {n}" for n in range(12)]
+    assert copies.copied_documents(phrases * 10) is None
+    assert copies.copied_documents(phrases) is None
+
+
+def test_inspection_is_that_of_the_dense_table():
+    X, y = mw.datasets.load_credit(return_X_y=True)
+    X, y = X[["Income", "Home"]][:200], y[:200]
+    plain = pd.get_dummies(X)
+    assert str(mw.inspect_table(pd.get_dummies(X, sparse=True), y)) == str(
+        mw.inspect_table(plain, y)
+    )
+    cells = plain.to_numpy(float)
+    assert str(mw.inspect_table(sparse.csr_array(cells), y)) == str(mw.inspect_table(cells, y))

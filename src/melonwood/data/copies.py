@@ -12,6 +12,7 @@ from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement, columns_of
 
 _FEW_VALUES = 20  # A column with more is not plainly discrete.
+_FEW_CHARACTERS = 20  # Many people write the same short text, such as "Thank you".
 
 
 def equal_rows(X: Any) -> NDArray[np.intp]:
@@ -22,6 +23,16 @@ def equal_rows(X: Any) -> NDArray[np.intp]:
 def find_copies(X: Any) -> NDArray[np.intp] | None:
     """Like `equal_rows`, but None if no rows are equal or if chance explains those that are."""
     return _matched(X).copies()
+
+
+def copied_documents(documents: Any) -> NDArray[np.intp] | None:
+    """`find_copies` for a sequence of texts. Short or stock phrases are equal by chance."""
+    keys = [
+        text if isinstance(text, str) and len(text) > _FEW_CHARACTERS else row
+        for row, text in enumerate(documents)
+    ]
+    copies, distinct = pd.factorize(np.array(keys, object))
+    return copies if max(FEWEST_ROWS, len(keys) / 10) < len(distinct) < len(keys) else None
 
 
 def _matched(X: Any) -> "RowMatcher":

@@ -12,6 +12,8 @@ from melonwood._result import Result
 from melonwood.data.columns import Column
 from melonwood.data.names import spelling
 from melonwood.data.schema import Schema
+from melonwood.data.sparse import dense, sparse_matrix
+from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.targets import as_cells
 from melonwood.evaluation.leaks import find_leaks, nothing_found
 from melonwood.evaluation.setup.roles import as_frame
@@ -90,7 +92,7 @@ def inspect_table(X: Any, y: Any = None, task: str | None = None) -> Inspection:
     >>> mw.inspect_table(X.assign(late=y == "bad"), y).suspects
     ['late']
     """
-    X = as_frame(X).reset_index(drop=True)
+    X = as_frame(_dense(X)).reset_index(drop=True)
     if y is not None:
         y, task, _ = read_target(as_cells(y, len(X)).reset_index(drop=True), task)
         y = y.rename("y" if y.name is None else str(y.name))
@@ -113,6 +115,18 @@ def inspect_table(X: Any, y: Any = None, task: str | None = None) -> Inspection:
     return Inspection(
         len(X), target, entropy, columns, identifiers, leaks.suspects, leaks.copied_rows, notes
     )
+
+
+def _dense(X: Any) -> Any:
+    """Sparse columns are described as any others are, so they must fit in memory."""
+    table = as_table(X, sparse=True)
+    if not is_sparse(table):
+        return table
+    cells = dense(sparse_matrix(table), "Inspect some of the columns.")
+    if not isinstance(table, pd.DataFrame):
+        return cells
+    kinds = [getattr(dtype, "subtype", dtype) for dtype in table.dtypes]
+    return pd.DataFrame(cells).astype(dict(enumerate(kinds))).set_axis(table.columns, axis=1)
 
 
 def _bands(y: pd.Series) -> pd.Series:

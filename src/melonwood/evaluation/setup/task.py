@@ -17,6 +17,7 @@ from melonwood import limits
 from melonwood._dask import is_lazy
 from melonwood._errors import InputError, InputTypeError
 from melonwood._wording import counted, listed
+from melonwood.data.copies import copied_documents
 from melonwood.data.learning import with_settled_labels
 from melonwood.data.tables import as_table, is_sparse, take_rows
 from melonwood.data.targets import (
@@ -202,7 +203,10 @@ def build_task(
     table = as_frame(X) if is_table(X) else pd.DataFrame()
     timeline, dates = read_time(time, table, rows)
     clock = [name for name in table.columns if timeline and name == timeline.name]
-    leaks = find_leaks(X, truth, kind, [*keep, *clock]) if _has_columns(X) else Leaks([])
+    if _has_columns(X):
+        leaks = find_leaks(X, truth, kind, [*keep, *clock])
+    else:
+        leaks = Leaks([], copies=None if issparse(X) else copied_documents(X))
     # Neighbours in a series are alike, which is no leak once the test is on later rows.
     leaks = dataclasses.replace(leaks, giveaways=[g for g in leaks.giveaways if g.columns != clock])
     if isinstance(X, pd.DataFrame):  # The whole table decides what is free text, not each fold.
@@ -274,7 +278,7 @@ def settle_positive(
 
 
 def _has_columns(X: Any) -> bool:
-    """Whether `X` can be searched for leaks. Documents and images pass unchecked."""
+    """Whether `X` has columns to search for leaks, as documents and images have not."""
     return is_table(X) or (issparse(X) and X.shape[1] <= limits.MAX_SPARSE_COLUMNS)
 
 
