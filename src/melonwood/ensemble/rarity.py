@@ -23,6 +23,7 @@ _PARTS = 7  # Odd, so that there is a median.
 _MARGIN = 0.25  # For normal numbers, rarity then starts near five standard deviations.
 _ROUNDING = float(np.finfo(np.float32).eps)
 _CELLS_AT_ONCE = 1 << 20
+_MOST_RARE_ROWS, _ROWS_FOR_A_SHARE = 0.1, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Rarity:
         cls, matrix: Matrix, level_counts: NDArray[np.int64], sampled: int, seed: int, threads: int
     ) -> Self:
         """For trees that each see `sampled` of the rows."""
-        low, high = _usual_range(matrix, sampled, seed, threads)
+        low, high = _usual_range(matrix, level_counts == 0, sampled, seed, threads)
         starts = _starts(level_counts)
         factors = np.empty(starts[-1])
         for column in np.flatnonzero(level_counts):
@@ -96,7 +97,9 @@ def _starts(level_counts: NDArray[np.int64]) -> NDArray[np.int64]:
     return starts_of(level_counts + (level_counts > 0))
 
 
-def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[Numbers]:
+def _usual_range(
+    matrix: Matrix, is_number: NDArray[np.bool_], sampled: int, seed: int, threads: int
+) -> list[Numbers]:
     """Each column's range without its few lone extremes: the median ends of some random parts.
 
     Where far values are many, as in a heavy tail, they widen the range and so are not rare.
@@ -115,13 +118,23 @@ def _usual_range(matrix: Matrix, sampled: int, seed: int, threads: int) -> list[
         pieces = slices(len(matrix), max(1000, _CELLS_AT_ONCE // matrix.shape[1]))
         found = thread_map(ends_among, pieces, threads)
     lows, highs = zip(*found, strict=True)
-    low = np.sort(np.minimum.reduce(lows), axis=0)[parts // 2]
-    high = np.sort(np.maximum.reduce(highs), axis=0)[parts // 2]
+    least, most = (np.sort(e, axis=0) for e in (np.minimum.reduce(lows), np.maximum.reduce(highs)))
+    low, high = least[parts // 2], most[parts // 2]
+    seldom = is_number & (low == 0) & (high == 0)
+    if seldom.any() and _share_of_rows_in(matrix, np.flatnonzero(seldom)) > _MOST_RARE_ROWS:
+        # Each word or one-hot column is rare, but to have some such cell is not.
+        low, high = np.where(seldom, least[0], low), np.where(seldom, most[-1], high)
     is_empty = low > high
     # The range may be one point, and rounding to or from float32 must not take a cell out of it.
     with np.errstate(over="ignore"):
         low, high = low * (1 - np.sign(low) * _ROUNDING), high * (1 + np.sign(high) * _ROUNDING)
     return [np.where(is_empty, -np.inf, low), np.where(is_empty, np.inf, high)]
+
+
+def _share_of_rows_in(matrix: Matrix, columns: NDArray[np.intp]) -> float:
+    """About what share of the rows have a number other than 0 in one of the columns."""
+    cells = matrix[:: -(-len(matrix) // _ROWS_FOR_A_SHARE)][:, columns]
+    return float(np.mean((abs(cells) > 0).sum(axis=1) > 0))
 
 
 def _sparse_ends(matrix: SparseMatrix, part_of_row: NDArray[np.uint8], parts: int) -> list[Numbers]:
