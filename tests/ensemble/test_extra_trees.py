@@ -104,3 +104,26 @@ def test_the_command_s_extra_trees_have_out_of_bag_rows():
     model, result = mw.train("extra_trees:n_estimators=20", X[:600], y[:600])
     assert isinstance(model, mw.ExtraTreesClassifier)
     assert result.design == "out-of-bag predictions"
+
+
+@pytest.mark.parametrize("model", [mw.ExtraTreesRegressor, mw.DecisionTreeRegressor])
+def test_absolute_error_is_refused_with_its_remedy(model):
+    with pytest.raises(mw.InputError, match="GradientBoostingRegressor"):
+        model(criterion="absolute_error").fit([[0], [1]], [0, 1])
+    with pytest.raises(mw.InputError, match=r"or 'poisson', not 'gini'\.$"):
+        model(criterion="gini").fit([[0], [1]], [0, 1])
+
+
+def test_several_targets_are_learnt_without_a_bootstrap():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    numbers = X[:, :2] * [1, 1000]
+    for model, y in (mw.ExtraTreesRegressor, numbers), (mw.ExtraTreesClassifier, numbers > 0):
+        forest = model(15, random_state=0).fit(X[:300], y[:300])
+        assert not hasattr(forest, "oob_score_")
+        for target in range(2):
+            one = forest.select_target(target)
+            assert one.score(X[300:], y[300:, target]) > 0.85
+            assert one.feature_importances_.argmax() == target
+            assert np.allclose(one.predict(X), forest.predict(X)[:, target])
+        pure = model(3, smoothing=0, random_state=0).fit(X, y)
+        assert np.allclose(pure.predict(X), y)

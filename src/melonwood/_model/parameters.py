@@ -56,6 +56,14 @@ class Range:
         return low if self.most == math.inf else f"{low} and {high}"
 
 
+@dataclass(frozen=True)
+class Lacking:
+    """A choice that users know from elsewhere, and what to do without it."""
+
+    value: str
+    remedy: str
+
+
 Count = Annotated[int, Range(1)]
 TwoOrMore = Annotated[int, Range(2)]
 Whole = Annotated[int, Range(0)]
@@ -101,7 +109,9 @@ def check(name: str, value: Any, annotation: Any) -> None:
     if not any(allows(value) for _, allows in choices):
         *others, last = (words for words, _ in choices)
         allowed = f"{', '.join(others)} or {last}" if others else last
-        raise InputError(f"{name} must be {allowed}, not {value!r}.")
+        lacking = (note for note in get_args(annotation) if isinstance(note, Lacking))
+        remedy = "".join(f" {note.remedy}" for note in lacking if _equals(note.value, value))
+        raise InputError(f"{name} must be {allowed}, not {value!r}.{remedy}")
 
 
 def _declared(cls: type) -> dict[str, tuple[Any, bool]]:
@@ -122,6 +132,8 @@ def _choices(annotation: Any) -> list[tuple[str, Callable[[Any], bool]]]:
         return [("None", lambda value: value is None)]
     if origin is Literal or annotation is bool:
         return [(repr(part), functools.partial(_equals, part)) for part in parts or (True, False)]
+    if origin is Annotated and isinstance(parts[1], Lacking):
+        return _choices(parts[0])
     if origin is Annotated:
         ((words, allows),) = _choices(parts[0])
         return [(f"{words} {parts[1]}", lambda value: allows(value) and value in parts[1])]

@@ -34,7 +34,7 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     if values is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
     if issparse(values):
-        raise InputTypeError(f"Sparse input is not supported. Pass {what}.toarray() instead.")
+        raise InputTypeError(f"Only X may be sparse. Pass {what}.toarray() instead.")
     require_few_rows(rows or (len(values) if isinstance(values, np.ndarray | pd.Series) else 0))
     name = getattr(values, "name", None)
     if not isinstance(values, pd.Series | pd.Categorical):

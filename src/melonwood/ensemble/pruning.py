@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from melonwood._kernels.predict.layout import ENTRY, NODE
 from melonwood.ensemble.growing import Grown
@@ -26,8 +27,9 @@ def _pruned(grown: Grown, forest: Any) -> Grown:
     tree = with_impurity(tree, forest, means)
     links = WeakestLinks(tree, forest.schema_.level_counts)
     tree = links.subtree(int(links.step_at(forest.ccp_alpha / tree.unit / tree.unit)))
-    gains = np.bincount(tree.column[tree.splits], tree.falls, grown.gains.shape[1])
-    return Grown(_packed(tree, grown.trees), gains[None])
+    gains: Any = np.bincount(tree.column[tree.splits], tree.falls, grown.gains.shape[1])
+    gains = csr_array(gains[None]) if issparse(grown.gains) else gains[None]
+    return Grown(_packed(tree, grown.trees), gains)
 
 
 def _packed(tree: Tree, source: PackedTrees) -> PackedTrees:

@@ -14,6 +14,7 @@ from melonwood._model.monotone import Directions, directions
 from melonwood._model.parameters import (
     Count,
     Fraction,
+    Lacking,
     NonNegative,
     Range,
     TwoOrMore,
@@ -25,7 +26,10 @@ from melonwood.data.targets import require_counts
 _UNLIMITED = 2**31 - 1
 
 ClassCriterion = Literal["gini", "entropy", "log_loss"]
-NumberCriterion = Literal["squared_error", "friedman_mse", "poisson"]
+_MEDIANS = 'To predict medians, use melonwood.GradientBoostingRegressor(loss="absolute_error").'
+NumberCriterion = Annotated[
+    Literal["squared_error", "friedman_mse", "poisson"], Lacking("absolute_error", _MEDIANS)
+]
 MaxFeatures = Count | Fraction | Literal["auto", "sqrt", "log2"] | None
 
 
