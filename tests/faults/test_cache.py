@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import get_host_cpu_name
 
 import melonwood
 
@@ -28,7 +29,7 @@ def kernels(tmp_path, monkeypatch):
     """The package's kernel folder. Programs run beside the package, so they import it."""
     (folder := tmp_path / "melonwood" / "_kernels").mkdir(parents=True)
     (folder.parent / "__init__.py").touch()
-    for name in "__init__.py", "jit.py", "cache.py":
+    for name in "__init__.py", "jit.py", "cache.py", "compiler.py", "processors.py":
         shutil.copy(Path(melonwood.__file__).parent / "_kernels" / name, folder)
     for name, source in KERNELS.items():
         header = "from melonwood._kernels.jit import inline, kernel\n"
@@ -45,12 +46,20 @@ def test_an_edit_to_a_callee_in_another_file_is_not_hidden(python, kernels):
     assert python(CALL, 5) == "15 compiled"
 
 
-def test_no_writable_folder_is_no_error(python, kernels, tmp_path):
+def test_no_writable_folder_is_no_error(start, kernels, tmp_path):
     # Not even root can make a folder where a file stands.
     (blocked := kernels / "__pycache__").touch()
     homeless = os.environ | {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
-    assert python(CALL, 5, env=homeless) == "10 compiled"
-    assert not list(tmp_path.rglob("*.nbi"))
+    out, notice = start(CALL, 5, env=homeless).communicate()
+    assert out == "10 compiled\n"
+    assert "as every run will" in notice
+    assert "once" not in notice
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_the_wait_is_explained_only_when_there_is_one(start, kernels):
+    first, second = (start(CALL, 5, 0.25).communicate()[1] for _ in range(2))
+    assert (first.count("compiled once"), second) == (1, "")
 
 
 def test_a_full_disk_is_no_error(python, kernels):
@@ -65,12 +74,10 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize(
-    ("ending", "damage"), [("nbi", "empty"), ("nbi", "cut short"), *(("nbc", d) for d in DAMAGE)]
-)
-def test_a_damaged_file_is_compiled_again_and_mended(python, kernels, ending, damage):
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_compiled_again_and_mended(python, kernels, damage):
     python(CALL, 5)
-    (file,) = kernels.rglob(f"*.{ending}")
+    (file,) = kernels.rglob("*.nbc")
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert [python(CALL, 5), python(CALL, 5)] == ["10 compiled", "10 cached"]
 
@@ -99,28 +106,29 @@ def test_a_filled_read_only_cache_is_used(python, kernels, tmp_path, tmp_path_fa
     assert len(list(home.rglob("*.nbc"))) == 1
 
 
-# Holds each process up just before it puts a cache file in place, to force the worst order.
-IN_TURN = """
+# Holds a process up just before it puts its file in place, until the other has got as far.
+TOGETHER = """
 import pathlib, sys, time
-def take_turns(event, args):
-    if event == "os.rename" and (turn := {turns}.get(pathlib.Path(args[1]).suffix)):
-        pathlib.Path(turn[0]).touch()
-        while not pathlib.Path(turn[1]).exists():
+def meet(event, args):
+    if event == "os.rename":
+        pathlib.Path(f"ready {sys.argv[1]}").touch()
+        while len(list(pathlib.Path().glob("ready *"))) < 2:
             time.sleep(0.01)
-sys.addaudithook(take_turns)
+sys.addaudithook(meet)
 """
 
 
-def test_two_first_runs_at_once_do_not_mix_their_code(start, python, kernels, tmp_path):
-    first = {".nbi": ("1 ready", "2 ready"), ".nbc": ("1 listed", "2 ended")}
-    second = {".nbi": ("2 ready", "1 listed")}
-    whole = start(IN_TURN.format(turns=first) + CALL, 5)
-    assert python(IN_TURN.format(turns=second) + CALL, 0.25) == "0.5 compiled"
-    (tmp_path / "2 ended").touch()
-    assert whole.communicate()[0] == "10 compiled\n"
-    # The index is now the second's, and the file that it names is the first's.
-    assert python(CALL, 0.25).startswith("0.5 ")
-    assert python(CALL, 0.25, 5) == "0.5 10 cached"
+def test_two_first_runs_at_once_both_keep_their_code(start, python, kernels):
+    runs = [start(TOGETHER + CALL, number) for number in (5, 0.25)]
+    assert [run.communicate()[0] for run in runs] == ["10 compiled\n", "0.5 compiled\n"]
+    assert python(CALL + "print(len(work.stats.cache_misses))", 0.25, 5) == "0.5 10 cached\n0"
+
+
+def test_portable_code_serves_unless_a_processor_is_named(python, kernels):
+    unnamed = {name: value for name, value in os.environ.items() if "NUMBA_CPU" not in name}
+    assert python(CALL, 5, env=unnamed | {"NUMBA_CPU_NAME": "generic"}) == "10 compiled"
+    assert python(CALL, 5, env=unnamed) == "10 cached"
+    assert python(CALL, 5, env=unnamed | {"NUMBA_CPU_NAME": get_host_cpu_name()}) == "10 compiled"
 
 
 READ_ONLY = """

@@ -14,8 +14,10 @@ from typing import Any, cast
 
 from numba.extending import overload
 
-from melonwood._kernels.jit import _OPTIONS, Function, _source_digest, kernel
+from melonwood._kernels.compiler import PartCompiler
+from melonwood._kernels.jit import _PART_OPTIONS, Function, _source_digest, kernel
 
+_INLINED: Any = _PART_OPTIONS | {"forceinline": True, "pipeline_class": PartCompiler}
 _VERSIONS: dict[Any, dict[type, Any]] = {}
 _KINDS: set[type] = set()
 
@@ -24,7 +26,7 @@ def generic(default: Function) -> Function:
     """Like `inline`, but the first argument whose class `implements` the function replaces it."""
     versions = _VERSIONS[default] = {}
 
-    @overload(default, jit_options=_OPTIONS | {"forceinline": True}, strict=False)
+    @overload(default, jit_options=_INLINED, strict=False)
     def choose(*arguments: Any) -> Any:
         kinds = (getattr(argument, "instance_class", None) for argument in arguments)
         return next((versions[kind] for kind in kinds if kind in versions), default)

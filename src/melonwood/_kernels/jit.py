@@ -6,7 +6,6 @@ which otherwise costs more than the work on a small node.
 
 import functools
 import hashlib
-import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,10 +13,10 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numpy.typing import NDArray
 
 from melonwood._kernels.cache import SafeCache
+from melonwood._kernels.compiler import KernelCompiler, PartCompiler, PartDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Records: TypeAlias = NDArray[Any]
@@ -35,6 +34,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 CHECKING_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(rb"^from melonwood\._kernels\.([\w.]+) import", re.MULTILINE)
@@ -46,26 +46,24 @@ def kernel(function: Function) -> Function:
     # after the function, so a name that covers both makes stale code impossible to load.
     digest = _source_digest(Path(function.__code__.co_filename))
     function.__qualname__ += f"_{digest}{'_checked' if CHECKING_BOUNDS else ''}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     compiled._cache = SafeCache(function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """Compile `function` into the kernels that call it. Python cannot call it."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return _part(function, forceinline=True)
 
 
 def shared(function: Function) -> Function:
-    """Like `inline`, for a large function: its callers share one copy, which compiles sooner."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    """Like `inline`, for a large function: its callers share one copy, which is less to compile."""
+    return _part(function, forceinline=False)
 
 
-def spliced(function: Function) -> Function:
-    """Like `inline`, for a thin layer over much code, which then is optimised one time fewer."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+def _part(function: Function, forceinline: bool) -> Function:
+    options = _PART_OPTIONS | {"nopython": True, "forceinline": forceinline}
+    return cast(Function, PartDispatcher(function, {}, options, PartCompiler))
 
 
 @functools.cache
@@ -76,23 +74,3 @@ def _source_digest(path: Path) -> str:
     for name in _KERNEL_IMPORT.findall(source):
         digest.update(_source_digest(_FOLDER / f"{name.decode().replace('.', '/')}.py").encode())
     return digest.hexdigest()[:12]
-
-
-class _CompileNotice(event.Listener):
-    """Explains the wait, once, when one of our kernels is not in the cache."""
-
-    given = False
-
-    def on_start(self, compilation: event.Event) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__
-        if not self.given and module.startswith(__package__):
-            self.given = True
-            logging.getLogger("melonwood").warning(
-                "Compiling melonwood for this machine. This happens once; later runs start at once."
-            )
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())

@@ -32,6 +32,7 @@ COMMANDS = [
     "outliers",
     "score",
     "rank",
+    "compile",
 ]
 _BUG = 70  # EX_SOFTWARE in sysexits.h
 

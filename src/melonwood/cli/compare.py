@@ -68,11 +68,14 @@ def compare(
     from melonwood.cli.inputs import monotone_limits, read_dataset
     from melonwood.cli.printing import command_line, show
     from melonwood.evaluation.setup.catalogue import default_models, model_names
+    from melonwood.warmup.running import compile_ahead
 
     names, limits = model_names(models) if models else None, monotone_limits(monotone)
     keywords, notes = read_dataset(file, roles, reading, goal, for_classes=top is not None)
     names = names or default_models(keywords["task"], bool(limits))
     keywords |= {"top": top, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
+    if not scheduler:
+        compile_ahead(names, keywords["task"], jobs)
     with connected(scheduler):
         result = mw.compare(names, monotone=limits, **keywords)
     for name, why in result.failures.items():

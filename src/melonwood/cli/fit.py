@@ -43,6 +43,7 @@ def fit(
     from melonwood.cli.inputs import goal_keywords, monotone_limits, read_dataset
     from melonwood.cli.printing import command_line, show
     from melonwood.evaluation.setup.catalogue import model_names
+    from melonwood.warmup.running import compile_ahead
 
     model = ",".join(model_names([model]))
     running: dict[str, Any] = {"n_jobs": jobs, "random_state": seed}
@@ -52,9 +53,10 @@ def fit(
             keywords = _folder_keywords(roles, reading) | goal_keywords(goal)
             fitted, result = mw.train_folder(model, file, **keywords, **running)
         else:
-            fitted, result = mw.train(
-                model, **read_dataset(file, roles, reading, goal)[0], **running
-            )
+            keywords = read_dataset(file, roles, reading, goal)[0]
+            if not scheduler:
+                compile_ahead([model], keywords["task"], jobs)
+            fitted, result = mw.train(model, **keywords, **running)
     mw.save(fitted, output)
     if result:
         options = {"model": model, "scheduler": scheduler, "seed": seed, "output": output}

@@ -7,10 +7,10 @@ from melonwood._kernels.binary.exact import tolerance
 from melonwood._kernels.binary.layout import NO_COLUMN, Growth, Ranked, Work
 from melonwood._kernels.binary.split import choose_split, divide
 from melonwood._kernels.binary.splitter import Splitter, describe
-from melonwood._kernels.jit import Record, Records, i64, inline, spliced, u32, u64
+from melonwood._kernels.jit import Record, Records, i64, inline, u32, u64
 
 
-@spliced
+@inline
 def grow(
     splitter: Splitter, table: Ranked, limits: Growth, work: Work, size: int, nodes: Records
 ) -> int:
@@ -52,7 +52,7 @@ def open_node(node: Record, start: int, end: int, depth: int) -> None:
     node["place"] = 0.5
 
 
-@spliced
+@inline
 def _visit(
     splitter: Splitter,
     table: Ranked,

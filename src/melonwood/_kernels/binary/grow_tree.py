@@ -20,7 +20,7 @@ from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.thresholds import missing_goes_right, threshold, value_of
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.generic import generic_kernel
-from melonwood._kernels.jit import Records, i64, kernel, spliced, u32
+from melonwood._kernels.jit import Records, i64, inline, kernel, u32
 from melonwood._kernels.random import start
 
 
@@ -71,7 +71,7 @@ def read_splits(
     return count
 
 
-@spliced
+@inline
 def _list_levels(
     table: Ranked,
     work: Work,

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
 from melonwood._kernels.generic import generic
-from melonwood._kernels.jit import i64, shared, spliced, u32, u64
+from melonwood._kernels.jit import i64, inline, shared, u32, u64
 
 # A key's totals. TOTAL is the weighted target or, class by class, the first class's weight.
 ROWS, WEIGHT, TOTAL = 0, 1, 2
@@ -18,7 +18,7 @@ LEAST_ROOM = 1 << 13
 _COPIES = 4
 
 
-@spliced
+@inline
 def tally(
     work: Work, node: Summary, kind: int, low: int, keys: int, totals: NDArray[np.float64]
 ) -> int:

@@ -25,7 +25,7 @@ from melonwood._kernels.boosting.leaves import enforce_monotone, residual_quanti
 from melonwood._kernels.boosting.pairs import gradient_of, hessian_of
 from melonwood._kernels.boosting.rows import units
 from melonwood._kernels.boosting.team import next_job, post, take_back, take_ticket, team_size
-from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared, spliced
+from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared
 from melonwood._kernels.random import below, fraction, start
 
 # The least work that repays a hand-over to another thread.
@@ -63,7 +63,7 @@ def boost(fit: BoosterState, first_round: int, thread: int) -> None:
             take_back(fit.board, helper, GROW + end)
 
 
-@spliced
+@inline
 def _add_tree(fit: BoosterState, team: Team, tree: int, number: int) -> None:
     """Grow the booster's tree of this number into `fit.trees.nodes[tree]`, and apply it."""
     work, growth, plan, shards = fit.work, fit.growth, fit.work.plan[0], len(fit.work.ranges)
@@ -209,7 +209,7 @@ def _choose_split(work: Workspace, side: int, node: Record) -> None:
     node["cut"], node["missing_right"] = split["cut"], split["missing_right"]
 
 
-@spliced
+@inline
 def _make_leaf(fit: BoosterState, node: Record, index: int) -> None:
     growth, plan = fit.growth, fit.work.plan[0]
     if np.isnan(growth.leaf_quantile):

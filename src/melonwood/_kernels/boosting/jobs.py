@@ -27,7 +27,7 @@ from melonwood._kernels.boosting.route import find_leaves
 from melonwood._kernels.boosting.rows import partition, sample
 from melonwood._kernels.boosting.search import Searched, SplitRules, find_splits
 from melonwood._kernels.boosting.team import Board, post, take_back
-from melonwood._kernels.jit import Record, Records, i64, kernel, shared, spliced, u64
+from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared, u64
 
 # A leaf's weight is counted in several places, so that a run of rows in it need not take turns.
 TALLIES = 4
@@ -86,7 +86,7 @@ def perform(reference: Any, job: int, part: int, parts: int) -> None:
         prepare_rows(fit, job, part, first, last)
 
 
-@spliced
+@inline
 def prepare_rows(fit: BoosterState, job: int, shard: int, first: int, last: int) -> None:
     """The jobs that do not read the table, for the blocks from `first` to `last`."""
     work, plan = fit.work, fit.work.plan[0]
@@ -97,7 +97,7 @@ def prepare_rows(fit: BoosterState, job: int, shard: int, first: int, last: int)
         work.ranges[shard, 0, 0], work.ranges[shard, 0, 1] = first * BLOCK, end
 
 
-@spliced
+@inline
 def divide(fit: BoosterState, bins: NDArray[np.uint8], shard: int) -> None:
     """Hand a shard's rows of the plan's node to its children. `bins` are its feature's."""
     work, plan = fit.work, fit.work.plan[0]
@@ -109,7 +109,7 @@ def divide(fit: BoosterState, bins: NDArray[np.uint8], shard: int) -> None:
     ranges[left + 1, 0], ranges[left + 1, 1] = middle, end
 
 
-@spliced
+@inline
 def _build(
     fit: BoosterState, group: Record, node: int, first: int, last: int, into: Histogram
 ) -> None:
@@ -122,7 +122,7 @@ def _build(
         accumulate(into, bins, group["width"], pairs, work.rows, start, end)
 
 
-@spliced
+@inline
 def _search(fit: BoosterState, position: int) -> None:
     """Find one group's best split for the plan's node, and for its sibling."""
     work, plan = fit.work, fit.work.plan[0]
@@ -155,14 +155,14 @@ def _search(fit: BoosterState, position: int) -> None:
         )
 
 
-@spliced
+@inline
 def split_rules(growth: TreeRules, plan: Record) -> SplitRules:
     l2, least = growth.l2 * plan["hessian_scale"], growth.min_leaf_hessian * plan["hessian_scale"]
     least = min(max(least, 1.0), 2.0**31 - 1 - l2)
     return SplitRules(i64(l2), i64(least), growth.min_leaf_rows, growth.random_cuts)
 
 
-@spliced
+@inline
 def _apply(fit: BoosterState, shard: int, first: int, last: int) -> None:
     """Add the plan's tree to the scores of some blocks, and sum the weight in each leaf."""
     rows, plan, tallies = fit.rows, fit.work.plan[0], fit.work.sums[shard]
@@ -176,7 +176,7 @@ def _apply(fit: BoosterState, shard: int, first: int, last: int) -> None:
         add_leaves(rows, plan["output"], nodes, leaves, block, tallies)
 
 
-@spliced
+@inline
 def add_leaves(
     rows: RowState,
     output: int,

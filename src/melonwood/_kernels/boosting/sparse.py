@@ -31,7 +31,7 @@ from melonwood._kernels.boosting.layout import (
 from melonwood._kernels.boosting.pairs import PLACES, gradient_of, hessian_of, load_bin
 from melonwood._kernels.boosting.route import goes_right
 from melonwood._kernels.boosting.search import Searched, find_splits, sides
-from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared, spliced, u32, u64
+from melonwood._kernels.jit import Record, Records, i64, inline, kernel, shared, u32, u64
 from melonwood._kernels.lanes import (
     WIDTH,
     Lanes,
@@ -96,7 +96,7 @@ def perform_sparse(reference: Any, job: int, part: int, parts: int) -> None:
         prepare_rows(fit, job, part, first, last)
 
 
-@spliced
+@inline
 def _bins_of(fit: Any, index: int, first: int, last: int) -> NDArray[np.uint8]:
     """A feature's bin for each row, at least in the blocks from `first` to `last`."""
     table, bins = fit.table, fit.work.spare_bins
@@ -162,7 +162,7 @@ def _build(
                 cells[panel["zeros"][feature]] += total - stored
 
 
-@spliced
+@inline
 def _search(fit: Any, strip: int) -> None:
     """Find one strip's best split for the plan's node, and for its sibling."""
     table, work, plan = fit.table, fit.work, fit.work.plan[0]
@@ -233,7 +233,7 @@ def _may_pass(
     return passed != 0
 
 
-@spliced
+@inline
 def _apply(fit: Any, shard: int, first: int, last: int) -> None:
     """Add the plan's tree to the scores of some blocks, and sum the weight in each leaf."""
     work, plan = fit.work, fit.work.plan[0]

@@ -14,7 +14,7 @@ from melonwood._kernels.cells import Cells
 from melonwood._kernels.forest.bags import draw
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.generic import generic_kernel
-from melonwood._kernels.jit import Record, Records, i64, inline, spliced, u32, u64
+from melonwood._kernels.jit import Record, Records, i64, inline, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.random import below
 
@@ -64,7 +64,7 @@ def grow_trees(
         _pack(table, limits, work, scratch, count, cells, out, tree, node_weight, gains[tree])
 
 
-@spliced
+@inline
 def _pack(
     table: Ranked,
     limits: Growth,
@@ -132,7 +132,7 @@ def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: F
     return size
 
 
-@spliced
+@inline
 def _order_categories(
     table: Ranked,
     limits: Growth,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.jit import i64, inline, kernel, spliced, u32, u64
+from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
 
@@ -45,7 +45,7 @@ def walk_rows(
         walk_row(forest, row, room, skip, leaves, totals)
 
 
-@spliced
+@inline
 def walk_row(
     forest: Packed,
     row: int,
