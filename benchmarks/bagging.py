@@ -1,41 +1,27 @@
-"""Bagging of full CART trees: `python benchmarks/bagging.py FOLDER_OF_TABLES`."""
-
-import sys
-from pathlib import Path
+"""Bagging of 20 full CART trees, against scikit-learn's, which always gets codes and medians."""
 
 from sklearn import ensemble
-from tables import read
-from timing import best_time
 
 import melonwood as mw
-
-SETTINGS = {"n_estimators": 20, "oob_score": False, "n_jobs": 2, "random_state": 0}
-TABLES = ["credit", "spam", "letter", "adult", "diamonds"]
-
-
-def race(library, is_regression, X, y, train):
-    """The seconds to fit, the seconds to predict, and the held-out accuracy or R²."""
-    model = (library.BaggingRegressor if is_regression else library.BaggingClassifier)(**SETTINGS)
-    training, (X_test, y_test) = (X[train], y[train]), (X[~train], y[~train])
-    score = model.fit(*training).score(X_test, y_test)
-    fit = best_time(lambda: model.fit(*training), 0.3)
-    return fit, best_time(lambda: model.predict(X_test), 0.2), score
+from benchmarks.common.duel import fit_and_predict, side_by_side
+from benchmarks.common.report import Score, show
+from benchmarks.common.timing import THREADS
 
 
-def main(folder):
-    print("Each cell has melonwood, then scikit-learn, which always gets codes and medians.\n")
-    print("| Table | Fit (s) | Speed-up | Predict (s) | Speed-up | Accuracy or R² |")
-    print("| --- | --: | --: | --: | --: | --: |")
-    for name in TABLES:
-        case = read(folder / f"{name}.parquet")
-        theirs = race(ensemble, case.is_regression, *case.numbers(), case.train)
-        for form, table in {"as numbers": case.numbers(), "as it is": (case.X, case.y)}.items():
-            ours = race(mw, case.is_regression, *table, case.train)
-            times = [
-                f"{a:.4f}, {b:.4f} | {b / a:.1f}×" for a, b in zip(ours[:2], theirs, strict=False)
-            ]
-            print(f"| {name}, {form} | {' | '.join(times)} | {ours[2]:.3f}, {theirs[2]:.3f} |")
+def measure(library, case, X, y):
+    model = case.estimator(library, "Bagging")(
+        n_estimators=20, oob_score=False, n_jobs=THREADS, random_state=0
+    )
+    times = fit_and_predict(model, X, y, case.train)
+    return *times, Score(model.score(X[~case.train], y[~case.train]))
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+def rows(name, case):
+    theirs = measure(ensemble, case, *case.numbers())
+    for form, table in {"Codes": case.numbers(), "Data frame": (case.X, case.y)}.items():
+        ours = measure(mw, case, *table)
+        yield {"Table": name, "Given as": form} | side_by_side(ours, theirs, "Accuracy or R²")
+
+
+def run(options):
+    show(row for table in options.tables(most_cells=1_000_000) for row in rows(*table))

@@ -1,22 +1,19 @@
 """A forest on label-sorted files that no worker can hold, beside one fitted on all their rows.
 
-`python benchmarks/cluster.py [MILLIONS_OF_ROWS] [TREES]` starts two workers on this machine.
+Two workers of 900 MB each start on this machine, and fit 20 trees.
 """
 
-import sys
 import tempfile
-import time
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from distributed import Client, LocalCluster
 
 import melonwood as mw
-from melonwood.cluster import read_folder
+from benchmarks.common.report import Score, note, show
+from benchmarks.common.timing import best_time, size
 
-WORKER_BYTES = 900e6
+ROWS, TREES, WORKER_BYTES = 4_000_000, 20, 900e6
 FILE_ROWS, COLUMNS = 100_000, 30
 
 
@@ -33,28 +30,31 @@ def make_rows(rows, seed):
 
 def write_sorted(folder, rows):
     """Each file holds one class, and all the files of one class come first."""
-    for number in range(rows // (2 * FILE_ROWS)):
-        for label, part in make_rows(2 * FILE_ROWS, number + 1).groupby("y"):
+    step = size(2 * FILE_ROWS, 1_000)
+    for number in range(rows // step):
+        for label, part in make_rows(step, number + 1).groupby("y"):
             part.to_parquet(folder / f"{label}-{number:04}.parquet", index=False)
 
 
-def report(name, table, trees, test):
-    start = time.perf_counter()
-    forest = mw.RandomForestClassifier(trees, random_state=0)
-    forest.fit(table.drop(columns="y"), table["y"])
-    seconds, accuracy = time.perf_counter() - start, forest.score(test, test["y"])
-    print(f"| {name} | {seconds:.0f} | {forest.oob_score_:.4f} | {accuracy:.4f} |", flush=True)
+def measure(name, table, test):
+    forest = mw.RandomForestClassifier(TREES, random_state=0)
+    return {
+        "Fit": name,
+        "Seconds": best_time(lambda: forest.fit(table.drop(columns="y"), table["y"]), 0),
+        "Out-of-bag accuracy": Score(forest.oob_score_),
+        "Test accuracy": Score(forest.score(test, test["y"])),
+    }
 
 
-def main(millions=4.0, trees=20):
-    rows, trees, test = int(millions * 1e6), int(trees), make_rows(100_000, 0)
-    size = test.memory_usage(deep=True).sum() / len(test) * rows
-    print(
-        f"{rows:,} rows take {size / 1e6:,.0f} MB; a worker may use {WORKER_BYTES / 1e6:.0f} MB.\n"
+def run(options):
+    from distributed import Client, LocalCluster
+
+    from melonwood.cluster import read_folder
+
+    rows, test = size(ROWS, 4_000), make_rows(size(100_000, 1_000), 0)
+    note(
+        f"{rows:,} rows take {test.memory_usage(deep=True).sum() / len(test) * rows / 1e6:,.0f} MB."
     )
-    print(f"| Fit of {trees} trees | Seconds | Out-of-bag accuracy | Test accuracy |")
-    print("| --- | --: | --: | --: |", flush=True)
-    warnings.showwarning = lambda message, *where: print(message, file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         write_sorted(Path(folder), rows)
         workers = LocalCluster(
@@ -66,9 +66,5 @@ def main(millions=4.0, trees=20):
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         )
         with workers, Client(workers):
-            report("Two workers, on samples", read_folder(folder), trees, test)
-        report("One process, on all rows", pd.read_parquet(folder), trees, test)
-
-
-if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+            sampled = measure("Two workers, on samples", read_folder(folder), test)
+        show([sampled, measure("One process, on all rows", pd.read_parquet(folder), test)])

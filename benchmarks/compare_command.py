@@ -1,22 +1,18 @@
 """`melonwood compare` of a tree and a forest against a scikit-learn script, start to finish.
 
-    python benchmarks/compare_command.py TABLES [--table adult]
-
 Each side is a fresh process that reads the table and cross-validates one tree and one forest on all
-cores, with as many folds and trees. The target is the last column and must hold classes. The last
-figure is the time of the same command with its four default models.
+cores, with as many folds and trees. The last figure is the time of the same command with its four
+default models.
 """
 
-import argparse
 import json
-import subprocess
-import sys
-import time
+import tempfile
+from functools import partial
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 import melonwood as mw
+from benchmarks.common.report import Ratio, Score, show
+from benchmarks.common.timing import run_python
 
 SCIKIT_LEARN = """
 import sys
@@ -37,35 +33,31 @@ print(-scores.mean())
 """
 
 
-def timed(*arguments):
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - start, json.loads(done.stdout)
+def measure(name, case, folder):
+    path, trees = Path(folder, f"{name}.parquet"), mw.RandomForestClassifier().n_estimators
+    case.X.join(case.y).to_parquet(path)
+    compare = partial(
+        run_python, "-m", "melonwood", "compare", path, "--target", case.y.name, "--json"
+    )
+    compare("--cv", "holdout")  # So that no compiling is timed.
+    ours, printed = compare("--models", "c45,forest")
+    result = json.loads(printed)
+    splits = len(result["scores"])
+    theirs, their_brier = run_python("-c", SCIKIT_LEARN, path, splits, trees)
+    brier = next(row["mean"] for row in result["summary"] if row["model"] == "forest")
+    return {
+        "Table": name,
+        "Splits": splits,
+        "melonwood, s": ours,
+        "scikit-learn, s": theirs,
+        "Speed-up": Ratio(theirs / ours),
+        "Forest's Brier": Score(brier),
+        "scikit-learn's": Score(their_brier),
+        "Four models, s": compare()[0],
+    }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", type=Path, help="a folder of Parquet files")
-    parser.add_argument("--table", nargs="+", default=["adult"])
-    options = parser.parse_args()
-    trees = mw.RandomForestClassifier().n_estimators
-
-    print("| Table | Splits | Trees | melonwood | scikit-learn | Speed-up | Forest's Brier | All |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: | --- | ---: |")
-    for name in options.table:
-        path = options.tables / f"{name}.parquet"
-        command = ["-m", "melonwood", "compare", path, "--target", pq.read_schema(path).names[-1]]
-        timed(*command, "--cv", "holdout", "--json")  # So that no compiling is timed.
-        default, _ = timed(*command, "--json")
-        ours, result = timed(*command, "--models", "c45,forest", "--json")
-        splits = len(result["scores"])
-        theirs, their_brier = timed("-c", SCIKIT_LEARN, path, splits, trees)
-        brier = next(row["mean"] for row in result["summary"] if row["model"] == "forest")
-        print(
-            f"| {name} | {splits} | {trees} | {ours:.1f} s | {theirs:.1f} s | {theirs / ours:.1f}× "
-            f"| {brier:.4f} against {their_brier:.4f} | {default:.1f} s |"
-        )
-
-
-if __name__ == "__main__":
-    main()
+def run(options):
+    cases = options.tables(only=None if options.patterns else ["credit", "adult", "married"])
+    with tempfile.TemporaryDirectory() as folder:
+        show(measure(name, case, folder) for name, case in cases if not case.is_regression)

@@ -1,54 +1,82 @@
-"""Default forests on the tables as they are: their error, and their time beside scikit-learn's.
-
-python benchmarks/defaults.py FOLDER
+"""Default forests on the tables as they are: their error beside the peers', and their time.
 
 The error is the held-out squared error (for classes, the Brier score) over that of predicting the
-training mean. FOLDER's peer_errors.json holds the peers', taken on the same folds.
+training mean, on five folds, or one above 20,000 rows. The time is that of the fastest fold. Ours
+includes encoding the data frame, whereas scikit-learn gets codes and medians made beforehand.
 """
 
-import json
-import sys
-from pathlib import Path
+import itertools
 
 import numpy as np
-import pandas as pd
-import sklearn.ensemble
-from tables import read
-from timing import best_time
+from sklearn import ensemble
+from sklearn.base import clone
 
 import melonwood as mw
+from benchmarks.common.errors import cross_validate
+from benchmarks.common.report import Ratio, show
+from benchmarks.common.timing import (
+    THREADS,
+    race,
+    size,
+)
 
 
-def forest(library, case):
-    kind = library.RandomForestRegressor if case.is_regression else library.RandomForestClassifier
-    return kind(n_jobs=2, random_state=0)
+class YdfRegressor:
+    task = "REGRESSION"
+
+    def fit(self, X, y):
+        import ydf
+
+        ydf.verbose(0)
+        learner = ydf.RandomForestLearner(
+            "the target", task=ydf.Task[self.task], num_trees=size(300, 10), num_threads=THREADS
+        )
+        self.model = learner.train(X.assign(**{"the target": y}))
+
+    def predict(self, X):
+        return self.model.predict(X)
 
 
-def error(case):
-    truth = np.asarray(case.y.to_frame() if case.is_regression else pd.get_dummies(case.y), float)
-    folds = np.random.default_rng(0).permutation(len(truth)) % 5
-    ours = blind = 0
-    for fold in range(5 if len(truth) <= 20_000 else 1):
-        test = folds == fold
-        model = forest(mw, case).fit(case.X[~test], case.y[~test])
-        guess = (model.predict if case.is_regression else model.predict_proba)(case.X[test])
-        ours += np.sum((guess.reshape(test.sum(), -1) - truth[test]) ** 2)
-        blind += np.sum((truth[~test].mean(axis=0) - truth[test]) ** 2)
-    return ours / blind
+class YdfClassifier(YdfRegressor):
+    task = "CLASSIFICATION"
+
+    @property
+    def classes_(self):
+        return self.model.label_classes()
+
+    def predict_proba(self, X):
+        output = self.predict(X)
+        return np.c_[1 - output, output] if output.ndim == 1 else output
 
 
-def speed_up(case):
-    """We get the data frame, and encode it. scikit-learn gets codes made beforehand."""
-    codes, y = case.numbers()
-    theirs = best_time(lambda: forest(sklearn.ensemble, case).fit(codes, y))
-    return theirs / best_time(lambda: forest(mw, case).fit(case.X, case.y))
+def measure(library, case):
+    X, y, text = case.X, case.y, case.text_columns
+    settings = {"n_estimators": case.trees, "n_jobs": THREADS, "random_state": 0}
+    if library == "melonwood":
+        model = case.estimator(mw, "RandomForest")(**settings)
+        clone(model).set_params(n_estimators=10).fit(X, y)  # Loads the kernels.
+    elif library == "scikit-learn":
+        model, (X, y) = case.estimator(ensemble, "RandomForest")(**settings), case.numbers()
+    elif library == "YDF":
+        model = YdfRegressor() if case.is_regression else YdfClassifier()
+        X = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, ""))
+    else:
+        import lightgbm
+
+        model = case.estimator(lightgbm, "LGBM")(**settings, verbose=-1)
+        X = X.astype(dict.fromkeys(text, "category"))
+    return cross_validate(model, X, y)
 
 
-if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    table = pd.DataFrame(json.loads((folder / "peer_errors.json").read_text())).T
-    for name in table.index:
-        case = read(folder / f"{name}.parquet")
-        table.loc[name, ["melonwood", "fit speed-up"]] = error(case), speed_up(case)
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
-    print(table.to_string(float_format="{:.4f}".format))
+def row(name, found):
+    errors = {library: error for library, (error, _) in found.items()}
+    seconds, theirs = (
+        found.get(side, (np.nan, np.nan))[1] for side in ("melonwood", "scikit-learn")
+    )
+    return {"Table": name, **errors, "Fit, against scikit-learn": Ratio(theirs / seconds)}
+
+
+def run(options):
+    libraries = ["melonwood", *options.peers(["scikit-learn", "YDF", "LightGBM"])]
+    results = race(measure, libraries, options.tables(most_cells=4_000_000))
+    show(itertools.starmap(row, results.items()), mean=True)

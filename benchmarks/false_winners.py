@@ -1,21 +1,21 @@
 """How often `compare` names a winner where there is none, and finds one where there is.
 
-    python benchmarks/false_winners.py --tables 200
-
 Each table has two blocks of columns, and each of two otherwise equal learners sees one block. With
 blocks of equal strength, symmetry makes the learners exactly as good as each other, so every winner
-is false. With one block weakened, the learner that sees the other is truly better. With --four
-there are four equal blocks and learners, as many as `melonwood compare` tries by default.
+is false. With one block weakened, the learner that sees the other is truly better. The last table
+has four equal blocks and learners, as many as `melonwood compare` tries by default.
 """
 
-import argparse
+import itertools
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
 
 import melonwood as mw
+from benchmarks.common.report import show
+from benchmarks.common.simulation import rates, simulate
 
 ROWS, BLOCK = 300, 3
 SHIFT, WEAKENED = 1.0, 0.6  # How far apart the class means lie in each column.
@@ -90,39 +90,29 @@ def four_equals(learner, rows, seed):
     return result.winner is not None, (result.pairs["pvalue"] < result.alpha).any()
 
 
-def print_four(learners, tables, rows, jobs):
-    print("| Learner | Rows | Tables | False winners | Any false difference |")
-    print("| --- | ---: | ---: | ---: | ---: |")
-    for name, learner in learners.items():
-        runs = (delayed(four_equals)(learner, rows, seed) for seed in range(tables))
-        winner, pair = np.mean(Parallel(jobs)(runs), axis=0)
-        print(f"| {name} | {rows:,} | {tables} | {winner:.1%} | {pair:.1%} |", flush=True)
+LEARNERS = {"Linear": Line, "Unpruned tree": Tree, "Nearest neighbour": Nearest}
+TESTS = ["Default", "5×2cv F", "Repeats counted", "Plain t"]
+# What is counted: the second block's shift, and the winners that count
+COUNTED = {"false winners": (SHIFT, ["a", "b"]), "real differences found": (WEAKENED, ["a"])}
 
 
-def main():
-    learners = {kind.__name__.lower(): kind for kind in (Line, Tree, Nearest)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", type=int, default=200, help="for each row of the output")
-    parser.add_argument("--learners", nargs="+", choices=learners, default=list(learners))
-    parser.add_argument("--cases", nargs="+", choices=["equal", "gap"], default=["equal", "gap"])
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--four", type=int, metavar="ROWS", help="four equal learners instead")
-    options = parser.parse_args()
-    if options.four:
-        chosen = {name: learners[name] for name in options.learners}
-        return print_four(chosen, options.tables, options.four, options.jobs)
-
-    print("| Learner | Counted | Tables | Default | 5×2cv F | Repeats counted | Plain t |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
-    for case in options.cases:
-        shift, counted = (SHIFT, ["a", "b"]) if case == "equal" else (WEAKENED, ["a"])
-        for name in options.learners:
-            runs = (delayed(winners)(learners[name], shift, seed) for seed in range(options.tables))
-            rates = np.isin(Parallel(options.jobs)(runs), counted).mean(axis=0)
-            what = "false winners" if case == "equal" else "real gaps found"
-            figures = " | ".join(f"{rate:.1%}" for rate in rates)
-            print(f"| {name} | {what} | {options.tables} | {figures} |", flush=True)
+def two_learners(options):
+    for (what, (shift, counted)), name in itertools.product(COUNTED.items(), LEARNERS):
+        if options.wants(f"{name}, {what}"):
+            usual = 200 if shift == WEAKENED else 1_000 if LEARNERS[name] is Nearest else 500
+            found = simulate(partial(winners, LEARNERS[name], shift), options.repeats(usual))
+            row = {"Learner": name, "Counted": what, "Tables": len(found)}
+            yield row | rates(TESTS, np.isin(found, counted))
 
 
-if __name__ == "__main__":
-    main()
+def four_learners(options):
+    for name, rows, usual in ("Nearest neighbour", 300, 200), ("Linear", 2_500, 100):
+        if options.wants(f"{name}, four learners"):
+            found = simulate(partial(four_equals, LEARNERS[name], rows), options.repeats(usual))
+            row = {"Learner": name, "Rows": rows, "Tables": len(found)}
+            yield row | rates(["False winners", "Any false difference"], found)
+
+
+def run(options):
+    show(two_learners(options))
+    show(four_learners(options), "Four learners:")

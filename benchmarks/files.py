@@ -1,22 +1,24 @@
-"""Reading, encoding and scoring files: python benchmarks/files.py TABLES [read|encode|score]
+"""Reading a CSV of 100 MB beside pandas, encoding a data frame, and scoring a file."""
 
-TABLES is a folder that holds adult, ames, credit and fashion as Parquet files.
-"""
-
-import subprocess
+import itertools
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
-from timing import best_time
 
 import melonwood as mw
+from benchmarks.common.report import Ratio, show
+from benchmarks.common.timing import (
+    run_python,
+    size,
+    warm_time,
+)
 from melonwood.data.schema import Schema
 
+# A small parent reports the peak, since a child's peak starts at its parent's size.
 LAUNCH = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
@@ -24,83 +26,92 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+def floats(rows, columns):
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns))).add_prefix("x")
+
+
+def records():
+    random, rows = np.random.default_rng(0), size(1_500_000, 1_000)
+    return pd.DataFrame(
+        {
+            "id": "customer-" + pd.Series(random.permutation(rows) + 10**9).astype(str),
+            "time": pd.to_datetime(random.integers(0, 10**9, rows), unit="s").astype(str),
+            "amount": random.normal(size=rows),
+            "class": random.choice(["good", "bad"], rows),
+        }
+    )
+
+
 def save_repeated(table, path, megabytes):
+    import polars as pl
+
     header, body = pl.from_pandas(table).write_csv().encode().split(b"\n", 1)
     with path.open("wb") as file:
         file.write(header + b"\n")
-        file.writelines([body] * max(1, round(megabytes * 1e6 / len(body))))
+        file.writelines([body] * max(1, round(size(megabytes, 0.5) * 1e6 / len(body))))
     return path
 
 
-def read(tables, scratch):
-    random, rows = np.random.default_rng(0), 1_500_000
-    kinds = {
-        "adult, repeated": lambda: pd.read_parquet(tables / "adult.parquet"),
-        "fashion, repeated": lambda: pd.read_parquet(tables / "fashion.parquet").head(5000),
-        "20 columns of floats": lambda: pd.DataFrame(random.normal(size=(25_000, 20))).add_prefix(
-            "x"
-        ),
-        "unique ids, times, amounts": lambda: pd.DataFrame(
-            {
-                "id": "customer-" + pd.Series(random.permutation(rows) + 10**9).astype(str),
-                "time": pd.to_datetime(random.integers(0, 10**9, rows), unit="s").astype(str),
-                "amount": random.normal(size=rows),
-                "class": random.choice(["good", "bad"], rows),
-            }
-        ),
+def read(name, table, folder):
+    path = save_repeated(table, folder / "read.csv", 100)
+    ours, theirs = (warm_time(partial(reader, path)) for reader in (mw.read_table, pd.read_csv))
+    return {
+        "CSV": name,
+        "MB": path.stat().st_size / 1e6,
+        "`read_table`, s": ours,
+        "`pandas.read_csv`, s": theirs,
+        "Speed-up": Ratio(theirs / ours),
     }
-    print("| CSV | MB | read_table, s | pandas.read_csv, s |\n| --- | --- | --- | --- |")
-    for name, make in kinds.items():
-        path = save_repeated(make(), scratch / "read.csv", 100)
-        ours, theirs = (best_time(lambda f=f, p=path: f(p)) for f in (mw.read_table, pd.read_csv))
-        print(f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {theirs:.2f} |")
 
 
-def encode(tables, scratch):
-    frames = {
-        name: pd.read_parquet(tables / f"{name}.parquet").iloc[:30_000, :-1]
-        for name in ("credit", "adult", "ames", "fashion")
+def encode(name, frame):
+    import polars as pl
+
+    schema, row = Schema.learn(frame), frame[:1]
+    whole = warm_time(partial(Schema.learn_and_encode, frame, n_jobs=None), 0.2)
+    rows = {"pandas": row, "Polars": pl.from_pandas(row), "dict": row.to_dict("records")[0]}
+    return {
+        "Table": name,
+        "Rows": len(frame),
+        "Columns": frame.shape[1],
+        "Learn and encode, ms": 1e3 * whole,
+    } | {
+        f"One row, {form}, µs": 1e6 * warm_time(partial(schema.encode, row), 0.1)
+        for form, row in rows.items()
     }
-    frames["wide"] = pd.DataFrame(np.random.default_rng(0).random((200, 5000))).add_prefix("x")
-    print("| Table | Shape | Learn and encode, ms | One row: pandas, ms | Polars, ms | Dict, ms |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for name, frame in frames.items():
-        schema = Schema.learn(frame)
-        times = [best_time(lambda f=frame: Schema.learn_and_encode(f, n_jobs=None), 0.2)]
-        for row in (frame[:1], pl.from_pandas(frame[:1]), frame[:1].to_dict("records")[0]):
-            times.append(best_time(lambda s=schema, r=row: s.encode(r), 0.1))
-        print(f"| {name} | {frame.shape} |", " | ".join(f"{t * 1e3:.3f}" for t in times), "|")
 
 
-def measured(*arguments):
-    """The seconds and peak megabytes of a Python process."""
-    # Through a small parent, since a child's peak starts at its parent's size.
-    start = time.perf_counter()
-    command = [sys.executable, "-c", LAUNCH, sys.executable, *map(str, arguments)]
-    kilobytes = subprocess.run(command, capture_output=True, check=True).stdout
-    return time.perf_counter() - start, int(kilobytes) / 1e3
+def score(name, case, folder):
+    forest = case.estimator(mw, "RandomForest")(random_state=0).fit(case.X, case.y)
+    mw.save(forest, model := folder / "model.melon")
+    jobs = {"Importing pandas and scikit-learn": ["-c", "import pandas, sklearn.ensemble"]}
+    for megabytes in 0.25, 15, 150:
+        path = save_repeated(case.X.join(case.y), folder / f"{megabytes}.csv", megabytes)
+        command = ["-m", "melonwood", "predict", model, path, "-o", folder / "out.csv"]
+        if len(jobs) == 1:
+            run_python(*command)  # So that no compiling is timed.
+        jobs[f"`melonwood predict` of {megabytes} MB of {name}"] = command
+    for job, command in jobs.items():
+        seconds, kilobytes = run_python("-c", LAUNCH, sys.executable, *command)
+        yield {"Job": job, "Seconds": seconds, "Peak, MB": int(kilobytes) / 1e3}
 
 
-def score(tables, scratch):
-    table = pd.read_parquet(tables / "credit.parquet")
-    model = mw.RandomForestClassifier(random_state=0).fit(table.iloc[:, :-1], table.iloc[:, -1])
-    mw.save(model, scratch / "model.melon")
-    jobs = {"import pandas and scikit-learn": ["-c", "import pandas, sklearn.ensemble"]}
-    for megabytes in (0.25, 15, 150):
-        path = save_repeated(table, scratch / f"{megabytes}.csv", megabytes)
-        jobs[f"predict {megabytes} MB"] = [
-            *("-m", "melonwood", "predict", scratch / "model.melon", path),
-            *("-o", scratch / "out.csv"),
-        ]
-    measured(*jobs["predict 0.25 MB"])  # Compiles.
-    print("| Job | Seconds | Peak MB |\n| --- | --- | --- |")
-    for name, arguments in jobs.items():
-        print("| {} | {:.2f} | {:.0f} |".format(name, *measured(*arguments)))
-
-
-if __name__ == "__main__":
-    for part in (read, encode, score):
-        if part.__name__ in (sys.argv[2:] or [part.__name__]):
-            with tempfile.TemporaryDirectory() as folder:
-                part(Path(sys.argv[1]), Path(folder))
-            print()
+def run(options):
+    usual = ["credit", "ames", "adult", "married", "fashion", "grants"]
+    cases = dict(options.tables(only=None if options.patterns else usual))
+    # Up to four million cells, so that a wide table's text is repeated too
+    csvs = {
+        f"{name}, repeated": case.X.join(case.y)[: 4_000_000 // case.X.shape[1]]
+        for name, case in cases.items()
+    }
+    made_up = {
+        "20 columns of floats": partial(floats, 25_000, 20),
+        "Identifiers, times and amounts": records,
+    }
+    frames = {name: case.X[:30_000] for name, case in cases.items()}
+    frames.update(options.made({"Wide, made up": partial(floats, 200, 5_000)}))
+    with tempfile.TemporaryDirectory() as folder:
+        show(read(*csv, Path(folder)) for csv in [*csvs.items(), *options.made(made_up)])
+        show(itertools.starmap(encode, frames.items()))
+        if "credit" in cases:
+            show(score("credit", cases["credit"], Path(folder)))

@@ -1,17 +1,11 @@
-"""What changes in a user's results when only the import does. Nothing here is timed.
-
-python benchmarks/from_scikit_learn.py FOLDER [TABLE ...]
-"""
-
-import sys
+"""What changes in a user's results when only the import does. Nothing here is timed."""
 
 import numpy as np
-import pandas as pd
 from sklearn import ensemble as theirs
 from sklearn import tree as their_trees
 from sklearn.metrics import average_precision_score, precision_score, r2_score, recall_score
-from tables import read, real_tables
 
+from benchmarks.common.report import show
 from melonwood import ensemble as ours
 from melonwood import tree as our_trees
 
@@ -29,14 +23,14 @@ def split(case):
 
 def defaults(case, X, y, later, truth):
     """Default forests: how far apart they are, beside two seeds of scikit-learn's."""
-    name = "RandomForestRegressor" if case.is_regression else "RandomForestClassifier"
+    family = "RandomForest"
     noisy = np.c_[X, np.random.default_rng(0).random(len(X))]
     later = np.c_[later, np.random.default_rng(1).random(len(later))]
-    reference = getattr(theirs, name)(random_state=1).fit(noisy, y).predict(later)
+    reference = case.estimator(theirs, family)(random_state=1).fit(noisy, y).predict(later)
     for library, module in LIBRARIES.items():
-        model = getattr(module, name)(random_state=0).fit(noisy, y)
+        model = case.estimator(module, family)(random_state=0).fit(noisy, y)
         predicted = model.predict(later)
-        row = {"library": library, "noise's importance": model.feature_importances_[-1]}
+        row = {"Library": library, "noise's importance": model.feature_importances_[-1]}
         if case.is_regression:
             yield row | {"R²": r2_score(truth, predicted)}
         else:
@@ -47,11 +41,11 @@ def defaults(case, X, y, later, truth):
 
 def single_trees(case, X, y, later, truth):
     """Full trees: the rows that get another prediction than from scikit-learn's."""
-    name = "DecisionTreeRegressor" if case.is_regression else "DecisionTreeClassifier"
-    reference = getattr(their_trees, name)(random_state=1).fit(X, y).predict(later)
+    family = "DecisionTree"
+    reference = case.estimator(their_trees, family)(random_state=1).fit(X, y).predict(later)
     for library, module in {"scikit-learn": their_trees, "melonwood": our_trees}.items():
-        predicted = getattr(module, name)(random_state=0).fit(X, y).predict(later)
-        yield {"library": library, "differ": np.mean(~np.isclose(predicted, reference))}
+        predicted = case.estimator(module, family)(random_state=0).fit(X, y).predict(later)
+        yield {"Library": library, "differ": np.mean(~np.isclose(predicted, reference))}
 
 
 def rare_class(case, X, y, later, truth):
@@ -75,7 +69,7 @@ def rare_class(case, X, y, later, truth):
     }.items():
         flagged = model.set_params(class_weight="balanced", random_state=0).fit(X, y).predict(later)
         yield {
-            "library": library,
+            "Library": library,
             "flagged": flagged.mean(),
             "recall": recall_score(truth, flagged),
             "precision": precision_score(truth, flagged, zero_division=np.nan),
@@ -87,19 +81,15 @@ def outliers(case, X, y, later, truth):
     """The share of the rows that a default isolation forest flags."""
     for library, module in LIBRARIES.items():
         flagged = module.IsolationForest(random_state=0).fit(X).predict(later) < 0
-        yield {"library": library, "flagged": flagged.mean()}
+        yield {"Library": library, "flagged": flagged.mean()}
 
 
-def main(folder, *names):
-    cases = {n: read(path) for n, path in real_tables(folder).items() if not names or n in names}
-    for measure in (defaults, single_trees, rare_class, outliers):
-        rows = [
-            {"table": name} | row
+def run(options):
+    cases = dict(options.tables(most_cells=1_000_000))
+    for measure in defaults, single_trees, rare_class, outliers:
+        rows = (
+            {"Table": name} | row
             for name, case in cases.items()
             for row in measure(case, *split(case))
-        ]
-        print(measure.__doc__, pd.DataFrame(rows).round(3).to_string(index=False), "", sep="\n")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        )
+        show(rows, measure.__doc__)

@@ -1,57 +1,57 @@
-"""Isolation forests, fit plus scoring: `python benchmarks/isolation.py FOLDER_OF_TABLES`."""
+"""Isolation forests, fit plus scoring, with 100 trees on 256 rows each.
 
-import sys
-from pathlib import Path
+They get a table's numeric columns, with medians for missing values. In shuttle, all classes but
+`Rad.Flow` are odd, and `High` is left out.
+"""
+
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from coniferest.isoforest import IsolationForest as Coniferest
-from sklearn.ensemble import IsolationForest
-from sklearn.metrics import roc_auc_score
-from timing import best_time
+from sklearn import ensemble, metrics
 
 import melonwood as mw
-
-THREADS = 2
-# All grow 100 trees on 256 rows each.
-FORESTS = {
-    "melonwood": lambda: mw.IsolationForest(n_jobs=THREADS, random_state=0),
-    "coniferest": lambda: Coniferest(n_trees=100, n_jobs=THREADS, random_seed=0),
-    "scikit-learn": lambda: IsolationForest(n_jobs=THREADS, random_state=0),
-}
+from benchmarks.common.report import Ratio, Score, show
+from benchmarks.common.timing import THREADS, best_time, size
 
 
-def cases(folder):
+def forest(library):
+    if library == "coniferest":
+        from coniferest.isoforest import IsolationForest
+
+        return IsolationForest(n_trees=100, n_jobs=THREADS, random_seed=0)
+    return (mw if library == "melonwood" else ensemble).IsolationForest(
+        n_jobs=THREADS, random_state=0
+    )
+
+
+def cases(options):
     """Each case's name, its numbers, and which rows are odd if that is known."""
-    shuttle = pd.read_parquet(folder / "shuttle.parquet")
-    shuttle = shuttle[shuttle.iloc[:, -1] != "High"]
-    yield "shuttle", shuttle.iloc[:, :-1], shuttle.iloc[:, -1] != "Rad.Flow"
-    for name in ["spam", "fashion", "flights"]:
-        yield name, pd.read_parquet(folder / f"{name}.parquet").select_dtypes("number"), None
-    for shape in (500, 10), (200_000, 28):
-        yield (
-            f"normal, {shape[0]:,} × {shape[1]}",
-            np.random.default_rng(0).normal(size=shape),
-            None,
-        )
+    for name, case in options.tables():
+        X = case.X.select_dtypes("number")
+        if name == "shuttle":
+            yield name, X[case.y != "High"], case.y[case.y != "High"] != "Rad.Flow"
+        else:
+            yield name, X.fillna(X.median()), None
+    for rows, columns in (500, 10), (200_000, 28):
+        if options.wants(name := f"normal, {rows:,} × {columns}"):
+            yield name, np.random.default_rng(0).normal(size=(size(rows, 600), columns)), None
 
 
-def race(forest, X):
-    """The best time, and the scores."""
-    scores = forest().fit(X).score_samples(X)
-    return best_time(lambda: forest().fit(X).score_samples(X), 0.4), scores
+def measure(name, table, is_odd, peers):
+    X, times, areas = np.ascontiguousarray(table, float), {}, {}
+
+    def scores(library):
+        return forest(library).fit(X).score_samples(X)
+
+    for library in "melonwood", *peers:
+        found = scores(library)
+        times[f"{library}, ms"] = 1e3 * best_time(partial(scores, library), 0.4)
+        if is_odd is not None:
+            areas[f"{library}, AUC"] = Score(metrics.roc_auc_score(is_odd, -found))
+    ours, *theirs = times.values()
+    return {"Table": name, **times, "Speed-up": Ratio(min(theirs, default=np.nan) / ours), **areas}
 
 
-def main(folder):
-    print(f"| Table | {' (s) | '.join(FORESTS)} (s) | Speed-up | AUC, in that order |")
-    print("| --- | --: | --: | --: | --: | --- |")
-    for name, table, is_odd in cases(folder):
-        X = np.ascontiguousarray(table, np.float64)
-        times, scores = zip(*(race(forest, X) for forest in FORESTS.values()), strict=True)
-        areas = [] if is_odd is None else [f"{roc_auc_score(is_odd, -s):.4f}" for s in scores]
-        cells = [name, *(f"{t:.4f}" for t in times), f"{min(times[1:]) / times[0]:.1f}×"]
-        print(f"| {' | '.join(cells)} | {', '.join(areas)} |")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+def run(options):
+    peers = options.peers(["coniferest", "scikit-learn"])
+    show((measure(*case, peers) for case in cases(options)), mean=True)

@@ -1,15 +1,11 @@
-"""Time melonwood's measures beside scikit-learn's.
-
-python benchmarks/measures.py [--rows 10000000]
-"""
-
-import argparse
-import timeit
+"""AUC, average precision and F1, beside scikit-learn's, whose values ours must match."""
 
 import numpy as np
 import pandas as pd
 from sklearn import metrics
 
+from benchmarks.common.report import Ratio, show
+from benchmarks.common.timing import best_time, size
 from melonwood.metrics import Confusion, Ranking
 
 
@@ -45,25 +41,15 @@ def cases(rows):
     yield "F1", lambda: Confusion(y, flagged).f1, lambda: metrics.f1_score(y, flagged)
 
 
-def measure(call):
-    """The value, and the best time of as many calls as fit in about a second."""
-    values = []
-    first = timeit.timeit(lambda: values.append(call()), number=1)
-    return values[0], min([first, *timeit.repeat(call, number=1, repeat=min(200, int(1 / first)))])
+def measure(rows, name, our_call, their_call):
+    value, expected = our_call(), []
+    ours = best_time(our_call, 0.5)
+    theirs = best_time(lambda: expected.append(their_call()), 0.5)
+    np.testing.assert_allclose(value, expected[0], rtol=1e-9)
+    times = {"melonwood, ms": 1e3 * ours, "scikit-learn, ms": 1e3 * theirs}
+    return {"Measure": name, "Rows": rows, **times, "Speed-up": Ratio(theirs / ours)}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[400, 10_000_000])
-    print("| Measure | Rows | melonwood (ms) | scikit-learn (ms) | Speed-up |")
-    print("| --- | ---: | ---: | ---: | ---: |")
-    for rows in parser.parse_args().rows:
-        for name, *calls in cases(rows):
-            (value, ours), (expected, theirs) = map(measure, calls)
-            np.testing.assert_allclose(value, expected, rtol=1e-9)
-            times = f"{1000 * ours:,.2f} | {1000 * theirs:,.2f} | {theirs / ours:.1f}×"
-            print(f"| {name} | {rows:,} | {times} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def run(options):
+    sizes = 400, size(5_000_000, 4_000)
+    show(measure(rows, *case) for rows in sizes for case in cases(rows) if options.wants(case[0]))

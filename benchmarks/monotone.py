@@ -1,19 +1,15 @@
-"""What monotone limits cost a forest, in error and in time, here and in scikit-learn.
+"""What monotone limits cost a forest in error and in time, here and in scikit-learn.
 
-python benchmarks/monotone.py FOLDER   the Parquet tables in FOLDER that are named below
-
-The error is the held-out squared error (for classes, the Brier score) over that of the mean.
+On one thread. The error is the held-out squared error (for classes, the Brier score) over that of
+the mean.
 """
 
-import argparse
-import time
-
-import pandas as pd
-from extra_trees import relative_error
 from sklearn import ensemble
-from tables import read, real_tables
 
 import melonwood as mw
+from benchmarks.common.duel import fit_and_predict, side_by_side
+from benchmarks.common.errors import relative_error
+from benchmarks.common.report import show
 
 # For classes, on the one that sorts last.
 LIMITS = {
@@ -24,33 +20,18 @@ LIMITS = {
 }
 
 
-def measure(case, limits, trees):
-    (X, y), train, results = case.numbers(), case.train, {}
-    kind = "RandomForestRegressor" if case.is_regression else "RandomForestClassifier"
-    signs = [limits.get(name, 0) for name in case.X]
-    for library in mw, ensemble:
-        for name, given in ("free", None), ("limited", signs):
-            model = getattr(library, kind)(trees, monotonic_cst=given, n_jobs=1, random_state=0)
-            model.fit(X[:: len(y) // 100], y[:: len(y) // 100])  # Loads its code.
-            start, label = time.process_time(), f"{library.__name__.partition('.')[0]} {name}"
-            model.fit(X[train], y[train])
-            results["fit s", label] = time.process_time() - start
-            results["error", label] = relative_error(model, X[~train], y[~train])
-    return results
+def measure(library, case, signs):
+    kind, (X, y) = case.estimator(library, "RandomForest"), case.numbers()
+    model = kind(case.trees, monotonic_cst=signs, n_jobs=1, random_state=0)
+    return *fit_and_predict(model, X, y, case.train), relative_error(model, X, y, ~case.train)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder")
-    parser.add_argument("--trees", type=int, default=100)
-    options = parser.parse_args()
-    results = {
-        name: measure(read(path), LIMITS[name], options.trees)
-        for name, path in real_tables(options.folder).items()
-        if name in LIMITS
-    }
-    print(pd.DataFrame(results).sort_index().to_string(float_format="{:.3g}".format))
+def rows(name, case):
+    signs = [LIMITS[name].get(column, 0) for column in case.X]
+    for label, given in ("No", None), ("Yes", signs):
+        sides = (measure(library, case, given) for library in (mw, ensemble))
+        yield {"Table": name, "Limits": label} | side_by_side(*sides, "Error")
 
 
-if __name__ == "__main__":
-    main()
+def run(options):
+    show(row for table in options.tables(only=LIMITS) for row in rows(*table))

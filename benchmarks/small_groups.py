@@ -1,6 +1,4 @@
-"""Plant small groups in real tables, and see whether our forests find them as scikit-learn's do.
-
-python benchmarks/small_groups.py FOLDER
+"""Small groups planted in real tables: do our forests find them as scikit-learn's do?
 
 A group is 15, 40 or 100 training rows, and as many held out. They are the rows at one end of a
 column, or random rows moved beyond that end, or into a wide space made in its middle. They get a
@@ -10,23 +8,17 @@ or the share of the rise. For classes, the recall is given too.
 """
 
 import itertools
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import sklearn.ensemble
-from tables import read
+from sklearn import ensemble
 
 import melonwood as mw
+from benchmarks.common.report import show
+from benchmarks.common.timing import (
+    THREADS,
+)
 
-TARGETS = {
-    "credit": ["new class", "old class"],
-    "spam": ["new class", "old class"],
-    "adult": ["new class", "old class"],
-    "ames": ["number"],
-    "diamonds": ["number"],
-}
 PLACES = ["low end", "high end", "far below", "far above", "middle"]
 SIZES = [15, 40, 100]
 MOST_ROWS, TREES = 8000, 30
@@ -46,31 +38,34 @@ def place_group(cells, place, rows, rng):
     return group
 
 
-def plant(X, y, target, place, size, rng):
+def plant(X, y, target, place, members, rng):
     """The training rows with a group among them, its held-out rows, and its target."""
     rows = rng.permutation(len(y))[:MOST_ROWS]
     X, y = X[rows], y[rows]
     column = rng.choice(np.argsort([-len(np.unique(cells)) for cells in X.T], kind="stable")[:3])
-    group = place_group(X[:, column], place, 2 * size, rng)
+    group = place_group(X[:, column], place, 2 * members, rng)
     if target == "number":
         y, value = (y - y.mean()) / (4 * y.std()), 1
     else:
         value = y.max() + 1 if target == "new class" else np.bincount(y).argmin()
-    y[group], new = value, group[size:]
+    y[group], new = value, group[members:]
     return np.delete(X, new, axis=0), np.delete(y, new), X[new], value
 
 
-def groups(folder):
-    for name, targets in TARGETS.items():
-        table, rng = read(folder / f"{name}.parquet").numbers(), np.random.default_rng(0)
-        for target, place, size in itertools.product(targets, PLACES, SIZES):
-            labels = {"table": name, "target": target, "place": place, "size": size}
-            yield labels, plant(*table, target, place, size, rng)
+def groups(options):
+    for name, case in options.tables(most_cells=1_000_000):
+        if not case.is_regression and case.y.nunique() > 2:
+            continue
+        targets = ["number"] if case.is_regression else ["new class", "old class"]
+        table, rng = case.numbers(), np.random.default_rng(0)
+        for target, place, members in itertools.product(targets, PLACES, SIZES):
+            labels = {"table": name, "target": target, "place": place, "size": members}
+            yield labels, plant(*table, target, place, members, rng)
 
 
 def forests(is_regression):
     kind = "RandomForestRegressor" if is_regression else "RandomForestClassifier"
-    theirs = getattr(sklearn.ensemble, kind)(TREES, n_jobs=2, random_state=0)
+    theirs = getattr(ensemble, kind)(TREES, n_jobs=THREADS, random_state=0)
     return {
         "scikit-learn": theirs,
         "its settings": getattr(mw, kind)(**theirs.get_params(), smoothing=0),
@@ -88,17 +83,16 @@ def found(forest, X, y, X_new, value):
     }
 
 
-def main():
+def run(options):
     results = pd.DataFrame(
         labels | {"forest": name} | found(forest, *planted)
-        for labels, planted in groups(Path(sys.argv[1]))
+        for labels, planted in groups(options)
         for name, forest in forests(labels["target"] == "number").items()
-    )
-    results["groups"] = "all"
-    for by in "table", "target", "place", "size", "groups":
-        table = results.pivot_table(["score", "recall"], by, "forest", sort=False)
-        print(table.to_string(float_format="{:.3f}".format, na_rep=""), end="\n\n")
-
-
-if __name__ == "__main__":
-    main()
+    ).assign(groups="all")
+    for figure in results.columns.intersection(["score", "recall"]):
+        rows = (
+            {"By": by, "Groups": str(label), **means}
+            for by in ("table", "target", "place", "size", "groups")
+            for label, means in results.pivot_table(figure, by, "forest", sort=False).iterrows()
+        )
+        show(rows, f"The {figure}:")

@@ -1,43 +1,43 @@
-"""SMOTE beside imbalanced-learn's: `python benchmarks/smote.py FOLDER_OF_TABLES`."""
+"""SMOTE beside imbalanced-learn's, without the rows with missing values, which it refuses."""
 
-import sys
-from pathlib import Path
+import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from imblearn.over_sampling import SMOTE, SMOTENC
-from timing import best_time
 
 import melonwood as mw
+from benchmarks.common.report import Ratio, show
+from benchmarks.common.timing import (
+    size,
+    warm_time,
+)
 
 
-def cases(folder):
-    """Each case's name, X and y. imbalanced-learn refuses gaps, so those rows are left out."""
-    for name in ["credit", "adult", "spam", "shuttle", "letter"]:
-        table = pd.read_parquet(folder / f"{name}.parquet").dropna()
-        yield name, table.iloc[:, :-1], table.iloc[:, -1]
-    table = pd.read_parquet(folder / "fashion.parquet")
-    kinds = table.iloc[:, -1]
-    yield "fashion, one class, array", table.iloc[:, :-1].to_numpy(float), kinds == kinds[0]
-    for rows, columns in (500, 10), (400_000, 3), (50_000, 30):
-        X = np.random.default_rng(0).normal(size=(rows, columns))
-        yield f"normal, {rows:,} × {columns}, array", X, np.arange(rows) % 10 == 0
+def cases(options):
+    for name, case in options.tables(most_cells=1_000_000):
+        if not case.is_regression:
+            y = case.y[case.X.notna().all(axis=1)]
+            y = y[y.map(y.value_counts()) > 5]  # It needs five neighbours.
+            if y.nunique() > 1:
+                yield name, case.X.loc[y.index], y
+    for rows, columns in (500, 10), (400_000, 3), (50_000, 30), (10_000, 784):
+        if options.wants(name := f"normal, {rows:,} × {columns}, array"):
+            X = np.random.default_rng(0).normal(size=(size(rows, 600), columns))
+            yield name, X, np.arange(len(X)) % 10 == 0
 
 
-def seconds(sampler, X, y):
-    sampler.fit_resample(X, y)
-    return best_time(lambda: sampler.fit_resample(X, y), 0.3)
+def measure(name, X, y):
+    from imblearn.over_sampling import SMOTE, SMOTENC
+
+    text = list(pd.DataFrame(X).select_dtypes(exclude="number"))
+    peer = SMOTENC(text, random_state=0) if text else SMOTE(random_state=0)
+    samplers = peer, mw.SMOTE(random_state=0)
+    theirs, ours = (warm_time(partial(each.fit_resample, X, y), 0.3) for each in samplers)
+    times = {"Peer, s": theirs, "melonwood, s": ours, "Speed-up": Ratio(theirs / ours)}
+    return {"Table": name, "Peer": type(peer).__name__} | times
 
 
-def main(folder):
-    print("| Table | Peer | Peer (s) | melonwood (s) | Speed-up |\n| --- | --- | --: | --: | --: |")
-    for name, X, y in cases(folder):
-        text = list(pd.DataFrame(X).select_dtypes(exclude="number"))
-        peer = SMOTENC(text, random_state=0) if text else SMOTE(random_state=0)
-        theirs, ours = seconds(peer, X, y), seconds(mw.SMOTE(random_state=0), X, y)
-        ratio = theirs / ours
-        print(f"| {name} | {type(peer).__name__} | {theirs:.4f} | {ours:.4f} | {ratio:.1f}× |")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+def run(options):
+    if options.peers(["imbalanced-learn"]):
+        show(itertools.starmap(measure, cases(options)))

@@ -1,29 +1,15 @@
-"""Model files beside scikit-learn's pickles: `python benchmarks/storage.py FOLDER_OF_TABLES`."""
+"""The size of a forest's file, and the time to save and load it, beside scikit-learn's pickle."""
 
 import pickle
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import sklearn.ensemble
-from tables import read
-from timing import best_time
+from sklearn import ensemble
 
 import melonwood as mw
-
-FORESTS = {
-    "adult": "RandomForestClassifier",
-    "letter": "RandomForestClassifier",
-    "diamonds": "RandomForestRegressor",
-}
-SETTINGS = {"n_estimators": 100, "max_features": "sqrt", "n_jobs": 2, "random_state": 0}
-
-
-def measure(save, load, model, path):
-    """Megabytes, and the best times to save and to load."""
-    saving = best_time(lambda: save(model, path), 0.5)
-    loading = best_time(lambda: load(path), 0.5)
-    return f"{path.stat().st_size / 1e6:.1f} | {saving:.3f} | {loading:.3f}"
+from benchmarks.common.report import show
+from benchmarks.common.timing import THREADS, best_time
 
 
 def write_pickle(model, path):
@@ -36,16 +22,23 @@ def read_pickle(path):
         return pickle.load(file)
 
 
-def main(folder, path):
-    print("| Table | Library | MB | Save (s) | Load (s) |\n| --- | --- | --: | --: | --: |")
-    for name, forest in FORESTS.items():
-        case = read(folder / f"{name}.parquet")
-        ours = getattr(mw, forest)(**SETTINGS).fit(case.X, case.y)
-        print(f"| {name} | melonwood | {measure(mw.save, mw.load, ours, path)} |")
-        theirs = getattr(sklearn.ensemble, forest)(**SETTINGS).fit(*case.numbers())
-        print(f"| {name} | scikit-learn | {measure(write_pickle, read_pickle, theirs, path)} |")
+def measure(name, case, path):
+    for label, library, table, save, load in (
+        ("melonwood", mw, (case.X, case.y), mw.save, mw.load),
+        ("scikit-learn", ensemble, case.numbers(), write_pickle, read_pickle),
+    ):
+        kind = case.estimator(library, "RandomForest")
+        model = kind(case.trees, max_features="sqrt", n_jobs=THREADS, random_state=0).fit(*table)
+        yield {
+            "Table": name,
+            "Library": label,
+            "Save, s": best_time(partial(save, model, path), 0.5),
+            "Load, s": best_time(partial(load, path), 0.5),
+            "MB": path.stat().st_size / 1e6,
+        }
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch) / "model")
+def run(options):
+    with tempfile.TemporaryDirectory() as folder:
+        cases = options.tables(most_cells=1_000_000)
+        show(row for table in cases for row in measure(*table, Path(folder, "model")))

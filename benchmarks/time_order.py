@@ -1,21 +1,21 @@
 """How often `compare` names a false winner in time order, and finds a real one.
 
-    python benchmarks/time_order.py --tables 500
-
 Each table is a daily series with two blocks of columns, and each of two otherwise equal learners
 sees one block. With blocks of equal strength every winner is false. With one block weakened, the
 learner that sees the other is truly better.
 """
 
-import argparse
+import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.signal import lfilter
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import melonwood as mw
+from benchmarks.common.report import show
+from benchmarks.common.simulation import rates, simulate
 
 ROWS, BLOCK = 600, 3
 SLOPE, WEAKENED = 0.6, 0.2
@@ -90,26 +90,22 @@ def winners(learner, series, second_slope, seed):
     return [result.winner, *("ab"[t.difference > 0] if t.significant else None for t in others)]
 
 
-def main():
-    learners = {kind.__name__.lower(): kind for kind in (Line, Nearest)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--tables", type=int, default=200, help="for each row of the output")
-    parser.add_argument("--cases", nargs="+", choices=["equal", "gap"], default=["equal", "gap"])
-    parser.add_argument("--jobs", type=int, default=-1)
-    options = parser.parse_args()
-
-    print("| Series | Learner | Counted | Default | Plain DM | t on periods | t on rows |")
-    print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
-    for case in options.cases:
-        slope, counted = (SLOPE, ["a", "b"]) if case == "equal" else (WEAKENED, ["a"])
-        what = "false winners" if case == "equal" else "real differences found"
-        for series in SERIES:
-            for name, learner in learners.items():
-                runs = (delayed(winners)(learner, series, slope, s) for s in range(options.tables))
-                rates = np.isin(Parallel(options.jobs)(runs), counted).mean(axis=0)
-                figures = " | ".join(f"{rate:.1%}" for rate in rates)
-                print(f"| {series} | {name} | {what} | {figures} |", flush=True)
+LEARNERS = {"Linear": Line, "Nearest neighbour": Nearest}
+TESTS = ["Default", "Plain DM", "t on periods", "t on rows"]
+# What is counted: the second block's slope, the winners that count, and the usual number of tables
+COUNTED = {
+    "false winners": (SLOPE, ["a", "b"], 500),
+    "real differences found": (WEAKENED, ["a"], 100),
+}
 
 
-if __name__ == "__main__":
-    main()
+def measure(what, series, name, options):
+    slope, counted, usual = COUNTED[what]
+    found = simulate(partial(winners, LEARNERS[name], series, slope), options.repeats(usual))
+    row = {"Series": series, "Learner": name, "Counted": what, "Tables": len(found)}
+    return row | rates(TESTS, np.isin(found, counted))
+
+
+def run(options):
+    cases = itertools.product(COUNTED, SERIES, LEARNERS)
+    show(measure(*case, options) for case in cases if options.wants(", ".join(case)))

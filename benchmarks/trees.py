@@ -1,43 +1,38 @@
-"""Single trees against scikit-learn's CART and Weka's J48.
+"""Single trees against scikit-learn's CART and, with `--weka`, Weka's J48.
 
-    python benchmarks/trees.py TABLES [--weka weka.jar] [--only adult letter]
-
-TABLES is a folder of Parquet files whose last column is the target. scikit-learn gets float32 codes
-made beforehand. Our CART is fitted twice: on those codes, and on the table as it is, where it also
-encodes the text and searches subsets of categories. J48's time is the one that it reports for
-building the model, so it leaves out Java's start and reading the file.
+scikit-learn gets float32 codes made beforehand. Our CART is fitted twice: on those codes, and on
+the table as it is, where it also encodes the text and searches subsets of categories. J48's time is
+the one that it reports for building the model, so it leaves out Java's start and reading the file.
 """
 
-import argparse
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pandas as pd
-import sklearn.tree
-from tables import read, real_tables
-from timing import best_time
+from sklearn import tree
 
 import melonwood as mw
+from benchmarks.common.report import Ratio, note, show
+from benchmarks.common.timing import best_time, warm_time
 
 BUDGET = 0.3  # Seconds of repeats for each time
 
 
-def race(ours, theirs):
-    ours()  # Loads the compiled code.
-    return best_time(ours, BUDGET), best_time(theirs, BUDGET)
+def both_times(ours, theirs):
+    return warm_time(ours, BUDGET), best_time(theirs, BUDGET)
 
 
 def race_cart(case):
-    name = "DecisionTreeRegressor" if case.is_regression else "DecisionTreeClassifier"
-    ours, theirs = getattr(mw, name)(), getattr(sklearn.tree, name)(random_state=0)
-    X, y = case.numbers(keep_gaps=True)
-    fit = race(lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
-    batch = race(lambda: ours.predict(X), lambda: theirs.predict(X))
-    row = race(lambda: ours.predict(X[:1]), lambda: theirs.predict(X[:1]))
+    ours = case.estimator(mw, "DecisionTree")()
+    theirs = case.estimator(tree, "DecisionTree")(random_state=0)
+    X, y = case.numbers(keep_missing=True)
+    fit = both_times(lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
+    batch = both_times(lambda: ours.predict(X), lambda: theirs.predict(X))
+    row = both_times(lambda: ours.predict(X[:1]), lambda: theirs.predict(X[:1]))
     leaves = ours.get_n_leaves(), theirs.get_n_leaves()
-    as_it_is = best_time(lambda: ours.fit(case.X, case.y), BUDGET)
+    as_it_is = warm_time(lambda: ours.fit(case.X, case.y), BUDGET)
     return {
         "CART fit": (*fit, *leaves),
         "CART fit, the table as it is": (as_it_is, fit[1], ours.get_n_leaves(), leaves[1]),
@@ -73,28 +68,24 @@ def race_c45(X, y, jar):
     return best_time(lambda: ours.fit(X, y), BUDGET), seconds, ours.get_n_leaves(), leaves
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", type=Path)
-    parser.add_argument("--weka", type=Path, help="weka.jar; without it, only CART is raced")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="some of the tables")
-    arguments = parser.parse_args()
-    print("| Table | Rows | Job | Ours, ms | Peer, ms | Speed-up | Leaves | Peer's leaves |")
-    print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
-    for table, path in real_tables(arguments.tables).items():
-        if arguments.only and table not in arguments.only:
-            continue
-        case = read(path)
-        races = race_cart(case)
-        if arguments.weka and not case.is_regression:
-            races["C4.5 fit, against J48"] = race_c45(case.X, case.y, arguments.weka)
-        for job, (ours, theirs, our_leaves, their_leaves) in races.items():
-            print(
-                f"| {table} | {len(case.y):,} | {job} | {ours * 1e3:,.3f} | {theirs * 1e3:,.3f} "
-                f"| {theirs / ours:.1f}× | {our_leaves:,} | {their_leaves:,} |",
-                flush=True,
-            )
+def rows(name, case, weka):
+    races = race_cart(case)
+    if weka and not case.is_regression:
+        races["C4.5 fit, against J48"] = race_c45(case.X, case.y, weka)
+    for job, (ours, theirs, our_leaves, their_leaves) in races.items():
+        yield {
+            "Table": name,
+            "Rows": len(case.y),
+            "Job": job,
+            "Ours, ms": 1e3 * ours,
+            "Peer, ms": 1e3 * theirs,
+            "Speed-up": Ratio(theirs / ours),
+            "Leaves": our_leaves,
+            "Peer's leaves": their_leaves,
+        }
 
 
-if __name__ == "__main__":
-    main()
+def run(options):
+    if not options.weka:
+        note("J48 is left out. `--weka weka.jar` runs it.")
+    show(row for table in options.tables() for row in rows(*table, options.weka))

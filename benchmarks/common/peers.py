@@ -6,19 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-THREADS = 2
+from benchmarks.common.timing import THREADS
 
 
 class ScikitLearn:
     extra = {}  # noqa: RUF012
 
     def __init__(self, case):
-        module = self.module()
-        forest = (
-            module.RandomForestRegressor if case.is_regression else module.RandomForestClassifier
-        )
         self.is_regression = case.is_regression
-        self.model = forest(
+        self.model = case.estimator(self.module(), "RandomForest")(
             n_estimators=case.trees,
             max_features=case.max_features,
             min_samples_leaf=case.min_samples_leaf,
@@ -115,9 +111,6 @@ class Ydf:
             :, self.order
         ]
 
-    def size(self):
-        return len(self.model.serialize())
-
 
 OURS = {"melonwood": Melonwood, "melonwood in full": MelonwoodInFull}
-PEERS = {"scikit-learn": ScikitLearn, "oneDAL": OneDal, "Snap ML": SnapMl, "YDF": Ydf}
+PEERS = {"scikit-learn": ScikitLearn, "oneDAL": OneDal, "SnapML": SnapMl, "YDF": Ydf}

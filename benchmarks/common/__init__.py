@@ -1,0 +1,1 @@
+"""How every job takes its tables and its peers, times its work and prints its figures."""
