@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, kl_div
+from scipy.special import kl_div
 from sklearn.base import is_classifier
 
 from melonwood._model.links import Numbers
+from melonwood.tree.parameters import class_impurity
 from melonwood.tree.ranked_table import power_of_two
 from melonwood.tree.structure import Tree
 
@@ -20,9 +21,7 @@ def with_impurity(tree: Tree, forest: Any, means: Numbers) -> Tree:
     """
     targets = getattr(forest, "n_outputs_", 1)
     if is_classifier(forest):
-        means = means.clip(0, 1)
-        terms = means * (1 - means) if forest.criterion == "gini" else entr(means) / np.log(2)
-        return replace(tree, impurity=terms.sum(axis=1) / targets)
+        return replace(tree, impurity=class_impurity(means.clip(0, 1), forest.criterion) / targets)
     unit = 1.0
     if forest.criterion == "poisson":
         means = np.maximum(means, np.finfo(float).tiny)

@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr
 
 from melonwood._kernels.binary.layout import ENTROPY, GINI, SQUARED_ERROR, Growth
 from melonwood._kernels.binary.poisson import PoissonGrowth
+from melonwood._model.links import Numbers
 from melonwood._model.monotone import Directions, directions
 from melonwood._model.parameters import (
     Count,
@@ -142,3 +144,10 @@ def _max_features(value: Any, columns: int) -> int:
         named = {"auto": min(2 * root, (columns + 1) / 2), "sqrt": root, "log2": math.log2(columns)}
         return max(1, int(named[value]))
     return min(columns, count_of("max_features", value, columns, least=1, rounded=int))
+
+
+def class_impurity(probabilities: Numbers, criterion: ClassCriterion) -> Numbers:
+    """The Gini index of each row of `probabilities`, or its entropy in bits."""
+    p = probabilities
+    terms = p * (1 - p) if criterion == "gini" else entr(p) / np.log(2)
+    return terms.sum(axis=1)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import entr
 from sklearn.base import is_classifier
 
 from melonwood._errors import InputError
@@ -18,6 +17,7 @@ from melonwood.data.schema import Matrix
 from melonwood.data.several_targets import for_each_target, in_fitted_order, split_by_target
 from melonwood.tree.base import SingleTree
 from melonwood.tree.export.view import View
+from melonwood.tree.parameters import class_impurity
 from melonwood.tree.structure import Tree
 from melonwood.tree.vectors import spreads
 
@@ -41,8 +41,7 @@ class SeveralTargetsTree(SeveralTargets, SingleTree):
             value, impurity = tree.value[:, [position]], tree.target_impurities[:, position]
         else:
             value = split_by_target(tree.value, self.classes_)[position]
-            terms = value * (1 - value) if self.criterion == "gini" else entr(value) / np.log(2)
-            impurity = terms.sum(axis=1)
+            impurity = class_impurity(value, self.criterion)
         return replace(tree, value=value.copy(), impurity=impurity.copy(), target_impurities=None)
 
     def _with_labels(
