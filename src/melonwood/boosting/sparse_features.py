@@ -57,10 +57,8 @@ class SparseFeatures(Features):
             self._describe(cells.columns[order], counts[order], edges, monotone, starts)
             zero_bins = zero_bins[order]
         else:
-            by_column, zero_bins = (
-                csc_array((self.padded_rows, 1), dtype=np.uint8),
-                np.ones(1, "u1"),
-            )
+            by_column = csc_array((self.padded_rows, 1), dtype=np.uint8)
+            zero_bins = np.ones(1, "u1")
             self._describe([0], [1], np.array([np.inf]), monotone)
         del cells, stored
         self._table = self._laid_out(by_column, zero_bins, threads)

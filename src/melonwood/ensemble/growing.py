@@ -212,11 +212,9 @@ class _Grower:
     def __init__(
         self, data: Training, growth: GrowthParameters, bags: Bags, balance: bool, threads: int
     ):
-        self.cells, self.n_classes, self.units = (
-            training_cells(data.matrix),
-            data.n_classes,
-            bags.units,
-        )
+        self.cells = training_cells(data.matrix)
+        self.n_classes = data.n_classes
+        self.units = bags.units
         self.table, self.vectors = rank_targets(
             self.cells,
             data.level_counts,

@@ -71,10 +71,8 @@ class TreeGame:
 
     def shapley_values(self, matrix: Matrix, slopes: Numbers) -> Numbers:
         cells, weights, width = _in_lanes(matrix), _in_lanes(slopes), len(self._schema.columns)
-        players, totals = (
-            self._schema.sources.astype(np.int64),
-            np.zeros((len(cells), width, WIDTH)),
-        )
+        players = self._schema.sources.astype(np.int64)
+        totals = np.zeros((len(cells), width, WIDTH))
         flat, wanted = totals.reshape(len(cells), -1), slopes.any(axis=0)
 
         def add(batch: _Batch, trees: NDArray[np.void], part: slice) -> None:

@@ -71,10 +71,8 @@ def grow_ranked(
     table = spaced_by_value(table, cells, threads=1) if rules.random else table
     if vectors:
         rules, n_classes = vectors.plain(rules), 0
-    limits, runs = (
-        rules.limits(n_classes, table.target_unit),
-        vectors.runs if vectors else n_classes,
-    )
+    limits = rules.limits(n_classes, table.target_unit)
+    runs = vectors.runs if vectors else n_classes
     work = make_work(table, runs, np.float64, np.zeros(len(table.level_count), bool), stop)
     doubts = chance_penalties(table, n_classes, rules.entropy, vectors.scaled if vectors else None)
     dense = RandomSplitter if rules.random else ExactSplitter

@@ -15,10 +15,8 @@ def with_listed_levels(tree: Tree) -> Tree:
     if not tree.level_keys:
         return tree
     missing_branch, parts = tree.missing_branch.copy(), []
-    cut_above, is_right = (
-        tree.threshold[tree.parent],
-        tree.first_child[tree.parent] != range(len(tree)),
-    )
+    cut_above = tree.threshold[tree.parent]
+    is_right = tree.first_child[tree.parent] != range(len(tree))
     for column, keys in tree.level_keys.items():
         nodes, order = np.flatnonzero(tree.column == column), np.argsort(keys[1:-1])
         is_bounded = tree.column[tree.parent] == column

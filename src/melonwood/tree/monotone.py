@@ -73,10 +73,8 @@ def _mark_levels(tree: Tree, nodes: Any) -> None:
     owner, is_category = np.repeat(np.arange(len(tree)), listed), listed > 0
     bits = np.uint64(1) << (tree.levels % LAST_BIT).astype(np.uint64)
     # Missing values take with them all the levels that are not listed as going the other way.
-    apart, bits_apart = (
-        tree.level_branch != tree.missing_branch[owner],
-        np.zeros(len(tree), np.uint64),
-    )
+    apart = tree.level_branch != tree.missing_branch[owner]
+    bits_apart = np.zeros(len(tree), np.uint64)
     np.bitwise_or.at(bits_apart, owner[apart], bits[apart])
     is_shared = np.isin(tree.column, tree.column[owner[tree.levels >= LAST_BIT]])
     with_missing = np.where(is_shared, _ALL, ~bits_apart)
@@ -94,8 +92,6 @@ def _range_of_leaves(
     splits = tree.splits[np.argsort(-tree.depth[tree.splits], kind="stable")]
     for level in np.split(splits, np.flatnonzero(np.diff(tree.depth[splits])) + 1):
         left = tree.first_child[level]
-        low[level], high[level] = (
-            np.minimum(low[left], low[left + 1]),
-            np.maximum(high[left], high[left + 1]),
-        )
+        low[level] = np.minimum(low[left], low[left + 1])
+        high[level] = np.maximum(high[left], high[left + 1])
     return low, high

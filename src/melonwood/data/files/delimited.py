@@ -57,10 +57,8 @@ class Delimited:
                     rest = itertools.chain([chunk], (later for later, _ in parsed))
                     block, line = self._parse_irregular(rest, line, width)
                 else:
-                    block, line = (
-                        Block(table, np.arange(line, line + len(table))),
-                        line + len(table),
-                    )
+                    block = Block(table, np.arange(line, line + len(table)))
+                    line += len(table)
                 yield block
 
     def _parse_regular(self, chunk: bytes, width: int) -> pa.Table | None:

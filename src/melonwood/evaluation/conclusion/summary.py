@@ -76,10 +76,8 @@ def summarize(
         failures=failures,
     )
     scores = pd.DataFrame({name: experiment.scores.by_split[name] for name in sound})
-    shown, timeline = (
-        {name: trials[name] for name in ranked + references},
-        experiment.design.timeline,
-    )
+    shown = {name: trials[name] for name in ranked + references}
+    timeline = experiment.design.timeline
     return Comparison(
         headline=verdict.headline,
         verdict=str(verdict),
