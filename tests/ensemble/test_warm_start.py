@@ -96,3 +96,13 @@ def test_a_refused_or_empty_step_loses_nothing(name):
     with pytest.raises(mw.InputError, match=r"the same (classes|max_samples_)"):
         model.fit(X[:99], np.where(y == "p", "new", y)[:99] if classes else None)
     np.testing.assert_array_equal(results(model, X), before)
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_other_targets_for_the_same_rows_leave_the_old_trees_as_they_are(kept):
+    X, y = table(0)
+    model = forest_for(0, warm_start=kept).fit(X, y)
+    before = [tree.predict(X) for tree in model]
+    model.set_params(n_estimators=9, warm_start=True).fit(X, 100 - y)
+    np.testing.assert_array_equal([tree.predict(X) for tree in model[:6]], before)
+    assert not hasattr(model, "oob_score_")

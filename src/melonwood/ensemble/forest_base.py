@@ -25,7 +25,7 @@ from melonwood.ensemble.monotone import made_monotone
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees, starts_of
-from melonwood.ensemble.regrowth import copied, unsmoothed_trees
+from melonwood.ensemble.regrowth import keep_unsmoothed, unsmoothed_trees
 from melonwood.ensemble.several_targets import TargetImportances
 from melonwood.ensemble.smoothing import choose_strength, smooth
 from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
@@ -159,7 +159,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
     ) -> None:
         if self.warm_start:  # More trees will call for other smoothing.
-            self._cache["unsmoothed"] = copied(grown)
+            keep_unsmoothed(self, grown, data)
         if self.target_names_:
             several_targets.adopt_vector_trees(self, self._pruned(grown), data, bags, sample_weight)
         else:
