@@ -21,13 +21,13 @@ Table = Literal["dense", "narrow sparse", "wide sparse"]
 _ROWS = 150
 # About how many functions a model's first fit compiles. This paces the bar and orders the work.
 _FUNCTIONS = {
-    "forest": 160,
-    "extra_trees": 150,
-    "boosting": 120,
-    "bagging": 110,
-    "cart": 105,
-    "c45": 70,
-    "id3": 60,
+    "forest": 130,
+    "extra_trees": 120,
+    "boosting": 70,
+    "bagging": 65,
+    "cart": 65,
+    "c45": 50,
+    "id3": 40,
     "isolation": 30,
     "smote": 10,
     "linear": 1,
@@ -100,12 +100,10 @@ def every_job() -> list[Job]:
     others = "boosting", "c45", "isolation", "smote"
     jobs += [Job(model, "classes", table) for table, model in product(ends, others)]
     jobs += [Job(f"boosting:loss={loss}", "numbers") for loss in ("quantile", "poisson")]
-    models = [kind for kind in _FUNCTIONS if kind not in ("isolation", "smote")]
-    for table, target, model in product(ends, targets, models):
-        takes_any = model in ("forest", "extra_trees", "cart", "bagging")
-        takes_numbers = target == "numbers" and model in ("boosting", "linear")
-        if takes_any or takes_numbers or target.endswith("classes"):
-            jobs.append(Job(model, target, table, thorough=True))
+    for table, target in product(ends, targets):
+        models = ["forest", "cart", "bagging"]
+        models += ["boosting", "linear"] * (target != "several") + ["c45"] * (target == "classes")
+        jobs += [Job(model, target, table, thorough=True) for model in models]
     return jobs
 
 
@@ -169,7 +167,8 @@ def _use_fully(fitted: Any, table: Any, y: Any) -> None:
             one.predict(X[:1])
     of = None if y.dtype.kind == "f" and is_single else y[0] if is_single else 0
     mw.contributions(fitted, table[:2], of=of)
-    mw.importance(fitted, table, y, n_repeats=1)
+    unseen = table * 2 if sparse.issparse(table) else table.assign(full=table["full"] + 0.1)
+    mw.importance(fitted, unseen, y, n_repeats=1)
     if hasattr(fitted, "apply"):
         fitted.apply(table)
     if hasattr(fitted, "prune_with"):

@@ -82,7 +82,7 @@ def perform_sparse(reference: Any, job: int, part: int, parts: int) -> None:
     first, last = blocks * part // parts, blocks * (part + 1) // parts
     if job == PARTITION:
         feature = fit.trees.nodes[plan["tree"], plan["node"]]["feature"]
-        divide(fit, _bins_of(fit, feature, first, last), part)
+        divide(fit, _bins_of(fit, feature, first, last)[0], part)
     elif job == BUILD:
         for strip in range(len(fit.table.strip_sizes)):
             into = fit.work.partials[part, strip]
@@ -97,7 +97,7 @@ def perform_sparse(reference: Any, job: int, part: int, parts: int) -> None:
 
 
 @inline
-def _bins_of(fit: Any, index: int, first: int, last: int) -> NDArray[np.uint8]:
+def _bins_of(fit: Any, index: int, first: int, last: int) -> tuple[NDArray[np.uint8]]:
     """A feature's bin for each row, at least in the blocks from `first` to `last`."""
     table, bins = fit.table, fit.work.spare_bins
     feature = table.features[index]
@@ -105,7 +105,7 @@ def _bins_of(fit: Any, index: int, first: int, last: int) -> NDArray[np.uint8]:
         bins = table.by_feature[feature["whole"]]
     else:
         _unpack(feature, table.rows, table.bins, first * BLOCK, last * BLOCK, bins)
-    return bins
+    return (bins,)  # Without reference counts, Numba lets out an array only within a tuple.
 
 
 @shared
@@ -244,7 +244,7 @@ def _apply(fit: Any, shard: int, first: int, last: int) -> None:
     for index in range(len(nodes)):
         node = nodes[index]
         if node["jump"]:
-            bins = _bins_of(fit, node["feature"], first, last)
+            bins = _bins_of(fit, node["feature"], first, last)[0]
             found, here, jump = bins[first * BLOCK :], u32(index), node["jump"]
             cut, missing_right = node["cut"], node["missing_right"]
             for i in range(len(leaves)):

@@ -3,12 +3,15 @@
 A row steps down all the trees together, so that its trips to memory overlap.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
+from melonwood._kernels.emitter import Emitter, operation
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
@@ -27,6 +30,20 @@ def room_needed(trees: int, columns: int) -> int:
     return 4 * (columns + 1) + 2 * trees
 
 
+@operation(lambda room, start, kind: room.copy(dtype=kind.dtype))
+def _rest_as(emitter: Emitter) -> Any:
+    """`room[start:].view(kind)`, which would take as long to compile as all the rest."""
+    context, builder, start = emitter.context, emitter.builder, emitter.operand(1, types.intp)
+    room = context.make_array(emitter.types[0])(context, builder, emitter.values[0])
+    rest = context.make_array(emitter.result)(context, builder)
+    data, size = (
+        builder.bitcast(emitter.item(start), rest.data.type),
+        builder.sub(room.nitems, start),
+    )
+    populate_array(rest, data, [size], room.strides, room.itemsize, meminfo=None)
+    return rest._getvalue()
+
+
 @kernel
 def walk_rows(
     forest: Packed,
@@ -39,7 +56,7 @@ def walk_rows(
     totals: NDArray[np.float64],
 ) -> None:
     """As `walk` does."""
-    own = _Row(room, room[2 * len(forest.level_start) :].view(np.int64))
+    own = _Row(room, _rest_as(room, 2 * len(forest.level_start), np.int64))
     for row in range(first, last):
         _load_row(forest, cells, row, own)
         walk_row(forest, row, room, skip, leaves, totals)
@@ -56,8 +73,8 @@ def walk_row(
 ) -> None:
     """Send the row whose cells are in `room` down all the trees."""
     trees, slots = len(forest.node_start) - 1, 2 * len(forest.level_start)
-    own = _Row(room, room[slots:].view(np.int64))
-    at, going = room[2 * slots :].view(np.uint64), room[2 * slots + trees :].view(np.uint64)
+    own = _Row(room, _rest_as(room, slots, np.int64))
+    at, going = _rest_as(room, 2 * slots, np.uint64), _rest_as(room, 2 * slots + trees, np.uint64)
     count = 0
     for tree in range(trees):
         at[tree], going[u64(count)] = forest.node_start[tree], tree
