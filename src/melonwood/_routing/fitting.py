@@ -9,7 +9,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from numbers import Integral
 from typing import Any, Self
 
@@ -86,14 +86,25 @@ def _fit_transformers(pipeline: Any, X: Any, y: Any, weights: Weights, groups: A
     if len(pipeline) == 1:
         return X
     head, given = pipeline[:-1], _given(sample_weight=weights, groups=groups)
-    asked = set()
-    for part in parts(head):
-        with suppress(NotImplementedError):  # A part that knows no routing asks for nothing.
-            asked |= part.get_metadata_routing().consumes("fit", given)
-    with config_context(enable_metadata_routing=bool(asked)):
-        X = head.fit_transform(X, y, **{name: given[name] for name in asked})
+    with ExitStack() as stack:
+        for _, step in head.steps:
+            # Such as RFECV in scikit-learn 1.8, to which a pipeline cannot hand the groups.
+            unreached = _asks(step, "fit", given) - _asks(step, "fit_transform", given)
+            if "groups" in unreached and hasattr(step, "cv"):
+                stack.enter_context(_changed(step, {"cv": _group_folds(step, X, y, groups)}))
+        asked = {name for part in parts(head) for name in _asks(part, "fit", given)}
+        with config_context(enable_metadata_routing=bool(asked)):
+            X = head.fit_transform(X, y, **{name: given[name] for name in asked})
     pipeline.steps = [*head.steps, pipeline.steps[-1]]  # With a cache, copies were fitted.
     return X
+
+
+def _asks(part: Any, method: str, given: dict[str, Any]) -> set[str]:
+    """What `method` asks for through routing. A part that knows no routing asks for nothing."""
+    if hasattr(part, "get_metadata_routing"):
+        with suppress(NotImplementedError):
+            return part.get_metadata_routing().consumes(method, given)
+    return set()
 
 
 def _fit_with_relays(model: Any, X: Any, y: Any, weights: Weights, groups: Any, times: Any) -> None:
