@@ -5,7 +5,6 @@ import shlex
 from importlib.resources import files
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 import melonwood as mw
@@ -32,7 +31,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
             with pytest.raises(SystemExit) as ended:
                 main(shlex.split(line, comments=True))
             assert ended.value.code == 0, line
-    plt.close("all")
 
 
 def test_every_public_name_is_on_the_api_page():

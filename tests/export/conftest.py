@@ -19,6 +19,7 @@ import pytest
 import melonwood as mw
 
 POSTGRES_TYPES = {"f": "FLOAT8", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
+DIALECTS = ["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.once)]
 
 
 @pytest.fixture(scope="session")
@@ -79,7 +80,7 @@ def in_postgres(database, query, X):
     return database.execute(query).fetchall()
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(params=DIALECTS)
 def database(request):
     """A dialect, and a function that runs a query on a table `t`."""
     return database_named(request, request.param)
@@ -109,7 +110,7 @@ def in_onnx(model, X, path):
     return predictions.tolist(), probabilities[0] if probabilities else None
 
 
-@pytest.fixture(params=["onnx", "sqlite", "duckdb", "postgres"])
+@pytest.fixture(params=["onnx", *DIALECTS])
 def assert_agrees(request, tmp_path):
     """Asserts that the export gives a model's predictions and probabilities for a table."""
 

@@ -22,6 +22,7 @@ CHECKED = ["kernels", "tree", "ensemble", "boosting", "imbalance", "insight"]
 LEFT_OUT = "not estimator_checks and not scikit_learn and not out_of_bounds"
 
 
+@pytest.mark.once
 def test_no_kernel_reads_or_writes_out_of_bounds():
     run = subprocess.run(
         [sys.executable, __file__],

@@ -40,6 +40,7 @@ def page():
         yield playwright.chromium.launch(executable_path=chromium).new_page(bypass_csp=True)
 
 
+@pytest.mark.once
 def test_in_a_browser(page, marked_up, tmp_path):
     path, requests = tmp_path / "report.html", []
     write_report(marked_up, path, title=MARKUP, reading=[MARKUP])
