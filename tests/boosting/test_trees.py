@@ -70,3 +70,13 @@ def test_a_saved_model_predicts_the_same(fitted, tmp_path):
     loaded = mw.load(tmp_path / "model.melon")
     assert (loaded.raw_score(loaded.encode(X)) == model.raw_score(model.encode(X))).all()
     assert (loaded.predict(X[:2]) == model.predict(X[:2])).all()
+
+
+def test_splits_that_share_their_children_are_refused():
+    X = np.arange(64.0)[:, None]
+    model = mw.GradientBoostingRegressor(1, max_depth=4).fit(X, X[:, 0])
+    nodes = model.trees_.by_output[0].nodes
+    nodes[:-2], nodes["jump"][:-2] = nodes[0], 1
+    vars(model.trees_).pop("_predictor", None)
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.predict(X[:1])

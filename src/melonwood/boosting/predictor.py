@@ -1,6 +1,7 @@
 """A booster's trees in the form that is fastest to predict from: over bins, as they were grown."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood._kernels.boosting.bins import SOURCE
 from melonwood._kernels.boosting.layout import LAST_BIN, ROUTING
-from melonwood._kernels.boosting.predict import add_trees
+from melonwood._kernels.boosting.predict import JUMP_BIT, add_trees, add_trees_by_row
 from melonwood._kernels.cells import Cells, cells_of
 from melonwood._kernels.jit import Records
 from melonwood._threads import slices, thread_count, thread_map
@@ -18,6 +19,7 @@ from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
 from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
 
 _STEP = 128  # Rows. Vector loops would take a remainder one row at a time.
+_FEW_ROWS = 32  # These go one at a time.
 _MOST_STEPS = 16  # At once, so that their bins stay in the cache
 
 
@@ -103,10 +105,31 @@ class BinnedPredictor:
 
     def _of_rows(self, cells: Cells, sources: Records, rows: slice) -> NDArray[np.float64]:
         count = rows.stop - rows.start
-        padded = -(-count // _STEP) * _STEP
+        padded = count if count <= _FEW_ROWS else -(-count // _STEP) * _STEP
         bins = np.zeros((max(len(self._sources), 1), padded), np.uint8)
         write_bins(cells, rows, sources, self._edges, self._level_bins, bins, 0)
+        if count <= _FEW_ROWS:
+            outputs, ends = self._node_start.shape
+            sums, slots = np.empty((count, outputs)), np.empty(2 * len(bins), np.uint8)
+            add_trees_by_row(*self._by_depth, bins, slots, np.empty(ends - 1, np.uint32), sums)
+            return sums
         leaves, spare = np.empty(padded, np.uint32), np.empty(padded, np.uint8)
         sums = np.zeros((len(self._node_start), count))
         add_trees(self._nodes, self._values, self._node_start, bins, leaves, spare, sums)
         return np.ascontiguousarray(sums.T)
+
+    @cached_property
+    def _by_depth(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The nodes and values for `add_trees_by_row`: all roots, their children, and so on."""
+        nodes, layers = self._nodes, [self._node_start[:, :-1].ravel()]
+        jumps, sides = nodes["jump"].astype(np.int64), nodes["missing_right"]
+        while len(splits := layers[-1][jumps[layers[-1]] > 0]):
+            layers.append(np.add.outer(splits + jumps[splits], (0, 1)).ravel())
+            if sum(map(len, layers)) > len(nodes):  # Shared children could double forever.
+                raise InputError("The booster's trees are inconsistent.")
+        order = np.concatenate(layers)
+        words = ((2 * nodes["feature"].astype(np.int64) + sides) << 8 | nodes["cut"] - sides)[order]
+        # Children come in pairs after the roots, in the order of their parents.
+        splits = np.flatnonzero(jumps[order])
+        words[splits] |= (len(layers[0]) + 2 * np.arange(len(splits)) - splits) << JUMP_BIT
+        return words, self._values[order]
