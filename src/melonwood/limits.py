@@ -8,6 +8,7 @@ MAX_SPARSE_COLUMNS = 2**24
 MAX_STORED_CELLS = 2**31 - 2**10  # In a sparse matrix.
 MAX_DENSE_CELLS = 2**29  # Of a dense result for sparse rows.
 MAX_CLASSES = 2_000
+MAX_TUNED_CLASSES = 200  # Of a booster that chooses its number of rounds.
 MAX_TREES = 100_000
 MAX_LEVELS = 10_000_000
 MAX_PROXIMITY_ROWS = 20_000  # Their matrix takes 3.2 GB.

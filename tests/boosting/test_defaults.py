@@ -228,3 +228,10 @@ def test_nothing_falls_along_a_monotone_column(model):
         steps = sign * np.diff(scores.reshape(40, 100))
         assert steps.min() >= 0
         assert name == "c" or steps.sum(axis=1).min() > 0.3
+
+
+def test_rounds_are_not_chosen_for_hundreds_of_classes():
+    X, y = np.arange(402.0)[:, None], np.arange(402) // 2
+    with pytest.raises(ValueError, match=r"201 classes .* limit of 200.* set n_estimators"):
+        classifier().fit(X, y)
+    assert classifier(n_estimators=1).fit(X, y).predict_proba(X).shape == (402, 201)

@@ -52,6 +52,11 @@ def recipes(chosen: BoostingParameters, rows: int, features: int, outputs: int) 
     if chosen.n_estimators != "auto":
         found = [Recipe(max_depth=6, learning_rate=0.1, l2=1.0, max_features=features)]
     else:
+        remedy = (
+            "Boosting grows a tree for each class in every round, and would try thousands of "
+            "rounds. Use a random forest, or set n_estimators."
+        )
+        limits.require_within(outputs, limits.MAX_TUNED_CLASSES, "classes", remedy)
         found = _defaults(rows, features, outputs)[: 1 if "max_depth" in given else None]
     return [replace(recipe, **given) for recipe in found]
 
