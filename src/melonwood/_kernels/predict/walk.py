@@ -25,6 +25,7 @@ from melonwood._kernels.lanes import (
 from melonwood._kernels.predict.block import Block, load_block, write_keys
 from melonwood._kernels.predict.crown import MOST_SPLITS, SPLIT, find_crown, pass_crown
 from melonwood._kernels.predict.layout import Packed
+from melonwood._kernels.predict.leaves import add_probabilities
 
 _PAIR = 2 * WIDTH  # Rows pass a crown so many at a time.
 _WALKERS = 256
@@ -173,11 +174,16 @@ def _record(
         for i in range(count):
             sums[u32(rows[i]), 0] += words[u32(at[i])]
     elif totals.shape[1]:
-        _add_classes(forest, tree, walkers, count, totals[first:])
+        entries = forest.entry_start[tree + 1] - forest.entry_start[tree]
+        if 0 < entries < forest.node_start[tree + 1] - root:  # Mixed leaves, but short ones
+            _add_in_rounds(forest, tree, walkers, count, totals[first:])
+            return
+        for i in range(count):
+            add_probabilities(forest, tree, u64(root + (at[i] >> 1)), totals[u64(first + rows[i])])
 
 
 @inline
-def _add_classes(
+def _add_in_rounds(
     forest: Packed, tree: int, walkers: _Walkers, count: int, totals: NDArray[np.float64]
 ) -> None:
     """Mixed leaves add one entry each in a round, as no processor could predict their lengths."""
