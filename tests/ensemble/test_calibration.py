@@ -110,3 +110,17 @@ def test_rebalanced_learns_the_only_correction():
     model.fit(*blobs(1000, [0.4, 0.2, 0.2, 0.2]))
     assert model.estimator_.oob_score_ > 0.5
     assert model.estimator_.calibration_ is None
+
+
+@pytest.mark.parametrize("classes", [2, 6, 70])
+def test_no_small_change_makes_a_learnt_calibration_likelier(classes):
+    random, codes = np.random.default_rng(0), np.arange(20 * classes, dtype=np.int32) % classes
+    votes = random.poisson(0.5 + 3 * np.eye(classes)[codes]) + 1e-9
+    given = votes / votes.sum(axis=1, keepdims=True)
+    targets = np.where(np.eye(classes)[codes], 21 / 22, 1 / 22 / (classes - 1))  # Platt's
+    found = Calibration.learn(given, codes, np.ones(len(codes)))
+    best = (targets * np.log(found.apply(given))).sum()
+    for change in random.normal(scale=0.01, size=(20, classes + 2)):
+        slope, floor = np.exp(change[:2]) * [found.slope, found.floor]
+        other = Calibration(slope, min(floor, 1), found.offsets + change[2:])
+        assert (targets * np.log(other.apply(given))).sum() < best

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from melonwood._errors import InputError
@@ -20,6 +19,8 @@ _SLOPES, _STEEPER_SLOPES = (1e-3, 1e2), (1.0, 5.0)
 _FLOORS = (1e-12, 1.0)
 # What a sharpening is charged for a change, and must gain in all, in log-likelihood.
 _PENALTY, _LEAST_GAIN = 1.0, 2.0
+_MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP, _RIDGE = 100, 12, 2.0, 1e-10
+_COUPLED_CLASSES = 64  # Among more, one class's offset hardly bears on another's.
 _SAMPLE_ROWS, _FEW_ROWS = 1000, 30
 
 
@@ -61,30 +62,52 @@ class Calibration(Link):
         penalty: float,
         tolerance: float,
     ) -> Self:
-        """The least log loss on the weighted `targets`, with a `penalty` for moving from here."""
+        """The least log loss on the weighted `targets`, with a `penalty` for moving from here.
+
+        Newton's method, on the logs of the slope and floor, and on the offsets.
+        """
         # Classes by rows, since NumPy is slow to sum along a short last axis.
         probabilities, targets = probabilities.T.copy(), targets.T.copy()
-        weights = targets.sum(axis=0)
-        start = np.r_[np.log([self.slope, self.floor]), self.offsets]
-        penalties = penalty * np.r_[1, 0, np.ones(len(targets))]
+        weights, (low, high) = targets.sum(axis=0), np.log([slopes, floors]).T
+        parts = start = np.concatenate([np.log([self.slope, self.floor]), self.offsets])
+        penalties = np.full(len(parts), 2.0 * penalty)
+        penalties[1] = 0
 
-        def loss_and_gradient(parts: Numbers) -> tuple[float, Numbers]:
+        def measure(parts: Numbers) -> tuple[float, Numbers, Numbers]:
+            """The loss, the new probabilities, and how their logs move with the first two parts."""
             slope, floor = np.exp(parts[:2])
+            moves = np.empty((2, *targets.shape))
             raised = probabilities + floor
-            evidence = slope * np.log(raised)
-            logs = evidence + parts[2:, None]
+            np.multiply(slope, np.log(raised), out=moves[0])
+            np.divide(slope * floor, raised, out=moves[1])
+            logs = moves[0] + parts[2:, None]
             logs -= logs.max(axis=0)
             odds = np.exp(logs)
-            sums, pulls = odds.sum(axis=0), penalties * (parts - start)
-            loss = (weights * np.log(sums)).sum() - (targets * logs).sum()
-            errors = odds * (weights / sums) - targets
-            by_shape = (errors * evidence).sum(), slope * floor * (errors / raised).sum()
-            gradient = np.concatenate([by_shape, errors.sum(axis=1)])
-            return loss + (pulls * (parts - start)).sum(), gradient + 2 * pulls
+            sums = odds.sum(axis=0)
+            loss = (weights * np.log(sums)).sum() - np.einsum("cr,cr", targets, logs)
+            return loss + (penalties * (parts - start) ** 2).sum() / 2, odds / sums, moves
 
-        bounds = [np.log(slopes), np.log(floors), *[(None, None)] * len(targets)]
-        best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=tolerance).x
-        return type(self)(float(np.exp(best[0])), float(np.exp(best[1])), best[2:].copy())
+        loss, fitted, moves = measure(parts)
+        for _ in range(_MOST_STEPS):
+            expected = fitted * weights
+            errors = expected - targets
+            gradient = np.concatenate([np.einsum("pcr,cr->p", moves, errors), errors.sum(axis=1)])
+            gradient += penalties * (parts - start)
+            is_held = np.where(gradient[:2] > 0, parts[:2] <= low, parts[:2] >= high)
+            moves[is_held], gradient[:2][is_held] = 0, 0
+            step = _newton_step(gradient, fitted, expected, moves, penalties + _RIDGE)
+            if -(gradient * step).sum() < tolerance * max(loss, 1):
+                break
+            step /= max(1, np.abs(step).max() / _LONGEST_STEP)
+            for halvings in range(_MOST_HALVINGS):
+                tried = parts + step / 2**halvings
+                tried[:2] = np.clip(tried[:2], low, high)
+                if (found := measure(tried))[0] < loss:
+                    parts, (loss, fitted, moves) = tried, found
+                    break
+            else:
+                break
+        return type(self)(float(np.exp(parts[0])), float(np.exp(parts[1])), parts[2:].copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +154,24 @@ class Sharpening(Calibration):
     @cached_property
     def _factors(self) -> Numbers:
         return softmax(self.offsets)
+
+
+def _newton_step(
+    gradient: Numbers, fitted: Numbers, expected: Numbers, moves: Numbers, penalties: Numbers
+) -> Numbers:
+    """The step that the Fisher information asks for. The offsets are solved for first."""
+    moves = moves - np.einsum("pcr,cr->pr", moves, fitted)[:, None]
+    weighted, own = moves * expected, expected.sum(axis=1) + penalties[2:]
+    cross = weighted.sum(axis=2)
+    sides = np.vstack([cross, gradient[2:]]).T
+    if len(own) <= _COUPLED_CLASSES:
+        solved = np.linalg.solve(np.diag(own) - np.einsum("cr,dr->cd", expected, fitted), sides)
+    else:
+        solved = sides / (own - np.einsum("cr,cr->c", expected, fitted))[:, None]
+    shared = np.einsum("pc,cs->ps", cross, solved)
+    curvature = np.einsum("pcr,qcr->pq", weighted, moves) + np.diag(penalties[:2]) - shared[:, :2]
+    shape = np.linalg.lstsq(curvature, shared[:, 2] - gradient[:2])[0]
+    return np.concatenate([shape, -solved[:, 2] - (solved[:, :2] * shape).sum(axis=1)])
 
 
 def _cautious_targets(codes: Codes, classes: int) -> Numbers:
