@@ -8,7 +8,7 @@ import pytest
 import melonwood as mw
 from melonwood._model.links import Softmax
 from melonwood.ensemble import smoothing
-from melonwood.ensemble.growing import Grown
+from melonwood.ensemble.grown import Grown
 
 CLASSES = [2, 5, 30]
 

@@ -10,7 +10,9 @@ from melonwood._progress import shown_by
 from melonwood._threads import thread_count
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest import RandomForestClassifier, RandomForestRegressor
-from melonwood.ensemble.growing import Grown, Training, grow_here
+from melonwood.ensemble.growing import grow_here
+from melonwood.ensemble.grown import Grown
+from melonwood.ensemble.training import Training
 from melonwood.tree.parameters import MaxFeatures
 
 # Trial trees: this share of the forest's number, within bounds.

@@ -23,8 +23,8 @@ from melonwood.data.targets import encode_weights
 from melonwood.ensemble import several_targets
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.forest_base import Forest, ForestParameters
-from melonwood.ensemble.growing import Training
 from melonwood.ensemble.intervals import out_of_bag_intervals
+from melonwood.ensemble.training import Training
 from melonwood.tree.parameters import ClassCriterion, MaxFeatures, NumberCriterion
 
 # Of a class's rows, beyond a handful.

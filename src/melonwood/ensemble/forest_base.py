@@ -1,6 +1,6 @@
 """What the forest classifier and regressor share: fitting and predicting on encoded rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, Literal, Self
 
@@ -20,15 +20,17 @@ from melonwood.data.schema import Matrix
 from melonwood.data.several_targets import ByTarget
 from melonwood.ensemble import chance, several_targets
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Grown, Training, grow_forest
+from melonwood.ensemble.growing import grow_forest
+from melonwood.ensemble.grown import Grown, fractions
 from melonwood.ensemble.monotone import made_monotone
 from melonwood.ensemble.oob_pass import batches_out_of_bag, walk_out_of_bag
 from melonwood.ensemble.out_of_bag import OutOfBag, OutOfBagMixin
 from melonwood.ensemble.packed import PackedTrees, starts_of
-from melonwood.ensemble.regrowth import keep_unsmoothed, unsmoothed_trees
+from melonwood.ensemble.regrowth import add_trees, keep_unsmoothed
 from melonwood.ensemble.several_targets import TargetImportances
 from melonwood.ensemble.smoothing import choose_strength, smooth
-from melonwood.ensemble.warm_start import NothingToAdd, Resumable, continued
+from melonwood.ensemble.training import Training
+from melonwood.ensemble.warm_start import Resumable
 from melonwood.tree.ensemble import TreeEnsemble
 from melonwood.tree.parameters import BinaryTreeParameters, GrowthParameters, limits_of
 
@@ -143,7 +145,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
             if self._earlier is None:
                 self._adopt_and_keep(grow(bags), data, bags, sample_weight)
             else:
-                self._add_trees(grow, data, bags, sample_weight)
+                add_trees(self, grow, data, bags, sample_weight)
 
     def _growth(self, data: Training) -> GrowthParameters:
         return GrowthParameters.for_fit(self, data.target[data.weights > 0])
@@ -167,40 +169,6 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
 
     def _fill_target(self, one: Self, position: int) -> None:
         several_targets.fill_target(self, one, position)
-
-    def _add_trees(
-        self,
-        grow: Callable[[Bags], Grown],
-        data: Training,
-        planned: Bags,
-        sample_weight: NDArray[np.float64],
-    ) -> None:
-        """On the same rows, end as one fit would. On others, put new trees beside the old ones."""
-        self._require_earlier_targets()
-        earlier, total = self._earlier, self.n_estimators
-        new = replace(planned, seeds=planned.seeds[len(earlier) :])
-        bags = continued(earlier.bags_, planned) if self._has_earlier_rows() else None
-        if bags and (grown := unsmoothed_trees(earlier, data, grow)):
-            parts = [grown, grow(new)] if len(new.seeds) else [grown]
-            self._require_like_earlier("criterion", len({p.trees.outputs for p in parts}) == 1)
-            self._adopt_and_keep(Grown.join(parts, total), data, bags, sample_weight)
-            return
-        if not len(new.seeds):
-            raise NothingToAdd
-        self._require_like_earlier("rows", not self.target_names_)
-        # Nothing is scored or calibrated: the old trees may have seen any of these rows.
-        self.trees_ = self._finish(grow(new), data, new).trees
-        self._require_like_earlier("criterion", earlier.trees_.outputs == self.trees_.outputs)
-        forests = earlier, self
-        parts = [
-            Grown(one.trees_, len(one.trees_) * one.impurity_importances_[None]) for one in forests
-        ]
-        joined = Grown.join(parts, total)
-        self.feature_importances_ = self.impurity_importances_ = _fractions(
-            joined.gains.sum(axis=0)
-        )
-        # The old trees may have had other limits.
-        self.trees_, self.bags_, self.out_of_bag_ = self._within_limits(joined.trees), None, None
 
     def adopt_trees(
         self, grown: Grown, data: Training, bags: Bags, sample_weight: NDArray[np.float64]
@@ -246,7 +214,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         predictions = self.link.apply_in_place(totals)
         # Fractions of gains that are all chance would make some column look like a finding.
         trust = chance.confidence(predictions, data.target, data.weights, bags.unit)
-        shares, used = _fractions(self.schema_.by_column(gains)), self.impurity_importances_ > 0
+        shares, used = fractions(self.schema_.by_column(gains)), self.impurity_importances_ > 0
         self.feature_importances_ = chance.tempered(shares, used, trust)
         self.beats_chance_ = trust == 1
         return self._calibrate(predictions, data, bags) if self.beats_chance_ else predictions
@@ -262,7 +230,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         else:
             self.smoothing_ = 0.0
         gains = self.schema_.by_column(grown.gain_shares())
-        self.impurity_importances_ = _fractions(gains)
+        self.impurity_importances_ = fractions(gains)
         return self._with_final_leaves(grown, data)
 
     def _trial_trees(self, grown: Grown, data: Training, bags: Bags) -> tuple[Grown, Bags] | None:
@@ -317,9 +285,3 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         if self.bags_ is not None and len(self.bags_.seeds) != len(self.trees_):
             raise InputError("The bags do not match the trees.")
         thread_count(self.n_jobs)
-
-
-def _fractions(gains: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Gains as fractions of their total along the last axis. Losses count as nothing."""
-    gains = np.maximum(gains, 0)
-    return gains / np.maximum(gains.sum(axis=-1, keepdims=True), 1e-300)

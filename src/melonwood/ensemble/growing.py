@@ -2,16 +2,15 @@
 
 import math
 import threading
-from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import joblib
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
-from scipy.sparse import csr_array, issparse, vstack
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from melonwood._dask import active_client, spread_map
 from melonwood._kernels.binary.counts import MOST_DRAWS
@@ -25,16 +24,15 @@ from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
 from melonwood._kernels.jit import Records
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._kernels.sparse.layout import SparseRanked
-from melonwood._progress import track
 from melonwood._threads import run_stoppable, slices, stoppable_map
-from melonwood.data.schema import Matrix, Schema
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+from melonwood.ensemble.grown import Grown
+from melonwood.ensemble.packed import PackedTrees, copy_records
+from melonwood.ensemble.training import Training
 from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.parameters import GrowthParameters
 from melonwood.tree.ranked_table import (
     make_work,
-    power_of_two,
     reordered,
     training_cells,
 )
@@ -44,107 +42,10 @@ from melonwood.tree.vectors import rank_targets
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
-_USUAL_CLASSES = 16  # Few nodes hold more, however many there are.
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 # Deep trees on more rows than this wait for memory, unless like rows lie together.
 _MOST_CACHED_ROWS, _SHALLOW, _ALIKE_ROWS = 1 << 14, 8, 512
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The encoded rows that a forest learns from."""
-
-    matrix: Matrix
-    level_counts: NDArray[np.int64]
-    target: NDArray[Any]  # Class codes or numbers; for several targets, a column of them each
-    weights: NDArray[np.float64]  # With the classes' weights; the positive ones average 1.
-    n_classes: int  # 0 for regression, and for several targets
-
-    @classmethod
-    def of(
-        cls,
-        matrix: Matrix,
-        schema: Schema,
-        target: NDArray[Any],
-        weights: NDArray[np.float64],
-        n_classes: int,
-    ) -> "Training":
-        """Rescales the weights, so that smoothing counts in rows whatever their unit."""
-        weights = weights / weights.max()
-        weights *= np.count_nonzero(weights) / weights.sum()
-        return cls(matrix, schema.level_counts, target, weights, n_classes)
-
-    @property
-    def class_counts(self) -> list[int]:
-        """How many classes each of several targets has. Empty for numbers, and for one target."""
-        has_classes = self.target.ndim == 2 and self.target.dtype.kind != "f"
-        return (self.target.max(axis=0) + 1).tolist() if has_classes else []
-
-    @property
-    def class_prior(self) -> NDArray[np.float64]:
-        return np.bincount(self.target, self.weights, self.n_classes) / self.weights.sum()
-
-    @property
-    def scale(self) -> float:
-        """A factor that brings differences between targets near 1, so that they can be squared."""
-        return 1.0 if self.n_classes else 1 / power_of_two(np.ptp(self.target / 2))
-
-
-@dataclass(frozen=True, eq=False)
-class Grown:
-    """Trees as grown, with what smoothing and importance need to know of them."""
-
-    trees: PackedTrees
-    gains: Any  # Trees by columns: the fall in impurity within the bag. Sparse if the rows are.
-
-    @classmethod
-    def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
-        """The parts, which hold `trees` trees in all, as one. Each is let go once it is copied."""
-        nodes, entries = _GrowableArray(NODE), _GrowableArray(ENTRY)
-        keys, weights = _GrowableArray(np.uint16), _GrowableArray(np.float32)
-        vectors = _GrowableArray(np.float64)
-        node_counts: list[int] = []
-        entry_counts: list[int] = []
-        gains = []
-        with track("Growing trees", trees) as advance:
-            for part in parts:
-                node_counts += np.diff(part.trees.node_start).tolist()
-                entry_counts += np.diff(part.trees.entry_start).tolist()
-                done = len(node_counts) / trees
-                nodes.add(part.trees.nodes, done)
-                entries.add(part.trees.entries, done)
-                keys.add(part.trees.level_keys, done)
-                weights.add(part.trees.weights, done)
-                if isinstance(part.trees, VectorTrees):
-                    vectors.add(part.trees.vectors, done)
-                gains.append(part.gains)
-                advance(len(part.trees))
-        packed = replace(
-            part.trees,
-            nodes=nodes.whole(),
-            node_start=starts_of(node_counts),
-            entries=entries.whole(),
-            entry_start=starts_of(entry_counts),
-            level_keys=keys.whole().reshape(trees, part.trees.level_start[-1]),
-            node_weight=weights.whole(),
-        )
-        if isinstance(packed, VectorTrees):
-            packed = replace(packed, vectors=vectors.whole().reshape(-1, packed.outputs))
-        return cls(packed, (vstack if issparse(part.gains) else np.concatenate)(gains))
-
-    def __getitem__(self, trees: slice) -> "Grown":
-        return Grown(self.trees[trees], self.gains[trees])
-
-    def gain_shares(self) -> NDArray[np.float64]:
-        """Each column's share of a tree's gains, summed over the trees. Losses count as 0."""
-        gains = self.gains.maximum(0) if issparse(self.gains) else np.maximum(self.gains, 0)
-        return (gains / np.maximum(gains.sum(axis=1), 1e-300)[:, None]).sum(axis=0)
-
-    def batches(self, threads: int) -> list[slice]:
-        """Runs of trees that take a kernel some milliseconds each."""
-        cells = len(self.trees.nodes) * min(self.trees.outputs, _USUAL_CLASSES)
-        return slices(len(self.trees), max(1, (len(self.trees) << 20) // cells), threads)
 
 
 def grow_forest(
@@ -171,28 +72,6 @@ def grow_here(
 def _grow_trees(trees: slice, job: tuple[Training, GrowthParameters, Bags, bool]) -> Grown:
     data, growth, bags, balance = job
     return grow_here(data, growth, replace(bags, seeds=bags.seeds[trees]), balance, threads=1)
-
-
-class _GrowableArray:
-    """Flat arrays of one dtype, joined as they arrive, so that no forest is in memory twice."""
-
-    def __init__(self, dtype: DTypeLike) -> None:
-        # Held as bytes, since NumPy would copy records field by field.
-        self._dtype, self._bytes, self._used = dtype, np.empty(0, np.uint8), 0
-
-    def add(self, part: NDArray[Any], done: float) -> None:
-        """Append `part`, after which about the share `done` of the whole is here."""
-        end = self._used + part.nbytes
-        if end > len(self._bytes):
-            # Room that is never written to costs no memory, so the guess can be generous.
-            room = np.empty(end + int(1.25 * (end / done - end)), np.uint8)
-            room[: self._used] = self._bytes[: self._used]
-            self._bytes = room
-        self._bytes[self._used : end] = part.ravel().view(np.uint8)
-        self._used = end
-
-    def whole(self) -> NDArray[Any]:
-        return self._bytes[: self._used].view(self._dtype)
 
 
 class _Space(NamedTuple):

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from melonwood._model.links import Numbers
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Training, grow_here
+from melonwood.ensemble.growing import grow_here
 from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.training import Training
 from melonwood.tree.parameters import GrowthParameters
 
 _LEAVES = 64

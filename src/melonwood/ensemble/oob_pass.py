@@ -12,7 +12,8 @@ from melonwood._progress import track
 from melonwood._threads import slices, thread_map
 from melonwood.data.sparse import SparseMatrix
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Grown, Training
+from melonwood.ensemble.grown import Grown
+from melonwood.ensemble.training import Training
 
 # Trees go in batches of about this many pairs of tree and row, which bounds the memory.
 _BATCH_PAIRS = 1 << 20

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from melonwood._kernels.predict.layout import ENTRY, NODE
-from melonwood.ensemble.growing import Grown
+from melonwood.ensemble.grown import Grown
 from melonwood.ensemble.impurity import with_impurity
 from melonwood.ensemble.packed import PackedTrees, starts_of
 from melonwood.ensemble.vector_trees import VectorTrees

@@ -12,9 +12,10 @@ from melonwood._model.links import Chain, Completion, Link, Numbers, SideBySide
 from melonwood._model.summary import note_predictions
 from melonwood._threads import thread_count, thread_map
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Grown, Training
+from melonwood.ensemble.grown import Grown
 from melonwood.ensemble.packed import starts_of
 from melonwood.ensemble.smoothing import choose_strength
+from melonwood.ensemble.training import Training
 from melonwood.ensemble.vector_passes import VectorPasses
 from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.vectors import short_widths

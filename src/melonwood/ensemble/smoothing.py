@@ -12,8 +12,9 @@ from melonwood._kernels.forest.strengths import add_up_gains, try_strengths
 from melonwood._kernels.predict.layout import ENTRY
 from melonwood._threads import thread_map
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Grown, Training
+from melonwood.ensemble.grown import Grown
 from melonwood.ensemble.packed import copy_records, starts_of
+from melonwood.ensemble.training import Training
 
 STRENGTHS = np.array([0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 130, 200, 350, 600, 1000.0])
 

@@ -11,8 +11,8 @@ from melonwood._model.links import Numbers
 from melonwood._progress import track
 from melonwood._threads import slices, thread_map
 from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Training
 from melonwood.ensemble.oob_pass import batches_out_of_bag
+from melonwood.ensemble.training import Training
 from melonwood.ensemble.vector_trees import VectorTrees
 from melonwood.tree.ranked_table import power_of_two
 from melonwood.tree.vectors import as_vectors
