@@ -68,14 +68,18 @@ class ExtraTreesClassifier(_RandomCuts, RandomForestClassifier):
         picks the best on out-of-bag rows: without a bootstrap, on those of a few trial trees.
     oob_score : "auto", bool or callable, default="auto"
         Whether to predict each row with the trees that did not see it. "auto": with a bootstrap.
-    voting, calibration, class_weight
+    voting, calibration : str or None, default="soft" and "auto"
+        As in `RandomForestClassifier`.
+    class_weight : {"balanced", "balanced_subsample"}, dict, list of dicts or None, default=None
         As in `RandomForestClassifier`.
     monotonic_cst : list, dict by column name, or None, default=None
         1 if the probability of `classes_[1]` may never fall as the column rises, -1 if it may
         never rise, and 0 for no limit.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
-    n_jobs, random_state, verbose, warm_start
+    n_jobs, random_state : int or None, default=None
+        The threads and the seed.
+    verbose, warm_start : int and bool, default=0 and False
         As in `RandomForestClassifier`, whose attributes it also has.
 
     References
@@ -132,7 +136,9 @@ class ExtraTreesRegressor(_RandomCuts, RandomForestRegressor):
         never rise, and 0 for no limit.
     categorical_features : list of names or positions, or a mask, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
-    n_jobs, random_state, verbose, warm_start
+    n_jobs, random_state : int or None, default=None
+        The threads and the seed.
+    verbose, warm_start : int and bool, default=0 and False
         As in `RandomForestRegressor`, whose attributes it also has.
 
     References
