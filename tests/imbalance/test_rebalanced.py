@@ -28,7 +28,8 @@ def test_estimator_checks():
     model = mw.Rebalanced(LogisticRegression(), mw.RandomOverSampler(), cv=2)
     failed = {r["check_name"] for r in check_estimator(model, on_fail=None) if r["exception"]}
     # A random sample of weighted rows is not the same draw as one of repeated rows.
-    assert failed - {"check_array_api_input"} == {"check_sample_weight_equivalence_on_dense_data"}
+    expected = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
+    assert failed - {"check_array_api_input"} == expected
 
 
 @pytest.mark.parametrize("sampler", [*SAMPLERS, adasyn])

@@ -32,7 +32,6 @@ class Holder(TableEstimator):
     def fit(self, held=None):
         self._learn_table(pd.DataFrame({"色泽": ["青绿", "乌黑"], "n": [1, 2]}))
         self.held_, self.counts_ = held, np.arange(3, dtype=np.int32)
-        del self.fingerprint_  # So that counts_ is the first array in the file.
         return self
 
     def check_state(self):
@@ -179,16 +178,20 @@ def test_an_interrupted_save_leaves_the_old_file(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+def counts(manifest):
+    return manifest["arrays"][fitted(manifest)["counts_"]["array"]]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda m: m.update(format=archive.FORMAT + 1, model=None), "newer melonwood"),
         (lambda m: m["model"]["estimator"].update(name="os.system"), "holds a 'os.system'"),
-        (lambda m: m["arrays"][0].update(dtype="<f4"), "counts_ cannot be an array of float32"),
-        (lambda m: m["arrays"][0].update(dtype="|O"), "cannot be of type object"),
-        (lambda m: m["arrays"][0].update(shape=[1, 3]), "three counts"),
-        (lambda m: m["arrays"][0].update(shape=[4]), "damaged"),
-        (lambda m: m["arrays"][0].update(shape=[2**40]), "more than the limit"),
+        (lambda m: counts(m).update(dtype="<f4"), "counts_ cannot be an array of float32"),
+        (lambda m: counts(m).update(dtype="|O"), "cannot be of type object"),
+        (lambda m: counts(m).update(shape=[1, 3]), "three counts"),
+        (lambda m: counts(m).update(shape=[4]), "damaged"),
+        (lambda m: counts(m).update(shape=[2**40]), "more than the limit"),
         (lambda m: fitted(m).pop("counts_"), "counts_ is missing"),
         (lambda m: fitted(m).update(predict=1), "no field 'predict'"),
         (lambda m: fitted(m)["schema_"]["record"]["fields"].update(named=1), "named cannot be 1"),

@@ -5,7 +5,7 @@ import sklearn.tree
 from tree_support import REFERENCE, reference
 
 import melonwood as mw
-from melonwood.tree import binary
+from melonwood.tree import vectors
 
 
 @pytest.mark.parametrize("case", reference("cart/many_levels.json")["splits"])
@@ -114,7 +114,7 @@ def test_each_level_finds_its_side_and_a_new_one_follows_the_missing_values(leve
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_sorting_keeps_within_n_jobs(credit, monkeypatch, n_jobs):
-    threads, rank = [], binary.rank_table
-    monkeypatch.setattr(binary, "rank_table", lambda *a: threads.append(a[-1]) or rank(*a))
+    threads, rank = [], vectors.rank_table
+    monkeypatch.setattr(vectors, "rank_table", lambda *a: threads.append(a[-1]) or rank(*a))
     mw.DecisionTreeClassifier(max_depth=2, ccp_alpha="cv", n_jobs=n_jobs).fit(*credit)
     assert threads == [n_jobs] + [1] * 10  # The folds are side by side already.
