@@ -60,6 +60,7 @@ RECIPES = {
     "several_targets": (mw.RandomForestClassifier(5, max_depth=3), ["good", "weekend"]),
     "several_targets_cart": (mw.DecisionTreeRegressor(max_depth=3), ["amount", "weekend"]),
     "summary": (mw.DecisionTreeClassifier(max_depth=2), "good"),
+    "wander": (mw.RandomForestRegressor(20, max_depth=2, monotonic_cst={"picked": 1}), "amount"),
     "sampler_under": (mw.RandomUnderSampler(0.8), "good"),
     "sparse": (mw.DecisionTreeRegressor(max_depth=3), "amount"),
 }

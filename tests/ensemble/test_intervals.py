@@ -1,12 +1,15 @@
 """Prediction intervals, against the known quantiles of generated noise."""
 
+import copy
 import dataclasses
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -120,6 +123,48 @@ def test_rows_in_time_order_give_intervals_for_later_rows(make):
     assert np.mean([covered(one, y[400:]) for one, y in zip(bounds, walks, strict=True)]) > 0.8
 
 
+DAYS = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=450)})
+
+
+def test_a_random_walk_is_covered_far_ahead_whatever_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(16, 450)).cumsum(axis=1)
+    for rows in np.arange(300), rng.permutation(300):
+        models = [forest(n_estimators=10).fit(DAYS.iloc[rows], y[rows]) for y in walks]
+        bounds = np.vstack([model.predict_interval(DAYS[375:]) for model in models])
+        assert 0.8 < covered(bounds, walks[:, 375:].ravel()).mean() < 0.99
+
+
+@MODELS
+def test_a_trend_moves_the_bound_on_its_own_side(make, tmp_path):
+    y = np.arange(450) / 10 + np.random.default_rng(0).normal(size=450)
+    mw.save(make().fit(DAYS[:300], y[:300]), tmp_path / "model.melon")
+    model = mw.load(tmp_path / "model.melon")
+    bounds = model.predict_interval(DAYS[300:])
+    assert covered(bounds, y[300:]).mean() > 0.88
+    assert bounds[-1, 1] - bounds[0, 1] > 2 * (bounds[0, 0] - bounds[-1, 0])
+    assert np.isfinite(model.predict_interval(pd.DataFrame({"day": [pd.NaT]}))).all()
+
+
+@pytest.mark.parametrize(
+    "model", [forest(), booster().set_params(loss="quantile", alpha=0.9)], ids=["mean", "quantile"]
+)
+def test_a_steady_series_is_hardly_wider_far_ahead(model):
+    y = np.random.default_rng(0).normal(size=300)
+    widths = np.diff(model.fit(DAYS[:300], y).predict_interval(DAYS[300:]))
+    assert widths[-50:].mean() < 1.25 * widths[:50].mean()
+
+
+def test_threads_and_copies_agree_on_first_use():
+    X, y = widening(300)
+    expected, model = forest().fit(X, y).predict_interval(X), forest().fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(model.predict_interval, [X] * 4))
+    found.append(copy.deepcopy(forest().fit(X, y)).predict_interval(X))
+    assert all(np.array_equal(bounds, expected) for bounds in found)
+    assert clone(model).intervals_ is None
+
+
 @MODELS
 def test_weights_choose_whose_coverage_holds(make):
     rng = np.random.default_rng(0)
@@ -168,8 +213,8 @@ def test_files_and_pickles_keep_the_intervals_and_no_training_row(make, tmp_path
     pickled = pickle.dumps(model)
     assert y[0].tobytes() not in pickled
     mw.save(model, tmp_path / "model.melon")
-    for copy in (pickle.loads(pickled), mw.load(tmp_path / "model.melon")):
-        assert np.array_equal(copy.predict_interval(X, 0.8), model.predict_interval(X, 0.8))
+    for again in (pickle.loads(pickled), mw.load(tmp_path / "model.melon")):
+        assert np.array_equal(again.predict_interval(X, 0.8), model.predict_interval(X, 0.8))
     with pytest.raises(ValueError, match="do not match"):
         dataclasses.replace(model.intervals_, moments=model.intervals_.moments[1:])
 

@@ -17,10 +17,10 @@ _REMEDY = (
 class IntervalRule(Protocol):
     """What turns predictions into intervals. `ensemble/intervals.py` learns one."""
 
-    def multipliers(self, coverage: float) -> Numbers:
-        """How many of a row's own scales each bound lies from its prediction."""
+    def require(self, coverage: float) -> None:
+        """Refuse a coverage that the held-out rows were too few to know."""
 
-    def bounds(self, matrix: Any, predictions: Numbers, multipliers: Numbers) -> Numbers:
+    def bounds(self, matrix: Any, predictions: Numbers, coverage: float) -> Numbers:
         """The lower and the upper bound of each encoded row."""
 
 
@@ -34,7 +34,8 @@ class IntervalMixin:
 
         The ranges come from the model's errors on rows that it did not learn from. They are wider
         where those were larger, and longer on the side to which those were skewed. The coverage
-        holds on average over new rows that are like the training rows.
+        holds on average over new rows that are like the training rows. Past the last date in
+        training, they widen as fast as the errors grew with time.
 
         Parameters
         ----------
@@ -64,12 +65,13 @@ class IntervalMixin:
                [4., 6.]])
         """
         self._require_fitted()
-        multipliers, matrix = require_intervals(self, coverage), self.encode(X)
-        return self.intervals_.bounds(matrix, self.link.apply(self.raw_score(matrix)), multipliers)
+        require_intervals(self, coverage)
+        matrix = self.encode(X)
+        return self.intervals_.bounds(matrix, self.link.apply(self.raw_score(matrix)), coverage)
 
 
-def require_intervals(model: Any, coverage: float) -> Numbers:
-    """The model's `multipliers` for this coverage, or an error that says why it has none."""
+def require_intervals(model: Any, coverage: float) -> None:
+    """Say why, if the model has no intervals of this coverage."""
     check("coverage", coverage, Annotated[float, Range(0, 1, above=True, below=True)])
     name = type(model).__name__
     if not isinstance(model, IntervalMixin):
@@ -84,4 +86,4 @@ def require_intervals(model: Any, coverage: float) -> Numbers:
             f"Prediction intervals need errors on held-out rows, and this {name} has kept none. "
             + _REMEDY
         )
-    return model.intervals_.multipliers(float(coverage))
+    model.intervals_.require(coverage)

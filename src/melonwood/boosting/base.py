@@ -132,9 +132,9 @@ class Boosting(BoostingParameters, TableEstimator):
         usual = Moments.of(found if is_fair else loss.link.apply(scores), held_out=is_fair)
         self.summary_ = self.summary_ and replace(self.summary_, predictions=usual)
         if self.held_out_ and classes is None:
-            held: Any = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
+            held = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
             share = len(folds[0].train) / len(units)
-            self.intervals_ = intervals_from(self, matrix, *held, units, ranks, share)
+            self.intervals_ = intervals_from(self, matrix, *held, units, ranks, share, len(folds))
 
     def _ranks(self, matrix: Matrix, times: pd.Series | None) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""

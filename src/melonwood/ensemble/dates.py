@@ -208,14 +208,15 @@ class _Trial:
             learnt = earlier.matrix, earlier.target, earlier.weights
             predicted = self.forecast(self.schema, *learnt, data.n_classes, later.matrix)
         else:
-            predicted = _forest_forecast(earlier, later.matrix, features)
+            predicted = forest_forecast(earlier, later.matrix, features)
         truth = later.target[:, None]
         if predicted.shape[1] > 1:
             truth = truth == np.arange(predicted.shape[1])
         return later.weights * ((predicted - truth) ** 2).sum(axis=1)
 
 
-def _forest_forecast(earlier: Training, later: Matrix, features: int) -> Numbers:
+def forest_forecast(earlier: Training, later: Matrix, features: int) -> Numbers:
+    """What a small forest of the earlier rows, with so many `features` in use, predicts."""
     growth = GrowthParameters(
         entropy=False,
         max_features=int(features) // 2 + 1,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
@@ -20,12 +20,19 @@ from melonwood.data.time_order import time_order
 from melonwood.ensemble import noise
 from melonwood.ensemble.bags import Bags
 from melonwood.ensemble.growing import Training
-from melonwood.ensemble.held_out import HeldOutRows, cells_at, refit_gain, without_hindsight
+from melonwood.ensemble.held_out import (
+    HeldOutRows,
+    cells_at,
+    forecast,
+    own_errors,
+    refit_gain,
+    without_hindsight,
+)
 from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.wander import Wander, periods_of, spread_and_trend
 
 _TREES = 32
 _MOST_LEVELS = 1_000  # Each tree would keep a key for each.
-_PERIODS = 8  # Rows in time order count as groups of so many periods.
 _WILD_SHARE, _WILD_FACTOR = 0.005, 3
 _ROWS_FOR_TWO_TAILS = 100
 # The scores are kept at these levels, which crowd toward the ends.
@@ -54,6 +61,8 @@ class Intervals:
     rows: float  # How many independent rows the scores are worth
     most_coverage: float
     limits: tuple[float, float]
+    # A plain default would be found on the class, before `__getattr__` could learn the field.
+    wander: Wander | None = field(default_factory=lambda: None)
 
     def __post_init__(self) -> None:
         if not (
@@ -83,24 +92,28 @@ class Intervals:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _FIELDS}
 
-    def multipliers(self, coverage: float) -> Numbers:
-        """The scores between which a new row's falls with the chance `coverage`."""
+    def require(self, coverage: float) -> None:
         if coverage > self.most_coverage + 1e-9:
             most = math.floor(1000 * self.most_coverage + 1e-6) / 1000
             raise InputError(
                 f"The model was tested on too few rows or groups to know a {100 * coverage:g}% "
                 f"interval. Ask for a coverage of at most {most:g}, or train it on more."
             )
+
+    def _multipliers(self, coverage: float) -> Numbers:
+        """The scores between which a new row's falls with the chance `coverage`."""
         # A new score is as likely to fall in any of the n + 1 spaces that n scores leave.
         chances = np.array([1 - coverage, 1 + coverage]) / 2
         chances = np.full(2, coverage) if self.symmetric else chances
         found = np.interp((chances * (self.rows + 1) - 0.5) / self.rows, _LEVELS, self.scores)
         return found * [-1, 1] if self.symmetric else found
 
-    def bounds(self, matrix: Any, predictions: Numbers, multipliers: Numbers) -> Numbers:
+    def bounds(self, matrix: Any, predictions: Numbers, coverage: float) -> Numbers:
         """The lower and the upper bound of each encoded row."""
-        if not ((self.features >= 0) & (self.features < matrix.shape[1])).all():
+        read = np.append(self.features, self.wander.clock if self.wander else 0)
+        if not ((read >= 0) & (read < matrix.shape[1])).all():
             raise InputError("The prediction intervals do not match the model's columns.")
+        multipliers = self._multipliers(coverage)
         bounds, sides = np.empty((len(predictions), 2)), (multipliers > 0).astype(np.intp)
         for rows in slices(len(predictions), _BLOCK_ROWS):
             cells = np.column_stack([cells_at(matrix, rows, self.features), predictions[rows]])
@@ -109,10 +122,14 @@ class Intervals:
             cells[:, coded] = cells[:, coded].clip(0, self.level_counts[coded])
             scales = noise.predict(self.trees, self.moments, cells)
             bounds[rows] = predictions[rows, None] + self.unit * scales[:, sides] * multipliers
+        if self.wander:
+            bounds = self.wander.widen(
+                bounds, cells_at(matrix, slice(None), read[-1:])[:, 0], coverage
+            )
         return bounds.clip(*self.limits)
 
 
-_FIELDS = tuple(field.name for field in fields(Intervals))
+_FIELDS = tuple(one.name for one in fields(Intervals))
 
 
 def intervals_from(
@@ -124,12 +141,13 @@ def intervals_from(
     units: NDArray[np.integer] | None = None,
     times: NDArray[np.integer] | None = None,
     learnt_share: float = 1.0,
+    folds: int = 0,
     ensemble: Any = None,
 ) -> Intervals | None:
     """The intervals of a fitted regressor, given held-out `predictions` of its encoded rows.
 
     A row that was not held out has NaN. `units` are the groups that were held out whole, and
-    `times` the ranks in time that the folds followed. Each fold learnt from `learnt_share` of the
+    `times` the ranks in time that the `folds` followed. Each learnt from `learnt_share` of the
     rows. If the rows were out of bag, `ensemble` is an unfitted copy of the model.
     """
     if target.ndim > 1 or not np.isfinite(predictions[weights > 0]).any():
@@ -137,8 +155,13 @@ def intervals_from(
     held = HeldOutRows.sample(model, matrix, target, weights, predictions, units, times)
     if ensemble is not None:
         return Intervals.later(partial(without_hindsight, held, ensemble))
-    if learnt_share < 1 and times is None:
-        gain = refit_gain(model, matrix, target, weights, predictions, learnt_share)
+    rows = np.flatnonzero((weights > 0) & np.isfinite(predictions))
+    if times is not None:  # A model of a median or a quantile errs to one side at any time.
+        rows, own = own_errors(model, matrix, target, np.flatnonzero(weights > 0))
+        held = replace(held, folds=folds, bias=float(np.average(own, weights=weights[rows])))
+    elif learnt_share < 1:
+        rows, own = own_errors(model, matrix, target, rows)
+        gain = refit_gain(own, target[rows] - predictions[rows], weights[rows], learnt_share)
         held = replace(held, error_factor=gain)
     return Intervals.later(lambda: held)
 
@@ -161,10 +184,7 @@ def _learn(held: HeldOutRows) -> Intervals:
     cells = np.column_stack([held.cells[:, used], held.predictions])
     level_counts, weights = np.append(held.level_counts[used], 0), held.weights
     errors, units = held.target - held.predictions, _units(held)
-    sizes = np.abs(errors)
-    # One wild target is not to widen the intervals of all the rows that share its leaves.
-    unit = float(min(_WILD_FACTOR * np.quantile(sizes, 1 - _WILD_SHARE), sizes.max()))
-    unit = unit or float(sizes.max()) or 1.0
+    unit = _unit(errors)
     errors /= unit
 
     data = Training(cells, level_counts, errors.clip(-1, 1), weights / weights.mean(), 0)
@@ -186,15 +206,40 @@ def _learn(held: HeldOutRows) -> Intervals:
         rows=rows,
         most_coverage=1 - (1 if symmetric else 2) / (known + 1),
         limits=held.limits,
+        wander=_wander(held),
     )
+
+
+def _wander(held: HeldOutRows) -> Wander | None:
+    if (clock := held.clock) is None:
+        return None
+    is_forward = held.folds > 0  # Then the scores already hold one step's worth.
+    held = held if is_forward else forecast(held)
+    assert held.readings is not None
+    dated = np.isfinite(held.readings)
+    times, errors = held.readings[dated], (held.target - held.predictions - held.bias)[dated]
+    if not (len(times) and np.ptp(times)):
+        return None
+    # The first fold began one reading before its first row.
+    step = float(np.ptp(times) / (len(np.unique(times)) - 1) + np.ptp(times)) / (2 * held.folds)
+    unit = _unit(errors)
+    spread, trend = spread_and_trend((errors / unit).clip(-1, 1), held.weights[dated], times)
+    start = clock.end + is_forward * step
+    return Wander(clock.feature, start, step, unit * spread, unit * trend)
+
+
+def _unit(errors: Numbers) -> float:
+    """The size at which errors are capped, so that one wild target widens no other's interval."""
+    sizes = np.abs(errors)
+    unit = min(_WILD_FACTOR * np.quantile(sizes, 1 - _WILD_SHARE), sizes.max())
+    return float(unit or sizes.max() or 1)
 
 
 def _units(held: HeldOutRows) -> NDArray[np.intp]:
     """For each row, a number from 0 that it shares with the rows whose errors may go with its."""
     if held.times is None:
         return np.arange(len(held.target)) if held.units is None else pd.factorize(held.units)[0]
-    earlier = np.sort(held.times).searchsorted(held.times)
-    return pd.factorize(earlier * _PERIODS // len(earlier))[0]
+    return periods_of(held.times)
 
 
 def _independent_rows(scores: Numbers, weights: Numbers, units: NDArray[np.intp]) -> float:

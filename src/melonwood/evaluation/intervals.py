@@ -25,6 +25,14 @@ def with_intervals(fitted: Any, task: Task, design: Design, trial: Trial | None)
     matrix = model.encode(task.seen_by(model).X)
     share = design.splits[0].train_size / task.rows if isinstance(matrix, np.ndarray) else 1
     model.intervals_ = intervals_from(
-        model, matrix, task.truth, weights, predictions, design.groups, times, share
+        model,
+        matrix,
+        task.truth,
+        weights,
+        predictions,
+        design.groups,
+        times,
+        share,
+        len(design.splits),
     )
     return model

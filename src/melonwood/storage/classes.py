@@ -35,6 +35,7 @@ CLASSES = {
     "histograms": "melonwood.data.histograms:Histograms",
     "id3_classifier": "melonwood.tree.multiway:ID3Classifier",
     "intervals": "melonwood.ensemble.intervals:Intervals",
+    "wander": "melonwood.ensemble.wander:Wander",
     "isolation_forest": "melonwood.ensemble.isolation:IsolationForest",
     "isolation_trees": "melonwood.ensemble.isolation_trees:IsolationTrees",
     "learnt_rows": "melonwood.data.learnt:LearntRows",
