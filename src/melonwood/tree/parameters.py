@@ -53,6 +53,11 @@ class BinaryTreeParameters:
     random_state: Any = None
 
 
+# A cut on a limited column binds the leaves on its two sides, even where they meet far from any
+# row. A forest's deep trees pay most for that, so there it must score twice what a free cut does.
+_FOREST_HANDICAP = 2
+
+
 @dataclass(frozen=True)
 class GrowthParameters:
     """How a binary tree scores its splits and when it stops, with fractions turned into counts."""
@@ -76,6 +81,8 @@ class GrowthParameters:
         """The rules that `estimator`'s checked parameters give for a table of this size."""
         min_leaf_rows = count_of("min_samples_leaf", estimator.min_samples_leaf, rows, least=1)
         min_split_rows = count_of("min_samples_split", estimator.min_samples_split, rows, least=2)
+        if limits is not None and hasattr(estimator, "n_estimators"):
+            limits = limits * np.int8(_FOREST_HANDICAP)
         return cls(
             entropy=estimator.criterion in ("entropy", "log_loss"),
             max_features=_max_features(estimator.max_features, columns),

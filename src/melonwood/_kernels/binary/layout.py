@@ -42,9 +42,9 @@ class Growth(NamedTuple):
     min_leaf_rows: int
     min_leaf_share: float  # This and the next are fractions of the tree's weight.
     min_gain_share: float
-    directions: NDArray[
-        np.int8
-    ]  # For each column: 1, -1 or 0. Empty if there is no monotone limit.
+    # For each column, the sign of its monotone limit; empty if none has one. The size is a
+    # handicap: a cut on the column must score so many times what a free cut does.
+    directions: NDArray[np.int8]
 
 
 @inline
@@ -94,7 +94,7 @@ class Summary(NamedTuple):
     unit: float  # Of `Work.values` and the four above, as a share of the table's.
     min_leaf_weight: float
     least_weight: float  # A side of a cut counts as weighing at least this.
-    direction: int  # 1 if the column that is being tried may only raise the mean, -1 if lower.
+    direction: int  # Above 0 if the column being tried may only raise the mean, below 0 if lower.
 
 
 # A node while its tree grows.

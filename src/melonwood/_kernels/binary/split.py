@@ -36,6 +36,7 @@ def choose_split(
     columns, size = len(work.columns), summary.size
     best, best_column, best_missing = exact_cut(-np.inf, 0), NO_COLUMN, NO_MISSING
     margin, perfect = margins(splitter, limits, summary)
+    best_score = -np.inf
     # As in scikit-learn, the search goes on past max_features until some column can split.
     for tried in range(columns):
         if best_column >= 0 and (tried >= limits.max_features or best.gain >= perfect):
@@ -52,10 +53,13 @@ def choose_split(
         missing, trying = NO_MISSING, along(limits, summary, column)
         if low == MISSING:
             missing, low = MISSING_LEFT, neighbours(work.keys, size, MISSING)[1] - 1
+        handicap = max(abs(trying.direction), 1)
         while True:
-            cut = best_cut(splitter, table, limits, work, trying, column, low, high, best.score)
-            if cut.score > best.score + margin:
+            to_beat = best_score * handicap
+            cut = best_cut(splitter, table, limits, work, trying, column, low, high, to_beat)
+            if cut.score > to_beat + margin:
                 best, best_column, best_missing = cut, column, missing
+                best_score = cut.score / handicap
             if missing != MISSING_LEFT:
                 break
             missing, low, high = MISSING_RIGHT, low + 1, high + 1
