@@ -15,6 +15,7 @@ from melonwood.data.columns import Column
 from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Schema
 from melonwood.linear.base import Linear
+from melonwood.linear.terms import LARGEST
 from melonwood.tree.export.formula import Formula, call, dot
 from melonwood.tree.export.outcome import Decision, linked
 from melonwood.tree.structure import Tree
@@ -76,7 +77,11 @@ def _linear_scores(model: Linear, features: list[Formula]) -> list[Formula]:
         offsets = model.offsets_[terms.starts[at] : terms.starts[at + 1]]
         known = (feature >= float(terms.low[at])) & (feature <= float(terms.high[at]))
         if slopes[at].any():
-            shared.append(call("case", known, feature, float(terms.mean[at])))
+            number = feature
+            if terms.ends is not None and np.abs(terms.ends[:, at]).min() < LARGEST:
+                least, most = terms.ends[:, at].tolist()
+                number = call("case", feature <= least, least, feature >= most, most, feature)
+            shared.append(call("case", known, number, float(terms.mean[at])))
             weights.append(slopes[at])
         if offsets.any() and terms.levels[at]:
             indicator = call("case", known, feature, float(terms.levels[at] + 1))

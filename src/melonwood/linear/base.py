@@ -18,7 +18,7 @@ from melonwood._threads import slices
 from melonwood.data.schema import Matrix
 from melonwood.data.sparse import SparseMatrix, dense
 from melonwood.linear.forecast import forecast
-from melonwood.linear.signs import at_face_value, solve_with_signs
+from melonwood.linear.signs import levelling_off, solve_with_signs
 from melonwood.linear.solving import Design, Solution
 from melonwood.linear.terms import Terms, count_levels
 
@@ -150,10 +150,9 @@ class Linear(LinearParameters, TableEstimator):
             lambda some: solve(some, y[kept], weights), design, terms, indicators, limits
         )
         self.coef_, self.offsets_, self.intercept_ = terms.in_own_units(solution, indicators)
-        self.terms_ = terms
+        self.terms_ = levelling_off(terms, limits, matrix)
         self.mean_scores_ = self._mean_scores(matrix, weights)
         note_predictions(self, matrix)
-        self.terms_ = at_face_value(terms, limits)
         return solution
 
     def _check_state(self, outputs: int) -> None:

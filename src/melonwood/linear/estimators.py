@@ -52,7 +52,7 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
         takes the range for the mostly-zero columns of a table of words or one-hot levels.
     monotonic_cst : list, dict by column name, or None, default=None
         1 if the probability of `classes_[1]` may never fall as the column rises, -1 if it may never
-        rise, and 0 for no limit. Such a column takes even wild values at face value.
+        rise, and 0 for no limit. Such a column levels off at wild values.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
     class_weight : dict, "balanced" or None, default=None
@@ -197,7 +197,7 @@ class LinearRegressor(RegressorMixin, IntervalMixin, _RegressorParameters, Linea
         takes the range for the mostly-zero columns of a table of words or one-hot levels.
     monotonic_cst : list, dict by column name, or None, default=None
         1 if the prediction may never fall as the column rises, -1 if it may never
-        rise, and 0 for no limit. Such a column takes even wild values at face value.
+        rise, and 0 for no limit. Such a column levels off at wild values.
     categorical_features : names, positions, a mask, or None, default=None
         Columns whose numbers are codes. Text and categorical columns need no mention.
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._model.monotone import Directions
+from melonwood.data.schema import Matrix
+from melonwood.data.sparse import dense
 from melonwood.linear.solving import Design, Solution
 from melonwood.linear.terms import LARGEST, Terms
 
@@ -57,8 +59,21 @@ def solve_with_signs(
     return best
 
 
-def at_face_value(terms: Terms, directions: Directions) -> Terms:
-    """A wild value elsewhere counts as the mean, which in a limited column would be a step back."""
+def levelling_off(terms: Terms, directions: Directions, matrix: Matrix) -> Terms:
+    """In a limited column, a wild value counts as the furthest tame one: the mean is a step back.
+
+    But if the training rows were wild on one side with one value that recurs, that is a code for a
+    missing value, and it stays one.
+    """
     limited = (directions != 0) & (terms.levels == 0)
-    low, high = np.where(limited, -LARGEST, terms.low), np.where(limited, LARGEST, terms.high)
-    return replace(terms, low=low, high=high)
+    if not limited.any():
+        return terms
+    tame, widest = np.array([terms.low, terms.high]), np.array([[-LARGEST], [LARGEST]])
+    levels_off = np.array([limited, limited])
+    for at in np.flatnonzero(limited):
+        values = dense(matrix[:, [at]])
+        for side, is_wild in enumerate([values < terms.low[at], values > terms.high[at]]):
+            wild = values[is_wild & np.isfinite(values)]
+            levels_off[side, at] = len(wild) < 2 or wild.min() < wild.max()
+    low, high = np.where(levels_off, widest, tame)
+    return replace(terms, low=low, high=high, ends=np.where(levels_off, tame, widest))

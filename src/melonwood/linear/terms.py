@@ -40,7 +40,8 @@ class Terms:
 
     A value outside `low` to `high` counts as missing, and a missing one as the `mean`. A feature's
     indicators are one for each of its `levels`, one for any other value, and one for a missing one.
-    An ordered category has both a slope and levels, since its steps need not be even.
+    An ordered category has both a slope and levels, since its steps need not be even. Any other
+    value is first brought within `ends`, which only a model with monotone limits has.
     """
 
     low: NDArray[np.float64]
@@ -48,9 +49,11 @@ class Terms:
     mean: NDArray[np.float64]
     scale: NDArray[np.float64]  # 0 for a feature without a slope
     levels: NDArray[np.int64]
+    ends: NDArray[np.float64] | None = None  # The least of each feature, above the greatest
 
     def __post_init__(self) -> None:
         shapes = {part.shape for part in (self.low, self.high, self.mean, self.scale, self.levels)}
+        shapes |= set() if self.ends is None else {self.ends.shape[1:] * (len(self.ends) == 2)}
         if shapes != {(self.levels.size,)}:
             raise InputError("The terms of a linear model must have a value for each feature.")
 
@@ -112,19 +115,27 @@ class Terms:
         """For each cell: the number that the slope multiplies, and the indicator that it sets."""
         known = (matrix >= self.low) & (matrix <= self.high)
         places = np.where(known, np.where(self.levels, matrix, 0), self.levels + 1)
-        return np.where(known, matrix, self.mean), places.astype(np.int64) + self.starts[:-1]
+        return np.where(known, self._within_ends(matrix), self.mean), places.astype(
+            np.int64
+        ) + self.starts[:-1]
 
     def departures(self, matrix: SparseMatrix) -> Departures:
         """What `read` is to dense rows. No feature has levels."""
         zero_missing = ((self.low > 0) | (self.high < 0)).astype(np.float64)
-        zero_number, at = zero_missing * self.mean, matrix.indices
+        zero_number = np.where(zero_missing, self.mean, self._within_ends(0 * self.mean))
+        at = matrix.indices
         known = (matrix.data >= self.low[at]) & (matrix.data <= self.high[at])
-        numbers = np.where(known, matrix.data, self.mean[at]) - zero_number[at]
+        numbers = (
+            np.where(known, self._within_ends(matrix.data, at), self.mean[at]) - zero_number[at]
+        )
         numbers, missing = (
             sparse.csr_array((cells, at, matrix.indptr), matrix.shape)
             for cells in (numbers, ~known - zero_missing[at])
         )
         return Departures(zero_number, zero_missing, numbers, missing)
+
+    def _within_ends(self, cells: Any, features: Any = slice(None)) -> Any:
+        return cells if self.ends is None else np.clip(cells, *self.ends[:, features])
 
     def design(self, matrix: Matrix) -> tuple[Design, NDArray[np.intp]]:
         """The scaled numbers beside the indicators that tell rows apart, and which those are."""
