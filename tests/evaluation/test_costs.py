@@ -88,6 +88,16 @@ def test_the_ends_of_the_grid_of_ratios_are_no_findings():
     )
 
 
+def test_a_trivial_rule_that_comes_back_takes_turns():
+    names = ["flag none", "forest", "flag none", "forest", "flag all", "forest", "flag all"]
+    ranges = pd.DataFrame({"model": names, "low": range(1, 8), "high": range(1, 8)})
+    assert (
+        "be flagging none at 1:1, then the forest or flagging none by turns from 2:1 to 3:1, then "
+        "the forest at 4:1, then flagging every row or the forest by turns from 5:1 to 6:1, then "
+        "flagging every row at 7:1."
+    ) in in_words(ranges)
+
+
 def test_models_that_take_turns_share_one_range():
     names = ["flag none", "linear", "forest", "linear", "boosting", "flag all"]
     ranges = pd.DataFrame({"model": names, "low": range(1, 7), "high": range(1, 7)})

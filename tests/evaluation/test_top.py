@@ -124,3 +124,9 @@ def test_a_short_list_and_copied_rows_prove_little():
 def test_what_has_no_meaning_is_refused(model, y, options, message):
     with pytest.raises(ValueError, match=message):
         mw.evaluate(model, customers(60)[0], y, **options)
+
+
+def test_a_budget_does_not_turn_prices_into_classes():
+    X, _ = customers()
+    with pytest.raises(mw.InputError, match="the target is a quantity"):
+        mw.compare(["linear"], X, (20 * X[:, 0]).round() * 1000, top=10)

@@ -272,3 +272,13 @@ def test_what_cannot_be_compared_is_refused(model, new):
         mw.drift(model, new[:0])
     with pytest.raises(TypeError, match="not a LogisticRegression"):
         mw.drift(LogisticRegression(), new)
+
+
+def test_the_charts_legend_fits_beside_long_names(model, new):
+    found = mw.drift(model, new.assign(normal=new["normal"] + 5, count=new["count"] + 20))
+    found.table.index = found.table.index.str.ljust(22, "_")
+    ax = mw.plot.drift(found)
+    ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert len(ax.get_legend().get_texts()) == 3
+    assert 0 <= legend.x0 < legend.x1 <= ax.figure.bbox.x1

@@ -71,7 +71,7 @@ def compare(
     from melonwood.warmup.running import compile_ahead
 
     names, limits = model_names(models) if models else None, monotone_limits(monotone)
-    keywords, notes = read_dataset(file, roles, reading, goal, for_classes=top is not None)
+    keywords, notes = read_dataset(file, roles, reading, goal)
     names = names or default_models(keywords["task"], bool(limits))
     keywords |= {"top": top, "cv": cv, "alpha": alpha, "n_jobs": jobs, "random_state": seed}
     if not scheduler:

@@ -46,7 +46,7 @@ def read_file(
 
 
 def read_dataset(
-    file: Path, roles: Roles, reading: Reading, goal: Goal, for_classes: bool = False
+    file: Path, roles: Roles, reading: Reading, goal: Goal
 ) -> tuple[dict[str, Any], list[str]]:
     """The keywords of `compare` or `train`, from `X` on, and each decision, also printed."""
     keywords = goal_keywords(goal)
@@ -54,7 +54,7 @@ def read_dataset(
     shuffled = roles.time not in table and (roles.time or "").lower() == "none"
     X, y, others, left_out = split_table(table, vars(roles) | ({"time": None} if shuffled else {}))
     others |= {"time": False} if shuffled else {}
-    for_classes = for_classes or goal.cost is not None or goal.positive is not None
+    for_classes = goal.cost is not None or goal.positive is not None
     implied = "classification" if for_classes else None
     y, task, decision = read_target(y, roles.task or implied)
     console.note(*left_out, decision)

@@ -122,7 +122,7 @@ def compare(
     check_alpha(alpha)
     asked, seed = {} if models is None else _named(models), as_seed(random_state)
     goal: dict[str, Any] = {"costs": costs, "positive": positive, "top": top}
-    limits, for_classes = read_limits(monotone, X), any(v is not None for v in goal.values())
+    limits, for_classes = read_limits(monotone, X), costs is not None or positive is not None
     named, y, guessed = with_estimators(asked, y, task, for_classes, bool(limits))
     given = {"groups": groups, "time": time, "sample_weight": sample_weight}
     built = build_task(named.values(), X, y, keep=kept_with(keep, limits), **goal, **given)

@@ -94,8 +94,6 @@ def pr(result: Any, ax: Axes | None = None) -> Axes:
 def gains(result: Any, ax: Axes | None = None, top: float | str | None = None) -> Axes:
     """The share of the positive rows that is caught, against the share of all rows flagged.
 
-    The guides are a random pick and a perfect ranking.
-
     Parameters
     ----------
     result : Ranking, dict of Ranking or Comparison
@@ -123,8 +121,8 @@ def gains(result: Any, ax: Axes | None = None, top: float | str | None = None) -
     share = None if top is None else first.share_of(top)
     end = 1.0 if share is None else min(1, _BUDGETS_ACROSS * share)
     with canvas(ax) as ax:
-        ax.plot([0, 1], [0, 1], **GUIDE)
-        ax.plot([0, first.prevalence, 1], [0, 1, 1], **GUIDE)
+        guides = ax.plot([0, first.prevalence, 1], [0, 1, 1], label="perfect", **GUIDE)
+        guides += ax.plot([0, 1], [0, 1], label="at random", **GUIDE | {"linestyle": ":"})
         handles, highest = [], end
         for ranking, look in series(rankings):
             flagged, caught = ranking.gains[["flagged", "recall"]].to_numpy().T
@@ -140,8 +138,8 @@ def gains(result: Any, ax: Axes | None = None, top: float | str | None = None) -
             axis.set_major_formatter(lambda value, _: f"{100 * value:z.3g}%")
         ax.set_xlabel("Share of all rows flagged, from the highest score")
         ax.set_ylabel(f"Share of {_positive(rankings)} rows caught")
-        if any(rankings) or share is not None:
-            legend(ax, handles, loc="lower right")
+        named = handles if any(rankings) or share is not None else []
+        legend(ax, named + guides, loc="lower right")
     return ax
 
 

@@ -57,5 +57,5 @@ def drift(result: Drift, ax: Axes | None = None, *, top: int = 12) -> Axes:
         if len(table) < len(result.table):
             ax.set_ylabel(f"The top {len(table)} of {len(result.table):,} columns")
         handles = [Patch(color=colors[k], label=names[k]) for k in np.unique(kinds)]
-        legend(ax, handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=9)
+        legend(ax, handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize=9)
     return ax

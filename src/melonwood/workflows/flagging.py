@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_regressor
 
 from melonwood._errors import InputError
-from melonwood._wording import counted, listed
+from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.insight.contributions import Explainer
 from melonwood.insight.inspected import stated_positive
 from melonwood.metrics.budget import Budget
@@ -74,7 +74,8 @@ class Flagging:
                 flagged[at_cut], spare = True, spare - len(at_cut)
                 yield self._with_flags(block, pa.array(flagged))
         note = f"Flagged {wanted:,} of {counted(rows, 'row')}"
-        _log.info(note + (f": {self.column} is at least {_value(cut):.4g}." if wanted else "."))
+        least = figure(_value(cut), decimals_for(_value(cut), 4))
+        _log.info(note + (f": {self.column} is at least {least}." if wanted else "."))
         if wanted and tied > wanted - above:
             _log.warning(
                 f"{tied:,} rows tie at the cut, and only the first {wanted - above:,} of them in "

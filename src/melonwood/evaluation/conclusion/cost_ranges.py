@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from melonwood._wording import listed
 from melonwood.evaluation.conclusion.verdict import called
@@ -57,10 +58,8 @@ def cheapest_ranges(costs: pd.DataFrame) -> pd.DataFrame:
 def in_words(ranges: pd.DataFrame) -> str:
     """The result of `cheapest_ranges` as a sentence. The ends of the grid are no findings."""
     first, last = ranges["low"].iloc[0], ranges["high"].iloc[-1]
-    # Close models take turns by chance, so they then share one range. A trivial rule keeps its own.
-    is_model = ~ranges["model"].isin(list(RULE_WORDS)) & (len(ranges) > _MOST_RANGES)
     parts = []
-    for _, run in ranges.groupby((~(is_model & is_model.shift(fill_value=False))).cumsum()):
+    for _, run in ranges.groupby(_spans(ranges["model"].tolist())):
         names = [RULE_WORDS.get(name, called(name)) for name in run["model"].unique()]
         low, high = run["low"].min(), run["high"].max()
         if low == high:
@@ -77,6 +76,19 @@ def in_words(ranges: pd.DataFrame) -> str:
         f"{ratio_text(last)}), the cheapest would be {', then '.join(parts)}. "
         "These ranges have no significance test."
     )
+
+
+def _spans(names: list[str]) -> NDArray[np.intp]:
+    """A number for each range, which those share that take turns by chance.
+
+    Such are close models, and a trivial rule that comes back away from its own end of the ratios.
+    """
+    is_model = ~np.isin(names, list(RULE_WORDS)) & (len(names) > _MOST_RANGES)
+    joins = is_model[1:] & is_model[:-1]  # Each range with the next
+    for rule, step in (FLAG_NONE, 1), (FLAG_ALL, -1):
+        if len(places := np.flatnonzero(np.isin(names[::step], rule))):
+            joins[::step][int(places[0] == 0) : places[-1]] = True
+    return np.append(0, ~joins).cumsum()
 
 
 def ratio_text(ratio: float) -> str:
