@@ -110,10 +110,11 @@ def every_job() -> list[Job]:
 def _table(kind: Table) -> Any:
     random = np.random.default_rng(0)
     if kind == "dense":
-        table = pd.DataFrame(random.normal(size=(_ROWS, 2)), columns=["full", "partial"])
-        table["full"] += np.linspace(0, 9, _ROWS)
-        table["skewed"] = np.exp(10 * table["partial"])  # Too uneven to be ranked without a sort
-        table.loc[::7, "partial"] = np.nan
+        signal, noise = random.normal(size=(2, _ROWS))
+        signal += np.linspace(0, 9, _ROWS)
+        signal[::7] = np.nan
+        # The second is too uneven to be ranked without a sort.
+        table = pd.DataFrame({"signal": signal, "skewed": np.exp(10 * noise)})
         return table.assign(category=random.choice(list("abcd"), _ROWS))
     width, density = (1000, 0.02) if kind == "wide sparse" else (5, 0.5)
     shape = _ROWS, width
@@ -159,23 +160,22 @@ def _find_outliers(table: Any) -> None:
 
 
 def _use_fully(fitted: Any, table: Any, y: Any) -> None:
-    is_single = y.ndim == 1
     for X in _layouts(table)[:3]:
         model = fitted if X is table else clone(fitted).fit(X, y)
         for one in model, _reloaded(model):
             one.predict(X)
             one.predict(X[:1])
-    of = None if y.dtype.kind == "f" and is_single else y[0] if is_single else 0
-    mw.contributions(fitted, table[:2], of=of)
-    unseen = table * 2 if sparse.issparse(table) else table.assign(full=table["full"] + 0.1)
-    mw.importance(fitted, unseen, y, n_repeats=1)
     if hasattr(fitted, "apply"):
         fitted.apply(table)
+    if y.ndim > 1:  # The rest takes one target at a time.
+        fitted, y = fitted.select_target("y0"), y[:, 0]
+    elif hasattr(fitted, "monotonic_cst") and y.dtype.kind != "i":
+        clone(fitted).set_params(monotonic_cst=[1] + [0] * (table.shape[1] - 1)).fit(table, y)
+    mw.contributions(fitted, table[:2], of=None if y.dtype.kind == "f" else y[0])
+    unseen = table * 2 if sparse.issparse(table) else table.assign(skewed=1.0)
+    mw.importance(fitted, unseen, y, n_repeats=1)
     if hasattr(fitted, "prune_with"):
         for method in "weakest_link", "reduced_error":
             fitted.prune_with(table, y, method)
-    if hasattr(fitted, "as_trees") and is_single:
+    if hasattr(fitted, "as_trees"):
         list(fitted.as_trees().trees)
-    if hasattr(fitted, "monotonic_cst") and is_single and y.dtype.kind != "i":
-        limits = [1] + [0] * (table.shape[1] - 1)
-        clone(fitted).set_params(monotonic_cst=limits).fit(table, y)
