@@ -1,6 +1,5 @@
 """What holds for the tests and for the examples in docstrings alike."""
 
-import gc
 import os
 import sys
 
@@ -17,11 +16,6 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The bounds-checked run is by far the longest test, so it must not be the last to start."""
     items.sort(key=lambda item: item.path.name != "test_bounds.py")
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector the modules and tests, which stay until the end."""
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
