@@ -148,3 +148,13 @@ def test_a_well_filled_matrix_gives_the_dense_forest():
 def test_a_matrix_that_stores_nothing_gives_one_leaf():
     model = mw.RandomForestRegressor(2, bootstrap=False).fit(sparse.csr_array((4, 3)), [1, 2, 3, 6])
     np.testing.assert_allclose(model.predict(sparse.eye_array(3)), 3)
+
+
+@pytest.mark.usefixtures("search")
+def test_a_pruned_forest_credits_only_the_columns_that_it_keeps():
+    X, y, _ = table(0, 2)
+    forest = mw.RandomForestClassifier(3, ccp_alpha=0.02, smoothing=0, random_state=0)
+    forest.fit(sparse.csr_array(X), y)
+    kept = {column for tree in forest for column in tree.tree_.feature if column >= 0}
+    assert 0 < len(kept) < 20
+    assert set(np.flatnonzero(forest.impurity_importances_)) == kept

@@ -6,7 +6,7 @@ from 1 down to 1/2, and the row's least factor applies.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,7 +133,7 @@ def _usual_range(
 
 def _share_of_rows_in(matrix: Matrix, columns: NDArray[np.intp]) -> float:
     """About what share of the rows have a number other than 0 in one of the columns."""
-    cells = matrix[:: -(-len(matrix) // _ROWS_FOR_A_SHARE)][:, columns]
+    cells: Any = matrix[:: -(-len(matrix) // _ROWS_FOR_A_SHARE)][:, columns]
     return float(np.mean((abs(cells) > 0).sum(axis=1) > 0))
 
 
