@@ -30,6 +30,7 @@ from melonwood.data.time_order import ordering_column
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only. Sparse input gives a `SparseMatrix` instead.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 _FREE_TEXT = (
     "text that differs in nearly every row says nothing of new rows. To learn from its words, put "
@@ -227,6 +228,8 @@ class Schema:
 
     def encode(self, X: Any, model: str = "the model", n_jobs: int | None = 1) -> Matrix:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
+        if self._is_encoded(X):
+            return self._features(X)
         # Numbers alone are converted whole, and keep their precision.
         is_whole = isinstance(X, np.ndarray) or (self._all_numbers and isinstance(X, pd.DataFrame))
         if not is_whole and (few := few_rows(X, self.names)):
@@ -242,6 +245,11 @@ class Schema:
                 return self._encode_sparse(_sparse_rows(table), model, n_jobs)
             matrix = self._encode_table(table, n_jobs, watched=self._still_to_check(table, table))
         return self._features(matrix)
+
+    def _is_encoded(self, X: Any) -> bool:
+        """Whether `X` is a matrix of this schema already. The usual steps find that slowly."""
+        fits = type(X) is np.ndarray and X.shape[1:] == (len(self.columns),)
+        return fits and self._all_numbers and X.dtype in _FLOATS and X.flags.aligned
 
     def _takes_sparse(self, table: Table) -> bool:
         """Whether a frame may be sparse. Looking at its dtypes would slow a few narrow rows."""

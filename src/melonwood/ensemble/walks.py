@@ -36,7 +36,7 @@ def walk_trees(
     totals: NDArray[np.float64],
 ) -> None:
     """`PackedTrees.walk`: a row at a time or in blocks, by the table's shape and storage."""
-    if isinstance(matrix, SparseMatrix):
+    if not isinstance(matrix, np.ndarray):  # Asking for SciPy's class takes a microsecond.
         _walk_sparse(trees, matrix, n_jobs, skip, leaves, totals)
         return
     cells, (rows, columns), out = cells_of(matrix), matrix.shape, (skip, leaves, totals)
