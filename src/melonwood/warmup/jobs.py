@@ -83,9 +83,9 @@ def jobs_for(names: Iterable[str], task: str) -> list[Job]:
 
 
 def every_job() -> list[Job]:
-    """Those that compile a grower come first, so that no two processes compile the same one."""
-    tables: tuple[Table, ...] = "dense", "narrow sparse", "wide sparse"
+    """Jobs that share a grower lie apart, so that two processes seldom compile it at once."""
     ends: tuple[Table, ...] = "dense", "wide sparse"
+    tables: tuple[Table, ...] = *ends, "narrow sparse"
     targets: tuple[Target, ...] = "classes", "many classes", "numbers", "several"
     growers = "forest", "extra_trees", "cart", "cart:splitter=random"
     variants: list[tuple[str, Target]] = [
@@ -95,7 +95,7 @@ def every_job() -> list[Job]:
     ]
     jobs = [
         Job(model + setting, target, table)
-        for table, (setting, target), model in product(tables, variants, growers)
+        for model, table, (setting, target) in product(growers, tables, variants)
     ]
     others = "boosting", "c45", "isolation", "smote"
     jobs += [Job(model, "classes", table) for table, model in product(ends, others)]
