@@ -88,7 +88,7 @@ def logistic(
         model = LogisticRegression(solver=solver, tol=1e-5, max_iter=steps, warm_start=True)
 
         def solve(penalty: float) -> None:
-            model.set_params(C=1 / penalty).fit(design, y, weights)
+            _penalized(model, penalty).fit(design, y, weights)
 
         def update(penalty: float, spectrum: Numbers) -> float:
             p = model.predict_proba(design)[:, -len(scored) :]
@@ -99,7 +99,7 @@ def logistic(
             return determined / max((model.coef_**2).sum(), 1e-300)
 
         def losses(trial: Any, penalty: float, weights: Numbers) -> Numbers:
-            p = trial.set_params(C=1 / penalty).fit(design, y, weights).predict_proba(design)
+            p = _penalized(trial, penalty).fit(design, y, weights).predict_proba(design)
             return -np.log(p[np.arange(len(y)), present.searchsorted(y)].clip(1e-6))
 
         if penalty is None and table.has_rare_terms:
@@ -185,3 +185,10 @@ def _spectrum(design: Design, weights: Numbers) -> Numbers:
         cross = np.outer(roots @ cells + roots @ roots * shift / 2, shift)
         gram += cross + cross.T
     return np.linalg.eigvalsh(gram).clip(0)
+
+
+def _penalized(model: Any, penalty: float) -> Any:
+    """scikit-learn 1.10 takes the penalty as `alpha`, and warns of `C`."""
+    if hasattr(model, "alpha"):
+        return model.set_params(alpha=penalty)
+    return model.set_params(C=1 / penalty)
