@@ -6,6 +6,7 @@ import pkgutil
 import subprocess
 import sys
 
+import pytest
 from numba.core.registry import CPUDispatcher
 
 import melonwood
@@ -14,6 +15,7 @@ from melonwood._kernels.cache import SafeCache
 from melonwood.warmup.jobs import every_job
 
 
+@pytest.mark.once
 def test_the_jobs_call_every_kernel():
     # In a process of its own, where no other test has called any.
     run = subprocess.run([sys.executable, __file__], capture_output=True, text=True)
