@@ -13,7 +13,7 @@ from benchmarks.common.tables import synthetic
 from benchmarks.common.timing import size, time_within
 from melonwood._model.summary import Moments, Summary
 from melonwood.boosting import base
-from melonwood.ensemble import forest
+from melonwood.ensemble.forest import estimators as forest
 
 
 def words():

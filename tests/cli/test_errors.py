@@ -3,7 +3,7 @@
 import pytest
 
 import melonwood as mw
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest.base import Forest
 
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError, KeyError])

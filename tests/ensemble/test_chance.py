@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import melonwood as mw
-from melonwood.ensemble import chance
+from melonwood.ensemble.forest import chance
 
 
 def noise(seed, rows=300):

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.utils.estimator_checks import check_estimator
 
 import melonwood as mw
-from melonwood.ensemble.isolation_trees import expected_paths
+from melonwood.ensemble.isolation.trees import expected_paths
 
 
 def normal(rows=1000, columns=5):

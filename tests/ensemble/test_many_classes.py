@@ -7,8 +7,8 @@ import pytest
 
 import melonwood as mw
 from melonwood._model.links import Softmax
-from melonwood.ensemble import smoothing
-from melonwood.ensemble.grown import Grown
+from melonwood.ensemble.forest import smoothing
+from melonwood.ensemble.trees.grown import Grown
 
 CLASSES = [2, 5, 30]
 

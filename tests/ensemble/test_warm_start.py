@@ -66,7 +66,7 @@ def test_members_of_another_library_are_scored_out_of_bag_only_on_the_same_rows(
 
 
 def test_only_the_new_trees_are_grown(monkeypatch):
-    from melonwood.ensemble import forest_base
+    from melonwood.ensemble.forest import base as forest_base
 
     X, y = table(0)
     model, grow, grown = forest_for(0, warm_start=True).fit(X, y), forest_base.grow_forest, []

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import melonwood as mw
-from melonwood.ensemble import growing
+from melonwood.ensemble.trees import growing
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
 

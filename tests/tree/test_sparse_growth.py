@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from sklearn.base import clone
 
 import melonwood as mw
-from melonwood.ensemble import walks
+from melonwood.ensemble.trees import walks
 from melonwood.tree import ranked_table
 
 

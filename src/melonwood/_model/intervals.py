@@ -15,7 +15,7 @@ _REMEDY = (
 
 @runtime_checkable
 class IntervalRule(Protocol):
-    """What turns predictions into intervals. `ensemble/intervals.py` learns one."""
+    """What turns predictions into intervals. `ensemble/intervals/learning.py` learns one."""
 
     def require(self, coverage: float) -> None:
         """Refuse a coverage that the held-out rows were too few to know."""

@@ -28,8 +28,8 @@ from melonwood.data.schema import Matrix
 from melonwood.data.sparse import SparseMatrix
 from melonwood.data.targets import as_cells, encode_groups, in_rows
 from melonwood.data.time_order import time_order
-from melonwood.ensemble.intervals import intervals_from
-from melonwood.ensemble.out_of_bag import OutOfBag
+from melonwood.ensemble.common.out_of_bag import OutOfBag
+from melonwood.ensemble.intervals.learning import intervals_from
 from melonwood.tree.ensemble import TreeEnsemble
 
 

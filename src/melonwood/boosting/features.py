@@ -16,7 +16,7 @@ from melonwood.boosting.binning import Edges, find_edges, write_bins
 from melonwood.boosting.categories import FEW_LEVELS, Category
 from melonwood.boosting.losses import Loss
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.packed import PackedTrees, starts_of
+from melonwood.ensemble.trees.packed import PackedTrees, starts_of
 
 _CELLS_AT_ONCE = 1 << 20
 _NO_LEVELS = np.empty(0, np.uint16)

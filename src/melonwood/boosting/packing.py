@@ -10,7 +10,7 @@ from melonwood._kernels.boosting.layout import GrownTrees
 from melonwood._kernels.predict.layout import ENTRY, NODE
 from melonwood.boosting.features import Features
 from melonwood.boosting.trees import BoostedTrees
-from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+from melonwood.ensemble.trees.packed import PackedTrees, copy_records, starts_of
 
 
 @dataclass(frozen=True, eq=False)

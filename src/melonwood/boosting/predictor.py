@@ -16,7 +16,7 @@ from melonwood._threads import slices, thread_count, thread_map
 from melonwood.boosting.binning import write_bins
 from melonwood.data.schema import Matrix
 from melonwood.data.sparse import SparseMatrix, map_blocks, renumbered
-from melonwood.ensemble.packed import PackedTrees, copy_records, starts_of
+from melonwood.ensemble.trees.packed import PackedTrees, copy_records, starts_of
 
 _STEP = 128  # Rows. Vector loops would take a remainder one row at a time.
 _FEW_ROWS = 32  # These go one at a time.

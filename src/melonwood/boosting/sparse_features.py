@@ -13,7 +13,7 @@ from melonwood.boosting.binning import between, find_edges
 from melonwood.boosting.features import Binned, Features
 from melonwood.data.sorted_columns import ZEROS, SortedColumns
 from melonwood.data.sparse import SparseMatrix
-from melonwood.ensemble.packed import starts_of
+from melonwood.ensemble.trees.packed import starts_of
 
 # Every node searches every bin. Past so many, a word's rare weights do not get one each.
 _MANY_BINS, _CELLS_PER_BIN = 1 << 17, 16

@@ -12,7 +12,7 @@ from melonwood._errors import InputError
 from melonwood._kernels.boosting.layout import LAST_BIN
 from melonwood.boosting.predictor import BinnedPredictor
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.trees.packed import PackedTrees
 from melonwood.tree.structure import Tree
 
 

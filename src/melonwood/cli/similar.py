@@ -36,7 +36,7 @@ def similar(
     """
     from melonwood._routing import learner_of
     from melonwood.cli.inputs import columns, read_file
-    from melonwood.ensemble.forest_base import Forest
+    from melonwood.ensemble.forest.base import Forest
     from melonwood.insight import proximity
     from melonwood.storage import load
 

@@ -18,7 +18,7 @@ from melonwood.boosting.base import Boosting
 from melonwood.cluster.boosting import boost
 from melonwood.cluster.growing import grow
 from melonwood.cluster.partition import Partition
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest.base import Forest
 
 Learner = TypeVar("Learner", bound=Forest | Boosting)
 

@@ -27,13 +27,13 @@ from melonwood.cluster.partition import Partition
 from melonwood.cluster.sampling import SampleSeries
 from melonwood.cluster.survey import Survey
 from melonwood.data.targets import class_weights, require_counts
-from melonwood.ensemble.bags import Bags
+from melonwood.ensemble.common.bags import Bags
 from melonwood.ensemble.dates import choose_date_features
-from melonwood.ensemble.forest_base import Forest
-from melonwood.ensemble.growing import grow_here
-from melonwood.ensemble.grown import Grown
-from melonwood.ensemble.intervals import out_of_bag_intervals
-from melonwood.ensemble.training import Training
+from melonwood.ensemble.forest.base import Forest
+from melonwood.ensemble.intervals.learning import out_of_bag_intervals
+from melonwood.ensemble.trees.growing import grow_here
+from melonwood.ensemble.trees.grown import Grown
+from melonwood.ensemble.trees.training import Training
 from melonwood.tree.parameters import GrowthParameters
 
 # Each sample is ranked anew, and may cost a pass over the table.

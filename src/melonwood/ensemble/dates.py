@@ -18,8 +18,9 @@ from melonwood._model.links import Numbers
 from melonwood.data.calendar import DAY
 from melonwood.data.columns import Column, Cycle
 from melonwood.data.schema import Matrix, Schema
-from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.growing import Training, grow_here
+from melonwood.ensemble.common.bags import Bags
+from melonwood.ensemble.trees.growing import grow_here
+from melonwood.ensemble.trees.training import Training
 from melonwood.tree.parameters import GrowthParameters
 
 _FEWEST_ROWS, _TESTED_ROWS = 30, 100_000

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from melonwood._model.intervals import IntervalMixin
-from melonwood.ensemble.intervals import intervals_from
+from melonwood.ensemble.intervals.learning import intervals_from
 from melonwood.evaluation.running.trials import Trial
 from melonwood.evaluation.scoring.predictions import Predictions
 from melonwood.evaluation.setup.design import Design

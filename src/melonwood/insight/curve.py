@@ -11,7 +11,7 @@ from melonwood._model.links import Numbers
 from melonwood._progress import track
 from melonwood._threads import slices, thread_map
 from melonwood.data.targets import encode_weights
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest.base import Forest
 from melonwood.insight.inspected import InspectedModel, encode_truth
 
 _POINTS = 25  # At each of an even and a logarithmic spacing

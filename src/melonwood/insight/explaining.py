@@ -11,7 +11,7 @@ from melonwood._wording import counted, listed
 from melonwood.data.names import Index
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import as_cells, encode_numbers, encode_weights
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest.base import Forest
 from melonwood.insight.contributions import Contributions, Explainer, contributions
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence

@@ -12,8 +12,8 @@ from melonwood._errors import InputError, check_choice, check_random_state
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, check
 from melonwood.data.targets import encode_groups, encode_weights
-from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.common.bags import Bags
+from melonwood.ensemble.forest.base import Forest
 from melonwood.insight.inspected import InspectedModel, encode_truth
 from melonwood.insight.permutation import Shuffling
 

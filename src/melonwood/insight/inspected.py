@@ -18,8 +18,8 @@ from melonwood.data.names import locate
 from melonwood.data.sparse import SparseMatrix, column_cells, with_values
 from melonwood.data.tables import as_table
 from melonwood.data.targets import as_cells, encode_numbers
-from melonwood.ensemble.bags import Bags
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.common.bags import Bags
+from melonwood.ensemble.forest.base import Forest
 from melonwood.evaluation.scoring.metrics import Metric, row_metrics
 from melonwood.imbalance.rebalanced import Rebalanced
 

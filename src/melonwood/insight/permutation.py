@@ -21,8 +21,8 @@ from melonwood._kernels.predict.permute import (
 from melonwood._model.links import Numbers
 from melonwood._threads import slices
 from melonwood.data.sparse import SparseMatrix, dense, with_values
-from melonwood.ensemble.forest_base import Forest
-from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.forest.base import Forest
+from melonwood.ensemble.trees.packed import PackedTrees
 from melonwood.insight.inspected import InspectedModel
 
 Positions = NDArray[np.intp]

@@ -14,7 +14,7 @@ from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, check
 from melonwood._threads import slices
 from melonwood.data.schema import Matrix
-from melonwood.ensemble.packed import PackedTrees
+from melonwood.ensemble.trees.packed import PackedTrees
 from melonwood.insight.inspected import InspectedModel
 
 _BLOCK_PAIRS = 1 << 20  # Of rows that share a leaf

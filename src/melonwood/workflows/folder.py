@@ -19,7 +19,7 @@ from melonwood._threads import thread_count
 from melonwood.boosting.base import Boosting
 from melonwood.data.learnt import LearntRows, digest
 from melonwood.data.names import spelling
-from melonwood.ensemble.forest_base import Forest
+from melonwood.ensemble.forest.base import Forest
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.scoring.metrics import choose_metric

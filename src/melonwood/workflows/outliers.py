@@ -17,7 +17,7 @@ from melonwood._threads import slices
 from melonwood._wording import counted
 from melonwood.data.names import spelling
 from melonwood.data.writing import write_blocks
-from melonwood.ensemble.isolation import IsolationForest
+from melonwood.ensemble.isolation.estimators import IsolationForest
 from melonwood.evaluation.leaks import Leaks, find_leaks
 from melonwood.evaluation.setup.roles import as_frame, columns
 

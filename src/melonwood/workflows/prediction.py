@@ -29,7 +29,7 @@ from melonwood.data.notation import relabelled
 from melonwood.data.novelty import Novelty
 from melonwood.data.schema import Schema
 from melonwood.data.writing import write_blocks
-from melonwood.ensemble.forest import RandomForestClassifier
+from melonwood.ensemble.forest.estimators import RandomForestClassifier
 from melonwood.evaluation.setup.roles import columns
 from melonwood.insight.contributions import Explainer
 from melonwood.insight.drift.watch import Watch

@@ -29,7 +29,7 @@ from melonwood._routing import (
 )
 from melonwood._threads import Flag, stop_flag, thread_count, watch
 from melonwood.data.learnt import remember_rows
-from melonwood.ensemble.forest import RandomForestClassifier
+from melonwood.ensemble.forest.estimators import RandomForestClassifier
 from melonwood.evaluation.cost_sensitive import CostSensitive
 from melonwood.evaluation.scoring.predictions import Predictions, finite, read_output
 from melonwood.evaluation.scoring.scorers import Scorer, scored_live

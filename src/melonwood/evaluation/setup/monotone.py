@@ -11,7 +11,7 @@ from melonwood._model.wrapper import MetaEstimator
 from melonwood._wording import listed, quoted
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
-from melonwood.ensemble.bagging_base import Bagging
+from melonwood.ensemble.bagging.base import Bagging
 from melonwood.evaluation.baseline import BaselineClassifier, BaselineRegressor
 from melonwood.evaluation.setup.roles import as_frame
 from melonwood.evaluation.setup.task import Task, is_table

@@ -1,0 +1,1 @@
+"""Learning a regressor's prediction intervals from its held-out errors."""

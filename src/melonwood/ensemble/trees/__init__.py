@@ -1,0 +1,1 @@
+"""Growing many trees at once, packing them, and sending rows down them."""
