@@ -41,6 +41,8 @@ model.fit(X, y)
 """
 COMPARE = """
 from melonwood.cli import main
+from melonwood.warmup.running import compile_ahead
+compile_ahead(["forest", "cart"], "classification")  # Or waiting for that would pass for a kernel.
 mw.DecisionTreeClassifier().fit(X[:500], y[:500])
 mw.RandomForestClassifier().fit(X[:500], y[:500])
 X.assign(y=y).to_parquet("stripes.parquet")

@@ -132,7 +132,7 @@ class Boosting(BoostingParameters, TableEstimator):
         usual = Moments.of(found if is_fair else loss.link.apply(scores), held_out=is_fair)
         self.summary_ = self.summary_ and replace(self.summary_, predictions=usual)
         if self.held_out_ and classes is None:
-            held = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
+            held: tuple[Any, ...] = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
             share = len(folds[0].train) / len(units)
             self.intervals_ = intervals_from(self, matrix, *held, units, ranks, share, len(folds))
 

@@ -37,7 +37,7 @@ def boost(model: Boosting, parts: list[Delayed], target_name: Any = None) -> Fit
         fitted, held, predictions = delayed(_fit)(whole(clone(model)), pieces).compute()
 
     forget_fit(model)
-    vars(model).update(fitted_attributes(fitted))
+    model.__dict__.update(fitted_attributes(fitted))
     model.target_name_ = target_name if isinstance(target_name, str) and target_name else None
     return FitRecord(held, predictions, survey.rows, 1, series.rows)
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils import Tags
 
 from melonwood._errors import check_random_state
@@ -185,6 +186,6 @@ class RandomOverSampler(Sampler):
 
 def take(values: Any, rows: Positions) -> Any:
     """Those rows of a table or a column, in its own library and dtypes."""
-    taken = take_as_given(values, rows)
+    taken = take_as_given(values.tocsr() if issparse(values) else values, rows)
     repeats = isinstance(taken, pd.DataFrame | pd.Series) and (np.diff(rows) <= 0).any()
     return taken.reset_index(drop=True) if repeats else taken

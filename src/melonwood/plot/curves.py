@@ -122,7 +122,8 @@ def gains(result: Any, ax: Axes | None = None, top: float | str | None = None) -
     end = 1.0 if share is None else min(1, _BUDGETS_ACROSS * share)
     with canvas(ax) as ax:
         guides = ax.plot([0, first.prevalence, 1], [0, 1, 1], label="perfect", **GUIDE)
-        guides += ax.plot([0, 1], [0, 1], label="at random", **GUIDE | {"linestyle": ":"})
+        guides += ax.plot([0, 1], [0, 1], label="at random", **GUIDE)
+        guides[-1].set_linestyle(":")
         handles, highest = [], end
         for ranking, look in series(rankings):
             flagged, caught = ranking.gains[["flagged", "recall"]].to_numpy().T

@@ -45,7 +45,7 @@ class OutOfBag:
             return cls._of_several(predictions, target, weights, classes, metric)
         covered = ~np.isnan(predictions if classes is None else predictions[:, 0])
         scored = covered & (weights > 0)
-        predicted = (predictions if classes is None else predictions.argmax(axis=1))[scored]
+        predicted: Any = (predictions if classes is None else predictions.argmax(axis=1))[scored]
         truth, by_class = target[scored], np.empty(0)
         if classes is not None:
             by_class = np.bincount(target, covered) / np.bincount(target)

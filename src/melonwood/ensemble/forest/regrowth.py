@@ -80,6 +80,6 @@ def _unsmoothed_trees(
     again = forest._pruned(_copied(grown))
     if not forest.target_names_:  # Several keep their leaves apart from the nodes.
         again = forest._with_final_leaves(again, data)
-    trees = again.trees, forest.trees_
-    pairs = [one.nodes for one in trees], [one.entries for one in trees]
-    return grown if all(np.array_equal(*pair) for pair in pairs) else None
+    new, old = again.trees, forest.trees_
+    is_same = np.array_equal(new.nodes, old.nodes) and np.array_equal(new.entries, old.entries)
+    return grown if is_same else None

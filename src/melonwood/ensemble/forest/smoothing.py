@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def _try(
     sums, squares = np.zeros((outputs, rows * lanes)), np.zeros(rows * lanes)
     work = make_tree_work(grown.trees.arrays, outputs)
     runs, places = np.empty((3, len(work.means)), np.uint32), np.empty((3, rows + 1), np.uint32)
-    scratch = work, runs, places, np.empty((rows + 1) * lanes)
+    scratch: tuple[Any, ...] = work, runs, places, np.empty((rows + 1) * lanes)
     for part in grown.batches(1):
         forest = (some := grown.trees[part]).arrays, some.weights
         try_strengths(*forest, leaves[part], STRENGTHS, centre, scale, *scratch, sums, squares)
@@ -123,7 +124,8 @@ def _smooth_part(
     leaves = (np.diff(trees.node_start) + 1) // 2
     rooms = np.diff(trees.entry_start) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
     entries, runs = np.empty(rooms.sum(), ENTRY), np.empty((5, len(smoothed)), np.uint32)
-    scratch = work, smoothed, runs, np.empty(rooms.max(), ENTRY), np.empty(rooms.max(), np.uint32)
+    spare = np.empty(rooms.max(), ENTRY), np.empty(rooms.max(), np.uint32)
+    scratch: tuple[Any, ...] = work, smoothed, runs, *spare
     out = trees.nodes, entries, starts
     smooth_classes(*forest, strength, overall, hard, least_share, *scratch, *out)
     return entries[: starts[-1]], np.diff(starts)

@@ -162,7 +162,7 @@ class _Grower:
             seeds,
             work,
             scratch,
-            self.cells,  # type: ignore[arg-type]  # The kernel takes sparse cells too.
+            self.cells,
             out,
             node_weight,
             gains,
