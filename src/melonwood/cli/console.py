@@ -40,8 +40,9 @@ def out_data(text: bytes) -> None:
     """Print UTF-8 as it is for another program, but harmlessly for a terminal."""
     if sys.stdout.isatty():
         print(_harmless(text.decode()), end="")
-    else:
-        sys.stdout.buffer.write(text)
+        return
+    while text:  # Unbuffered, as with PYTHONUNBUFFERED, a write may take only a part.
+        text = text[sys.stdout.buffer.write(text) :]
 
 
 def out_json(value: Any) -> None:
