@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from sklearn import ensemble
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, r2_score, recall_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -319,11 +320,17 @@ def test_hard_voting_counts_whole_votes(classes):
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", {"bad": 2.55}])
 def test_class_weights_favour_the_rare_class(credit, class_weight):
     X, y = credit
-    settings = {"max_depth": 4, "oob_score": balanced_accuracy_score}
-    plain, weighted = (
-        classifier(class_weight=w, **settings).fit(X, y) for w in (None, class_weight)
-    )
-    assert weighted.oob_score_ > plain.oob_score_ + 0.05
+
+    def rise(metric, **settings):
+        plain, weighted = (
+            classifier(class_weight=w, max_depth=4, oob_score=metric, **settings).fit(X, y)
+            for w in (None, class_weight)
+        )
+        return weighted.oob_score_ - plain.oob_score_
+
+    assert rise(partial(recall_score, pos_label="bad")) > 0.2
+    # Calibration lifts the plain forest too, which hides some of the weights' effect.
+    assert rise(balanced_accuracy_score, calibration=None) > 0.05
 
 
 @pytest.mark.parametrize("power", [531, -565])  # Near 1e160 and 1e-170, with no rounding
