@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
@@ -136,11 +137,22 @@ def coded_positions(chosen: Iterable[Any] | None, names: list[str]) -> set[int]:
 
 
 def _to_pandas(frame: "nw.DataFrame[Any]") -> pd.DataFrame:
+    if isinstance(native := frame.to_native(), pa.Table):
+        frame = nw.from_native(_with_signed_codes(native))
     table = frame.to_pandas()
     if pd.CategoricalDtype in map(type, dtypes_of(table)):
         for name, dtype in frame.schema.items():
             if dtype == nw.Enum:  # Polars 1 does not pass on that it is ordered.
                 table[name] = table[name].cat.as_ordered()
+    return table
+
+
+def _with_signed_codes(table: pa.Table) -> pa.Table:
+    """Polars numbers its categories without a sign, which PyArrow 22 cannot give to pandas."""
+    for place, field in enumerate(table.schema):
+        if pa.types.is_dictionary(kind := field.type):
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            table = table.set_column(place, field.name, table.column(place).cast(signed))
     return table
 
 

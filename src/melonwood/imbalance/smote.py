@@ -162,6 +162,9 @@ class SMOTE(Sampler):
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame) and X is not table:
             old = frame.to_arrow()
+            for field in old.schema:  # Polars 1 gives Arrow an Enum without its order.
+                if pa.types.is_dictionary(field.type) and not field.type.ordered:
+                    new[field.name] = new[field.name].cat.as_unordered()
             both = pa.concat_tables([old, pa.Table.from_pandas(new, old.schema, False)])
             return nw.from_arrow(both, backend=frame.implementation).to_native()
         resampled = pd.concat([table, new], ignore_index=True)
