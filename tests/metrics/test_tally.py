@@ -29,8 +29,9 @@ def test_pieces_and_threads_change_no_measure(kind, prevalence, weighted, monkey
     monkeypatch.setattr(tally, "thread_count", lambda _: 3)
 
     ranking = Ranking(y, score, sample_weight=weights)
+    doubles = score.astype(float)  # scikit-learn 1.10 would add up in single precision.
     expected = [
-        f(y, score, sample_weight=weights) for f in (roc_auc_score, average_precision_score)
+        f(y, doubles, sample_weight=weights) for f in (roc_auc_score, average_precision_score)
     ]
     found = [ranking.auc, ranking.average_precision, ranking.auc_variance]
     assert found == pytest.approx([*expected, variance], rel=1e-12)
