@@ -30,6 +30,7 @@ from melonwood.data.time_order import ordering_column
 # Rows by columns, in any memory order; float32 only where that loses nothing. It may share
 # memory with the user's table, so it is read-only. Sparse input gives a `SparseMatrix` instead.
 Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64]
+_NARROW = 64  # Columns
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 _FREE_TEXT = (
@@ -230,9 +231,7 @@ class Schema:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
         if self._is_encoded(X):
             return self._features(X)
-        # Numbers alone are converted whole, and keep their precision.
-        is_whole = isinstance(X, np.ndarray) or (self._all_numbers and isinstance(X, pd.DataFrame))
-        if not is_whole and (few := few_rows(X, self.names)):
+        if not self._takes_whole(X) and (few := few_rows(X, self.names)):
             names, rows = few
             if positions := self._positions(names, len(names), model):
                 names, *rows = ([row[i] for i in positions] for row in (names, *rows))
@@ -250,6 +249,12 @@ class Schema:
         """Whether `X` is a matrix of this schema already. The usual steps find that slowly."""
         fits = type(X) is np.ndarray and X.shape[1:] == (len(self.columns),)
         return fits and self._all_numbers and X.dtype in _FLOATS and X.flags.aligned
+
+    def _takes_whole(self, X: Any) -> bool:
+        """Numbers alone are converted whole, but one narrow row is sooner read by cells."""
+        if self._all_numbers and isinstance(X, pd.DataFrame):
+            return len(X.index) > 1 or len(self.columns) > _NARROW
+        return isinstance(X, np.ndarray)
 
     def _takes_sparse(self, table: Table) -> bool:
         """Whether a frame may be sparse. Looking at its dtypes would slow a few narrow rows."""
