@@ -1,4 +1,4 @@
-"""Sending rows down a forest's trees one row at a time, which suits a few rows or very wide ones.
+"""Sending rows down a forest's trees one row at a time, which suits a few rows or sparse ones.
 
 A row steps down all the trees together, so that its trips to memory overlap.
 """

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
 _LEAST_THREADED = 20_000
-# Fewer rows, or wider ones, take longer to copy into a block than it saves.
-_FEW_ROWS, _COLUMNS_PER_TREE = 64, 20
+_FEW_ROWS = 64  # Fewer take longer to copy into a block than it saves.
 # Wider sparse rows are not filled in. They go down a few trees at a time, which stay in the cache.
 _MOST_FILLED_COLUMNS, _LEAST_TOGETHER, _CACHED_BYTES = 256, 16, 1 << 21
 _TASK_WALKERS = 1 << 18
@@ -39,13 +38,12 @@ def walk_trees(
     if not isinstance(matrix, np.ndarray):  # Asking for SciPy's class takes a microsecond.
         _walk_sparse(trees, matrix, n_jobs, skip, leaves, totals)
         return
-    cells, (rows, columns), out = cells_of(matrix), matrix.shape, (skip, leaves, totals)
+    cells, rows, out = cells_of(matrix), len(matrix), (skip, leaves, totals)
     if rows < _FEW_ROWS:
         _walk_rows(trees, cells, out, slice(0, rows))
         return
     threads = threads_for(rows * len(trees), n_jobs)
-    is_wide = columns > _COLUMNS_PER_TREE * max(len(trees), 100)
-    work = partial(_walk_rows if is_wide else _walk_block, trees, cells, out)
+    work = partial(_walk_block, trees, cells, out)
     thread_map(work, slices(rows, _block_rows(trees, matrix), threads), threads)
 
 
