@@ -132,9 +132,11 @@ class Boosting(BoostingParameters, TableEstimator):
         usual = Moments.of(found if is_fair else loss.link.apply(scores), held_out=is_fair)
         self.summary_ = self.summary_ and replace(self.summary_, predictions=usual)
         if self.held_out_ and classes is None:
-            held: tuple[Any, ...] = y[kept], weights[: len(units)], self.held_out_.predictions[kept]
+            held, own = self.held_out_.predictions[kept], weights[: len(units)].astype(np.float64)
             share = len(folds[0].train) / len(units)
-            self.intervals_ = intervals_from(self, matrix, *held, units, ranks, share, len(folds))
+            self.intervals_ = intervals_from(
+                self, matrix, y[kept], own, held, units, ranks, share, len(folds)
+            )
 
     def _ranks(self, matrix: Matrix, times: pd.Series | None) -> NDArray[np.intp] | None:
         """Each row's rank in time, if the inner folds are to go forward in it."""

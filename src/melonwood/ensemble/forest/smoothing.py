@@ -74,10 +74,10 @@ def _try(
     sums, squares = np.zeros((outputs, rows * lanes)), np.zeros(rows * lanes)
     work = make_tree_work(grown.trees.arrays, outputs)
     runs, places = np.empty((3, len(work.means)), np.uint32), np.empty((3, rows + 1), np.uint32)
-    scratch: tuple[Any, ...] = work, runs, places, np.empty((rows + 1) * lanes)
+    room: tuple[Any, ...] = work, runs, places, np.empty((rows + 1) * lanes), sums, squares
     for part in grown.batches(1):
-        forest = (some := grown.trees[part]).arrays, some.weights
-        try_strengths(*forest, leaves[part], STRENGTHS, centre, scale, *scratch, sums, squares)
+        some = grown.trees[part]
+        try_strengths(some.arrays, some.weights, leaves[part], STRENGTHS, centre, scale, *room)
     return sums, squares
 
 
@@ -125,7 +125,6 @@ def _smooth_part(
     rooms = np.diff(trees.entry_start) + leaves * (1 + min(trees.outputs, _MOST_INHERITED))
     entries, runs = np.empty(rooms.sum(), ENTRY), np.empty((5, len(smoothed)), np.uint32)
     spare = np.empty(rooms.max(), ENTRY), np.empty(rooms.max(), np.uint32)
-    scratch: tuple[Any, ...] = work, smoothed, runs, *spare
-    out = trees.nodes, entries, starts
-    smooth_classes(*forest, strength, overall, hard, least_share, *scratch, *out)
+    room: tuple[Any, ...] = work, smoothed, runs, *spare, trees.nodes, entries, starts
+    smooth_classes(trees.arrays, trees.weights, strength, overall, hard, least_share, *room)
     return entries[: starts[-1]], np.diff(starts)
