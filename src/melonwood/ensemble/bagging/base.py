@@ -204,10 +204,6 @@ class Bagging(BaggingParameters, MetaEstimator, SeveralTargets, Resumable):
         default = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
         return default() if self.estimator is None else self.estimator
 
-    @property
-    def _votes_hard(self) -> bool:
-        return getattr(self, "voting", None) == "hard"
-
     def _tree_of(self, member: Any, columns: Positions) -> Tree:
         """A member's tree on the whole table's columns, with `member_score` at each leaf."""
         tree = member.nodes_

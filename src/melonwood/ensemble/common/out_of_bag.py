@@ -230,6 +230,10 @@ class OutOfBagMixin(BagParameters):
         return self.out_of_bag_ and self.out_of_bag_.of_target(position, n_classes)
 
     @property
+    def _votes_hard(self) -> bool:
+        return getattr(self, "voting", None) == "hard"
+
+    @property
     def _scores_out_of_bag(self) -> bool:
         return bool(self.bootstrap if self.oob_score == "auto" else self.oob_score)
 

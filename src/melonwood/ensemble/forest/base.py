@@ -248,10 +248,6 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
             return trees
         return made_monotone(trees, limits, self._votes_hard, thread_count(self.n_jobs))
 
-    @property
-    def _votes_hard(self) -> bool:
-        return getattr(self, "voting", None) == "hard"
-
     def _calibrate(
         self, predictions: NDArray[np.float64], data: Training, bags: Bags
     ) -> NDArray[np.float64]:
