@@ -7,7 +7,7 @@ import sqlite3
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -33,6 +33,10 @@ from melonwood.tree.export.view import Branch, View
 from melonwood.tree.structure import Tree
 
 _SMALLER = "Fit fewer or smaller trees (n_estimators, max_leaf_nodes), or export to ONNX."
+# SQLite looks for each constant that it compares with among all the earlier ones, which takes
+# quadratic time. Past so many splits, a cut is written so as not to look constant: a row then
+# takes a fifth longer, but the query is prepared in linear time.
+_MOST_CONSTANT_CUTS = 2_000
 
 
 def to_sql(
@@ -85,6 +89,7 @@ def to_sql(
 @dataclass(frozen=True, eq=False)
 class _Query:
     program: Program
+    _sums: dict[tuple[Any, ...], str] = field(default_factory=dict)  # The check reuses them.
 
     def text(self, dialect: Dialect, table: str, keep: list[str]) -> str:
         program, name = self.program, dialect.identifier
@@ -104,12 +109,9 @@ class _Query:
             if formula.op == "column":
                 read.add(formula.data)
                 return Predicates.on(program.schema, formula.data, dialect).encoded
-            test = partial(_test, dict(zip(program.features, args, strict=True)), dialect)
-            trees = [
-                Cases(view, test, dialect.double, "").score(view.tree.value[:, formula.data])
-                for view in self._views[formula.data]
-            ]
-            return total(trees or [dialect.double(0)], "\n")
+            if (key := (dialect.name, formula.data, *args)) not in self._sums:
+                self._sums[key] = self._sum_of_trees(dialect, formula.data, args)
+            return self._sums[key]
 
         steps = Steps([program.prediction, *program.probabilities], dialect, spell)
         source, kept, earlier = ".".join(map(name, table.split("."))), list(map(name, keep)), []
@@ -123,9 +125,20 @@ class _Query:
         lines += ["WITH " + ",\n".join(earlier)] * bool(earlier)
         return "\n".join([*lines, _select([f"{a} AS {name(b)}" for a, b in answers], source)])
 
+    def _sum_of_trees(self, dialect: Dialect, output: int, features: list[str]) -> str:
+        views, splits = self._views
+        hide_cuts = dialect.name == "sqlite" and splits > _MOST_CONSTANT_CUTS
+        names = dict(zip(self.program.features, features, strict=True))
+        test = partial(_test, names, dialect, hide_cuts)
+        trees = [
+            Cases(view, test, dialect.double, "").score(view.tree.value[:, output])
+            for view in views[output]
+        ]
+        return total(trees or [dialect.double(0)], "\n")
+
     @cached_property
-    def _views(self) -> list[list[View]]:
-        """For each output, the trees that add to it."""
+    def _views(self) -> tuple[list[list[View]], int]:
+        """For each output, the trees that add to it; and how many splits they all have."""
         trees = self.program.trees
         views: list[list[View]] = [[] for _ in trees[0].value[0]]
         splits = 0
@@ -136,7 +149,7 @@ class _Query:
                 splits += len(view.merged(tree.value[:, output].tolist()).splits)
             if splits > MAX_SQL_SPLITS:
                 raise InputError(_too_many_splits(trees, splits, done))
-        return views
+        return views, splits
 
 
 def _too_many_splits(trees: list[Tree], splits: int, done: int) -> str:
@@ -189,7 +202,7 @@ class _KeyedView(View):
         return ranges
 
 
-def _test(names: dict[int, str], dialect: Dialect, condition: Condition) -> str:
+def _test(names: dict[int, str], dialect: Dialect, hide_cut: bool, condition: Condition) -> str:
     """A condition on an encoded feature, which is NULL where the value is missing."""
     name, levels, negated = names[condition.position], condition.levels, condition.negated
     if condition.only_missing:
@@ -206,7 +219,8 @@ def _test(names: dict[int, str], dialect: Dialect, condition: Condition) -> str:
         assert cut is not None
         if cut == -math.inf:  # SQL has no word for infinity.
             sign, cut = ">=" if above else "<", -sys.float_info.max
-        test = f"{name} {sign} {dialect.double(cut)}"
+        number = dialect.double(cut)
+        test = f"{name} {sign} IFNULL({number}, {name})" if hide_cut else f"{name} {sign} {number}"
     return f"{test} OR {name} IS NULL" if condition.missing else test
 
 
