@@ -30,6 +30,8 @@ class Changes:
             return f"runs on, to {_cell(column, self._latest[at])}"
         if column.kind == "boolean":
             return _shares("true", *self._shares_beyond(at, 0, "right"))
+        if self._is_indicator(at):
+            return _shares("1", *self._shares_beyond(at, 0, "right"))
         before, after = _cell(column, was), _cell(column, now)
         # The median speaks for the change, unless that lies mostly in a tail.
         if not found.is_large[at] or (before != after and self._is_central(at, found)):
@@ -45,6 +47,13 @@ class Changes:
         what = "missing or unseen" if self._shifts.schema.columns[at].ordered else "missing"
         return _shares(what, found.old[at], found.new[at])
 
+    def _is_indicator(self, at: int) -> bool:
+        """Whether a column of numbers holds only 0 and 1, so that its median says little."""
+        shifts = self._shifts
+        values = np.concatenate([side.values[side.run(at)] for side in (shifts.old, shifts.new)])
+        is_number = shifts.schema.columns[at].kind == "number"
+        return is_number and set(values[~np.isnan(values)].tolist()) == {0, 1}
+
     def _is_central(self, at: int, found: Shares) -> bool:
         """Whether half as many rows crossed the median as crossed the most telling value."""
         was, now = self._medians[:, at]
@@ -53,10 +62,13 @@ class Changes:
 
     def _shares_beyond(self, at: int, value: float, side: str) -> list[float]:
         """In training and now: the share above `value` or, on the "left" side, not below it."""
-        shifts, place = self._shifts, (np.array([at]), np.array([value]))
-        known = [count[at] for count in shifts.known]
-        smaller = [part.smaller(*place, side)[0] for part in (shifts.old, shifts.new)]
-        return [1 - count / rows for count, rows in zip(smaller, known, strict=True)]
+        shifts, shares = self._shifts, []
+        for part, known in zip((shifts.old, shifts.new), shifts.known, strict=True):
+            # Training keeps only some runs, so count from the one at `value`, not the one before.
+            runs, through = part.run(at), part.smaller(np.array([at]), np.array([value]), "right")
+            ties = part.counts[runs][part.values[runs] == value].sum() if side == "left" else 0
+            shares.append(1 - (through[0] - int(ties)) / known[at])
+        return shares
 
     @cached_property
     def _medians(self) -> Numbers:
