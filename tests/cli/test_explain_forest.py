@@ -66,7 +66,7 @@ def test_other_files_are_never_called_out_of_bag(run, fit):
         result = explained(run, file)
         assert (result["method"], result["suspect_labels"]) == ("gain", None)
         assert result["partial_dependence"]
-    assert "Nothing was scored" in run("explain", "m.melon", "credit.csv").err
+    assert "Importance was not measured" in run("explain", "m.melon", "credit.csv").err
     assert "Found no target" in run("explain", "m.melon", "new.csv").err
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from melonwood._model.links import Numbers
 from melonwood._model.wrapper import take_as_given
+from melonwood.data.calendar import DAY
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
@@ -16,6 +17,7 @@ from melonwood.insight.inspected import InspectedModel
 _MOST_ROWS = 1_000
 _MOST_VALUES = 30
 _MOST_LEVELS = 50
+_MOST_DATES = 366
 
 
 def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
@@ -36,8 +38,9 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Indexed by the column's values: up to 30 that leave out the extremes, or its
-        categories. It has each class's probability, or one column, `prediction`. Of more than 50
+        Indexed by the column's values: up to 30 that leave out the extremes, or its categories.
+        If the model uses a date's hour, weekday or day of the month, they are the latest 366 hours
+        or days. It has each class's probability, or one column, `prediction`. Of more than 50
         categories the commonest are kept, and `attrs["left_out"]` counts the rest.
 
     References
@@ -68,7 +71,8 @@ def partial_dependence(forest: Any, X: Any, column: str | int) -> pd.DataFrame:
     names = (
         ["prediction"] if inspected.classes is None else pd.Index(inspected.classes, name="class")
     )
-    sample = take_as_given(matrix, np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS])
+    most = _MOST_ROWS // 4 if len(values) > _MOST_LEVELS else _MOST_ROWS
+    sample = take_as_given(matrix, np.random.default_rng(0).permutation(len(matrix))[:most])
     donors = (np.full(len(sample), np.argmax(codes == value)) for value in values)
     means = [
         inspected.predict(inspected.with_cells(sample, position, matrix, rows)).mean(axis=0)
@@ -91,6 +95,10 @@ def _grid(column: Column, cells: Any) -> tuple[Numbers, int]:
         return commonest, len(values) - len(commonest)
     if len(values) <= _MOST_VALUES:
         return values, 0
+    if {"hour", "weekday", "day"} & set(column.parts):
+        # Dates that lie six days apart would show a weekly pattern as one of six weeks.
+        steps = values // (3600 if "hour" in column.parts else DAY)
+        return values[np.unique(steps, return_index=True)[1][-_MOST_DATES:]], 0
     levels = np.linspace(0.02, 0.98, _MOST_VALUES)
     # A value that most rows have, such as 0, is not to take most of the points.
     weights = np.minimum(counts, np.ceil(2 * len(values) / _MOST_VALUES * np.median(counts)))

@@ -12,6 +12,7 @@ from melonwood.data.names import Index
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import as_cells, encode_numbers, encode_weights
 from melonwood.ensemble.forest.base import Forest
+from melonwood.ensemble.forest.chance import confidence
 from melonwood.insight.contributions import Contributions, Explainer, contributions
 from melonwood.insight.curve import oob_curve
 from melonwood.insight.dependence import partial_dependence
@@ -93,18 +94,20 @@ def explain(
     elif y is not None:
         if "rules" not in found:  # A wrong target is an error, whatever the rows.
             encode_truth(y, inspected.classes, len(matrix))
-        encode_weights(sample_weight, len(matrix))
+        weights = encode_weights(sample_weight, len(matrix))
         try:
             found["importance"] = importance(
                 model, X, y, rows=rows, sample_weight=sample_weight, random_state=random_state
             )
         except InputError as refusal:
-            notes.append(f"Nothing was scored for the importances. {refusal}")
+            notes.append(f"Importance was not measured on these rows. {refusal}")
         else:
             if isinstance(learner, Forest):
                 found["suspect_labels"] = suspect_labels(model, X, y, rows=rows).head(_SUSPECTS)
             if found["importance"].attrs["rows"] == "held_out":
                 notes.append("These are not the training rows, so they were taken as held out.")
+                if found["beats_chance"] is None:
+                    found["beats_chance"] = _beats_chance(inspected, matrix, y, weights)
             else:
                 found["oob_curve"] = oob_curve(model, X, y, sample_weight)
     if "importance" not in found:
@@ -128,6 +131,14 @@ def explain(
     # A wrapper has none: the score of the model inside is not that of its own decisions.
     score = getattr(model, "oob_score_", None)
     return Explanation(model, _describe(inspected, score), classes, score, notes=notes, **found)
+
+
+def _beats_chance(inspected: InspectedModel, matrix: Any, y: Any, weights: Any) -> bool:
+    """Whether the predictions for held-out rows clearly follow their target."""
+    predictions, truth = inspected.predict(matrix), encode_truth(y, inspected.classes, len(matrix))
+    if inspected.classes is None:
+        predictions = predictions.ravel()
+    return confidence(predictions, truth, weights, None) == 1
 
 
 def _sample_contributions(model: Any, X: Any, of: Any) -> Contributions:

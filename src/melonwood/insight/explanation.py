@@ -35,7 +35,8 @@ class Explanation(Result):
         Of two classes, the one whose probability the report follows.
     oob_score : float or None
     beats_chance : bool or None
-        Whether a forest's out-of-bag predictions clearly follow the target.
+        Whether the predictions clearly follow the target: a forest's out of bag, and any other
+        model's on the held-out rows.
     importance : DataFrame
         As from `importance`: by shuffling if the rows allow, or else what the model stores.
     notes : list of str
@@ -99,11 +100,11 @@ class Explanation(Result):
             return None
         if not self.is_validated:
             return (
-                "Which columns matter has not been tested: on training rows, even pure noise seems "
-                "to. That needs held-out rows with their target."
+                "Which columns matter has not been tested, since even pure noise seems to matter "
+                "on training rows. To test it, pass held-out rows with their target."
             )
         why = (
-            "out of bag, the forest's predictions do not clearly follow the target"
+            "the predictions for unseen rows do not clearly follow the target"
             if self.beats_chance is False
             else "no column's importance is clearly above zero"
         )

@@ -130,7 +130,7 @@ class InspectedModel:
         if rows == "auto":
             problem = "Many of these rows are training rows, so they are not held out"
         if self.is_resampled or not bags:
-            why = "was trained on resampled rows" if self.is_resampled else "keeps no bags"
+            why = "was trained on resampled rows" if self.is_resampled else "has no out-of-bag rows"
             raise InputError(f"{problem}. The model {why}, so it needs rows that it never saw.")
         raise InputError(
             f"{problem}. Pass the {bags.rows:,} training rows, unchanged and in the same order"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from melonwood._threads import slices
 from melonwood._wording import decimals_for, figure
+from melonwood.data.calendar import Part
 from melonwood.data.schema import Schema
 from melonwood.insight.contributions import Explainer, chief_reasons, measure
 from melonwood.insight.inspected import encode_truth
@@ -37,7 +38,7 @@ def reasons_in_words(
         found = chief_reasons(values, data.iloc[rows], n, "both")
         places = found["row"].to_numpy() + rows.start
         columns = data.columns.get_indexer(found["column"])
-        notes = _unseen(model.schema_, matrix, places, columns)
+        notes = _notes(model.schema_, matrix, places, columns)
         parts = found["column"], found["value"], notes, positions[places], found["contribution"]
         sentences[found["rank"].to_numpy() - 1, places] = [
             f"{cell_text(column, cell, units.get(column, ''))}{note} "
@@ -48,11 +49,16 @@ def reasons_in_words(
     return sentences
 
 
-def _unseen(schema: Schema, matrix: Any, rows: Any, columns: Any) -> NDArray[np.str_]:
-    """A note for each cell whose category the model never met, so has learnt nothing of."""
+def _notes(schema: Schema, matrix: Any, rows: Any, columns: Any) -> NDArray[np.object_]:
+    """What a cell does not show: that its category is unseen, or the weekday that is used."""
     levels = schema.level_counts[columns]
     is_unseen = (levels > 0) & (matrix[rows, columns] == levels) if levels.any() else levels > 0
-    return np.where(is_unseen, " (unseen)", "")
+    notes = np.where(is_unseen, " (unseen)", "").astype(object)
+    for at in range(len(schema.columns), len(schema.features)):
+        if isinstance(part := schema.features[at], Part) and part.cycle == "weekday":
+            here = np.flatnonzero((columns == schema.sources[at]) & ~np.isnan(matrix[rows, at]))
+            notes[here] = [f" ({part.decode(code)})" for code in matrix[rows[here], at]]
+    return notes
 
 
 def cell_text(column: str, cell: Any, unit: str = "") -> str:

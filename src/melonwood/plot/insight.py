@@ -149,9 +149,9 @@ def partial_dependence(result: pd.DataFrame, ax: Axes | None = None) -> Axes:
         shown = shown.sort_values(shown.columns[0], ascending=False, kind="stable")
         values = shown.index
     with canvas(ax, 3.0 if not in_rows else max(3.0, rows_height(0.6 * len(values)))) as ax:
-        handles = []
+        handles, line = [], ".-" if len(values) <= 60 else "-"
         for (name, means), color in zip(shown.items(), COLORS, strict=False):
-            points = (means, range(len(means)), "o") if in_rows else (values, means, ".-")
+            points = (means, range(len(means)), "o") if in_rows else (values, means, line)
             handles += ax.plot(*points, color=color, label=label(name, 12), ms=7 if in_rows else 5)
         along, across = (ax.yaxis, ax.xaxis) if in_rows else (ax.xaxis, ax.yaxis)
         across.set(label_text=measure, major_locator=_ticks(6 - 2 * in_rows))
