@@ -9,6 +9,7 @@ from pytest import approx  # noqa: PT013
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
+import melonwood as mw
 from melonwood import stats
 
 CURVES = Path(__file__).parents[1] / "reference" / "curves"
@@ -167,3 +168,10 @@ def test_a_truth_of_one_class_is_scored_without_an_auc(run, tmp_path, yes, no):
     assert (result["metric"], means["a"], means["b"]) == ("accuracy", 0.75, 0.5)
     assert "AUC and R² are undefined" in result["verdict"]
     assert "only one class" in run(*command, "--metric", "auc").err
+
+
+def test_the_bounds_of_an_interval_are_not_scored_as_models():
+    truth = np.linspace(0.5, 9.5, 20)
+    table = {"prediction": truth + 0.1, "lower": truth - 1.1, "upper": truth + 1.1}
+    assert mw.score_predictions(table, truth).ranked == ["prediction"]
+    assert mw.score_predictions(table, truth, models=["lower"]).ranked == ["lower"]

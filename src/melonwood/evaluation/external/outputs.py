@@ -23,6 +23,7 @@ from melonwood.evaluation.leaks import find_leaks
 _LAST_WORD = re.compile(r"[\W_]*[^\W_]+[\W_]*$")
 _PREDICTED = re.compile(r"(?:(.*?)[\W_])??pred[a-z]*(?:_class)?", re.IGNORECASE)
 _UNNAMED = "prediction"
+_BOUNDS = "lower", "upper"  # `predict --interval` writes these beside the prediction.
 
 
 @dataclass
@@ -45,7 +46,8 @@ def find_outputs(
     usable = table.drop(columns=list(identifiers)).dropna(axis=1, how="all")
     numbers = usable.select_dtypes("number", exclude="timedelta")
     if classes is None:
-        outputs = {name: Output(name) for name in numbers}
+        is_interval = not every and {_UNNAMED, *_BOUNDS} <= set(numbers)
+        outputs = {name: Output(name) for name in numbers if not (is_interval and name in _BOUNDS)}
     else:
         outputs = _probability_sets(numbers, classes)
         _add_single_columns(outputs, usable.drop(columns=_used(outputs)), classes, every)
