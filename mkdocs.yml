@@ -1,5 +1,5 @@
 site_name: melonwood
-site_description: Fast trees and forests on tables as they are, and an honest verdict on which is better
+site_description: Fast boosting, forests and trees for tables, with an honest verdict on which is better
 strict: true
 theme:
   name: readthedocs

@@ -1,4 +1,4 @@
-"""Fast trees and forests on tables as they are, and an honest verdict on which is better.
+"""Fast boosting, forests and trees for tables, with an honest verdict on which is better.
 
 Names load on first use, so that the command starts without importing what it does not need.
 `__init__.pyi` lists them, for type checkers and for the loader alike.

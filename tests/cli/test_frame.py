@@ -25,3 +25,8 @@ def test_help_shows_no_value_beside_a_flag(run):
     shown = run("--help").out + run("predict", "--help").out
     assert "--strict" in shown
     assert "bool>" not in shown
+
+
+def test_help_fills_its_paragraphs_to_the_terminal(run, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 200)
+    assert "If none is advised, nothing is saved." in run("compare", "--help").out

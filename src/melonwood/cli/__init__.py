@@ -75,7 +75,7 @@ def _melonwood(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Fast trees and forests on tables as they are, and an honest verdict on which is better."""
+    """Fast boosting, forests and trees for tables, with an honest verdict on which is better."""
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ File = Annotated[
     Path,
     Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or xlsx file; - for standard input."),
 ]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model saved by melonwood fit.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model saved by compare -o or fit.")]
 Alpha = Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")
@@ -55,12 +56,12 @@ class Roles:
     """Which column is what, for a command that learns."""
 
     target: Annotated[str, role(help="The column to predict.")]
-    group: Annotated[str | None, role(help="Rows that share a value are never parted.")] = None
+    group: Annotated[str | None, role(help="Rows that share a value stay in one fold.")] = None
     time: Annotated[
         str | None,
         role(
-            help="Test on later rows than were learnt from. By default, the date that the file "
-            "is sorted by; none shuffles."
+            help="Train on earlier rows and test on later ones, by this column. By default, the "
+            "date that the file is sorted by. --time none shuffles the rows."
         ),
     ] = None
     weight: Weight = None
@@ -92,7 +93,7 @@ class Reading:
 
     sheet: Annotated[str | None, _guess(metavar="NAME", help="The sheet of a workbook.")] = None
     encoding: Annotated[
-        str | None, _guess(metavar="NAME", help="Such as cp1252 or utf-16. Never guessed: UTF-8.")
+        str | None, _guess(metavar="NAME", help="Such as cp1252 or utf-16. By default, UTF-8.")
     ] = None
     delimiter: Annotated[
         str | None, _guess(metavar="CHAR", help="What separates cells, such as ';', tab or space.")
@@ -150,7 +151,9 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     flat: list[inspect.Parameter] = []
     for name, one in parameters.items():
         flat += inspect.signature(groups[name]).parameters.values() if name in groups else [one]
-    functools.update_wrapper(run, command, ("__name__", "__doc__"))
+    functools.update_wrapper(run, command, ("__name__",))
+    # Typer would keep the docstring's line breaks, whatever the terminal's width.
+    run.__doc__ = re.sub(r"(?<=\S)\n(?=\S)", " ", inspect.getdoc(command) or "")
     run.__annotations__ = {p.name: p.annotation for p in flat}
     run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
     return run

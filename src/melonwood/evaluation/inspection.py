@@ -64,7 +64,8 @@ class Inspection(Result):
 
     def table(self) -> pd.DataFrame:
         """The columns of `columns` that fit a terminal."""
-        return self.columns[[name for name in _SHOWN if name in self.columns]]
+        shown = self.columns[[name for name in _SHOWN if name in self.columns]]
+        return shown.rename(columns={"gaps": "missing"})
 
     def __str__(self) -> str:
         return "\n".join([self.table().to_string(index=False, na_rep=""), "", *self.notes])
@@ -109,7 +110,7 @@ def inspect_table(X: Any, y: Any = None, task: str | None = None) -> Inspection:
         if "part" in columns:  # Of a date
             columns["cut"] = columns["cut"].mask(columns["part"] > "", "by " + columns.pop("part"))
         about = repr(y.name) if task == "classification" else f"the quartile of {y.name!r}"
-        notes.append(f"Gain is in bits, out of the {entropy:.3f} that {about} holds.")
+        notes.append(f"Gain is information gain, in bits. The entropy of {about} is {entropy:.3f}.")
     notes += leaks.notes or [nothing_found(with_target=y is not None)]
     target, identifiers = None if y is None else y.name, list(leaks.left_out)
     return Inspection(

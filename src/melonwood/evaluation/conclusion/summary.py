@@ -146,7 +146,7 @@ def _notes(verdict: Verdict) -> Iterator[str]:
     if experiment.scores.pooled:
         yield "The predictions of all splits are pooled and scored once."
     if design.kind == "holdout" and experiment.test:
-        yield "One hold-out judges these fits alone. Other training rows might change their order."
+        yield "These scores are for the models as fitted. Other training rows would give others."
     if task.costs and verdict.fixed and not experiment.metric.of_top:
         yield (
             f"The costs do not set the decisions of {listed(verdict.fixed)}: a model with a "

@@ -43,9 +43,9 @@ class Verdict(Choice):
             return "Scores without a significance test"
         if not self._useful:
             subject = "No model is" if rest else f"{_opening(best, '')} is not"
-            return f"{subject} shown to beat the baseline"
+            return f"{subject} shown to beat {self._bar_name}"
         if not rest:
-            return f"{_opening(best, '')} beats the baseline"
+            return f"{_opening(best, '')} beats {self._bar_name}"
         choice = self.recommended or best
         by_default = self._sound[1:] and choice == self._leader and not self._harder(choice)
         return f"{'No clear winner: use' if by_default else 'Use'} {called(choice)}"
