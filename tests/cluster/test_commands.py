@@ -54,7 +54,7 @@ def test_a_folder_with_a_subfolder_for_each_label(
     assert ended.out.count("\n") == 12_001
     assert "These rows were learnt" in ended.err
 
-    for refused in ["--model", "c45"], ["--time", "a"], ["--kind", "a=text"]:
+    for refused in ["--model", "c45"], ["--kind", "a=text"]:
         assert "Without --scheduler" in on_cluster(*fit, *refused).err
 
 

@@ -68,12 +68,13 @@ def fit(
 
 
 def _folder_keywords(roles: Roles, reading: Reading) -> dict[str, Any]:
-    whole, keywords = "Without --scheduler, the folder is read whole and", dataclasses.asdict(roles)
-    if (keywords.pop("time") or "none").lower() != "none":
-        raise InputError(f"Samples cannot be scored in time order. {whole} --time can be used.")
+    keywords = dataclasses.asdict(roles)
+    if (roles.time or "").lower() == "none":
+        keywords["time"] = False
     if reading != Reading():
         raise InputError(
-            f"Workers read columns as the files store them. {whole} options such as --kind apply. "
+            "Workers read columns as the files store them. Without --scheduler, the folder is read "
+            "whole and options such as --kind apply. "
             "For coded columns, use --model 'forest:categorical_features=[\"zip\"]'."
         )
     return keywords

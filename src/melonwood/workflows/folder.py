@@ -7,13 +7,14 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from melonwood._errors import InputError
+from melonwood._model.classifier import ProbabilityMixin
 from melonwood._progress import track
 from melonwood._threads import thread_count
 from melonwood.boosting.base import Boosting
@@ -44,6 +45,7 @@ def train_folder(
     target: str,
     *,
     group: str | None = None,
+    time: str | Literal[False] | None = None,
     weight: str | None = None,
     ignore: Iterable[str] | None = None,
     keep: Iterable[str] | None = None,
@@ -70,6 +72,9 @@ def train_folder(
         The column to predict. Rows that have no value in it are left out.
     group, weight : str, optional
         The column whose values mark rows that are never parted, and that of the rows' weights.
+    time : str or False, optional
+        The column in whose order the model is scored, on later rows than were learnt. By default,
+        any date that the rows are sorted by. False scores them out of bag all the same.
     ignore, keep : list of str, optional
         Columns to leave out, and columns to use though they look like identifiers.
     task : {"classification", "regression"}, optional
@@ -93,7 +98,8 @@ def train_folder(
     model : estimator
         The fitted model; with `costs`, inside a `CostSensitive`.
     result : Comparison or None
-        Its score on a sample of the rows that it held out. None if it held out too few.
+        Its score on a sample of the rows that it held out. None if it held out too few. With
+        dates, it is that of `evaluate` on such a sample.
 
     Examples
     --------
@@ -127,7 +133,7 @@ def train_folder(
     limits = read_limits(monotone, some_X)
     options: Any = {"costs": costs, "positive": positive}
     options["keep"] = kept_with(columns(some_X, keep), limits)
-    options["time"] = False  # Its rows are scored where they were learnt, out of bag.
+    options["time"] = column(some_X, time) if time else time
     preview = build_task([model], some_X, some_y, **others, **options)
     choose_metric(metric, preview, {name: model})
     limited, promise = with_limits({name: model}, limits, preview)
@@ -162,14 +168,27 @@ def train_folder(
     scored = build_task([model], held.X, held.y, groups=held.groups, **options)
     leaks = dataclasses.replace(scored.leaks, left_out=preview.leaks.left_out, copies=None)
     scored = dataclasses.replace(scored, leaks=leaks)
-    if outcome.out_of_bag is not None and getattr(model, "oob_coverage_", 1) >= LEAST_COVERAGE:
-        if len(held) < outcome.rows:
+    is_sample = len(held) < outcome.rows
+    if scored.timeline or scored.dates:  # Out of bag, a row is judged by trees that saw its future.
+        if is_sample:
+            _log.info(
+                f"The table has dates, so the score is that of models trained on a random "
+                f"{len(held):,} of the rows. The saved one learnt from more."
+            )
+        try:
+            result = assess(name, clone(model), scored, metric, seed, n_jobs)
+        except InputError as error:  # The model is still sound.
+            warn_of_no_score(scored, str(error))
+    elif outcome.out_of_bag is not None and getattr(model, "oob_coverage_", 1) >= LEAST_COVERAGE:
+        if is_sample:
             _log.info(f"The score is that of a random {len(held):,} of the rows.")
         result = assess(name, model, scored, metric, seed, n_jobs, outcome.out_of_bag)
     else:
         fixed = "With n_estimators given, boosting holds out no rows."
         warn_of_no_score(scored, fixed if learn is boost else "Too few rows are out of bag.")
     model.learnt_rows_ = _learnt_rows(X, model, outcome.rows)
+    if isinstance(model, ProbabilityMixin):
+        model.positive_ = scored.positive
     if scored.costs is None:
         return model, result
     deciding = CostSensitive(clone(model), scored.costs)
