@@ -23,7 +23,7 @@ def test_exactly_the_highest_rows_of_all_blocks_are_flagged(k):
     rng = np.random.default_rng(0)
     scores = rng.choice([-np.inf, -2.5, -0.0, 0.0, 1e-300, 1, np.nextafter(1, 2), 7], 100)
     blocks = [pa.table({"prediction": part}) for part in np.split(scores, [10, 10, 64])]
-    flagged = pa.concat_tables(Flagging(Budget.read(k), "prediction", [], None).apply(blocks))
+    flagged = pa.concat_tables(Flagging(Budget.read(k), "prediction", None).apply(blocks))
     count = {0.29: 29, 0.001: 0}.get(k, k)
     expected = np.sort(np.argsort(-scores, kind="stable")[:count])
     assert np.flatnonzero(flagged["flagged"]).tolist() == expected.tolist()
@@ -39,7 +39,7 @@ def test_from_the_verdict_to_the_list_and_its_score(run):
     table, notes = predicted(run, "--top", 200, "--reasons", 1, "--keep", "Status")
     assert table.columns[:4].tolist() == ["Status", "prediction", "flagged", "p_bad"]
     assert set(table.index[table["flagged"]]) == set(table["p_good"].nlargest(200).index)
-    assert (table["flagged"] == (table["prediction"] == "good")).all()
+    assert table["prediction"].equals(predicted(run)[0]["prediction"])
     assert table["reason_1"].str.contains("good").all()
     assert "Flagged 200 of 4,454 rows: p_good is at least" in notes
 
@@ -51,6 +51,15 @@ def test_from_the_verdict_to_the_list_and_its_score(run):
     table.to_csv("scored.csv", index=False)
     precision = (table["Status"][table["flagged"]] == "bad").mean()
     assert f"{precision:.3f}" in run("score", "scored.csv", "--truth", "Status", "--top", 222).out
+
+
+@pytest.mark.parametrize("name", ["linear", "under+linear", "bagging:n_estimators=4", "c45"])
+@pytest.mark.parametrize("costs", [None, mw.Costs(fn=5, fp=1)])
+def test_the_prediction_is_the_model_s_own(run, name, costs):
+    X, y = mw.datasets.load_credit(return_X_y=True)
+    model = mw.CostSensitive(mw.make_model(name), costs) if costs else mw.make_model(name)
+    mw.save(model.fit(X[:300], y[:300]), "m.melon")
+    assert predicted(run, "--top", 5)[0]["prediction"].tolist() == model.predict(X).tolist()
 
 
 def test_a_tie_at_the_cut_is_named(run):
@@ -72,6 +81,10 @@ def test_intervals_and_the_top_of_a_quantity(run):
     bounds = mw.load("m.melon").predict_interval(mw.read_table("credit.csv"), 0.8)
     np.testing.assert_allclose(table[["lower", "upper"]], bounds)
     assert set(table.index[table["flagged"]]) == set(table["prediction"].nlargest(3).index)
+    assert predicted(run, "--interval", "80%", "--top", 3)[0].equals(table)
+    for wrong in "80", "most":
+        ran = run("predict", "m.melon", "credit.csv", "--interval", wrong)
+        assert (ran.code, "such as 0.9 or 90%" in ran.err) == (2, True)
 
 
 def test_a_file_without_rows_gets_the_names(run, tmp_path):
@@ -95,7 +108,7 @@ def test_a_file_without_rows_gets_the_names(run, tmp_path):
         (mw.DecisionTreeClassifier(max_depth=1), "Job", ["--top", 5], "with --positive"),
         (mw.IsolationForest(n_estimators=3), "Status", ["--top", 5], "melonwood outliers"),
         (mw.LinearRegressor(), "Price", ["--interval", 0.9], "melonwood fit"),
-        (mw.RandomForestRegressor(5), "Price", ["--interval", 90], "coverage"),
+        (mw.RandomForestRegressor(5), "Price", ["--interval", 90], "90%"),
     ],
 )
 def test_refusals_come_before_any_row(run, model, target, options, message):

@@ -5,18 +5,31 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def probability(text: str) -> float:
+    """The value of an option that is typed as 0.9 or as 90%."""
+    number, percent, rest = str(text).partition("%")
+    with suppress(ValueError):
+        if not rest.strip() and 0 < (value := float(number.strip() + "e-2" * bool(percent))) < 1:
+            return value
+    raise BadParameter(f"It must lie between 0 and 1, such as 0.9 or 90%, not {text!r}.")
+
 
 File = Annotated[
     Path,
     Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or xlsx file; - for standard input."),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model saved by compare -o or fit.")]
-Alpha = Annotated[float, Option(metavar="P", help="The accepted chance of a false winner.")]
+Alpha = Annotated[
+    float, Option(parser=probability, metavar="P", help="The accepted chance of a false winner.")
+]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of every random choice.")
 ]

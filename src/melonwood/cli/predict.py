@@ -10,7 +10,7 @@ from typer import Option
 import melonwood as mw
 from melonwood._errors import InputError
 from melonwood.cli import console
-from melonwood.cli.options import File, Jobs, Json, ModelFile, Reading
+from melonwood.cli.options import File, Jobs, Json, ModelFile, Reading, probability
 from melonwood.cli.scheduler import Scheduler, connected
 
 Rename = Annotated[
@@ -49,8 +49,9 @@ def predict(
     interval: Annotated[
         float | None,
         Option(
+            parser=probability,
             metavar="P",
-            help="Add lower and upper, between which a number lies with this chance, such as 0.9.",
+            help="Add lower and upper, between which a number lies with this chance: 0.9 or 90%.",
         ),
     ] = None,
     top: Annotated[

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sklearn.base import is_regressor
 
@@ -33,7 +32,6 @@ class Flagging:
 
     budget: Budget
     column: str
-    classes: list[Any]  # Empty for a regressor
     position: int | None  # Of the class to flag
 
     @classmethod
@@ -42,7 +40,7 @@ class Flagging:
         if is_regressor(model) and getattr(model, "n_outputs_", 1) == 1:
             if positive is not None:
                 raise InputError("--positive is for classes, but this model predicts a number.")
-            return cls(budget, "prediction", [], None)
+            return cls(budget, "prediction", None)
         if not hasattr(model, "predict_proba") or getattr(model, "n_outputs_", 1) > 1:
             raise InputError(
                 "--top needs a model of one target that gives probabilities or numbers. For the "
@@ -50,7 +48,7 @@ class Flagging:
             )
         classes = model.classes_.tolist()
         label = _class_to_flag(model, classes, positive)
-        return cls(budget, f"p_{label}", classes, classes.index(label))
+        return cls(budget, f"p_{label}", classes.index(label))
 
     def apply(self, blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """The blocks with `flagged` after `prediction`. Of tied rows, the earlier come first."""
@@ -72,7 +70,8 @@ class Flagging:
                 at_cut = np.flatnonzero(own == cut)[:spare]
                 flagged = own > cut
                 flagged[at_cut], spare = True, spare - len(at_cut)
-                yield self._with_flags(block, pa.array(flagged))
+                after = block.column_names.index("prediction") + 1
+                yield block.add_column(after, FLAGGED, pa.array(flagged))
         note = f"Flagged {wanted:,} of {counted(rows, 'row')}"
         least = figure(_value(cut), decimals_for(_value(cut), 4))
         _log.info(note + (f": {self.column} is at least {least}." if wanted else "."))
@@ -86,14 +85,6 @@ class Flagging:
         """Integers in the order of the scores."""
         bits = (block[self.column].cast(pa.float64()).to_numpy() + 0.0).view(np.uint64)
         return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(1 << 63))
-
-    def _with_flags(self, block: pa.Table, flagged: pa.Array) -> pa.Table:
-        at = block.column_names.index("prediction")
-        if len(self.classes) == 2 and self.position is not None and len(block):
-            labels = pa.array(self.classes).cast(block.schema.field(at).type)
-            decided = pc.if_else(flagged, labels[self.position], labels[1 - self.position])
-            block = block.set_column(at, "prediction", decided)
-        return block.add_column(at + 1, FLAGGED, flagged)
 
 
 def _class_to_flag(model: Any, classes: list[Any], positive: Any) -> Any:

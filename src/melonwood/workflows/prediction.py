@@ -17,6 +17,7 @@ from melonwood._errors import InputError
 from melonwood._model.intervals import require_intervals
 from melonwood._model.parameters import Count, check
 from melonwood._model.several_targets import require_one_target
+from melonwood._model.wrapper import Wrapper
 from melonwood._progress import track
 from melonwood._wording import counted
 from melonwood.data.atomic import check_output
@@ -29,11 +30,11 @@ from melonwood.data.notation import relabelled
 from melonwood.data.novelty import Novelty
 from melonwood.data.schema import Schema
 from melonwood.data.writing import write_blocks
-from melonwood.ensemble.forest.estimators import RandomForestClassifier
 from melonwood.evaluation.setup.roles import columns
 from melonwood.insight.contributions import Explainer
 from melonwood.insight.drift.watch import Watch
 from melonwood.insight.reasons import reasons_in_words
+from melonwood.tree.base import SingleTree
 from melonwood.workflows.flagging import FLAGGED, Flagging
 
 _RESULTS_IN_A_BLOCK = 2_000_000
@@ -85,8 +86,7 @@ def predict_file(
     top : int, float or str, optional
         How many rows to flag, or what share (0.05 or "5%", rounded down): those of the whole file
         that are likeliest to be `positive`, or that have the highest predicted number. It adds the
-        column `flagged`, which of two classes also decides `prediction`. The results wait in a
-        temporary file.
+        column `flagged`, and leaves `prediction` as it is. The results wait in a temporary file.
     positive : label, optional
         The class that `top` flags. By default the one that the model was trained to flag.
     **reading
@@ -242,9 +242,12 @@ def _results(table: pd.DataFrame, asked: _Asked) -> list[pa.Array]:
         chances = np.hstack(model.predict_proba(table)).T if hasattr(model, "classes_") else ()
         return [pa.array(cells.copy()) for cells in (*model.predict(table).T, *chances)]
     proba = model.predict_proba(table).T if hasattr(model, "predict_proba") else np.empty((0, 0))
-    # Other models have rules of their own, for costs or ties. A forest need not be asked twice.
-    likeliest = isinstance(model, RandomForestClassifier)
-    predicted = model.classes_[proba.argmax(axis=0)] if likeliest else model.predict(table)
+    if isinstance(model, Wrapper):
+        predicted = model.decide(proba.T)
+    elif len(proba) and not isinstance(model, SingleTree):  # A tree has its own costs and ties.
+        predicted = model.classes_[proba.argmax(axis=0)]
+    else:
+        predicted = model.predict(table)
     bounds = model.predict_interval(table, interval).T if interval else ()
     results = [pa.array(np.ascontiguousarray(cells)) for cells in (predicted, *proba, *bounds)]
     sentences = reasons_in_words(model, table, predicted, reasons, of) if reasons else ()
