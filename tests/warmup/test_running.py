@@ -1,6 +1,5 @@
 """Sharing out the jobs. The jobs here are the linear model's, which have next to no kernels."""
 
-import signal
 import sys
 from contextlib import contextmanager
 
@@ -95,16 +94,3 @@ def test_the_command_refuses_to_compile_what_it_cannot_keep(monkeypatch, capsys,
     monkeypatch.setattr(Files, "can_save", False)
     assert (compile_command(), workers) == (2, [])
     assert "NUMBA_CACHE_DIR" in capsys.readouterr().err
-
-
-def test_ctrl_c_waits_for_the_compiler(monkeypatch):
-    ended = []
-    monkeypatch.setattr(Job, "run", lambda job: ended.append(signal.raise_signal(signal.SIGINT)))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A runner may ignore it.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            running.compile_ahead([], "classification", 1)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
-    assert ended

@@ -13,6 +13,7 @@ from numba.core import event
 from numba.core.registry import cpu_target
 
 from melonwood._kernels.cache import Files
+from melonwood._kernels.interrupts import is_ours
 from melonwood._kernels.jit import CHECKING_BOUNDS
 from melonwood._kernels.processors import portable_names
 
@@ -22,7 +23,7 @@ class _Listener(event.Listener):
         self._report = report
 
     def on_start(self, compilation: event.Event) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith("melonwood."):
+        if is_ours(compilation):
             self._report()
 
     def on_end(self, compilation: event.Event) -> None:

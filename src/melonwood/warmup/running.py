@@ -1,7 +1,5 @@
 """Sharing the jobs between processes, and showing how far they are."""
 
-import signal
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,7 +33,7 @@ def compile_ahead(models: Iterable[str], task: str, n_jobs: int | None = None) -
     count = min(thread_count(n_jobs), len(jobs), _MOST_WORKERS) - 1 if marks().can_save else 0
     with _shared(jobs) as queue, _serving(queue, count, {}) as workers:
         own = _Taker(queue)
-        with on_compiling(own.step), _interrupted_between_functions():
+        with on_compiling(own.step):
             for job in own:
                 with suppress(InputError):
                     job.run()
@@ -85,28 +83,6 @@ class _Taker:
         if self._steps_left > 1:  # The size is an estimate, so the last step waits for the end.
             self._steps_left -= 1
             self._queue.advance(1)
-
-
-@contextmanager
-def _interrupted_between_functions() -> Iterator[None]:
-    """Hold Ctrl-C back until the next function is to compile. Inside LLVM it can crash Python."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    held: list[int] = []
-
-    def release() -> None:
-        if held:
-            raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
-    try:
-        with on_compiling(release):
-            yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    release()
 
 
 @contextmanager
