@@ -84,3 +84,49 @@ class ProbabilityMixin(ClassifierMixin):
         if isinstance(self.classes_, list):
             return labels_of(self.classes_, likeliest(probabilities, self.classes_))
         return self.classes_[probabilities.argmax(axis=1)]
+
+
+class LogOddsMixin(ProbabilityMixin):
+    """For a classifier whose raw scores are log-odds."""
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._likeliest(self.predict_proba(X))
+
+    def predict_proba(self, X: Any) -> Numbers:
+        """The probabilities, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        scores = self.raw_score(self.encode(X))
+        return self.link.apply(scores)
+
+    def decision_function(self, X: Any) -> Numbers:
+        """The log-odds of `classes_[1]` or, for three classes and more, a score for each.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            With two classes, of shape (n_rows,).
+        """
+        scores = self.raw_score(self.encode(X))
+        return scores if scores.shape[1] > 1 else scores[:, 0]

@@ -150,10 +150,6 @@ class Boosting(BoostingParameters, TableEstimator):
         ranks = time_order(self.schema_, matrix)
         return np.arange(len(matrix)) if ranks is None and insists else ranks
 
-    def _predict(self, X: Any) -> Numbers:
-        scores = self.raw_score(self.encode(X))
-        return self.link.apply(scores)
-
     def _check_state(self, outputs: int) -> None:
         self.trees_.check(self.schema_.level_counts)
         if not (self.base_score_.shape == (self.trees_.outputs,) == (outputs,) and outputs):

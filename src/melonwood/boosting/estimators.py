@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from melonwood._dask import is_lazy
 from melonwood._errors import check_choice
-from melonwood._model.classifier import ProbabilityMixin
+from melonwood._model.classifier import LogOddsMixin
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Link
 from melonwood._model.parameters import Range, check_parameters, parameters
@@ -34,7 +34,7 @@ class _RegressorParameters(BoostingParameters):
     alpha: Annotated[float, Range(0, 1, above=True, below=True)] = 0.9
 
 
-class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosting):
+class GradientBoostingClassifier(LogOddsMixin, _ClassifierParameters, Boosting):
     """Gradient-boosted trees for classes, on a table that may hold text, dates and missing values.
 
     By default, inner folds choose the number of trees for a few boosters of different depths. Those
@@ -158,49 +158,6 @@ class GradientBoostingClassifier(ProbabilityMixin, _ClassifierParameters, Boosti
             matrix, codes, classification_loss(len(self.classes_)), weights, factors, groups, times
         )
         return self
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each class.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`.
-        """
-        return self._predict(X)
-
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The scores before the link.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows,) or (n_rows, n_classes)
-            The log-odds of `classes_[1]` or, for three classes and more, a score for each.
-        """
-        scores = self.raw_score(self.encode(X))
-        return scores if scores.shape[1] > 1 else scores[:, 0]
 
     @property
     def link(self) -> Link:
@@ -348,7 +305,8 @@ class GradientBoostingRegressor(RegressorMixin, IntervalMixin, _RegressorParamet
         -------
         ndarray of shape (n_rows,)
         """
-        return self._predict(X)
+        scores = self.raw_score(self.encode(X))
+        return self.link.apply(scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

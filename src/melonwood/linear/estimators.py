@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from melonwood._model.classifier import ProbabilityMixin
+from melonwood._model.classifier import LogOddsMixin
 from melonwood._model.intervals import IntervalMixin
 from melonwood._model.links import Identity, Link, Logistic, Numbers, Softmax
 from melonwood._model.parameters import Count, NonNegative, Positive, check_parameters, parameters
@@ -35,7 +35,7 @@ class _RegressorParameters(LinearParameters):
     alpha: NonNegative | Literal["auto"] = "auto"
 
 
-class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
+class LinearClassifier(LogOddsMixin, _ClassifierParameters, Linear):
     """Logistic regression, on a table that may hold text, dates and missing values.
 
     Each number has a slope, and each level of a category an offset. So has a missing value. A level
@@ -126,49 +126,6 @@ class LinearClassifier(ProbabilityMixin, _ClassifierParameters, Linear):
         solution = self._fit_encoded(matrix, codes, weighted, solve)
         self.C_, self.n_iter_ = 1 / solution.penalty, solution.steps
         return self
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
-    def predict_proba(self, X: Any) -> Numbers:
-        """The probabilities, in the order of `classes_`.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        scores = self.raw_score(self.encode(X))
-        return self.link.apply(scores)
-
-    def decision_function(self, X: Any) -> Numbers:
-        """The log-odds of `classes_[1]` or, for three classes and more, a score for each.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            With two classes, of shape (n_rows,).
-        """
-        scores = self.raw_score(self.encode(X))
-        return scores if scores.shape[1] > 1 else scores[:, 0]
 
     @property
     def link(self) -> Link:
