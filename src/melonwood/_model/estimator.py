@@ -18,7 +18,7 @@ from melonwood._model.summary import Summary
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import as_targets, for_each_target
-from melonwood.data.targets import encode_classes, encode_numbers, encode_weights
+from melonwood.data.targets import encode_classes, encode_numbers, encode_weights, target_name
 
 # Learns encoded rows (with their target, weights and number of classes), and predicts later ones.
 Forecast = Callable[[Schema, Matrix, NDArray[Any], Numbers, int, Matrix], Numbers]
@@ -72,7 +72,7 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
     def n_outputs_(self) -> int:
         """The number of targets."""
         if "schema_" not in vars(self):
-            raise self._not_fitted()
+            raise not_fitted(self)
         return len(self.target_names_) if self.target_names_ else 1
 
     @property
@@ -106,8 +106,7 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
         if self.takes_several_targets and (targets := as_targets(y)) is not None:
             y, self.target_names_ = targets, targets.columns.tolist()
         matrix = self._read_table(X, categorical_features, y, sample_weight)
-        target = getattr(y, "name", None)
-        self.target_name_ = target if isinstance(target, str) and target else None
+        self.target_name_ = target_name(y)
         self.fingerprint_ = Fingerprint.of(matrix)
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         self.summary_ = Summary.of(self.schema_, matrix, weights)

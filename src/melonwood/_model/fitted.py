@@ -1,5 +1,6 @@
-"""What a model says when asked, before a fit, for something that a fit sets."""
+"""What a fit sets: listing it, pickling it, and what a model says when it is not there yet."""
 
+import dataclasses
 import inspect
 from typing import Any
 
@@ -18,6 +19,13 @@ def fitted_attributes(model: Any) -> dict[str, Any]:
 def forget_fit(model: Any) -> None:
     for name in fitted_attributes(model):
         delattr(model, name)
+
+
+class PickledWithoutCaches:
+    """For a dataclass whose cached properties would double its pickle."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
 
 class Unset:

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from melonwood._errors import InputError, InputTypeError
 from melonwood._model.estimator import TableEstimator
+from melonwood._model.fitted import not_fitted
 from melonwood._model.links import Link, Numbers, Probabilities
 from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
@@ -156,7 +156,7 @@ class Wrapper(MetaEstimator):
 
     def _fitted_inner(self) -> Any:
         if "estimator_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise not_fitted(self)
         return self.estimator_
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.boosting.layout import LAST_BIN
+from melonwood._model.fitted import PickledWithoutCaches
 from melonwood.boosting.predictor import BinnedPredictor
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.trees.packed import PackedTrees
@@ -17,7 +17,7 @@ from melonwood.tree.structure import Tree
 
 
 @dataclass(frozen=True, eq=False)
-class BoostedTrees:
+class BoostedTrees(PickledWithoutCaches):
     """For each output, trees whose leaves hold numbers and which share one row of level keys."""
 
     by_output: tuple[PackedTrees, ...]
@@ -34,9 +34,6 @@ class BoostedTrees:
         for output, trees in enumerate(self.by_output):
             for tree in trees:
                 yield replace(tree, value=tree.value * (np.arange(self.outputs) == output))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"by_output": self.by_output}
 
     def totals(self, matrix: Matrix, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by outputs: the sum over the trees of each row's leaf."""

@@ -71,13 +71,10 @@ def explain(
     """
     from melonwood._model.several_targets import require_one_target
     from melonwood._routing import learner_of, unwrap
-    from melonwood.data.atomic import check_output
     from melonwood.insight import explaining
     from melonwood.storage import load
     from melonwood.tree.base import SingleTree
 
-    check_output(report, model, file)
-    check_output(tree_options.output, model, file)
     if file is None and (target or weight):
         raise InputError("--target and --weight name columns of FILE, but no FILE is given.")
     loaded = load(model)

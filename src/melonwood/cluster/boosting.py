@@ -23,7 +23,7 @@ from melonwood.cluster.survey import Survey
 _SCORE_BYTES = 40
 
 
-def boost(model: Boosting, parts: list[Delayed], target_name: Any = None) -> FitRecord:
+def boost(model: Boosting, parts: list[Delayed], target_name: str | None = None) -> FitRecord:
     """Fit `model`, on a worker, to as many rows of the delayed partitions as that can hold."""
     check_parameters(model)  # A wrong setting should not cost a pass over the table.
     seed = check_random_state(clone(model).random_state).randint(2**31)
@@ -38,7 +38,7 @@ def boost(model: Boosting, parts: list[Delayed], target_name: Any = None) -> Fit
 
     forget_fit(model)
     model.__dict__.update(fitted_attributes(fitted))
-    model.target_name_ = target_name if isinstance(target_name, str) and target_name else None
+    model.target_name_ = target_name
     return FitRecord(held, predictions, survey.rows, 1, series.rows)
 
 

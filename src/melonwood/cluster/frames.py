@@ -18,6 +18,7 @@ from melonwood.boosting.base import Boosting
 from melonwood.cluster.boosting import boost
 from melonwood.cluster.growing import grow
 from melonwood.cluster.partition import Partition
+from melonwood.data.targets import target_name
 from melonwood.ensemble.forest.base import Forest
 
 Learner = TypeVar("Learner", bound=Forest | Boosting)
@@ -58,7 +59,7 @@ def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any =
     >>> cluster.fit(forest, table[["Age", "Job"]], table["Status"]).target_name_
     'Status'
     """
-    name = y.name if isinstance(y, dd.Series) else None
+    name = target_name(y) if isinstance(y, dd.Series) else None
     parts = partitions(X, y, sample_weight, groups)
     if isinstance(model, Forest):
         grow(model, parts, name)

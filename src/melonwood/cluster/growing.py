@@ -54,7 +54,7 @@ class FitRecord(NamedTuple):
     sample_rows: int
 
 
-def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRecord:
+def grow(forest: Forest, parts: list[Delayed], target_name: str | None = None) -> FitRecord:
     """Fit `forest` on delayed partitions."""
     # A wrong setting should not cost a pass over the table.
     forest.check_parameters()
@@ -85,7 +85,7 @@ def grow(forest: Forest, parts: list[Delayed], target_name: Any = None) -> FitRe
     forget_fit(forest)
     forest.schema_ = survey.schema
     forest.summary_ = Summary.of(survey.schema, survey.schema.encode(validation.X))
-    forest.target_name_ = target_name if isinstance(target_name, str) and target_name else None
+    forest.target_name_ = target_name
     if survey.classes is not None:
         totals = survey.class_weight * plan.factors
         forest.classes_, forest.class_prior_ = survey.classes, totals / totals.sum()

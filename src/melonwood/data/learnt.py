@@ -126,17 +126,12 @@ class Overlap:
 def remember_rows(model: Any, X: Any) -> None:
     """Have `model`, or the one that it wraps, recognise the rows that it was fitted on."""
     matrix = model.schema_.encode(X)
-    _innermost(model).learnt_rows_ = LearntRows.of([digest(matrix, len(matrix))], len(matrix))
+    model.learnt_rows_ = LearntRows.of([digest(matrix, len(matrix))], len(matrix))
 
 
 def overlap_with(model: Any) -> Overlap | None:
     """A count of the rows that `model` learnt from, if it remembers them."""
-    learnt = _innermost(model).learnt_rows_
-    return learnt and Overlap(learnt)
-
-
-def _innermost(model: Any) -> Any:
-    return model if "schema_" in vars(model) else _innermost(model.estimator_)
+    return model.learnt_rows_ and Overlap(model.learnt_rows_)
 
 
 def _slots(hashes: Hashes, training_rows: int) -> NDArray[np.int64]:

@@ -57,6 +57,12 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     return cells
 
 
+def target_name(y: Any) -> str | None:
+    """The name that a model keeps of its target, if that has one."""
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
 def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes that occur in `y`, and each row's position among them."""
     cells = as_cells(y, rows)

@@ -149,8 +149,7 @@ def _stored(learner: Any, method: str) -> tuple[str, NDArray[Any]]:
     if hasattr(learner, "impurity_importances_"):
         return measure, learner.impurity_importances_
     for tree in learner.as_trees():
-        risk = tree.weight * tree.impurity
-        falls = np.maximum(risk - tree.over_children(risk), 0)[tree.splits]
+        falls = tree.falls
         gains += np.bincount(tree.column[tree.splits], falls / (falls.sum() or 1), columns)
     if np.isnan(gains).any():
         raise InputError('These trees do not keep their impurities. Use method="splits".')

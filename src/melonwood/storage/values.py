@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from melonwood._errors import InputError, InputTypeError
+from melonwood._model.fitted import not_fitted
 from melonwood.storage import classes
 
 Arrays = list[NDArray[Any]]
@@ -91,7 +91,7 @@ def describe_model(model: Any, arrays: Arrays) -> Any:
         )
     description = _describe(model, arrays)
     if not description["estimator"]["fitted"]:
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+        raise not_fitted(model)
     return description
 
 

@@ -1,6 +1,6 @@
 """A binary tree under the names that scikit-learn gives its arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError
+from melonwood._model.fitted import PickledWithoutCaches
 from melonwood.data.calendar import Part
 from melonwood.data.schema import Schema
 from melonwood.tree.level_keys import with_listed_levels
@@ -18,11 +19,11 @@ NO_CHILD, UNDEFINED = -1, -2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TreeArrays:
+class TreeArrays(PickledWithoutCaches):
     """The `tree_` of a binary tree: read-only arrays with one entry for each node.
 
     The root is node 0. A row goes left if its cell in `model.encode(X)[:, feature[node]]` is at
-    most `threshold[node]`. The attributes of the `Tree` behind it can be read here too.
+    most `threshold[node]`.
 
     Attributes
     ----------
@@ -61,14 +62,6 @@ class TreeArrays:
     nodes: Tree
     schema: Schema
     n_classes: NDArray[np.intp]
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "nodes" or name.startswith("_"):  # A pickle is being read, or probed.
-            raise AttributeError(name)
-        return getattr(self.nodes, name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __len__(self) -> int:
         return len(self.nodes)

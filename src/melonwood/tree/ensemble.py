@@ -145,8 +145,4 @@ class TreeList:
 
 def with_leaf_values(tree: Tree, values: Numbers) -> Tree:
     """`tree` with these `values` at its leaves, and their weighted mean at each split."""
-    weights = np.where(tree.column == LEAF, tree.weight, 0)[:, None]
-    values, splits = values.astype(np.float64), tree.splits
-    sums, totals = tree.over_subtrees(weights * values), tree.over_subtrees(weights)
-    values[splits] = sums[splits] / totals[splits]
-    return replace(tree, value=values, tie_order=None)
+    return replace(tree, value=tree.means_of_leaves(values), tie_order=None)

@@ -1,7 +1,7 @@
 """A fitted single tree, binary or multiway, as flat arrays."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from melonwood._errors import InputError
 from melonwood._kernels.predict.route import LAST_BIT, STEP, Routes
 from melonwood._kernels.predict.upward import add_to_parents
+from melonwood._model.fitted import PickledWithoutCaches
 from melonwood.data.sparse import renumbered
 
 LEAF = -1  # In place of a column
@@ -26,7 +27,7 @@ TIE = 1e-9  # Fractions of rows add up to a tie only within rounding.
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(PickledWithoutCaches):
     """One entry for each node. The root is node 0; siblings are adjacent, after their parent.
 
     A split on a number sends `value <= threshold` down branch 0 and the rest down branch 1. A
@@ -72,10 +73,6 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.column)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out the caches, which would double it."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def winners(self) -> NDArray[np.int64]:
@@ -189,6 +186,14 @@ class Tree:
         totals = np.array(values, np.float64, order="C")
         add_to_parents(np.require(self.parent, requirements="W"), totals.reshape(len(self), -1))
         return totals
+
+    def means_of_leaves(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """`values`, a row for each node, with each split's the weighted mean of its leaves'."""
+        weights = np.where(self.column == LEAF, self.weight, 0)[:, None]
+        means, splits = values.astype(np.float64), self.splits
+        sums, totals = self.over_subtrees(weights * means), self.over_subtrees(weights)
+        means[splits] = sums[splits] / totals[splits]
+        return means
 
     def along_paths(self, combine: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """`values` combined from the root down to each node. The root's may count many times."""

@@ -13,6 +13,7 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from melonwood._errors import InputError
+from melonwood._model.fitted import PickledWithoutCaches
 from melonwood._model.links import Numbers
 from melonwood._progress import shown_by
 from melonwood._threads import slices
@@ -41,7 +42,7 @@ _BLOCK_ROWS = 1 << 13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Intervals:
+class Intervals(PickledWithoutCaches):
     """Locally scaled conformal intervals around any model's predictions.
 
     A row has two scales: the mean size of like rows' errors below the prediction, and above it. A
@@ -88,9 +89,6 @@ class Intervals:
                 vars(self).update(vars(_learn(held_out())))
             vars(self).pop("_held_out", None)
         return object.__getattribute__(self, name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _FIELDS}
 
     def require(self, coverage: float) -> None:
         if coverage > self.most_coverage + 1e-9:

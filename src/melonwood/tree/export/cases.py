@@ -29,7 +29,8 @@ class Cases:
 
     def score(self, values: Numbers) -> str:
         """Each row's entry of `values`, which has one for each node; or its mix of them."""
-        blended = blends(self.view.tree, values[:, None])[:, 0] if self.view.tree.mixes else values
+        tree = self.view.tree
+        blended = tree.means_of_leaves(values[:, None])[:, 0] if tree.mixes else values
         return self.answer(values.tolist(), blended.tolist(), self.number, lambda: self.mix(values))
 
     def answer(
@@ -137,16 +138,6 @@ class Cases:
             known = range(len(column.levels))
         other = Condition(like.position, column, True, True, levels=frozenset(known), negated=True)
         return self.test(other)
-
-
-def blends(tree: Tree, values: Numbers) -> Numbers:
-    """For each node, the mean of the `values` of the leaves under it, by training weight."""
-    weights = np.where(tree.column == LEAF, tree.weight, 0)[:, None]
-    means, splits = values.copy(), tree.splits
-    means[splits] = (
-        tree.over_subtrees(weights * values)[splits] / tree.over_subtrees(weights)[splits]
-    )
-    return means
 
 
 def _steered(tree: Tree) -> list[bool]:

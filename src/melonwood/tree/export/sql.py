@@ -12,7 +12,7 @@ from melonwood._model.links import Probabilities
 from melonwood.data.calendar import Part
 from melonwood.data.columns import Column
 from melonwood.data.names import locate
-from melonwood.tree.export.cases import Cases, blends
+from melonwood.tree.export.cases import Cases
 from melonwood.tree.export.dialects import DIALECTS, Dialect
 from melonwood.tree.export.formula import Formula
 from melonwood.tree.export.outcome import Decision, linked
@@ -76,7 +76,7 @@ class _Mixing:
 
     def answer(self, results: list[Any]) -> str:
         (tree,), link, decision = self.model.as_trees(), self.model.link, Decision.of(self.model)
-        blended = link.apply(blends(tree, tree.value))
+        blended = link.apply(tree.means_of_leaves(tree.value))
         if self.position is None:
             at_splits = [decision.labels[winner] for winner in decision.winners(blended)]
         else:
