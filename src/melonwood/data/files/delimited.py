@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -85,7 +85,9 @@ class Delimited:
                 pyarrow.csv.ReadOptions(
                     column_names=names, block_size=len(chunk) // 2 + _SLACK, use_threads=False
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, quote_char=quotes and '"', ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, TEXT), check_utf8=False
                 ),
@@ -211,15 +213,18 @@ def _delimiter(sample: list[str]) -> str:
     if sample[1:] and "," not in sample[0] and all(map(_DECIMAL_COMMA.fullmatch, sample[1:])):
         return ";"  # One column.
 
+    @cache
     def agreement(mark: str) -> float:
         unquoted = (line.split(mark) for line in sample if mark in _OFTEN_UNQUOTED)
         return max(_agreement(_reader(sample, mark)), _agreement(unquoted))[0]
 
-    best = max("\t;|,", key=agreement)
+    text = "".join(sample)
+    best = max((mark for mark in "\t;|," if mark in text), key=agreement, default=",")
     share = agreement(best)
     # Text has spaces too, so they need more to show for them. One word on top names one column.
     unrivalled = share < 0.75 and sample and len(sample[0].split()) > 1
-    signs = sum(map(bool, map((_SPACED if unrivalled else _ALIGNED_NUMBERS).search, sample)))
+    spaced = (line for line in sample if unrivalled or "  " in line)
+    signs = sum(map(bool, map((_SPACED if unrivalled else _ALIGNED_NUMBERS).search, spaced)))
     if 2 * signs >= len(sample) and agreement(" ") >= max(0.75, share):
         return " "
     return best if share > 0.25 else ","

@@ -108,16 +108,16 @@ def _towers(block: Block, position: int) -> bool:
     columns = [i for i, cell in enumerate(block.row(position).cells[:_CELLS]) if is_figure(cell)]
 
     def towers(column: int) -> bool:
-        cells = block.cells[column][max(0, position - _NEARBY) : position + 1].to_pylist()
-        *above, last = (_size(cell or "") for cell in cells)
-        return len(set(above)) >= 5 and last > 2 * max(above)
+        *above, last = block.cells[column][max(0, position - _NEARBY) : position + 1].to_pylist()
+        half = _size(last) / 2
+        return all(_size(cell) < half for cell in above) and len(set(map(_size, above))) >= 5
 
     return 0 < len(columns) <= 2 * sum(map(towers, columns))
 
 
-def _size(cell: str) -> float:
+def _size(cell: str | None) -> float:
     """Roughly how large a number is, whichever its marks. Reading it properly is slow."""
-    digits = _DIGITS.search(cell)
+    digits = _DIGITS.search(cell or "")
     return float(f"0{re.sub(r'[^0-9]', '', digits[1])}.{digits[2] or 0}") if digits else 0
 
 

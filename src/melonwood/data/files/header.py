@@ -4,7 +4,7 @@ import itertools
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from melonwood._errors import InputError
 from melonwood._wording import listed, quoted
@@ -53,15 +53,15 @@ def has_units(body: list[Row], missing: Sequence[str], scoring: bool) -> bool:
     )
 
 
-def misfits(rows: list[Row]) -> list[str]:
+def misfits(rows: list[Row]) -> Iterator[str]:
     """The first row's cells that stand over numbers or dates, and are something else."""
-    return [
+    return (
         cell
         for cell, below in _columns(rows)
         if (usual := _usual_form(below)) in ("number", "date")
         and _form(cell) not in (usual, "")
         and cell not in below
-    ]
+    )
 
 
 def undecided(row: Row) -> InputError:
@@ -94,7 +94,7 @@ def _under_titles(head: list[Row]) -> int:
         if names(row) > names(head[top]) and _is_all_words(head[lower:]):
             if row.line > above.line + 1 or len(row.cells) > len(above.cells):
                 return lower
-            if misfits(head[lower:]):
+            if any(misfits(head[lower:])):
                 return lower
         if filled[lower] >= usual > 2:
             break  # This is data, so the names are not further down.
@@ -168,15 +168,17 @@ def _is_all_words(rows: list[Row]) -> bool:
 
 def _columns(rows: list[Row]) -> list[tuple[str, list[str]]]:
     """Each cell of the first row, and the filled cells under it in rows that do not repeat it."""
-    first, *others = ([cell.strip() for cell in row.cells[:_CELLS]] for row in rows)
+    first, *others = (list(map(str.strip, row.cells[:_CELLS])) for row in rows)
     others = [cells for cells in others if cells != first]
     columns = itertools.zip_longest(first, *others, fillvalue="")
     return [(cell, list(filter(None, below))) for cell, *below in columns]
 
 
 def _usual_form(cells: list[str]) -> str:
-    forms = Counter(filter(None, map(_form, cells[:_ROWS])))
-    return next((form for form, n in forms.items() if 2 * n > forms.total()), "")
+    some = cells[:_ROWS]
+    known = {cell: _form(cell) for cell in set(some)}
+    forms = list(filter(None, map(known.get, some)))
+    return next((form for form in set(forms) if 2 * forms.count(form) > len(forms)), "")
 
 
 def _form(cell: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -71,25 +70,26 @@ class TypeInference:
         def request(name: str) -> Request:
             fixed = "." if name in pointed else self._chosen.get(name)
             given = {kind: fixed or given for kind, given in self.conventions.given.items()}
-            plain = Request(name, block.place, kinds[name], name in chosen, given, self.gaps)
+            known = name, block.place, kinds[name], name in chosen, given, self.gaps
             column = self._learnt.get(name)
             if column is None or column.kind != kinds[name]:
-                return replace(plain, unit=self.units.get(name, ""))
+                return Request(*known, unit=self.units.get(name, ""))
             unit = column.unit or dict(self._earlier.units).get(column.name, "")
             # A workbook stores 13.5% as a bare 0.135, which the model judges by its size.
             checked = column.checked and not (name in pointed and multiplies(unit))
-            return replace(plain, unit=unit, checked=checked, range=column.range)
+            return Request(*known, unit=unit, checked=checked, range=column.range)
 
-        def type_one(name: str) -> Typed:
-            return type_column(block.cells[name].cast(TEXT), request(name))
+        def type_one(request: Request) -> Typed:
+            return type_column(block.cells[request.name].cast(TEXT), request)
 
+        requests = list(map(request, kinds))
         threads = thread_count(None) if len(block) > _ROWS_FOR_THREADS else 1
-        columns = dict(zip(kinds, thread_map(type_one, kinds, threads), strict=True))
+        columns = dict(zip(kinds, thread_map(type_one, requests, threads), strict=True))
         for name, typed in columns.items():
             # A workbook's numbers show nothing of how its text is written, but 1,234.5 does.
             if name not in pointed or pc.any(pc.match_substring(block.cells[name], ",")).as_py():
                 self.conventions.observe(typed)
-        return {name: self._settle(typed, request(name), block) for name, typed in columns.items()}
+        return {asked.name: self._settle(columns[asked.name], asked, block) for asked in requests}
 
     def with_missing(self, name: str, cells: pa.Array) -> pa.Array:
         """`cells` without the numbers that stand for missing values, however they are spelt."""

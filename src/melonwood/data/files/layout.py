@@ -54,7 +54,7 @@ class Layout:
             notes.add("The first row looks like data, not names (--header).", surprise=True)
 
         # Over text alone, the first row may be data after all, and then so are its copies.
-        proved = options.header is not None or expected or header.misfits(head[top:])
+        proved = options.header is not None or expected or any(header.misfits(head[top:]))
         self._unproved = head[top] if named and not proved else None
 
         body = head[top + named :]

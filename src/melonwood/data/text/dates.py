@@ -40,6 +40,7 @@ _SEASON = re.compile(r"20(\d\d)[-/](\d\d)")
 _OFFSET = r"\d:\d\d.*?(?P<offset>[-+][01]\d(?::?[0-5]\d)?)\s*$"
 ZONE = r"\d[:时時]\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$"
 _DAY, _YEAR_LONG = 86_400, 366 * 86_400  # In seconds.
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 SERIAL = r"^\d{5}([.,]\d+)?$"
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 _POSITIONS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from melonwood._errors import InputError
 from melonwood._wording import counted, listed, quoted
-from melonwood.data.names import PADDING
+from melonwood.data.names import PADDING, fold
 from melonwood.data.text import dates, numbers, words
 from melonwood.data.text.dates import Readings
 from melonwood.data.text.numbers import is_among, matches, normalized, nulled
@@ -23,6 +23,8 @@ from melonwood.data.text.units import ZONED, multiplies, require_unit
 # A column with more different numbers than this is a quantity, not a set of labels such as "3+".
 _MANY_NUMBERS = 12
 _GLANCE, _SAMPLE = 10, 1000
+_FEW_LABELS = 200  # Python looks at so many sooner than Arrow compiles its patterns.
+_TELLING = {*words.TRUE, *words.FALSE, *words.TOTALS}
 _FIGURES = ("number", "date", "time")
 _USUAL_MISSING = pa.array([*words.MISSING, *map(str.upper, words.MISSING)])
 _PANDAS_TEXT = pa.large_string()
@@ -85,6 +87,8 @@ def type_column(cells: pa.ChunkedArray, request: Request) -> Typed:
     if typed := _quickly(cells, request):
         return typed
     found, counts = cells.value_counts().flatten()
+    if _are_tidy_words(found, request):
+        return Typed("text", {"": cells.cast(_PANDAS_TEXT)})
     if place := request.place:
         request = replace(request, place=lambda at: place(pc.index(cells, found[at]).as_py()))
     typed = _Values(found, counts.to_numpy(), request).typed()
@@ -103,10 +107,13 @@ def _quickly(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     """For a column that leaves nothing to decide."""
     if request.gaps and is_among(cells, request.gaps).any():
         return None
-    if request.kind in (None, "number") and (typed := _plain_numbers(cells, request)):
+    # Arrow is slow to fail, so it is asked only for what the first cells may be.
+    sample = list(filter(None, cells[:_GLANCE].to_pylist()))
+    if request.kind in (None, "number") and (typed := _plain_numbers(cells, sample, request)):
         request.require_unit("", cells, typed.readings[next(iter(typed.readings))].is_valid())
         return typed
-    if request.kind in (None, "date") and (times := dates.read_iso(cells)):
+    dated = request.kind in (None, "date") and all(map(dates.ISO_DAY.match, sample))
+    if dated and (times := dates.read_iso(cells)):
         unit = ZONED if times.type.tz else ""
         request.require_unit(unit, cells, times.is_valid())
         return Typed("date", {"": times.cast(pa.timestamp("us"))}, unit)
@@ -115,9 +122,8 @@ def _quickly(cells: pa.ChunkedArray, request: Request) -> Typed | None:
     return None
 
 
-def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
-    sample = cells[:_GLANCE].drop_null().to_pylist()
-    if any(map(words.is_word, sample)):
+def _plain_numbers(cells: pa.ChunkedArray, sample: list[str], request: Request) -> Typed | None:
+    if any(map(words.is_word, sample)) or any(map(dates.ISO_DAY.match, sample)):
         return None
     spelt: list[str] = []
     if (plain := numbers.read_plain(cells)) is None and any(map(words.is_figure, sample)):
@@ -134,6 +140,15 @@ def _plain_numbers(cells: pa.ChunkedArray, request: Request) -> Typed | None:
         scale = "as fractions" if request.unit == "%" else f"as if in {request.unit!r}"
         remarks.append(f"bare numbers, read {scale}, since earlier ones had {request.unit!r}.")
     return Typed("number", {mark: values}, remarks=remarks)
+
+
+def _are_tidy_words(values: pa.Array, request: Request) -> bool:
+    """Whether these are a few labels, in which the careful way would find nothing to do."""
+    if request.kind not in (None, "text") or request.gaps or len(values) > _FEW_LABELS:
+        return False
+    texts = values.drop_null().to_pylist()
+    keys = {key for text in texts if text.isascii() and (key := text.lower()) == fold(text)}
+    return 0 < len(texts) == sum(map(words.is_word, keys - _TELLING))
 
 
 def _are_numbered(cells: pa.ChunkedArray) -> bool:

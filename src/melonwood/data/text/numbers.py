@@ -33,7 +33,7 @@ def read_plain(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
     This is the quick way for a column that leaves nothing to decide.
     """
     head = cells[:_SAMPLE]
-    sample = head.drop_null().to_pylist()
+    sample = list(filter(None, head.to_pylist()))
     spelt = "".join(sample)
     mark = next((mark for mark in ".," if mark in spelt), "")
     if mark and all(_EITHER_WAY.fullmatch(cell) for cell in sample if mark in cell):
@@ -100,9 +100,11 @@ def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(f"{CURRENCY}|元|円", unit))
 
 
-def nulled(texts: pa.Array, where: pa.Array) -> pa.Array:
-    """`texts` with some made null. Given None for them, older Arrow corrupts a slice of text."""
-    return pc.if_else(where, pa.nulls(len(texts), texts.type), texts)
+def nulled(texts: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`texts` with some made null. A struct lends its nulls to its field, and copies no text."""
+    pieces = pa.table([texts, where.fill_null(True)], ["texts", "where"]).to_batches()
+    masked = (pa.StructArray.from_arrays([p[0]], ["texts"], mask=p[1]).flatten()[0] for p in pieces)
+    return pa.chunked_array(masked, texts.type)
 
 
 def normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:

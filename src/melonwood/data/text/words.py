@@ -52,9 +52,9 @@ _is_figure = re.compile(FIGURE).match
 
 
 def is_figure(cell: str) -> bool:
-    return bool(_is_figure(cell.strip().lower()))
+    return "0" <= cell[:1] <= "9" or bool(_is_figure(cell.strip().lower()))
 
 
 def is_word(cell: str) -> bool:
     """Whether a cell holds text: neither a figure nor a missing value."""
-    return cell.strip().lower() not in MISSING and not is_figure(cell)
+    return not is_figure(cell) and cell.strip().lower() not in MISSING
