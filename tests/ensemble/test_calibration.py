@@ -124,3 +124,18 @@ def test_no_small_change_makes_a_learnt_calibration_likelier(classes):
         slope, floor = np.exp(change[:2]) * [found.slope, found.floor]
         other = Calibration(slope, min(floor, 1), found.offsets + change[2:])
         assert (targets * np.log(other.apply(given))).sum() < best
+
+
+def test_a_floor_that_no_row_needs_vanishes_and_the_slope_is_still_the_best():
+    random = np.random.default_rng(0)
+    given = random.dirichlet([2, 2], 400)
+    codes = (random.random(400) < softmax(3 * np.log(given), axis=1)[:, 1]).astype(np.int32)
+    given[:100], codes[:100] = (1, 0), 0  # Any floor would cost these rows something.
+    found = Sharpening.find(given, codes, np.ones(400))
+
+    def loss(slope):
+        logs = np.log(Sharpening(slope, found.floor, found.offsets).apply(given))
+        return np.log(slope) ** 2 - logs[np.arange(400), codes].sum()
+
+    assert found.floor < 1e-9
+    assert loss(found.slope) < min(loss(found.slope * 1.02), loss(found.slope / 1.02))

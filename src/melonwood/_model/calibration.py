@@ -72,6 +72,8 @@ class Calibration(Link):
         parts = start = np.concatenate([np.log([self.slope, self.floor]), self.offsets])
         penalties = np.full(len(parts), 2.0 * penalty)
         penalties[1] = 0
+        # The step at which the floor is sent to its bound. From far off, that may be a dead end.
+        vanishing = -_LONGEST_STEP if penalty else -np.inf
 
         def measure(parts: Numbers) -> tuple[float, Numbers, Numbers]:
             """The loss, the new probabilities, and how their logs move with the first two parts."""
@@ -95,10 +97,13 @@ class Calibration(Link):
             gradient += penalties * (parts - start)
             is_held = np.where(gradient[:2] > 0, parts[:2] <= low, parts[:2] >= high)
             moves[is_held], gradient[:2][is_held] = 0, 0
-            step = _newton_step(gradient, fitted, expected, moves, penalties + _RIDGE)
+            step = _newton_step(gradient, fitted, expected, moves, penalties + _RIDGE, vanishing)
             if -(gradient * step).sum() < tolerance * max(loss, 1):
                 break
+            is_vanishing = step[1] <= vanishing
             step /= max(1, np.abs(step).max() / _LONGEST_STEP)
+            if is_vanishing:  # Its log would take a dozen steps to get there.
+                step[1] = low[1] - parts[1]
             for halvings in range(_MOST_HALVINGS):
                 tried = parts + step / 2**halvings
                 tried[:2] = np.clip(tried[:2], low, high)
@@ -157,7 +162,12 @@ class Sharpening(Calibration):
 
 
 def _newton_step(
-    gradient: Numbers, fitted: Numbers, expected: Numbers, moves: Numbers, penalties: Numbers
+    gradient: Numbers,
+    fitted: Numbers,
+    expected: Numbers,
+    moves: Numbers,
+    penalties: Numbers,
+    vanishing: float,
 ) -> Numbers:
     """The step that the Fisher information asks for. The offsets are solved for first."""
     moves = moves - np.einsum("pcr,cr->pr", moves, fitted)[:, None]
@@ -169,9 +179,14 @@ def _newton_step(
     else:
         solved = sides / (own - np.einsum("cr,cr->c", expected, fitted))[:, None]
     shared = np.einsum("pc,cs->ps", cross, solved)
-    curvature = np.einsum("pcr,qcr->pq", weighted, moves) + np.diag(penalties[:2]) - shared[:, :2]
-    shape = np.linalg.lstsq(curvature, shared[:, 2] - gradient[:2])[0]
-    return np.concatenate([shape, -solved[:, 2] - (solved[:, :2] * shape).sum(axis=1)])
+    (a, b), (_, c) = (np.einsum("pcr,qcr->pq", weighted, moves) - shared[:, :2]).tolist()
+    (u, v), a = (shared[:, 2] - gradient[:2]).tolist(), max(a, 0) + penalties[0]
+    floor = (v - u * b / a) / (max(c - b * b / a, 0) + penalties[1])
+    # A floor that vanishes moves the probabilities only as far as a step of -1 would.
+    felt = -1 if floor <= vanishing else floor
+    slope = (u - b * felt) / a
+    offsets = -solved[:, 2] - solved[:, 0] * slope - solved[:, 1] * felt
+    return np.concatenate([[slope, max(floor, vanishing)], offsets])
 
 
 def _cautious_targets(codes: Codes, classes: int) -> Numbers:
