@@ -38,6 +38,12 @@ def test_rows_in_no_order_are_tried_on_later_dates(table, tmp_path):
     assert "does not hold for later dates" in train(shuffled, tmp_path)[1].verdict
 
 
+def test_a_dated_table_with_an_identifier_and_a_coded_column(table, tmp_path):
+    table.assign(id=range(600), zone=np.arange(600) % 3).to_parquet(tmp_path / "all.parquet")
+    model, result = mw.train_folder(f'{FOREST}:categorical_features=["zone"]', tmp_path, "y")
+    assert (model.schema_.names, result.left_out) == (["day", "x", "zone"], ["id"])
+
+
 def test_the_model_keeps_the_class_to_flag(table, tmp_path):
     table = table.assign(day=0, y=np.where(table["x"] > 0.8, "rare", "usual"))
     model, _ = train(table, tmp_path, positive="usual")

@@ -23,6 +23,7 @@ from melonwood.data.names import spelling
 from melonwood.ensemble.forest.base import Forest
 from melonwood.evaluation.conclusion.comparison import Comparison
 from melonwood.evaluation.cost_sensitive import CostSensitive
+from melonwood.evaluation.leaks import Leaks
 from melonwood.evaluation.scoring.metrics import choose_metric
 from melonwood.evaluation.setup.catalogue import make_model
 from melonwood.evaluation.setup.models import as_seed, prepared, task_type
@@ -142,6 +143,8 @@ def train_folder(
         options["positive"] = preview.positive
         _log.info(*promise)
 
+    for note in Leaks([], preview.leaks.left_out).notes:
+        _log.warning(note)
     X = table[some_X.columns[preview.leaks.kept].tolist()]
     y = table[some_y.name].map_partitions(_like, some_y.dtype, meta=some_y)
     weights, groups = (None if c is None else table[column(table, c)] for c in (weight, group))
@@ -166,8 +169,7 @@ def train_folder(
         "sample_weight": held.weights if np.ptp(held.weights) else None,
     }
     scored = build_task([model], held.X, held.y, groups=held.groups, **options)
-    leaks = dataclasses.replace(scored.leaks, left_out=preview.leaks.left_out, copies=None)
-    scored = dataclasses.replace(scored, leaks=leaks)
+    scored = dataclasses.replace(scored, leaks=dataclasses.replace(scored.leaks, copies=None))
     is_sample = len(held) < outcome.rows
     if scored.timeline or scored.dates:  # Out of bag, a row is judged by trees that saw its future.
         if is_sample:
@@ -186,6 +188,7 @@ def train_folder(
     else:
         fixed = "With n_estimators given, boosting holds out no rows."
         warn_of_no_score(scored, fixed if learn is boost else "Too few rows are out of bag.")
+    result = result and dataclasses.replace(result, left_out=list(preview.leaks.left_out))
     model.learnt_rows_ = _learnt_rows(X, model, outcome.rows)
     if isinstance(model, ProbabilityMixin):
         model.positive_ = scored.positive
