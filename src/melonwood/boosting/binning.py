@@ -10,9 +10,8 @@ from melonwood._kernels.boosting.layout import BLOCK
 from melonwood._kernels.cells import Cells
 from melonwood._kernels.jit import Records
 
-Edges = NDArray[
-    np.float64
-]  # Ascending, and ending in inf. A value goes to the first at or above it.
+# Ascending, and ending in inf. A value goes to the first at or above it.
+Edges = NDArray[np.float64]
 
 _MOST_CANDIDATES = 2048
 _WIDTH_SHARE = 0.4

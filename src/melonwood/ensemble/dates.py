@@ -86,9 +86,8 @@ def _choose(schema: Schema, data: Training, position: int, forecast: Forecast | 
     is_short = date.chronological and years < 2
     parts |= set(_YEARLY) if is_short or "month" in parts else set()
     lean = replace(date, parts=tuple(cycle for cycle in date.parts if cycle in parts))
-    if (
-        not date.chronological and len(schema.dates) > 1
-    ):  # The time between two may be what matters.
+    # The time between two dates may be what matters.
+    if not date.chronological and len(schema.dates) > 1:
         return replace(lean, chronological=bool(parts))
     most = max(_TRIED_ROWS // 4, min(_TRIED_ROWS, _TRIED_CELLS // data.matrix.shape[1]))
     if _ORIGINS[0] * years < 1 < years:

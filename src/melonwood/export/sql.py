@@ -30,6 +30,7 @@ from melonwood.tree.export.predicates import Predicates
 from melonwood.tree.export.sql import comment
 from melonwood.tree.export.steps import Steps, total
 from melonwood.tree.export.view import Branch, View
+from melonwood.tree.level_keys import key_bounds
 from melonwood.tree.structure import Tree
 
 _SMALLER = "Fit fewer or smaller trees (n_estimators, max_leaf_nodes), or export to ONNX."
@@ -192,14 +193,8 @@ class _KeyedView(View):
     @cached_property
     def _ranges(self) -> dict[int, tuple[Any, Any, Any]]:
         """For each category: its keys, and the bounds on those that reach each node."""
-        tree, above, ranges = self.tree, self.tree.parent, {}
-        branch, cut = np.arange(len(tree)) - tree.first_child[above], tree.threshold[above]
-        for position, keys in (tree.level_keys or {}).items():
-            on = tree.column[above] == position
-            low = tree.along_paths(np.maximum, np.where(on & (branch == 1), cut, -np.inf))
-            high = tree.along_paths(np.minimum, np.where(on & (branch == 0), cut, np.inf))
-            ranges[position] = keys, low, high
-        return ranges
+        known = self.tree.level_keys or {}
+        return {at: (keys, *key_bounds(self.tree, at)) for at, keys in known.items()}
 
 
 def _test(names: dict[int, str], dialect: Dialect, hide_cut: bool, condition: Condition) -> str:

@@ -4,7 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from melonwood._model.links import Numbers
 from melonwood.tree.structure import Tree, ranges
+
+
+def key_bounds(tree: Tree, column: int) -> tuple[Numbers, Numbers]:
+    """For each node: the keys of `column` that reach it are above one, and at most the other."""
+    cut, is_bounded = tree.threshold[tree.parent], tree.column[tree.parent] == column
+    branch = np.arange(len(tree)) - tree.first_child[tree.parent]  # The root's is negative.
+    low = tree.along_paths(np.maximum, np.where(is_bounded & (branch == 1), cut, -np.inf))
+    high = tree.along_paths(np.minimum, np.where(is_bounded & (branch == 0), cut, np.inf))
+    return low, high
 
 
 def with_listed_levels(tree: Tree) -> Tree:
@@ -15,14 +25,9 @@ def with_listed_levels(tree: Tree) -> Tree:
     if not tree.level_keys:
         return tree
     missing_branch, parts = tree.missing_branch.copy(), []
-    cut_above = tree.threshold[tree.parent]
-    is_right = tree.first_child[tree.parent] != range(len(tree))
     for column, keys in tree.level_keys.items():
         nodes, order = np.flatnonzero(tree.column == column), np.argsort(keys[1:-1])
-        is_bounded = tree.column[tree.parent] == column
-        is_bounded[0] = False
-        low = tree.along_paths(np.maximum, np.where(is_bounded & is_right, cut_above, -np.inf))
-        high = tree.along_paths(np.minimum, np.where(is_bounded & ~is_right, cut_above, np.inf))
+        low, high = key_bounds(tree, column)
         first, last = np.searchsorted(keys[1:-1][order], [low[nodes], high[nodes]], side="right")
         # A split that listed no level would pass for one on a number.
         first = np.minimum(first, len(order) - 1)

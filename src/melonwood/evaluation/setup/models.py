@@ -1,4 +1,4 @@
-"""Looking inside any scikit-learn estimator, and readying it for a fit."""
+"""What a comparison must know of any estimator, and readying it for a fit."""
 
 import numbers
 from collections.abc import Collection, Iterable, Mapping
