@@ -20,6 +20,8 @@ _FLOORS = (1e-12, 1.0)
 # What a sharpening is charged for a change, and must gain in all, in log-likelihood.
 _PENALTY, _LEAST_GAIN = 1.0, 2.0
 _MOST_STEPS, _MOST_HALVINGS, _LONGEST_STEP, _RIDGE = 100, 12, 2.0, 1e-10
+_FLOOR_RIDGE = 1e-6  # Under a slight slope the floor hardly matters, and its steps would be wild.
+_AT_BOUND = 1e-2  # Further off, the shortest step stays within it.
 _COUPLED_CLASSES = 64  # Among more, one class's offset hardly bears on another's.
 _SAMPLE_ROWS, _FEW_ROWS = 1000, 30
 
@@ -72,6 +74,8 @@ class Calibration(Link):
         parts = start = np.concatenate([np.log([self.slope, self.floor]), self.offsets])
         penalties = np.full(len(parts), 2.0 * penalty)
         penalties[1] = 0
+        ridges = penalties + _RIDGE
+        ridges[1] = _FLOOR_RIDGE
         # The step at which the floor is sent to its bound. From far off, that may be a dead end.
         vanishing = -_LONGEST_STEP if penalty else -np.inf
 
@@ -95,9 +99,15 @@ class Calibration(Link):
             errors = expected - targets
             gradient = np.concatenate([np.einsum("pcr,cr->p", moves, errors), errors.sum(axis=1)])
             gradient += penalties * (parts - start)
-            is_held = np.where(gradient[:2] > 0, parts[:2] <= low, parts[:2] >= high)
-            moves[is_held], gradient[:2][is_held] = 0, 0
-            step = _newton_step(gradient, fitted, expected, moves, penalties + _RIDGE, vanishing)
+            at_low, at_high = parts[:2] <= low + _AT_BOUND, parts[:2] >= high - _AT_BOUND
+            is_held = np.where(gradient[:2] > 0, at_low, at_high)
+            while True:  # The others' steps are only right if each part can take its own.
+                moves[is_held], gradient[:2][is_held] = 0, 0
+                step = _newton_step(gradient, fitted, expected, moves, ridges, vanishing)
+                step[:2][is_held] = 0
+                if not (is_blocked := np.where(step[:2] < 0, at_low, at_high) & ~is_held).any():
+                    break
+                is_held |= is_blocked
             if -(gradient * step).sum() < tolerance * max(loss, 1):
                 break
             is_vanishing = step[1] <= vanishing
