@@ -28,13 +28,18 @@ from melonwood._progress import track
 from melonwood._routing import fit_model, for_target, learner_of, require_weighable, unwrap
 from melonwood.data.schema import Schema
 from melonwood.data.tables import as_table, is_sparse
-from melonwood.data.targets import as_cells, encode_classes, encode_groups, encode_weights
+from melonwood.data.targets import (
+    as_cells,
+    encode_classes,
+    encode_groups,
+    encode_weights,
+    target_name,
+)
 from melonwood.imbalance.samplers import Positions
 from melonwood.imbalance.smote import SMOTE
 from melonwood.metrics import Costs
+from melonwood.splits import deal_folds
 from melonwood.tree.export.methods import TreeExports
-
-Codes = NDArray[np.int32]
 
 # With this many held-out rows of the rarest class, more folds would add little but time.
 _ENOUGH_ROWS = 500
@@ -129,7 +134,7 @@ class Rebalanced(_Parameters, ClassifierMixin, Wrapper, TreeExports):
             real = Summary.of(learner.schema_, learner.schema_.encode(X), training.weights)
             learner.summary_ = replace(real, predictions=Moments.of(held_out, held_out=True))
         self.estimator_, self.calibration_, self.classes_ = model, calibration, training.classes
-        self.target_name_ = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.target_name_ = target_name(y)
         return self
 
     def predict_proba(self, X: Any) -> Numbers:
@@ -258,9 +263,11 @@ class _Training:
 
     def _folds(self, folds: int) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
         """The rows to hold out and the rows to fit on, for each fold."""
-        fold_of_row = _deal(self.codes, self.groups[self.rows], folds)
-        for fold in np.unique(fold_of_row):
-            is_held = fold_of_row == fold
+        groups = np.unique(self.groups[self.rows], return_inverse=True)[1]
+        # A fixed shuffle: seeded parts then give one result, without a third seed.
+        random = np.random.RandomState(0)
+        for _, held in deal_folds(groups, self.codes, min(folds, groups.max() + 1), random):
+            is_held = np.bincount(held, minlength=len(groups)) > 0
             is_scarce = np.bincount(self.codes[~is_held], minlength=len(self.classes)) < 2
             for label in self.classes[is_scarce].tolist():
                 warnings.warn(
@@ -280,17 +287,6 @@ def _rescale_costs(model: Any, real: NDArray[Any], resampled: Any) -> None:
         )
         scaled = model.costs.matrix_for(classes) * (before / np.maximum(after, 1))[:, None]
         model.costs = Costs.from_matrix(scaled, classes)
-
-
-def _deal(codes: Codes, groups: NDArray[Any], folds: int) -> Positions:
-    """Each row's fold. Whole groups are dealt in turn, those with the rarest classes first."""
-    _, groups = np.unique(groups, return_inverse=True)
-    rank = np.bincount(codes).argsort(kind="stable").argsort()
-    rarest = np.full(groups.max() + 1, len(rank))
-    np.minimum.at(rarest, groups, rank[codes])
-    # A fixed shuffle: seeded parts then give one result, without a third seed.
-    order = np.lexsort([np.random.default_rng(0).permutation(len(rarest)), rarest])
-    return order.argsort()[groups] % folds
 
 
 def _evidence(model: Any, X: Any, classes: NDArray[Any]) -> Numbers:
