@@ -53,3 +53,26 @@ def test_only_some_quantiles_are_kept_unless_a_column_is_to_be_whole(cells):
 def test_the_rows_cannot_be_put_together_again(cells):
     apart = np.random.default_rng(0).permuted(cells, axis=0)
     np.testing.assert_equal(vars(Histograms.of(apart, NONE)), vars(Histograms.of(cells, NONE)))
+
+
+@pytest.mark.parametrize("rows", [5, 22, 40, 301])
+def test_columns_without_ties_keep_the_same_runs_by_either_way(rows):
+    cells = np.random.default_rng(0).standard_normal((rows, 3))
+    dense, stored = (Histograms.of(form(cells), NONE) for form in (np.asarray, sparse.csr_array))
+    np.testing.assert_equal(vars(dense), vars(stored))
+    assert [part.dtype for part in list(vars(dense).values())[1:]] == ["i4", "f8", "u2", "u2"]
+
+
+def test_many_runs_lose_digits_but_hardly_move(cells):
+    scales = np.repeat([1e-300, 1, 1e6, 1e300], 32 * 8)
+    exact = Histograms.of(np.tile(cells, 128) * scales + 1000 * (scales == 1), NONE, threads=2)
+    short = exact.rounded()
+    moved = np.flatnonzero((short.values != exact.values) & ~np.isnan(exact.values))
+    before, own, after = (exact.values[moved + step] for step in (-1, 0, 1))
+    assert (abs(short.values[moved] - own) <= np.minimum(own - before, after - own) / 64).all()
+    assert (exact.columns[moved - 1] == exact.columns[moved + 1]).all()
+    assert (exact.counts[moved] == 1).all()
+    assert len(moved) > len(exact.values) / 2
+    assert not (short.values[moved].view(np.uint64) % 2**24).any()
+    few = Histograms.of(cells, NONE)
+    assert few.rounded() is few

@@ -73,3 +73,13 @@ def test_weights_are_counts_in_lowest_terms_or_have_a_mean_of_one(weights, rows)
 
 def test_a_polars_target_keeps_its_name():
     assert targets.as_cells(pl.Series("bad", [0, 1]), 2).name == "bad"
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.Series])
+@pytest.mark.parametrize("dtype", ["u1", "i8", "u8", "?"])
+@pytest.mark.parametrize("labels", [[3, 3], [1, 0, 1], [255, 0, 7, 7], [4, 2, 9, 2]])
+def test_whole_numbers_are_encoded_as_numpy_would(labels, dtype, form):
+    y = np.array(labels).astype(dtype)
+    classes, codes = targets.encode_classes(form(y), len(y))
+    np.testing.assert_equal((classes, codes), np.unique(y, return_inverse=True))
+    assert (classes.dtype, codes.dtype) == (y.dtype, np.int32)

@@ -15,6 +15,7 @@ from melonwood._model.monotone import without_seasons
 from melonwood._model.partitions import PredictsOnPartitions
 from melonwood._model.requests import RequestsGroups
 from melonwood._model.summary import Summary
+from melonwood._threads import thread_count
 from melonwood.data.learnt import LearntRows
 from melonwood.data.schema import Matrix, Schema
 from melonwood.data.several_targets import as_targets, for_each_target
@@ -109,7 +110,8 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
         self.target_name_ = target_name(y)
         self.fingerprint_ = Fingerprint.of(matrix)
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
-        self.summary_ = Summary.of(self.schema_, matrix, weights)
+        threads = thread_count(getattr(self, "n_jobs", 1))
+        self.summary_ = Summary.of(self.schema_, matrix, weights, threads)
         return matrix
 
     def _read_table(self, X: Any, categorical_features: Any, y: Any, sample_weight: Any) -> Matrix:

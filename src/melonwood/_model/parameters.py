@@ -16,7 +16,7 @@ import inspect
 import math
 import typing
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, make_dataclass
+from dataclasses import KW_ONLY, MISSING, dataclass, field, make_dataclass
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import (
@@ -99,8 +99,9 @@ def parameters(cls: Class) -> Class:
 
 def check_parameters(model: Any) -> None:
     """Refuse a model that has a parameter which its annotation does not allow."""
-    for name, (annotation, _) in _declared(type(model)).items():
-        check(name, getattr(model, name), annotation)
+    for name, annotation, default in _with_defaults(type(model)):
+        if (value := getattr(model, name)) is not default:
+            check(name, value, annotation)
 
 
 def check(name: str, value: Any, annotation: Any) -> None:
@@ -118,6 +119,12 @@ def _declared(cls: type) -> dict[str, tuple[Any, bool]]:
     """Each parameter's annotation, and whether it is keyword-only."""
     owns = (vars(base).get("_own_parameters", {}) for base in reversed(cls.__mro__))
     return {name: declaration for own in owns for name, declaration in own.items()}
+
+
+@functools.cache
+def _with_defaults(cls: type) -> list[tuple[str, Any, Any]]:
+    """Each parameter's name, annotation and default, which needs no check."""
+    return [(name, hint, getattr(cls, name, MISSING)) for name, (hint, _) in _declared(cls).items()]
 
 
 @functools.cache

@@ -58,7 +58,9 @@ class Summary:
     predictions: Moments | None = None
 
     @classmethod
-    def of(cls, schema: Schema, matrix: Matrix, weights: NDArray[Any] | None = None) -> Self:
+    def of(
+        cls, schema: Schema, matrix: Matrix, weights: NDArray[Any] | None = None, threads: int = 1
+    ) -> Self:
         """Each row counts once, as new rows will, unless its weight is 0."""
         rows, width = matrix.shape[0], len(schema.columns)
         cells = max(1, matrix.size // rows)
@@ -67,9 +69,9 @@ class Summary:
         chosen = _chosen(rows, wanted, weights)
         rows = rows if weights is None else int(np.count_nonzero(weights))
         if issparse(matrix):  # It has no categories or dates.
-            return cls(rows, Histograms.of(matrix[chosen], np.empty(0, np.intp)))
+            return cls(rows, Histograms.of(matrix[chosen], np.empty(0, np.intp)).rounded())
         levels = schema.level_counts[:width].nonzero()[0]
-        return cls(rows, Histograms.of(matrix[:, :width][chosen], levels))
+        return cls(rows, Histograms.of(matrix[:, :width][chosen], levels, threads).rounded())
 
 
 def note_predictions(

@@ -132,6 +132,17 @@ class Column:
         ):
             raise InputError(f"Column {self.name!r} cannot have the levels {self.levels[:5]}.")
 
+    def measured(
+        self, name: str, missing: Missing, span: tuple[float, float] | None, unit: str
+    ) -> "Column":
+        """A column like this one, with what its cells showed. It is checked unless it had none."""
+        # Setting a frozen class's fields one by one would be a tenth of a wide table's fit.
+        column = object.__new__(Column)
+        vars(column).update(
+            vars(self), name=name, missing=missing, range=span, unit=unit, checked=missing != "all"
+        )
+        return column
+
     def encode(self, cells: ColumnCells) -> NDArray[np.float64]:
         """The numbers that stand for a whole column."""
         if not isinstance(cells, Coded):

@@ -1,8 +1,8 @@
 """How each column's values are spread, with nothing that ties them back into rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from melonwood._errors import InputError
-from melonwood._threads import slices
+from melonwood._threads import slices, thread_map
 
 _MOST_ROWS = 2**16 - 1
-_CELLS_AT_ONCE = 1 << 15  # They stay in the processor's cache.
+_CELLS_AT_ONCE = 1 << 16  # They stay in the processor's cache.
+_MOST_EXACT_RUNS = 4096  # Past this, their digits would be much of a model's file.
 
 # The ranks that are kept crowd toward the ends, where a long tail lies. One is the median.
 _RANKS = np.sin(np.linspace(0, np.pi / 2, 21)) ** 2
@@ -41,7 +42,7 @@ class Histograms:
             raise InputError("the histograms are of the wrong shape")
 
     @classmethod
-    def of(cls, matrix: Any, whole: NDArray[np.intp] | None = None) -> Self:
+    def of(cls, matrix: Any, whole: NDArray[np.intp] | None = None, threads: int = 1) -> Self:
         """All runs; or, of columns other than those to keep `whole`, only some quantiles'."""
         rows, width = matrix.shape
         is_whole = np.full(width, whole is None)
@@ -50,10 +51,28 @@ class Histograms:
             parts = [_kept(*_sparse_runs(matrix), rows, is_whole)]
         else:
             blocks = slices(width, max(1, _CELLS_AT_ONCE // rows))
-            parts = [_kept(*_dense_runs(matrix, block), rows, is_whole) for block in blocks]
+            parts = thread_map(partial(_of_dense, matrix, is_whole), blocks, threads)
         return cls(
             rows, *(map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0])
         )
+
+    def rounded(self) -> Self:
+        """The same runs, if they are many with fewer digits, so that they pack smaller.
+
+        A value moves by at most 1/64 of the step to its nearer neighbour, which is far less than
+        its sampling error. Ends, ties and whole numbers stay as they are.
+        """
+        if len(self.values) <= _MOST_EXACT_RUNS:
+            return self
+        values, inner = self.values.copy(), self.values[1:-1]
+        with np.errstate(all="ignore"):
+            steps = np.diff(values)
+            room = np.minimum(steps[:-1], steps[1:])
+            unit = np.ldexp(1 / 64, np.frexp(room)[1])
+            near = np.rint(inner / unit) * unit
+            is_free = np.isfinite(room + near) & (self.counts[1:-1] == 1) & (inner != inner.round())
+        np.copyto(values[1:-1], near, where=is_free & (self.columns[:-2] == self.columns[2:]))
+        return replace(self, values=values)
 
     def filled(self, width: int) -> Self:
         """With a run for each column of zeros."""
@@ -103,16 +122,31 @@ def _keys(columns: NDArray[Any], values: NDArray[Any]) -> NDArray[np.complex128]
     return keys
 
 
-def _dense_runs(matrix: NDArray[Any], columns: slice) -> _Runs:
-    cells = np.array(matrix[:, columns].T, order="C")
+def _of_dense(
+    matrix: NDArray[Any], is_whole: NDArray[np.bool_], block: slice
+) -> tuple[NDArray[Any], ...]:
+    """The fields of `Histograms` for some columns."""
+    rows, columns = len(matrix), np.arange(block.start, block.stop, dtype=np.int32)
+    cells = np.array(matrix[:, block].T, order="C")
     cells.sort(axis=1)
     flat, is_new = cells.ravel(), np.empty(cells.size, bool)
     np.not_equal(flat[1:], flat[:-1], out=is_new[1:])
-    if np.isnan(cells[:, -1]).any():
+    if lacks_some := np.isnan(cells[:, -1]).any():
         is_new[1:] &= flat[:-1] == flat[:-1]
-    is_new[:: len(matrix)] = True
-    starts = is_new.nonzero()[0]
-    return np.arange(columns.start, columns.stop), starts, lambda runs: flat[starts[runs]]
+    is_new[::rows] = True
+    if lacks_some or rows <= len(_RANKS) or is_whole[block].any() or not is_new.all():
+        starts = is_new.nonzero()[0]
+        return _kept(columns, starts, lambda runs: flat[starts[runs]], rows, is_whole)
+    # Each cell is a run, so all the columns keep the same ranks.
+    ranks = np.array(sorted(set(_ranks(rows).tolist())), np.uint16)
+    values = cells.take(ranks, axis=1).astype(np.float64).ravel()
+    below = ranks[None].repeat(len(columns), axis=0).ravel()
+    return columns.repeat(len(ranks)), values, below, np.ones_like(below)
+
+
+def _ranks(known: Any) -> NDArray[np.intp]:
+    """Those that are kept of so many cells."""
+    return np.asarray((known - 1) * _RANKS + 1e-6).astype(np.intp)
 
 
 def _sparse_runs(matrix: Any) -> _Runs:
@@ -146,8 +180,7 @@ def _kept(
     is_kept[lasts] = True
     lasts, origins = lasts[is_thinned], origins[:-1][is_thinned]
     known = np.where(np.isnan(values(lasts)), starts[lasts] - origins, rows)
-    ranks = ((known[:, None] - 1) * _RANKS + 1e-6).astype(np.intp)
-    is_kept[starts.searchsorted(origins[:, None] + ranks, "right") - 1] = True
+    is_kept[starts.searchsorted(origins[:, None] + _ranks(known[:, None]), "right") - 1] = True
     kept = is_kept.nonzero()[0]
     ends = starts.take(kept + 1, mode="clip")
     ends[-1:] = len(columns) * rows

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from melonwood import limits
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.columns import Coded, Column, ColumnCells, Kind, Level, Missing
+from melonwood.data.extents import extents
 from melonwood.data.names import Index, spelling
 from melonwood.data.notation import Notation
 from melonwood.data.text import dates, words
@@ -66,14 +67,14 @@ def learn_columns(
     return learnt
 
 
-def learn_numbers(names: list[str], values: NDArray[Any], notation: Notation) -> dict[str, Column]:
+def learn_numbers(
+    names: list[str], values: NDArray[Any], notation: Notation, threads: int
+) -> dict[str, Column]:
     """Describe columns of plain numbers, all at once."""
-    known = np.full(len(names), len(values))
-    if values.dtype.kind == "f" and np.isnan(values.min()):
-        known -= np.isnan(values).sum(axis=0)
+    plain, units, rows = _as_noted("", "number", notation), dict(notation.units), len(values)
     return {
-        name: _as_noted(name, "number", notation, _missing_among(count, len(values)), span)
-        for name, count, span in zip(names, known.tolist(), _ranges(values), strict=True)
+        name: plain.measured(name, _missing_among(known, rows), span, units.get(name, ""))
+        for name, (known, span) in zip(names, extents(values, threads), strict=True)
     }
 
 
@@ -105,17 +106,11 @@ def coded_if_text(cells: pd.Series) -> ColumnCells:
     return Coded(list(map(str, values)) if cells.dtype == object else values, codes)
 
 
-def _as_noted(
-    name: str,
-    kind: Kind,
-    notation: Notation,
-    missing: Missing = "none",
-    span: tuple[float, float] | None = None,
-) -> Column:
+def _as_noted(name: str, kind: Kind, notation: Notation) -> Column:
     """A column with the unit and the convention that its file had."""
     unit = next((unit for noted, unit in notation.units if noted == name), "")
     convention = {"number": notation.decimal, "date": notation.dates}.get(kind) or ""
-    return Column(name, kind, (), missing, False, span, unit, convention, checked=missing != "all")
+    return Column(name, kind, unit=unit, convention=convention, checked=True)
 
 
 def is_free_text(values: Sequence[Any], counts: NDArray[np.integer]) -> bool:
@@ -143,24 +138,6 @@ def levels_of(name: str, values: Sequence[Any], sort: bool = True) -> tuple[Leve
 def _missing_among(known: int, cells: int) -> Missing:
     """`Column.missing` for so many cells, of which so many are known."""
     return "none" if known == cells else "some" if known else "all"
-
-
-def _ranges(numbers: NDArray[Any]) -> list[tuple[float, float] | None]:
-    """The least and the greatest finite value of each column, if it has any."""
-    rows, width = numbers.shape
-    if numbers.flags.c_contiguous and width > 1 and rows > (fold := 1024 // width) > 1:
-        # NumPy is slow over short rows, so first reduce many of them side by side.
-        rest = rows % fold
-        wide = numbers[rest:].reshape(-1, fold * width)
-        ends = [pick.reduce(wide).reshape(fold, width) for pick in (np.fmin, np.fmax)]
-        extremes = np.concatenate([numbers[:rest], *ends])
-    else:
-        extremes = numbers
-    low, high = (pick.reduce(extremes).astype(float) for pick in (np.fmin, np.fmax))
-    for position in np.flatnonzero(np.isinf(low) | np.isinf(high)):
-        finite = numbers[np.isfinite(numbers[:, position]), position]
-        low[position], high[position] = finite.min(initial=np.inf), finite.max(initial=-np.inf)
-    return [(a, b) if a <= b else None for a, b in zip(low.tolist(), high.tolist(), strict=True)]
 
 
 def read_texts(cells: Mapping[str, ColumnCells]) -> dict[str, Learnt]:
@@ -210,8 +187,8 @@ def _may_be_figures(values: list[str]) -> bool:
 
 
 def _measured(column: Column, encoded: NDArray[np.float64]) -> Learnt:
-    missing = _missing_among(int(np.count_nonzero(~np.isnan(encoded))), len(encoded))
-    span = None if column.kind == "boolean" else _ranges(encoded[:, None])[0]
+    ((known, span),) = extents(encoded[:, None])
+    missing, span = _missing_among(known, len(encoded)), None if column.kind == "boolean" else span
     return replace(column, missing=missing, range=span, checked=missing != "all"), encoded
 
 

@@ -39,6 +39,7 @@ def row_hashes(matrix: Matrix) -> Hashes:
             hashes[part] = np.diff(sums[rows.indptr])
         else:
             hashes[part] = _cell_hashes(rows, np.arange(rows.shape[1])).sum(1)
+    hashes *= np.uint64(0xBF58476D1CE4E5B9)
     return hashes
 
 
@@ -46,8 +47,10 @@ def _cell_hashes(cells: Matrix, columns: NDArray[np.integer]) -> Hashes:
     factors = (columns + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
     bits = cell_bits(cells)
     # A whole number has only high bits, which a product would push out: fold them down.
-    mixed = (bits ^ bits >> np.uint64(32)) * factors
-    return (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(32)
+    bits *= factors
+    bits ^= bits >> np.uint64(29)
+    return bits
 
 
 class Digest(NamedTuple):

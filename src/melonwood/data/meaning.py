@@ -22,7 +22,7 @@ _SAMPLE = 100
 
 def needs_check(column: Column) -> bool:
     """Whether cells that the column can encode may yet mean something else."""
-    scaled = column.unit == DURATION or multiplies(column.unit)
+    scaled = column.unit != "" and (column.unit == DURATION or multiplies(column.unit))
     return column.checked and (scaled or column.kind in ("category", "date"))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from melonwood._errors import InputError, warn
+from melonwood._threads import thread_count
 from melonwood._wording import listed
 from melonwood.data import tables
 from melonwood.data.by_columns import FEW_CELLS, Others, cells_of, encode_columns, slabs
@@ -115,8 +116,9 @@ class Schema:
             {names[i]: cells[i] for i in cells}, {names[i] for i in coded}, notation, free_text
         )
         columns = {name: column for name, (column, _) in learnt.items()}
+        threads = thread_count(n_jobs) if table.size > FEW_CELLS else 1
         for positions, numbers in slabs(table, plain):
-            columns |= learn_numbers([names[i] for i in positions], numbers, notation)
+            columns |= learn_numbers([names[i] for i in positions], numbers, notation, threads)
         if all(column.kind == "text" for column in columns.values()):
             held = f"The table holds only text ({listed(map(repr, names))})"
             warn(f"{held}, and {_FREE_TEXT}")

@@ -18,6 +18,7 @@ from melonwood.data.names import Index, locate
 _MOST_FOR_LIGHTEST = 10
 # Fractions that average more multiples of the lightest than this are only rounded, not counts.
 _MOST_MEAN_REPEATS = 5
+_MOST_COUNTED = 256  # Classes that are whole numbers below this
 _ONE_AT_A_TIME = (
     "Pass one target at a time; scikit-learn's MultiOutputRegressor and MultiOutputClassifier do "
     "that for a model. Decision trees, forests and their bagging learn several at once, in memory."
@@ -57,6 +58,15 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     return cells
 
 
+def _plain(values: Any, rows: int | None, kinds: str) -> NDArray[Any] | None:
+    """`values`, if NumPy holds one of these `kinds` for each row. That spares pandas' checks."""
+    dtype = values.dtype if type(values) in (np.ndarray, pd.Series) else None
+    if not (isinstance(dtype, np.dtype) and dtype.kind in kinds and values.ndim == 1):
+        return None
+    is_whole = rows in (None, len(values)) and 0 < len(values) <= limits.MAX_ROWS
+    return (values if type(values) is np.ndarray else values.to_numpy()) if is_whole else None
+
+
 def target_name(y: Any) -> str | None:
     """The name that a model keeps of its target, if that has one."""
     name = getattr(y, "name", None)
@@ -65,13 +75,17 @@ def target_name(y: Any) -> str | None:
 
 def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The sorted classes that occur in `y`, and each row's position among them."""
-    cells = as_cells(y, rows)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biu" and len(cells):
-        values = cells.to_numpy()
+    if (values := _plain(y, rows, "biu")) is not None:  # Small whole numbers need no hashing.
         low, high = values.min(), values.max()
-        if int(high) - int(low) == 1:  # Such as 0 and 1, which need no hashing
+        if int(high) - int(low) == 1:
             return np.array([low, high]), (values == high).astype(np.int32)
-    codes, labels = cells.factorize()
+        if 0 <= low < high < _MOST_COUNTED:
+            places = values.astype(np.intp, copy=False)
+            occurs = np.bincount(places) > 0
+            if np.count_nonzero(occurs) <= limits.MAX_CLASSES:
+                positions = occurs.cumsum(dtype=np.int32) - 1
+                return occurs.nonzero()[0].astype(values.dtype), positions.take(places)
+    codes, labels = as_cells(y, rows).factorize()
     found = np.asarray(labels)
     if found.dtype.kind == "f" and (odd := found[(found != found.round()) | np.isinf(found)]).size:
         raise InputError(
@@ -89,6 +103,10 @@ def encode_classes(y: Any, rows: int | None) -> tuple[NDArray[Any], NDArray[np.i
 
 def encode_numbers(values: Any, rows: int | None, what: str = "y") -> NDArray[np.float64]:
     """A finite number for each row, in an array of our own."""
+    if (plain := _plain(values, rows, "biuf")) is not None:
+        numbers = plain.astype(np.float64)
+        if np.isfinite(numbers).all():
+            return numbers
     cells = as_cells(values, rows, what)
     if cells.dtype.kind in "mM":
         raise InputError(

@@ -13,9 +13,10 @@ from scipy.special import xlogy
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Bunch
 
-from melonwood._errors import InputError, check_random_state
+from melonwood._errors import InputError
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import NonNegative, check_parameters, parameters
+from melonwood._model.seeds import draw_seeds
 from melonwood._model.summary import note_predictions
 from melonwood._threads import thread_count
 from melonwood.data.schema import Matrix, Schema
@@ -134,7 +135,7 @@ class Cart(BinaryTreeParameters, SeveralTargetsTree):
         elif self.target_names_:
             warn_of_uneven_targets(self.target_names_, target, weights)
         rules = GrowthParameters.for_fit(self, target)
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        seed = draw_seeds(self.random_state, 2**31 - 1)
         grow = partial(self._grow, matrix, rules, seed)
         tree = grow(target, weights)
         if self.ccp_alpha == "cv":

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood import limits
-from melonwood._errors import InputError, check_random_state
+from melonwood._errors import InputError
 from melonwood._kernels.forest.bags import draw_bags
+from melonwood._model.seeds import draw_seeds
 from melonwood._threads import slices, thread_map
 from melonwood.data.number_columns import NumberColumns
 from melonwood.data.schema import Schema
@@ -61,7 +62,7 @@ class Bags:
             unit = np.full(rows, NEVER_DRAWN, np.int32)
             unit[drawable] = np.unique(labels[drawable], return_inverse=True)[1]
         units = rows if unit is None else int(unit.max()) + 1
-        seeds = check_random_state(random_state).randint(2**63, size=members, dtype=np.int64)
+        seeds = draw_seeds(random_state, 2**63, members)
         return cls(seeds, rows, unit, _draws(max_samples, units, replace), bool(replace))
 
     @property

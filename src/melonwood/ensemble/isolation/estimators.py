@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
 from melonwood import limits
-from melonwood._errors import InputError, check_random_state, warn
+from melonwood._errors import InputError, warn
 from melonwood._kernels.isolation.grow import Sampling
 from melonwood._model.links import Identity, Numbers
 from melonwood._model.parameters import Count, Fraction, Range, check_parameters, parameters
+from melonwood._model.seeds import draw_seeds
 from melonwood._model.summary import Moments
 from melonwood._progress import printed_if, track
 from melonwood._threads import slices, thread_count, thread_map
@@ -169,7 +170,7 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
         limits.require_within(self.n_estimators, limits.MAX_TREES, "trees", "Lower n_estimators.")
         matrix = _contiguous(self._learn_table(X, self.categorical_features))
         sampling = self._sampling(*matrix.shape)
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = draw_seeds(self.random_state, 2**31)
         self._grow(matrix, sampling, seed)
         self.max_samples_ = sampling.rows
         if self.contamination == "auto":
@@ -298,7 +299,8 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
 
     def _threshold(self, scores: Numbers) -> float:
         """The score above which a row is an outlier: Tukey's fence on the training rows' scores."""
-        lower, upper, highest = np.quantile(scores, [0.25, 0.75, 1])
+        ranks = np.array([0.25, 0.75, 1]) * (len(scores) - 1)  # np.quantile is slow to set up.
+        lower, upper, highest = np.interp(ranks, np.arange(len(scores)), np.sort(scores))
         # The fence is low where most rows score alike, yet the edge of even normal numbers scores
         # high: the more so, the fewer columns a score is averaged over.
         edge = 0.56 + 0.14 / self.trees_.effective_columns
