@@ -1,12 +1,10 @@
-"""What a forest's leaves hold: adding it up, and checking it."""
+"""What a forest's leaves hold, and adding it up."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.jit import i64, inline, kernel, u64
 from melonwood._kernels.predict.layout import Packed
-
-_LARGEST = np.finfo(np.float64).max
 
 
 @inline
@@ -35,25 +33,6 @@ def write_leaves(forest: Packed, values: NDArray[np.float64]) -> None:
             values[node, 0] = forest.nodes[node]["value"]
         else:
             add_probabilities(forest, i64(0), node, values[node])
-
-
-@kernel
-def check_trees(forest: Packed, outputs: int) -> bool:
-    """Whether every walk ends, in a leaf whose value can be added, without leaving its tree."""
-    slots, sound = 2 * len(forest.level_start), True
-    for tree in range(len(forest.node_start) - 1):
-        end = forest.node_start[tree + 1]
-        entries = forest.entry_start[tree + 1] - forest.entry_start[tree]
-        if entries and not forest.entries[forest.entry_start[tree + 1] - 1]["last"]:
-            return False
-        low, high = (-entries, outputs - 1) if outputs > 1 else (-_LARGEST, _LARGEST)
-        for index in range(forest.node_start[tree], end):
-            node = forest.nodes[index]
-            value, slot, jump = node["value"], node["slot"], node["jump"]
-            split = (jump > 0) & (index + jump + 1 < end) & (slot >= 2) & (slot < slots)
-            leaf = (jump == 0) & (slot == 0) & (value >= low) & (value <= high)
-            sound &= split | leaf
-    return sound
 
 
 @kernel

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from melonwood._errors import InputError
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
-from melonwood._kernels.predict.leaves import check_trees, write_leaves
+from melonwood._kernels.predict.leaves import write_leaves
+from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.trees import walks
 from melonwood.tree.structure import LEAF, Tree
@@ -18,6 +19,8 @@ from melonwood.tree.structure import LEAF, Tree
 NO_SKIP = np.empty((0, 0), np.bool_)
 NO_LEAVES = np.empty((0, 0), np.int32)
 NO_TOTALS = np.empty((0, 0))
+
+_CHECKED_AT_ONCE = 1 << 16  # Nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +184,32 @@ class PackedTrees:
         _require((entries["label"] < self.outputs).all())
         _require(((entries["share"] >= 0) & (entries["share"] < 1.001)).all())
         _require(self.node_weight is None or self.node_weight.shape == nodes.shape)
-        _require(check_trees(self.arrays, self.outputs))
+        runs = slices(trees, max(1, _CHECKED_AT_ONCE * trees // len(nodes)))
+        _require(all(thread_map(lambda run: self[run]._walks_end_well(), runs, thread_count(None))))
+
+    def _walks_end_well(self) -> bool:
+        """Whether every walk ends, in a leaf whose value can be added, without leaving its tree.
+
+        This is no kernel, which a model's first load would have to wait for.
+        """
+        slots, jumps = self.nodes["slot"].copy(), self.nodes["jump"].copy()
+        is_leaf, roots, entries = jumps == 0, self.node_start[:-1], np.diff(self.entry_start)
+        last_children = np.arange(len(jumps))
+        last_children += jumps
+        last_children += ~is_leaf
+        values = (self.nodes["value"].view(np.int64) * is_leaf).view(np.float64)  # 0 at splits
+        least, most = np.minimum.reduceat(values, roots), values.max()
+        largest = np.finfo(np.float64).max
+        low, high = (-entries, self.outputs - 1) if self.outputs > 1 else (-largest, largest)
+        return bool(
+            (np.maximum.reduceat(last_children, roots) < self.node_start[1:]).all()
+            and np.array_equal(slots == 0, is_leaf)
+            and not (slots == 1).any()
+            and slots.max() < 2 * len(self.level_start)
+            and (least >= low).all()
+            and most <= high
+            and self.entries["last"][self.entry_start[1:][entries > 0] - 1].all()
+        )
 
 
 def _require(condition: Any) -> None:
