@@ -84,7 +84,7 @@ def test_intervals_and_the_top_of_a_quantity(run):
     assert predicted(run, "--interval", "80%", "--top", 3)[0].equals(table)
     for wrong in "80", "most":
         ran = run("predict", "m.melon", "credit.csv", "--interval", wrong)
-        assert (ran.code, "such as 0.9 or 90%" in ran.err) == (2, True)
+        assert (ran.code, "between 0% and 100%" in ran.err) == (2, True)
 
 
 def test_a_file_without_rows_gets_the_names(run, tmp_path):
@@ -108,7 +108,7 @@ def test_a_file_without_rows_gets_the_names(run, tmp_path):
         (mw.DecisionTreeClassifier(max_depth=1), "Job", ["--top", 5], "with --positive"),
         (mw.IsolationForest(n_estimators=3), "Status", ["--top", 5], "melonwood outliers"),
         (mw.LinearRegressor(), "Price", ["--interval", 0.9], "melonwood fit"),
-        (mw.RandomForestRegressor(5), "Price", ["--interval", 90], "90%"),
+        (mw.RandomForestRegressor(5), "Price", ["--interval", 90], "between 0 and 1"),
     ],
 )
 def test_refusals_come_before_any_row(run, model, target, options, message):

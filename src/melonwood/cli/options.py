@@ -19,7 +19,7 @@ def probability(text: str) -> float:
     with suppress(ValueError):
         if not rest.strip() and 0 < (value := float(number.strip() + "e-2" * bool(percent))) < 1:
             return value
-    raise BadParameter(f"It must lie between 0 and 1, such as 0.9 or 90%, not {text!r}.")
+    raise BadParameter(f"It must lie between 0 and 1, or between 0% and 100%, not {text!r}.")
 
 
 File = Annotated[

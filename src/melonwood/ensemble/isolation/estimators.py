@@ -117,9 +117,8 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
     @property
     def estimators_(self) -> Sequence[Any]:
         """The trees, as single ones that predict the length of a row's path."""
-        from melonwood.ensemble.isolation.tree_views import (
-            isolation_member,  # A fit need not load CART.
-        )
+        # A fit need not load CART.
+        from melonwood.ensemble.isolation.tree_views import isolation_member
 
         return self._views(isolation_member)
 
