@@ -35,6 +35,7 @@ plugins:
 nav:
   - index.md
   - how-to/deploy.md
+  - from-scikit-learn.md
   - Choose a model:
       - how-to/compare.md
       - how-to/costs.md
@@ -50,6 +51,7 @@ nav:
       - how-to/intervals.md
       - how-to/explain.md
       - how-to/rules.md
+      - how-to/export.md
       - how-to/outliers.md
   - Your data:
       - how-to/files.md
@@ -65,18 +67,18 @@ nav:
       - methods/linear.md
       - methods/isolation.md
       - methods/evaluation.md
+      - methods/time.md
+      - methods/leaks.md
       - methods/measures.md
       - methods/tests.md
       - methods/imbalance.md
       - methods/importance.md
-      - methods/contributions.md
       - methods/intervals.md
       - methods/drift.md
       - methods/information.md
   - Reference:
       - commands.md
       - api.md
-      - from-scikit-learn.md
       - model-format.md
       - limits.md
       - benchmarks.md
