@@ -74,7 +74,7 @@ class Bootstrap:
         y : array-like of shape (n_rows,), optional
             Ignored.
         groups : array-like of shape (n_rows,), optional
-            Rows that share a value are never parted.
+            Rows that share a value stay in one fold.
 
         Yields
         ------
@@ -141,7 +141,7 @@ class FiveByTwo:
         y : array-like of shape (n_rows,), optional
             Classes, if it holds any, are spread evenly over the halves.
         groups : array-like of shape (n_rows,), optional
-            Rows that share a value are never parted.
+            Rows that share a value stay in one fold.
 
         Yields
         ------

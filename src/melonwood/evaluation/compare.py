@@ -80,7 +80,7 @@ def compare(
         "bootstrap". By default stratified folds, repeated on small tables. A splitter is followed
         as it is.
     groups : array-like, optional
-        Rows that share a value are never parted.
+        Rows that share a value stay in one fold.
     time : str, array-like or False, optional
         Dates or numbers, or the name of their column. Models are tested only on rows later than
         those they learnt from. By default, the date column in whose order the table runs, if there
@@ -96,7 +96,7 @@ def compare(
         (0.05 or "5%"). Each test part gets the same share. The default metric is then
         "precision_at_k"; there are also "lift_at_k", "recall_at_k" and "cost_at_k".
     monotone : dict, optional
-        Limits by column name, such as `{"rate": "+", "income": "-"}`: the prediction, or the
+        Constraints by column, such as `{"rate": "+", "income": "-"}`: the prediction, or the
         positive class's probability, never falls as a "+" column rises, nor rises with a "-" one.
         Every model must be able to keep them, so "cart" takes the place of "c45" by default.
     keep : list of str, optional

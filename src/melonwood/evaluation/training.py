@@ -56,7 +56,7 @@ def train(
     metric : str or scorer, optional
         What to score by, as in `compare`.
     monotone : dict, optional
-        Limits by column name, such as `{"rate": "+", "income": "-"}`: the prediction, or the
+        Constraints by column, such as `{"rate": "+", "income": "-"}`: the prediction, or the
         positive class's probability, never falls as a "+" column rises, nor rises with a "-" one.
     n_jobs : int, optional
         The cores to use, by default all.

@@ -72,7 +72,7 @@ def train_folder(
     target : str
         The column to predict. Rows that have no value in it are left out.
     group, weight : str, optional
-        The column whose values mark rows that are never parted, and that of the rows' weights.
+        The column whose values mark rows that stay together, and that of the rows' weights.
     time : str or False, optional
         The column in whose order the model is scored, on later rows than were learnt. By default,
         any date that the rows are sorted by. False scores them out of bag all the same.

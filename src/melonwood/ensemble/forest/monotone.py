@@ -34,7 +34,7 @@ def made_monotone(
         nodes["value"][is_leaf] = values > 0.5 if hard else values
         advance(1)
 
-    with track("Keeping the monotone limits", len(trees)) as advance:
+    with track("Enforcing the constraints", len(trees)) as advance:
         thread_map(order, range(len(trees)), threads)
     entries, starts = trees.entries[:0].copy(), np.zeros_like(trees.entry_start)
     return replace(trees, outputs=1, entries=entries, entry_start=starts)

@@ -34,11 +34,11 @@ def read_limits(monotone: Any, X: Any) -> Limits:
     for position, sign in zip(locate(monotone, names), monotone.values(), strict=True):
         name = names[position]
         if sign not in list(_SIGNS):
-            raise InputError(f'The monotone limit on {name!r} must be "+" or "-", not {sign!r}.')
+            raise InputError(f'The constraint on {name!r} must be "+" or "-", not {sign!r}.')
         if Schema.learn(table.iloc[:, [position]]).level_counts[0]:
             raise InputError(
-                f"Column {name!r} holds categories, which have no order for a monotone limit to "
-                "follow. Give them as numbers or, in Python, as an ordered Categorical."
+                f"Column {name!r} holds categories, which have no order for a monotonic "
+                "constraint. Give them as numbers or, in Python, as an ordered Categorical."
             )
         limits[name] = _SIGNS[sign]
     return limits
@@ -60,7 +60,7 @@ def with_limits(
         return models, []
     if task.classes is not None and not task.binary:
         raise InputError(
-            f"Monotone limits need a number or two classes to predict, but the target has "
+            f"Monotonic constraints need a number or two classes to predict, but the target has "
             f"{len(task.labels)} classes, which have no order."
         )
     flip = -1 if task.positive_code == 0 else 1
@@ -69,8 +69,8 @@ def with_limits(
     for name, model in limited.items():
         if not _set_limits(model, signs):
             raise InputError(
-                f"{name} cannot keep monotone limits. Those that can are cart, linear, forest, "
-                "extra_trees, bagging and boosting, also with resampling or costs."
+                f"{name} cannot keep monotonic constraints. Those that can are cart, linear, "
+                "forest, extra_trees, bagging and boosting, also with resampling or costs."
             )
     subject = f"probability of {task.positive!r}" if task.binary else "prediction"
     promises = [
@@ -90,6 +90,6 @@ def _set_limits(model: Any, signs: Limits) -> bool:
     if not (isinstance(model, TableEstimator) and hasattr(model, "monotonic_cst")):
         return isinstance(model, BaselineClassifier | BaselineRegressor)
     if model.monotonic_cst is not None:
-        raise InputError("A model has its own monotonic_cst. Give the limits in one place.")
+        raise InputError("A model has its own monotonic_cst. Give the constraints in one place.")
     model.monotonic_cst = signs
     return True
