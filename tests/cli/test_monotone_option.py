@@ -60,7 +60,10 @@ def test_compare_tries_and_saves_only_models_that_keep_the_limits(run, loans):
         (["--monotone", "Age=+,Age=-"], "both directions"),
         (["--monotone", "Agee=+"], "Did you mean 'Age'"),
         (["--monotone", "Job=+"], "'Job' holds categories"),
-        (["--monotone", "Age=+", "--models", "c45,forest"], "c45 cannot keep monotone limits"),
+        (
+            ["--monotone", "Age=+", "--models", "c45,forest"],
+            "c45 cannot keep monotonic constraints",
+        ),
     ],
 )
 def test_limits_that_cannot_be_kept_are_refused(run, loans, options, message):

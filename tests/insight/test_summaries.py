@@ -44,5 +44,13 @@ def test_drift_does_not_describe_a_change_by_a_median_that_hides_it():
     capped = np.minimum(values - 0.01, 0.85)
     new = pd.DataFrame({"flag": np.arange(1000) % 100 < 51, "level": capped}, dtype=float)
     change = mw.drift(mw.LinearRegressor().fit(old, values), new).table["change"]
-    assert change["flag"] == "1 in 49% -> 51% of rows"
+    assert change["flag"] == "equal to 1 in 49% -> 51% of rows"
     assert change["level"].startswith("below 0.")
+
+
+def test_a_booster_without_rows_is_explained_by_its_gains_and_not_its_count_of_splits():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"flag": random.integers(2, size=300), "noise": random.normal(size=300)})
+    model = mw.GradientBoostingRegressor(30).fit(X, 10 * X["flag"] + random.normal(size=300))
+    assert mw.importance(model, method="splits").index[0] == "noise"
+    assert mw.explain(model).importance["importance"]["flag"] > 0.9

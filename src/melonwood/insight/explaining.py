@@ -8,6 +8,7 @@ import pandas as pd
 
 from melonwood._errors import InputError, check_choice
 from melonwood._wording import counted, listed
+from melonwood.boosting.base import Boosting
 from melonwood.data.names import Index
 from melonwood.data.tables import as_table, take_rows
 from melonwood.data.targets import as_cells, encode_numbers, encode_weights
@@ -193,6 +194,8 @@ def _describe(inspected: InspectedModel, score: float | None) -> str:
         kind = f"A forest of {counted(len(learner.trees_), 'tree')}"
     elif isinstance(learner, SingleTree):
         kind = f"A tree with {(n := learner.get_n_leaves()):,} {'leaf' if n == 1 else 'leaves'}"
+    elif isinstance(learner, Boosting):
+        kind = "A gradient boosting model"
     elif isinstance(learner, Linear):
         kind = "A linear model"
     aim = "a number" if classes is None else listed(map(repr, classes.tolist()), "or")

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, issparse
 from melonwood._errors import InputError, check_choice, check_random_state
 from melonwood._model.links import Numbers
 from melonwood._model.parameters import Count, check
+from melonwood.boosting.base import Boosting
 from melonwood.data.targets import encode_groups, encode_weights
 from melonwood.ensemble.common.bags import Bags
 from melonwood.ensemble.forest.base import Forest
@@ -148,6 +149,8 @@ def _stored(learner: Any, method: str) -> tuple[str, NDArray[Any]]:
     measure, gains = "share of the gain on training rows", np.zeros(columns)
     if hasattr(learner, "impurity_importances_"):
         return measure, learner.impurity_importances_
+    if isinstance(learner, Boosting):
+        return measure, learner.feature_importances_
     for tree in learner.as_trees():
         falls = tree.falls
         gains += np.bincount(tree.column[tree.splits], falls / (falls.sum() or 1), columns)

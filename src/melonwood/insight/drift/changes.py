@@ -31,7 +31,7 @@ class Changes:
         if column.kind == "boolean":
             return _shares("true", *self._shares_beyond(at, 0, "right"))
         if self._is_indicator(at):
-            return _shares("1", *self._shares_beyond(at, 0, "right"))
+            return _shares("equal to 1", *self._shares_beyond(at, 0, "right"))
         before, after = _cell(column, was), _cell(column, now)
         # The median speaks for the change, unless that lies mostly in a tail.
         if not found.is_large[at] or (before != after and self._is_central(at, found)):
