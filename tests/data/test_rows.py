@@ -116,3 +116,28 @@ def test_a_model_predicts_and_explains_a_dict():
     assert_array_equal(
         mw.contributions(model, row).values, mw.contributions(model, X[20:21]).values
     )
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "dict"])
+@pytest.mark.parametrize("name", ["whole", "text"])
+@pytest.mark.parametrize("cell", [3, 0.5, True, "001", "own", "OWN", "new", 1, np.nan, None])
+def test_a_row_of_numbers_and_labels_fares_as_a_batch_does(cell, name, form):
+    frame = table()[["whole", "text", "float"]]
+    schema, rows = schema_of(frame), frame[20:].assign(**{name: cell})
+
+    def outcome(X):
+        try:
+            return str(schema.encode(X)[-1].tolist())
+        except ValueError as error:
+            return str(error)
+
+    assert outcome(FORMS[form](rows[-1:])) == outcome(rows)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+@pytest.mark.parametrize("odd", [np.int64, np.float32, "Int64", "category", str])
+def test_a_row_of_numbers_is_read_from_any_blocks(odd, width):
+    cells = np.arange(2.0 * width).reshape(2, width)
+    frame = pd.DataFrame(cells).add_prefix("x")
+    mixed = frame.assign(x1=frame["x1"].astype(odd)).copy()
+    assert_array_equal(Schema.learn(frame).encode(mixed[1:]), cells[1:])

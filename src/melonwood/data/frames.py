@@ -3,15 +3,17 @@
 This is the one place that reads its blocks, which are private. Without them it is only slower.
 """
 
-from collections.abc import Iterable
+import operator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 _ARROW_TEXT = pd.arrays.ArrowStringArray
+_COLUMNS_FOR_A_BLOCK = 16  # So many are read one by one while pandas copies a block.
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
@@ -53,31 +55,44 @@ def arrays_of(frame: pd.DataFrame) -> list[Any]:
 
 def rows_of(frame: pd.DataFrame) -> list[list[Any]]:
     """The cells as Python's objects, row by row."""
-    if len(frame.index) == 1:
-        with suppress(AttributeError):
-            return [_only_row(frame._mgr.blocks, len(frame.columns))]
-    return frame.to_numpy(object).tolist()
+    return [only_row(frame)] if len(frame.index) == 1 else frame.to_numpy(object).tolist()
 
 
-def _only_row(blocks: Iterable[Any], width: int) -> list[Any]:
-    row: list[Any] = [None] * width
-    for block in blocks:
-        values, positions = block.values, block.mgr_locs.as_array
-        if type(values) is _ARROW_TEXT:
-            texts = values.__arrow_array__()
-            (row[positions.item()],) = texts.chunk(0).to_pylist() or texts.to_pylist()
-        elif type(values) is np.ndarray:
-            for position, cell in zip(positions.tolist(), values.ravel().tolist(), strict=True):
-                row[position] = cell
-        elif type(values) is pd.Categorical and (code := values.codes.item()) >= 0:
-            levels = _arrow_labels(values.categories)
-            row[positions.item()] = _plain(values[0]) if levels is None else levels[code].as_py()
-        elif values.ndim == 1:
-            row[positions.item()] = _plain(values[0])
-        else:
-            for position, cell in zip(positions.tolist(), _times(values), strict=True):
-                row[position] = cell
-    return row
+def only_row(frame: pd.DataFrame) -> list[Any]:
+    """The cells of a frame of one row."""
+    try:
+        manager, cells = frame._mgr, []
+        for block in manager.blocks:
+            if (kind := type(values := block.values)) is _ARROW_TEXT:
+                cells.append(values._pa_array.chunk(0).to_pylist() or values._pa_array.to_pylist())
+            else:
+                cells.append(values.ravel().tolist() if kind is np.ndarray else _cells(values))
+        places = map(cells.__getitem__, manager.blknos.tolist())
+        return list(map(operator.getitem, places, manager.blklocs.tolist()))
+    except AttributeError:
+        return frame.to_numpy(object)[0].tolist()
+
+
+def only_numbers(frame: pd.DataFrame) -> NDArray[np.float64] | None:
+    """A copy of the cells, if they are numbers that lie in a few wide blocks."""
+    try:
+        blocks = frame._mgr.blocks
+        if len(blocks) > 1 + len(frame.columns) // _COLUMNS_FOR_A_BLOCK:
+            return None
+        for block in blocks:
+            if type(block.values) is not np.ndarray or block.values.dtype.kind not in "iuf":
+                return None
+        return frame._mgr.as_array(np.dtype(np.float64), copy=True)
+    except AttributeError:
+        return None
+
+
+def _cells(values: Any) -> list[Any]:
+    """Those of a block of one row, in one of pandas's own arrays."""
+    is_known = type(values) is pd.Categorical and (code := values._ndarray.item()) >= 0
+    if is_known and (levels := _arrow_labels(values.dtype.categories)) is not None:
+        return [levels[code].as_py()]
+    return [_plain(values[0])] if values.ndim == 1 else _times(values)
 
 
 def _times(values: Any) -> list[Any]:

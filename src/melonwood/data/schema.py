@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, and the one encoder from tables to numbers."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -16,7 +17,7 @@ from melonwood.data import tables
 from melonwood.data.by_columns import FEW_CELLS, Others, cells_of, encode_columns, slabs
 from melonwood.data.calendar import Part, cycles_shown, part_codes
 from melonwood.data.columns import FEW, Column, Kind
-from melonwood.data.frames import has_labels, rows_of
+from melonwood.data.frames import has_labels, only_numbers, only_row, rows_of
 from melonwood.data.learning import learn_columns, learn_numbers
 from melonwood.data.meaning import needs_check
 from melonwood.data.names import locate
@@ -149,7 +150,7 @@ class Schema:
             return self.columns.names
         return [column.name for column in self.columns]
 
-    @property
+    @cached_property
     def _listed(self) -> tuple[Column, ...]:
         """The columns, unless they are known to be plain numbers, all of them."""
         return () if isinstance(self.columns, NumberColumns) else self.columns
@@ -233,11 +234,15 @@ class Schema:
         """`X` as numbers, in this schema's column order. `Column` says how cells are encoded."""
         if self._is_encoded(X):
             return self._features(X)
-        if not self._takes_whole(X) and (few := few_rows(X, self.names)):
+        if self._listed and _is_row(X) and has_labels(X, self._labels):  # As a service sends it
+            if self._all_numbers and (numbers := only_numbers(X)) is not None:
+                return self._features(numbers)
+            matrix: Matrix = self._row_encoder.encode([only_row(X)], self._watched)
+        elif not self._takes_whole(X) and (few := few_rows(X, self.names)):
             names, rows = few
             if positions := self._positions(names, len(names), model):
                 names, *rows = ([row[i] for i in positions] for row in (names, *rows))
-            matrix: Matrix = self._row_encoder.encode(rows, self._still_to_check(X, names))
+            matrix = self._row_encoder.encode(rows, self._still_to_check(X, names))
         else:
             table = self.select(as_table(X, sparse=True), model)
             if isinstance(table, SparseMatrix) or (
@@ -260,7 +265,7 @@ class Schema:
 
     def _takes_sparse(self, table: Table) -> bool:
         """Whether a frame may be sparse. Looking at its dtypes would slow a few narrow rows."""
-        return not self._listed or (self._all_figures and table.size > FEW_CELLS)
+        return not self._listed or (self._all_figures and math.prod(table.shape) > FEW_CELLS)
 
     def _encode_sparse(self, matrix: SparseMatrix, model: str, n_jobs: int | None) -> Matrix:
         if not self._all_figures:  # The code of a category is not its cell, nor 0 for a 0.
@@ -361,7 +366,7 @@ class Schema:
         others: Others | None = None,
         watched: Sequence[int] = (),
     ) -> Matrix:
-        small = table.size <= FEW_CELLS
+        small = math.prod(table.shape) <= FEW_CELLS
         if self._all_numbers and tables.converts_whole(table, small):
             numbers = table if isinstance(table, np.ndarray) else table.to_numpy()
             if numbers.dtype.kind in ("iuf" if self._listed else "biuf"):
@@ -376,6 +381,11 @@ class Schema:
             others |= cells_of(table, ~(plain_numbers(table) & self._numbers | unused), n_jobs)
         dtype = np.float64 if small else np.float32
         return encode_columns(self.columns, table, others, dtype, watched)
+
+
+def _is_row(X: Any) -> bool:
+    """Whether `X` is a frame of one row, with no units from a file that would need a check."""
+    return isinstance(X, pd.DataFrame) and len(X.index) == 1 and not X.attrs
 
 
 def _sparse_rows(table: Table) -> SparseMatrix:
