@@ -1,4 +1,4 @@
-"""Reading a CSV of 100 MB beside pandas, encoding a data frame, and scoring a file."""
+"""Reading small and large CSV files beside pandas, encoding a data frame, and scoring a file."""
 
 import itertools
 import sys
@@ -52,14 +52,14 @@ def save_repeated(table, path, megabytes):
     return path
 
 
-def read(name, table, folder):
-    path = save_repeated(table, folder / "read.csv", 100)
+def read(name, table, megabytes, folder):
+    path = save_repeated(table, folder / "read.csv", megabytes)
     ours, theirs = (warm_time(partial(reader, path)) for reader in (mw.read_table, pd.read_csv))
     return {
         "CSV": name,
         "MB": path.stat().st_size / 1e6,
-        "`read_table`, s": ours,
-        "`pandas.read_csv`, s": theirs,
+        "`read_table`, ms": 1e3 * ours,
+        "`pandas.read_csv`, ms": 1e3 * theirs,
         "Speed-up": Ratio(theirs / ours),
     }
 
@@ -101,8 +101,7 @@ def run(options):
     cases = dict(options.tables(only=None if options.patterns else usual))
     # Up to four million cells, so that a wide table's text is repeated too
     csvs = {
-        f"{name}, repeated": case.X.join(case.y)[: 4_000_000 // case.X.shape[1]]
-        for name, case in cases.items()
+        name: case.X.join(case.y)[: 4_000_000 // case.X.shape[1]] for name, case in cases.items()
     }
     made_up = {
         "20 columns of floats": partial(floats, 25_000, 20),
@@ -111,7 +110,8 @@ def run(options):
     frames = {name: case.X[:30_000] for name, case in cases.items()}
     frames.update(options.made({"Wide, made up": partial(floats, 200, 5_000)}))
     with tempfile.TemporaryDirectory() as folder:
-        show(read(*csv, Path(folder)) for csv in [*csvs.items(), *options.made(made_up)])
+        show(read(*csv, 0, Path(folder)) for csv in csvs.items())  # Each table once
+        show(read(*csv, 100, Path(folder)) for csv in [*csvs.items(), *options.made(made_up)])
         show(itertools.starmap(encode, frames.items()))
         if "credit" in cases:
             show(score("credit", cases["credit"], Path(folder)))
