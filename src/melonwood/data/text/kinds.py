@@ -24,7 +24,7 @@ from melonwood.data.text.units import ZONED, multiplies, require_unit
 _MANY_NUMBERS = 12
 _GLANCE, _SAMPLE = 10, 1000
 _FEW_LABELS = 200  # Python looks at so many sooner than Arrow compiles its patterns.
-_TELLING = {*words.TRUE, *words.FALSE, *words.TOTALS}
+_SPECIAL_WORDS = {*words.TRUE, *words.FALSE, *words.TOTALS}
 _FIGURES = ("number", "date", "time")
 _USUAL_MISSING = pa.array([*words.MISSING, *map(str.upper, words.MISSING)])
 _PANDAS_TEXT = pa.large_string()
@@ -148,7 +148,7 @@ def _are_tidy_words(values: pa.Array, request: Request) -> bool:
         return False
     texts = values.drop_null().to_pylist()
     keys = {key for text in texts if text.isascii() and (key := text.lower()) == fold(text)}
-    return 0 < len(texts) == sum(map(words.is_word, keys - _TELLING))
+    return 0 < len(texts) == sum(map(words.is_word, keys - _SPECIAL_WORDS))
 
 
 def _are_numbered(cells: pa.ChunkedArray) -> bool:
