@@ -56,12 +56,15 @@ def _rank_block(
     own, width = slice(starts[0], starts[-1]), len(starts) - 1
     column = np.arange(width, dtype=np.uint16).repeat(np.diff(starts))
     values = values[stored.key[own]]
-    order = np.roll(values.argsort(kind="stable"), np.count_nonzero(np.isnan(values)))
+    order = np.roll(values.argsort(), np.count_nonzero(np.isnan(values)))
     order = order[column[order].argsort(kind="stable")]
     values, is_new = values[order], np.ones(len(order), bool)
-    is_new[1:] = (values[1:] != values[:-1]) | (column[1:] != column[:-1])
+    is_missing = np.isnan(values)
+    is_new[1:] = (values[1:] != values[:-1]) & ~is_missing[1:] | (column[1:] != column[:-1])
     first_equal = np.maximum.accumulate(np.arange(own.start, own.stop) * is_new)
-    keys = np.where(np.isnan(values), MISSING, first_equal + 1 + (values > 0))
+    keys = np.where(is_missing, MISSING, first_equal + 1 + (values > 0))
+    # Equal cells go back into their rows' order. A stable sort of floats would take far longer.
+    order = np.sort(first_equal << 32 | order) & 0xFFFFFFFF
     stored.zero_key[columns] = starts[1:] - np.bincount(column[values > 0], minlength=width) + 1
     stored.cell_key[stored.key[own][order]] = stored.key[own] = keys
     stored.row[own] = table_row[stored.row[own][order]]
