@@ -1,12 +1,13 @@
 """Boosting on sparse tables, against the same tables made dense."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sparse_tables import classes_of, mostly_zeros
 
 import melonwood as mw
-from melonwood.boosting import booster, sparse_features, workspace
+from melonwood.boosting import base, booster, sparse_features, workspace
 from melonwood.data.sparse import sparse_matrix
 
 SETTINGS = [
@@ -65,6 +66,19 @@ def test_threads_strips_and_rebuilt_histograms_change_nothing(monkeypatch, strip
 def test_a_table_that_cannot_be_split(value):
     model = mw.GradientBoostingRegressor(3, random_state=0)
     assert_same_trees(model, np.full((9, 2), value, float), np.arange(9.0))
+
+
+def test_a_large_dense_table_of_zeros_goes_the_sparse_way_to_the_same_trees(monkeypatch):
+    cells, target = mostly_zeros()
+    X = pd.get_dummies(np.arange(300) * 7 % 150, prefix="is").assign(a=cells[:, 0], b=target)
+    X["grade"] = pd.Categorical.from_codes(np.arange(300) % 4 - 1, list("abc"), ordered=True)
+    model, y = mw.GradientBoostingRegressor(8, random_state=0), target + 3 * X["is_7"]
+    expected = model.fit(X, y).trees_.by_output[0].nodes
+    monkeypatch.setattr(sparse_features, "_CELLS_WORTH_CONVERTING", range(10**6))
+    monkeypatch.setattr(sparse_features, "_MANY_BINS", 10)
+    assert not sparse_features.is_mostly_one_hot(cells * (abs(cells) > 1))
+    monkeypatch.delattr(base, "Features")
+    np.testing.assert_array_equal(model.fit(X, y).trees_.by_output[0].nodes, expected)
 
 
 def test_a_table_of_many_bins_gives_rare_columns_fewer(monkeypatch):

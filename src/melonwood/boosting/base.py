@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from melonwood._errors import InputError, check_random_state
 from melonwood._model.estimator import TableEstimator
@@ -20,12 +21,12 @@ from melonwood.boosting.fitting import fit_members
 from melonwood.boosting.folds import plan_folds, units_of
 from melonwood.boosting.losses import Loss
 from melonwood.boosting.parameters import BoostingParameters, recipes
-from melonwood.boosting.sparse_features import SparseFeatures
+from melonwood.boosting.sparse_features import SparseFeatures, is_mostly_one_hot
 from melonwood.boosting.training import TrainingRows, row_weights
 from melonwood.boosting.trees import BoostedTrees
 from melonwood.boosting.tuning import Member, tune
 from melonwood.data.schema import Matrix
-from melonwood.data.sparse import SparseMatrix
+from melonwood.data.sparse import SparseMatrix, sparse_matrix
 from melonwood.data.targets import as_cells, encode_groups, in_rows
 from melonwood.data.time_order import time_order
 from melonwood.ensemble.common.out_of_bag import OutOfBag
@@ -98,11 +99,13 @@ class Boosting(BoostingParameters, TableEstimator):
         target = loss.standardize(y[kept], weights)
         cells = self.schema_.for_learning(matrix)
         settings = monotone, loss.outputs, int(self.max_bins), threads
-        features = (
-            SparseFeatures(cells, *settings)
-            if isinstance(cells, SparseMatrix)
-            else Features(cells, levels, *settings)
-        )
+        features: Features
+        if isinstance(cells, SparseMatrix):
+            features = SparseFeatures(cells, *settings)
+        elif not levels.any() and is_mostly_one_hot(cells):
+            features = SparseFeatures(sparse_matrix(csr_array(cells)), *settings, all_bins=True)
+        else:
+            features = Features(cells, levels, *settings)
         target = replace(target, values=features.padded(target.values))
         weights = features.padded(weights)
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
+from melonwood import limits
 from melonwood._kernels.boosting.layout import GROUP, LAST_BIN, MISSING, PANEL
 from melonwood._kernels.boosting.pairs import PLACES
 from melonwood._kernels.boosting.sparse import FEATURE, SPARSE_PANEL, SparseTable
@@ -11,6 +12,7 @@ from melonwood._kernels.lanes import WIDTH
 from melonwood._threads import thread_map
 from melonwood.boosting.binning import between, find_edges
 from melonwood.boosting.features import Binned, Features
+from melonwood.data.schema import Matrix
 from melonwood.data.sorted_columns import ZEROS, SortedColumns
 from melonwood.data.sparse import SparseMatrix
 from melonwood.ensemble.trees.packed import starts_of
@@ -21,6 +23,18 @@ _STRIP_CELLS = 1 << 15
 _CELLS_FOR_SHARDS = 20  # With more for each bin, threads share out the rows, and not the strips.
 _MOST_DRAWN = 4096  # To draw more features for each node would take longer than to search them.
 _WHOLE_SHARE = 1 / 16  # A feature with this share of its cells stored gets a byte for every row.
+# A dense table of so many cells is quicker as a sparse one, if no larger share of them is stored.
+_CELLS_WORTH_CONVERTING, _MOST_STORED_SHARE = range(1 << 20, limits.MAX_STORED_CELLS), 1 / 6
+_ROWS_FOR_A_SHARE = 256
+
+
+def is_mostly_one_hot(matrix: Matrix) -> bool:
+    """Whether a dense table gives the same trees sooner here. Columns of many bins gain nothing."""
+    if matrix.size not in _CELLS_WORTH_CONVERTING or matrix.shape[1] > _MOST_DRAWN:
+        return False
+    some = matrix[:: 1 + len(matrix) // _ROWS_FOR_A_SHARE]
+    is_mostly_zero = np.count_nonzero(some) <= _MOST_STORED_SHARE * some.size
+    return bool(is_mostly_zero and ((some == 0) | (some == 1)).all(axis=0).mean() > 0.5)
 
 
 class SparseFeatures(Features):
@@ -33,10 +47,12 @@ class SparseFeatures(Features):
         outputs: int,
         max_bins: int,
         threads: int,
+        all_bins: bool = False,
     ) -> None:
+        """Unless `all_bins` is set, a table of very many gets fewer."""
         self._start(len(matrix), np.zeros(matrix.shape[1], np.int64), outputs)
         cells = SortedColumns.of(matrix, threads)
-        rises = _bin_starts(cells, max_bins, threads)
+        rises = _bin_starts(cells, max_bins, all_bins, threads)
         counts, missing = cells.totals(rises) + 1, np.isnan(cells.values)
         gaps = cells.totals(missing)
         usable = np.flatnonzero((counts > 1) | ((gaps > 0) & (gaps < len(matrix))))
@@ -111,10 +127,12 @@ class SparseFeatures(Features):
         )
 
 
-def _bin_starts(cells: SortedColumns, max_bins: int, threads: int) -> NDArray[np.bool_]:
+def _bin_starts(
+    cells: SortedColumns, max_bins: int, all_bins: bool, threads: int
+) -> NDArray[np.bool_]:
     """Which cells have an edge just below them."""
     rises = cells.rises()
-    is_coarse = np.minimum(cells.totals(rises), LAST_BIN).sum() > _MANY_BINS
+    is_coarse = not all_bins and np.minimum(cells.totals(rises), LAST_BIN).sum() > _MANY_BINS
     if is_coarse:
         at = np.flatnonzero(rises)
         first = cells.spread(cells.starts[:-1].astype(np.int32))[at]
