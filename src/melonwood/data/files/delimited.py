@@ -193,6 +193,13 @@ def _parse_ahead(
         chunk = reading.result()
         return None if chunk is None else (chunk, parse(chunk))
 
+    for chunk in chunks:
+        if len(chunk) > _CHUNK - _SLACK:
+            chunks = itertools.chain([chunk], chunks)
+            break
+        yield chunk, parse(chunk)  # The whole of a small file, which is not worth new threads.
+    else:
+        return
     threads = min(thread_count(None), _MOST_THREADS)
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as parsers:
         jobs = (
