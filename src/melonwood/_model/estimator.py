@@ -49,6 +49,7 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
 
     interpretable = False  # Whether a person can read the model whole; `compare` prefers those.
     takes_several_targets = False
+    _is_supervised = True  # Otherwise it has no score that its training rows could flatter.
 
     schema_: Schema
     target_name_: str | None = None
@@ -108,7 +109,7 @@ class TableEstimator(RequestsGroups, NeedsFit, PredictsOnPartitions, BaseEstimat
             y, self.target_names_ = targets, targets.columns.tolist()
         matrix = self._read_table(X, categorical_features, y, sample_weight)
         self.target_name_ = target_name(y)
-        self.fingerprint_ = Fingerprint.of(matrix)
+        self.fingerprint_ = Fingerprint.of(matrix) if self._is_supervised else None
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         threads = thread_count(getattr(self, "n_jobs", 1))
         self.summary_ = Summary.of(self.schema_, matrix, weights, threads)

@@ -100,5 +100,6 @@ def widen_ranges(matrix: Array, first: int, part_of_row: Array, low: Array, high
         least, most = low[part_of_row[row]], high[part_of_row[row]]
         for column in range(len(least)):
             value = matrix[np.uint64(first + row), column]
-            least[column] = value if value < least[column] else least[column]
-            most[column] = value if value > most[column] else most[column]
+            # Adding 0 keeps these from becoming masked stores, which take twice as long.
+            least[column] = (value if value < least[column] else least[column]) + 0.0
+            most[column] = (value if value > most[column] else most[column]) + 0.0

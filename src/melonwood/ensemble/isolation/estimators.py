@@ -106,6 +106,8 @@ class IsolationForest(_Parameters, OutlierMixin, Resumable):
     [1, -1]
     """
 
+    _is_supervised = False
+
     trees_: IsolationTrees
     rarity_: Rarity
     max_samples_: int
