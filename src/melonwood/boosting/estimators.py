@@ -145,7 +145,7 @@ class GradientBoostingClassifier(LogOddsMixin, _ClassifierParameters, Boosting):
         """
         check_parameters(self)
         if is_lazy(X):
-            return cluster_layer().fit(self, X, y, sample_weight, groups)
+            return cluster_layer().fit(self, X, y, sample_weight, groups, times)
         matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
         self.classes_, codes = encode_classes(y, len(matrix))
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
@@ -284,7 +284,7 @@ class GradientBoostingRegressor(RegressorMixin, IntervalMixin, _RegressorParamet
         """
         check_parameters(self)
         if is_lazy(X):
-            return cluster_layer().fit(self, X, y, sample_weight, groups)
+            return cluster_layer().fit(self, X, y, sample_weight, groups, times)
         matrix = self._learn_schema(X, self.categorical_features, y, sample_weight)
         weights = None if sample_weight is None else encode_weights(sample_weight, len(matrix))
         check_choice("loss", self.loss, REGRESSION_LOSSES)

@@ -57,7 +57,7 @@ def _fit(
     # Joining forgets that numbers were categories, unless all partitions list the same ones.
     coded = pieces[0].X.select_dtypes("category").columns
     X = sample.X.astype(dict.fromkeys(coded, "category"))
-    model = clone(model).fit(X, sample.y, sample.weights, sample.groups)
+    model = clone(model).fit(X, sample.y, sample.weights, sample.groups, sample.times)
     rows, predictions = np.arange(len(sample)), None
     if results := model.held_out_:
         rows = np.flatnonzero(~np.isnan(results.predictions.reshape(len(sample), -1)[:, 0]))

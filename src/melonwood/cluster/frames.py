@@ -27,7 +27,9 @@ Learner = TypeVar("Learner", bound=Forest | Boosting)
 _OF_ROWS = ("bags_", "fingerprint_", "held_out_", "learnt_rows_", "out_of_bag_")
 
 
-def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Learner:
+def fit(
+    model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+) -> Learner:
     """Learn from samples of all partitions, as `model.fit` does with a Dask table.
 
     Each tree of a forest has one of several samples. A booster has a single one, and warns if that
@@ -43,6 +45,8 @@ def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any =
         The target, with the same partitions.
     sample_weight, groups : like `y`, default=None
         Each row's weight, and its group. Bags and inner folds keep groups whole.
+    times : like `y`, default=None
+        Each row's date or number in time, for a booster's inner folds to follow.
 
     Returns
     -------
@@ -60,7 +64,9 @@ def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any =
     'Status'
     """
     name = target_name(y) if isinstance(y, dd.Series) else None
-    parts = partitions(X, y, sample_weight, groups)
+    if times is not None and isinstance(model, Forest):
+        raise InputError("times are for a booster's inner folds. A forest has no use for them.")
+    parts = partitions(X, y, sample_weight, groups, times)
     if isinstance(model, Forest):
         grow(model, parts, name)
     elif (record := boost(model, parts, name)).sample_rows < record.rows:
@@ -71,10 +77,10 @@ def fit(model: Learner, X: Any, y: Any, sample_weight: Any = None, groups: Any =
     return model
 
 
-def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Delayed]:
+def partitions(X: Any, y: Any, sample_weight: Any, groups: Any, times: Any = None) -> list[Delayed]:
     """The arguments of `fit`, as a delayed `Partition` for each of the table's."""
     X = _as_frame(X)
-    given = {"y": y, "sample_weight": sample_weight, "groups": groups}
+    given = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
     columns = [
         None if cells is None and name != "y" else _as_column(cells, name, X)
         for name, cells in given.items()
