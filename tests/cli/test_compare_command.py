@@ -41,7 +41,10 @@ def test_nothing_is_saved_without_advice(run, small):
     Path("m").write_text("old")
     done = run("compare", *CREDIT, "--models", "linear", "--cv", 3, "-o", "m")
     assert "Nothing was saved, as no model is shown to beat the baseline. The m that" in done.err
-    assert (done.code, Path("m").read_text()) == (0, "old")
+    assert (done.code, Path("m").read_text()) == (3, "old")
+    done = run("compare", *CREDIT, "--models", "linear", "--cv", 3, "-o", "new")
+    assert (done.code, Path("new").exists()) == (0, False)
+    assert done.err.endswith("use melonwood fit --model linear.\n")
 
 
 def test_the_stated_command_repeats_the_result(run):

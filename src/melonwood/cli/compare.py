@@ -1,9 +1,10 @@
 """`melonwood compare`: cross-validate models on shared folds, and give a verdict."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import melonwood as mw
 from melonwood._errors import InputError
@@ -22,6 +23,8 @@ from melonwood.cli.options import (
     Top,
 )
 from melonwood.cli.scheduler import Scheduler, connected
+
+_STALE_MODEL = 3  # The exit code, so that a script does not go on with the older file.
 
 
 def compare(
@@ -63,7 +66,7 @@ def compare(
     """Cross-validate models on shared folds, and say which is better if the data can tell.
 
     With -o, the advised model is trained on all rows and saved, with any cost rule. If none is
-    advised, nothing is saved.
+    advised, nothing is saved. If an older file is then left in its place, the exit code is 3.
     """
     from melonwood.cli.inputs import monotone_limits, read_dataset
     from melonwood.cli.printing import command_line, show
@@ -92,5 +95,7 @@ def compare(
         kept = f" The {output} that was there is unchanged." * output.exists()
         console.note(
             f"Nothing was saved, as {result.why_no_advice}.{kept} To train a model all the same, "
-            "use melonwood fit --model NAME."
+            f"use melonwood fit --model {shlex.quote(result.ranked[0])}."
         )
+        if kept:
+            raise Exit(_STALE_MODEL)
