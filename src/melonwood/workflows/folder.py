@@ -147,12 +147,15 @@ def train_folder(
         _log.warning(note)
     X = table[some_X.columns[preview.leaks.kept].tolist()]
     y = table[some_y.name].map_partitions(_like, some_y.dtype, meta=some_y)
+    group = group or preview.leaks.subject
     weights, groups = (None if c is None else table[column(table, c)] for c in (weight, group))
     if groups is None and preview.leaks.copies is not None:
         _log.info("Some rows are copies of others. A tree is not scored on a copy that it saw.")
         groups = X.map_partitions(_row_hashes, meta=(None, np.uint64))
-    learn = grow if isinstance(model, Forest) else boost
-    outcome = learn(model, partitions(X, y, weights, groups), some_y.name)
+    learn, times = grow if isinstance(model, Forest) else boost, None
+    if learn is boost and time is not None:  # Equal times say that there is no order.
+        times = table[options["time"]] if time else y.isna()
+    outcome = learn(model, partitions(X, y, weights, groups, times), some_y.name)
     rows, some = f"{outcome.rows:,} rows", f"{outcome.sample_rows:,}"
     if outcome.sample_rows == outcome.rows:
         _log.info(f"Learnt from all {rows}.")

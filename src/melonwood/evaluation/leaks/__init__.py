@@ -14,7 +14,7 @@ from melonwood.data.names import locate
 from melonwood.data.sparse import sparse_matrix
 from melonwood.data.tables import as_table, is_sparse
 from melonwood.data.targets import encode_classes, encode_numbers
-from melonwood.data.value_codes import columns_of
+from melonwood.data.value_codes import ValueCodes, columns_of
 from melonwood.evaluation.leaks.identifiers import (
     FREE_TEXT,
     IDENTIFIER_NAME,
@@ -24,6 +24,8 @@ from melonwood.evaluation.leaks.identifiers import (
 )
 from melonwood.evaluation.leaks.sparse import worth_checking
 from melonwood.evaluation.leaks.suspects import Giveaway, find_giveaways
+
+_FEW_REPEATS = 0.95  # Identifiers for each distinct row. With more, the repeats are stray ones.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Leaks:
     shared: list[str] = field(default_factory=list)  # Kept, though named like identifiers.
     doubtful: list[str] = field(default_factory=list)  # Kept, though they may number the rows.
     free_text: list[str] = field(default_factory=list)
+    subject: str | None = None  # An identifier that is left out, though rows share its values.
+    subjects: NDArray[np.int32] | None = None  # Its value in each row, numbered from 0.
 
     @property
     def suspects(self) -> list[str]:
@@ -109,6 +113,7 @@ def find_leaks(
         table = worth_checking(matrix, target, task)
     trusted = set(locate(keep, names)) if len(keep) else set()
     reasons, doubtful, rows = {}, [], RowMatcher(len(table))
+    subject, subjects = None, np.arange(len(table), dtype=np.int32)
     for place, column in columns_of(table):
         position = int(table.columns[place])
         name = "" if unnamed else names[position].strip()
@@ -119,6 +124,8 @@ def find_leaks(
             doubtful.append(names[position])
         else:
             reasons[position] = reason
+            if IDENTIFIER_NAME.search(name) and (own := _subjects(column)).max() < subjects.max():
+                subject, subjects = names[position], own
     free_text = [names[position] for position in reasons if reasons[position] == FREE_TEXT]
     if len(reasons) == len(names):  # Nothing would be left to learn from.
         return replace(find_leaks(X, y, task, keep=names), free_text=free_text)
@@ -127,6 +134,8 @@ def find_leaks(
         rows.copies() if matrix is None else find_copies(matrix[:, kept] if reasons else matrix)
     )
     used = table.drop(columns=list(reasons)).rename(columns=names.__getitem__)
+    distinct = len(table) if copies is None else copies.max() + 1
+    repeated = subjects.max(initial=0) + 1 < _FEW_REPEATS * distinct
     return Leaks(
         kept,
         {names[position]: reason for position, reason in reasons.items()},
@@ -139,7 +148,15 @@ def find_leaks(
         ],
         doubtful,
         free_text,
+        subject if repeated else None,
+        subjects if repeated else None,
     )
+
+
+def _subjects(column: ValueCodes) -> NDArray[np.int32]:
+    """A number for each value, and one of its own for each row that has none."""
+    codes = np.where(column.codes > 0, column.codes, -np.arange(len(column.codes)))
+    return pd.factorize(codes)[0].astype(np.int32)
 
 
 def _encode(y: Any, task: str, rows: int) -> NDArray[Any]:

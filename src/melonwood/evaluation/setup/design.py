@@ -206,6 +206,8 @@ def _follow(task: Task, cv: Any, seed: int) -> Design:
     timeline = task.timeline
     if timeline and timeline.found:  # It describes the splits if they follow it, but binds none.
         task = dataclasses.replace(task, timeline=None)
+    if task.leaks.subject:  # Nor do groups that were only found.
+        task = dataclasses.replace(task, groups=None)
     splitter = check_cv(cv)
     if getattr(splitter, "random_state", seed) is None:
         splitter = copy.copy(splitter)

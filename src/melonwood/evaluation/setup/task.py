@@ -209,6 +209,8 @@ def build_task(
         leaks = Leaks([], copies=None if issparse(X) else copied_documents(X))
     # Neighbours in a series are alike, which is no leak once the test is on later rows.
     leaks = dataclasses.replace(leaks, giveaways=[g for g in leaks.giveaways if g.columns != clock])
+    if groups is not None or timeline:  # Either settles which rows a model may learn from.
+        leaks = dataclasses.replace(leaks, subject=None, subjects=None)
     if isinstance(X, pd.DataFrame):  # The whole table decides what is free text, not each fold.
         texts = [
             str(name) for name, dtype in X.dtypes.iloc[leaks.kept].items() if dtype.kind == "O"
@@ -222,7 +224,7 @@ def build_task(
         positive,
         costs,
         None if sample_weight is None else in_rows(encode_weights(sample_weight, rows)),
-        None if groups is None else encode_groups(groups, rows),
+        leaks.subjects if groups is None else encode_groups(groups, rows),
         timeline,
         leaks,
         dates,
