@@ -234,3 +234,18 @@ def test_the_report_shows_each_period(walk, tmp_path):
     assert errors.iloc[0] == pytest.approx(
         np.mean((walk[1][166:187] - walk[1][:166].mean()) ** 2) ** 0.5
     )
+
+
+@pytest.mark.parametrize(("bad_periods", "advised"), [([], "model"), ([1, 2, 3], None)])
+def test_a_large_and_usual_lead_on_a_seasonal_rule_needs_no_proof(bad_periods, advised):
+    X, period = days(420), np.arange(420) // 70
+    # The rule repeats the last training week, so one odd week spoils its last period.
+    y = 50.0 * (X["date"].dt.day_of_week > 4) + noise(420)
+    y[343:350] += 8
+    X["guess"] = y + noise(420, 1) * np.where(np.isin(period, bad_periods), 2, 1.3)
+    X["guess"] += 20 * (period == 0) * noise(420, 2)  # Or it would be taken for a leak.
+    result = mw.compare({"model": Reads("guess")}, X, y)
+    assert result.against_baseline["pvalue"].item() > 0.05
+    assert result.recommended == advised
+    assert ("Still, use model: it is ahead of that rule in" in result.verdict) == bool(advised)
+    assert "does not clearly beat the same-weekday baseline" in result.verdict

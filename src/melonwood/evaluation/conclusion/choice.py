@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from melonwood.evaluation.conclusion.inference import Experiment
+from melonwood.evaluation.conclusion.remedies import SMALL_GAIN
 
 # Simplicity is worth this much, as a share of the leader's errors and of its lead on the baseline.
 _AFFORDABLE_ERRORS, _AFFORDABLE_LEAD = 0.25, 0.5
@@ -35,7 +38,8 @@ class Choice:
     experiment: Experiment
     ranked: list[str]  # The models that came through, best first.
     bar: str  # The best of the references.
-    pairs: pd.DataFrame  # Among the models, and of each with the bar.
+    floor: str  # The best of those that repeat no cycle, such as the week.
+    pairs: pd.DataFrame  # Among the models, and of each with the bar and the floor.
     complexity: dict[str, tuple[bool, bool]]
     failures: dict[str, str]
 
@@ -48,8 +52,10 @@ class Choice:
     @cached_property
     def recommended(self) -> str | None:
         """The leader, or a simpler model that is shown to be about as good."""
-        if self._leak_signs or not self._useful:
+        if self._leak_signs:
             return None
+        if not self._useful:
+            return self._best_bet
         close = (name for name in self._simpler if not self._may_be_far_worse(name))
         return next(close, self._leader)
 
@@ -66,6 +72,22 @@ class Choice:
         best, *rest = self.ranked
         close = (name for name in rest if not self._beats(best, name))
         return next(n for n in [self.recommended, *self._simpler, *close, *rest] if n and n != best)
+
+    @cached_property
+    def _best_bet(self) -> str | None:
+        """The best model, if it has clearly learnt and is mostly well ahead of a seasonal rule.
+
+        Proof against such a rule takes many cycles, and forecasts are needed meanwhile.
+        """
+        best = self.ranked[0]
+        far = self._leads[best, self.bar].size > SMALL_GAIN * self.experiment.errors(self.bar)
+        return best if far and self._beats(best, self.floor) and self._led.mean() > 0.5 else None
+
+    @property
+    def _led(self) -> NDArray[np.bool_]:
+        """For each split, whether the best model is ahead of the bar."""
+        scores, lead = self.experiment.scores.by_split, self.experiment.metric.lead
+        return np.array(list(map(lead, scores[self.ranked[0]], scores[self.bar]))) > 0
 
     @property
     def _leak_signs(self) -> list[str]:

@@ -38,6 +38,7 @@ class Comparison(Result):
     recommended : str or None
         The model to use: the leader, or a simpler one that is shown to be about as good. None only
         if no model is shown to beat the baseline, or if a column or a split is a suspected leak.
+        In time order, a large and usual lead on a seasonal rule need not be proved.
     why_no_advice : str or None
         Which of those it is.
     summary : DataFrame

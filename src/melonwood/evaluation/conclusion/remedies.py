@@ -13,7 +13,7 @@ from melonwood.evaluation.scoring.metrics import METRICS
 from melonwood.evaluation.scoring.predictions import Predictions
 
 _EXTREME_ROWS = 0.01  # Of a normal target, these hold 8% of the squared error.
-_SMALL_GAIN = 0.1  # Of the baseline's errors.
+SMALL_GAIN = 0.1  # Of the baseline's errors.
 _NEARLY_PERFECT = 0.99
 _EASY = 0.9  # If repeating the past does this well, a perfect score needs no leak to explain it.
 _FEWEST_ROWS = 30  # Among fewer, a perfect score may be luck.
@@ -26,7 +26,7 @@ def remedy(experiment: Experiment, best: str, bar: str, lead: float, most: float
         return "Flagging every row has perfect recall, so compare by cost or by F1."
     if tail := _long_tail(experiment):
         return tail
-    small = _SMALL_GAIN * experiment.errors(bar)
+    small = SMALL_GAIN * experiment.errors(bar)
     if lead > small:
         return shortage(experiment)
     if bar in NAIVE_WORDS:

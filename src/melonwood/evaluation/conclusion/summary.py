@@ -17,6 +17,7 @@ from melonwood.evaluation.conclusion.inference import Experiment
 from melonwood.evaluation.conclusion.periods import scores_along
 from melonwood.evaluation.conclusion.verdict import Verdict
 from melonwood.evaluation.running.folds import decides_by_costs
+from melonwood.evaluation.running.naive import SEASONAL_WORDS
 from melonwood.evaluation.running.trials import FLAG_ALL, FLAG_NONE, training_score, undelivered
 from melonwood.evaluation.scoring.metrics import label_for
 from melonwood.evaluation.scoring.predictions import Predictions
@@ -58,9 +59,11 @@ def summarize(
     references = [name for name in trials if name not in models]
     # The bar is the best of the rules. In a draw, "flag all" says more than "baseline".
     rules = [*(name for name in (FLAG_NONE, FLAG_ALL) if name in references), *references]
-    ranked, bar = _best_first(sound, experiment), _best_first(rules, experiment)[0]
+    ranked, rules = _best_first(sound, experiment), _best_first(rules, experiment)
+    bar, floor = rules[0], next(name for name in rules if name not in SEASONAL_WORDS)
     pairs = experiment.pairs(itertools.combinations(sound, 2))
     against_baseline = experiment.pairs((name, bar) for name in ranked)
+    against_floor = experiment.pairs((name, floor) for name in ranked if floor != bar)
 
     fixed = [name for name in ranked if name in fixed]
     pooled = {name: Predictions.pool(trials[name].tests) for name in ranked}
@@ -70,7 +73,8 @@ def summarize(
         ranked=ranked,
         references=references,
         bar=bar,
-        pairs=pd.concat([pairs, against_baseline]),
+        floor=floor,
+        pairs=pd.concat([pairs, against_baseline, against_floor]),
         complexity=models,
         fixed=fixed,
         failures=failures,
@@ -137,6 +141,13 @@ def _notes(verdict: Verdict) -> Iterator[str]:
     together = design.groups is task.groups_and_copies and design.groups is not task.groups
     leaks = task.leaks if together else dataclasses.replace(task.leaks, copies=None)
     yield from leaks.notes + design.warnings + task.notes + verdict.failed
+    if task.leaks.subject:
+        shared = f"Rows that share a value in {task.leaks.subject!r}"
+        yield (
+            f"{shared} are kept together, so the scores are for new values of it."
+            if design.groups is not None
+            else f"{shared} may be parted by the given splits, and the scores would then flatter."
+        )
     if design.timeline and design.timeline.found:
         yield (
             f"The rows run in the order of {design.timeline.name!r}, so the scores are for later "

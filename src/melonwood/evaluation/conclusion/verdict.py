@@ -41,6 +41,8 @@ class Verdict(Choice):
             return "Read the warning before relying on these scores"
         if self.experiment.test is None:
             return "Scores without a significance test"
+        if not self._useful and self.recommended:
+            return f"Use {called(best)}, though its lead on {self._bar_name} is not proved"
         if not self._useful:
             subject = "No model is" if rest else f"{_opening(best, '')} is not"
             return f"{subject} shown to beat {self._bar_name}"
@@ -102,6 +104,8 @@ class Verdict(Choice):
 
     def _tested(self) -> list[str]:
         best, *rest = self.ranked
+        if not self._useful and self.recommended:
+            return [self._nothing_beats_the_bar(), self._advice_without_proof()]
         if not self._useful:
             lead = self._leads[best, self.bar]
             cause = remedy(self.experiment, best, self.bar, lead.size, lead.most)
@@ -147,6 +151,12 @@ class Verdict(Choice):
             unless = f"unless speed or ease of explaining favours {listed(others, 'or', most=3)}"
             return f"{use}, which beats {bar}, {unless}."
         return f"{use}, which beats {bar}."
+
+    def _advice_without_proof(self) -> str:
+        return (
+            f"Still, use {called(self.ranked[0])}: it is ahead of that rule in {self._led.sum()} "
+            f"of the {len(self._led)} periods, and clearly beats the rules that know no season."
+        )
 
     def _harder(self, name: str) -> list[str]:
         return [other for other in self._sound if self.complexity[other] > self.complexity[name]]

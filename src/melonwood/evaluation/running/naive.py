@@ -16,12 +16,12 @@ from melonwood.evaluation.setup.task import Task, is_table
 from melonwood.evaluation.setup.timeline import Timeline
 
 LAST_VALUE = "last value"
-NAIVE_WORDS = {
-    LAST_VALUE: "the last known value",
+SEASONAL_WORDS = {
     "same hour": "the same-hour baseline",
     "same weekday": "the same-weekday baseline",
     "same season": "the same-season baseline",
 }
+NAIVE_WORDS = {LAST_VALUE: "the last known value"} | SEASONAL_WORDS
 
 _DOUBT = 0.01  # The priors' part in a repeated class, so that one miss is no infinite log loss.
 _MOST_KEYS = 8
