@@ -99,7 +99,8 @@ def parameters(cls: Class) -> Class:
 
 def check_parameters(model: Any) -> None:
     """Refuse a model that has a parameter which its annotation does not allow."""
-    for name, annotation, default in _with_defaults(type(model)):
+    kind: type = type(model)
+    for name, annotation, default in _with_defaults(kind):
         if (value := getattr(model, name)) is not default:
             check(name, value, annotation)
 
