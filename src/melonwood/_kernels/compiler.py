@@ -8,6 +8,7 @@ None of what this module overrides is public in Numba.
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba.core import codegen, compiler, registry, types
 from numba.core.datamodel import models
 from numba.core.datamodel.registry import default_manager
@@ -32,6 +33,14 @@ class _Kernel(_Library):
         super()._optimize_final_module()
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
+
+
+class _RolledKernel(_Library):
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization, options.loop_unrolling = True, False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _Part(_Library):
@@ -80,6 +89,10 @@ class KernelCompiler(compiler.Compiler):
         state.library = self._library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         return super().define_pipelines()
+
+
+class RolledCompiler(KernelCompiler):
+    _library = _RolledKernel
 
 
 class PartCompiler(KernelCompiler):

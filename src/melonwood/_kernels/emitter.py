@@ -152,7 +152,7 @@ _define_operator([operator.sub], "fsub", "sub")
 _define_operator([operator.mul], "fmul", "mul")
 _define_operator([operator.truediv], "fdiv", "sdiv")
 _define_operator([operator.and_], "and_", "and_")
-_define_operator([operator.rshift], "lshr", "lshr")
+_define_operator([operator.rshift], "ashr", "ashr")
 for _function, _sign in [
     (operator.eq, "=="),
     (operator.lt, "<"),

@@ -65,6 +65,7 @@ class GenericKernel:
         digests = "".join(_source_digest(Path(inspect.getfile(kind))) for kind in kinds)
         copy = FunctionType(self._function.__code__, self._function.__globals__)
         copy.__qualname__ += f"_{hashlib.sha256(digests.encode()).hexdigest()[:12]}"
+        vars(copy).update(vars(self._function))
         return kernel(copy)
 
 

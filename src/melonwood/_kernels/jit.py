@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.cache import SafeCache
-from melonwood._kernels.compiler import KernelCompiler, PartCompiler, PartDispatcher
+from melonwood._kernels.compiler import KernelCompiler, PartCompiler, PartDispatcher, RolledCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Records: TypeAlias = NDArray[Any]
@@ -46,9 +46,16 @@ def kernel(function: Function) -> Function:
     # after the function, so a name that covers both makes stale code impossible to load.
     digest = _source_digest(Path(function.__code__.co_filename))
     function.__qualname__ += f"_{digest}{'_checked' if CHECKING_BOUNDS else ''}"
-    compiled = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    compiler = vars(function).get("compiler", KernelCompiler)
+    compiled = numba.njit(pipeline_class=compiler, **_OPTIONS)(function)
     compiled._cache = SafeCache(function)
     return cast(Function, compiled)
+
+
+def short_loops(function: Function) -> Function:
+    """Under `kernel`: unroll no loop. Short ones would take longer both to compile and to enter."""
+    vars(function)["compiler"] = RolledCompiler
+    return function
 
 
 def inline(function: Function) -> Function:

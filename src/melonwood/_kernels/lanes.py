@@ -54,6 +54,16 @@ def store(emitter: Emitter) -> Any:
     return emitter.context.get_dummy_value()
 
 
+@operation(lambda array, start: array)
+def tail(emitter: Emitter) -> Any:
+    """`tail(array, start)`: `array[start:]`, without the branches that clip a slice."""
+    builder, start = emitter.builder, emitter.operand(1, types.intp)
+    view = emitter.context.make_array(emitter.result)(emitter.context, builder, emitter.values[0])
+    view.data, view.nitems = emitter.item(start), builder.sub(view.nitems, start)
+    view.shape = cgutils.pack_array(builder, [view.nitems])
+    return view._getvalue()
+
+
 @operation(lambda lanes, dtype: LanesType(dtype.instance_type))
 def convert(emitter: Emitter) -> Any:
     """`convert(lanes, dtype)`: to another kind of number. Integers can only become narrower."""

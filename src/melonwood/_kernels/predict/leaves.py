@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import i64, inline, kernel, u64
+from melonwood._kernels.jit import i64, inline, kernel, short_loops, u64
 from melonwood._kernels.predict.layout import Packed
 
 
@@ -36,6 +36,7 @@ def write_leaves(forest: Packed, values: NDArray[np.float64]) -> None:
 
 
 @kernel
+@short_loops
 def complete_probabilities(
     means: NDArray[np.float64], overall: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None:

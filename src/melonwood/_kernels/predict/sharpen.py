@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.jit import kernel
+from melonwood._kernels.jit import kernel, short_loops
 
 
 @kernel
+@short_loops
 def sharpen(
     probabilities: NDArray[np.float64],
     slope: float,

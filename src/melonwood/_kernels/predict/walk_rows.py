@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.emitter import Emitter, operation
-from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.jit import i64, inline, kernel, short_loops, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
 
@@ -45,6 +45,7 @@ def _rest_as(emitter: Emitter) -> Any:
 
 
 @kernel
+@short_loops
 def walk_rows(
     forest: Packed,
     cells: Cells,
