@@ -62,6 +62,7 @@ def rank_table(
         weight=weights[rows],
         source_row=rows,
         is_sorted=True,
+        first_class_rows=0 if is_number else int(np.count_nonzero(target[rows] == 0)),
     )
     width = min(_BLOCK_CELLS // len(rows), len(level_counts) // _LEAST_BLOCKS)
     blocks = slices(len(level_counts), max(4, width), threads)
@@ -99,6 +100,7 @@ def part_of(table: Ranked, weights: NDArray[np.float64], columns: NDArray[np.int
         target=table.target[rows],
         weight=weights[rows],
         source_row=table.source_row[rows],
+        first_class_rows=int(rows.searchsorted(table.first_class_rows)),
     )
 
 
@@ -165,8 +167,8 @@ def make_work(
     rows = len(table.weight)
     padded = rows + 2 * WIDTH
     return Work(
-        row_weight=np.empty(rows, precision),
         rows=np.zeros(padded, np.int32),
+        row_weights=np.zeros(padded, precision),
         spare_rows=np.empty(padded, np.int32),
         node_rows=np.empty(padded, np.int32),
         keys=np.empty(padded, np.int32),
@@ -176,6 +178,7 @@ def make_work(
         short_keys=np.empty(padded * counted, np.int16),
         run_end=np.empty(n_classes, np.int64),
         run_weight=np.empty(n_classes),
+        class_sums=np.empty(n_classes * 2 * WIDTH, precision),
         scores=np.empty(n_classes),
         columns=np.empty(len(own_keys), np.int32),
         frontier=np.empty(rows, np.int32),

@@ -110,7 +110,7 @@ class TargetVectors:
             scales=np.empty(self.runs),
             centre=np.empty(self.runs),
             totals=np.empty(self.runs),
-            rows=np.empty(len(work.row_weight) * self.runs, work.weights.dtype),
+            rows=np.empty(len(work.rows) * self.runs, work.weights.dtype),
         )
         work.run_weight[:] = 0  # No run is a class.
         return VectorWork(*work, vectors)
@@ -119,7 +119,7 @@ class TargetVectors:
         """The leaves of the tree just grown, in order. With `short`, as wide as `short_widths`."""
         distinct = self._held(short)
         means = np.zeros(((len(nodes) + 1) // 2, distinct.shape[1]))
-        average_leaves(nodes, work.rows, work.row_weight, table.target, distinct, means)
+        average_leaves(nodes, work.rows, work.row_weights, table.target, distinct, means)
         return means
 
     def filled(self, tree: Tree, table: Ranked, work: Work, nodes: Records) -> Tree:

@@ -41,11 +41,10 @@ def split_purity(
 @inline
 def is_allowed(limits: Growth, node: Summary, rows: Lanes, weight: Lanes) -> Lanes:
     """Whether a split with this much on one side leaves enough on both."""
-    allowed = (rows >= limits.min_leaf_rows) & (rows <= node.size - limits.min_leaf_rows)
     if node.min_leaf_weight > 0:
         least = node.min_leaf_weight
-        allowed = allowed & (weight >= least) & (weight <= node.weight - least)
-    return allowed
+        rows = where((weight >= least) & (weight <= node.weight - least), rows, 0)
+    return where(rows < node.size - rows, rows, node.size - rows) >= limits.min_leaf_rows
 
 
 @inline

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from melonwood._kernels.binary.exact import ExactWork, best_exact_cut, tolerance
-from melonwood._kernels.binary.grid import Cut, best_grid_cut, exact_cut, tries_every_cut
+from melonwood._kernels.binary.grid import Cut, best_of, exact_cut, score_grid, tries_every_cut
 from melonwood._kernels.binary.keys import gather
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.splitter import best_cut, fetch, margins, shuffles
@@ -39,7 +39,7 @@ def _fetch(
     summary: Summary,
     column: int,
 ) -> tuple[int, int]:
-    low, high = gather(table, work, column, summary.size)
+    low, high = gather(table, work, column, summary.size, work.keys)
     if table.level_count[u32(column)] and low < high:
         return 1, order_levels(limits, work, splitter.exact, summary, high + 1)
     return low, high
@@ -58,8 +58,8 @@ def _best_cut(
     to_beat: float,
 ) -> Cut:
     if summary.size <= _MOST_IN_LANES and tries_every_cut(summary.size, low, high):
-        margin = tolerance(limits, summary)
-        cut = best_grid_cut(limits, work, summary, low, high, False, margin, to_beat)
+        scored = score_grid(limits, work, summary, work.keys, low, high, False, to_beat)
+        cut = best_of(scored, summary, low, high, tolerance(limits, summary))
         gain, key = cut.gain, cut.key
     else:
         gain, key = best_exact_cut(limits, work, splitter.exact, summary, low, high)

@@ -11,25 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from melonwood._kernels.binary.counts import can_count, left_counts, narrow_keys
-from melonwood._kernels.binary.criteria import directed, is_allowed, split_purity, term
-from melonwood._kernels.binary.layout import (
-    BEYOND,
-    SQUARED_ERROR,
-    Growth,
-    Summary,
-    Work,
-    scores_classes,
-)
-from melonwood._kernels.binary.sums import left_rows, left_sums
-from melonwood._kernels.generic import generic
+from melonwood._kernels.binary.counts import coarsened
+from melonwood._kernels.binary.criteria import is_allowed
+from melonwood._kernels.binary.gains import score_cuts
+from melonwood._kernels.binary.keys import Keys, count_up_to
+from melonwood._kernels.binary.layout import BEYOND, Growth, Summary, Work
+from melonwood._kernels.binary.sums import ALL, left_rows
 from melonwood._kernels.jit import i64, inline
 from melonwood._kernels.lanes import (
     WIDTH,
     Lanes,
     convert,
-    full,
-    lane,
     largest,
     load,
     positions,
@@ -39,13 +31,12 @@ from melonwood._kernels.lanes import (
 )
 from melonwood._kernels.random import below
 
-# The last lane takes every row. Totals that come from the same additions as the left sums leave
-# no rounding error behind when a cut has only a few rows on its right.
-_ALL = WIDTH - 1
 SHIFTS = 32  # Of each grid
 # A cut near an end scores its gain, plus this many times what it gains beyond ...
 _END_FAVOUR = 2.0
 _END_CHANCE = 10.0  # ... this many times what a cut gains on noise.
+_MANY_ROWS = 64
+_FINE_ROWS = 1 << 17  # With more, a coarse cut could miss a small group at an end.
 
 
 class Cut(NamedTuple):
@@ -58,6 +49,14 @@ class Cut(NamedTuple):
     near_enough: float  # Neighbours this close, in keys, leave too little to refine.
 
 
+class Scored(NamedTuple):
+    """The candidates of one column. Scores and gains are for each unit of the node's weight."""
+
+    cuts: Lanes
+    scores: Lanes
+    gains: Lanes
+
+
 @inline
 def exact_cut(gain: float, key: int) -> Cut:
     """The best of all cuts, which leaves nothing to refine."""
@@ -66,133 +65,90 @@ def exact_cut(gain: float, key: int) -> Cut:
 
 @inline
 def tries_every_cut(size: int, low: int, high: int) -> bool:
-    return (size <= _ALL) | (high - low <= _ALL)
+    return (size <= ALL) | (high - low <= ALL)
 
 
 @inline
-def best_grid_cut(
+def score_grid(
     limits: Growth,
     work: Work,
     node: Summary,
+    keys: Keys,
     low: int,
     high: int,
     refining: bool,
-    margin: float,
     to_beat: float,
-) -> Cut:
-    """The best cut from `low` to `high`, if one is allowed and scores more than `to_beat`.
+) -> Scored:
+    """Candidates from `low` to `high`. When `refining`, the grid is even, and scores are gains.
 
-    Of cuts within `margin` of the best, the lowest wins. When `refining`, the grid is even, and a
-    cut's score is its gain.
+    If the best one scores more than `to_beat`, it is allowed.
     """
-    if node.size <= _ALL:
-        cuts = load(work.keys, 0)
-    elif high - low <= _ALL:
+    if node.size <= ALL:
+        cuts = load(keys, 0)
+    elif high - low <= ALL:
         cuts = where(positions() < high - low, positions() + low, BEYOND)
     else:
         power = 0 if refining else i64(split_exponent(np.float64(min(node.size, high - low)))[1])
         grid = (power * SHIFTS + i64(below(work.random, SHIFTS))) * WIDTH
         cuts = convert(load(work.grids, grid) * (high - low), np.int32) + low
-    cuts = where(positions() == _ALL, BEYOND, cuts)
+        if node.size < _FINE_ROWS:
+            cuts = coarsened(cuts, low, high)
+    cuts = where(positions() == ALL, BEYOND, cuts)
 
-    purities, left_weight = score_cuts(limits, work, node, cuts)
-    scores = purities
+    gains, left_weight = score_cuts(limits, work, node, keys, cuts)
+    scores = gains
     if not (refining | tries_every_cut(node.size, low, high)):
-        scores = purities + _end_bonus(node, purities, left_weight)
-    if largest(scores) - node.purity <= to_beat:
-        return exact_cut(-np.inf, 0)
+        scores = gains + _end_bonus(node, gains, left_weight)
+    scores = where(cuts < high, scores, -np.inf)
+    is_limited = (limits.min_leaf_rows > 1) | (node.min_leaf_weight > 0)
+    if is_limited and not _needs_no_count(limits, node, keys, cuts, scores, to_beat):
+        rows = left_rows(keys, node.size, cuts)
+        scores = where(is_allowed(limits, node, rows, left_weight), scores, -np.inf)
+    return Scored(cuts, scores, gains)
 
-    # Where one row makes a leaf, it is enough to know that a cut leaves some on its right.
-    rows = where(cuts < high, full(np.int32(limits.min_leaf_rows)), node.size)
-    if limits.min_leaf_rows > 1 and not _leaves_enough(limits, work, node, cuts, scores, margin):
-        rows = left_rows(work, node.size, cuts)
-    scores = where(is_allowed(limits, node, rows, left_weight), scores, -np.inf)
-    best = largest(scores)
-    key = i64(smallest(where(scores >= best - margin, cuts, BEYOND)))
+
+@inline
+def best_of(scored: Scored, node: Summary, low: int, high: int, margin: float) -> Cut:
+    """Of the cuts within `margin` of the best, the lowest."""
+    cuts, best = scored.cuts, largest(scored.scores)
+    key = i64(smallest(where(scored.scores >= best - margin * (1 / node.weight), cuts, BEYOND)))
     if tries_every_cut(node.size, low, high):
-        return exact_cut(best - node.purity, key)
-    gain = largest(where(cuts == key, purities, -np.inf)) - node.purity
+        return exact_cut(best * node.weight, key)
+    gain = largest(where(cuts == key, scored.gains, -np.inf))
     previous = i64(largest(where(cuts < key, cuts, low)))
     following = i64(smallest(where((cuts > key) & (cuts < high), cuts, high)))
     # A cut that sets n rows apart is worth placing to within about √n rows, and no less than 4.
     row = (high - low) / node.size
     near_enough = math.sqrt(2 * (min(key - low, high - key) + 8 * row) * row)
-    return Cut(best - node.purity, gain, key, previous, following, near_enough)
-
-
-@generic
-def score_cuts(limits: Growth, work: Work, node: Summary, cuts: Lanes) -> tuple[Lanes, Lanes]:
-    """The purity of each cut's split, and the weight on its left. The last cut takes every row."""
-    counting = can_count(work, node.size, cuts)
-    if counting:
-        cuts = narrow_keys(work, node.size, cuts)
-    if scores_classes(limits):
-        return _score_classes(work, node, cuts, limits.criterion, counting)
-    if counting:  # Two classes, as 0 and 1, of which one is the centre
-        first = left_counts(work, i64(0), work.run_end[0], cuts)
-        second = left_counts(work, work.run_end[0], node.size, cuts)
-        left_weight, left = first + second, second if node.total > 0 else 0 - first
-    else:
-        left_weight, left = left_sums(work, i64(0), node.size, cuts)
-    right, right_weight = rest(left), rest(left_weight)
-    purities = split_purity(
-        node, left * left, right * right, left_weight, right_weight, SQUARED_ERROR
-    )
-    return directed(node, purities, left, left_weight, node.total), left_weight
+    return Cut(best * node.weight, gain * node.weight, key, previous, following, near_enough)
 
 
 @inline
-def _end_bonus(node: Summary, purities: Lanes, left_weight: Lanes) -> Lanes:
+def _end_bonus(node: Summary, gains: Lanes, left_weight: Lanes) -> Lanes:
     """What is added to the gain of a cut that sets few rows apart; it may be negative.
 
     A real group is best split off early, before other splits scatter it and smoothing shrinks the
     pieces. But on noise, such cuts would peel off a few rows at a time, which is slow.
     """
     # (1 - 2p)^16 for a share p: 0.7 at 1%, 0.2 at 5%, and next to nothing from 15% on.
-    nearness = left_weight * (2 / node.weight) - 1
-    for _ in range(4):
+    nearness = left_weight * (2 * (1 / node.weight)) - 1
+    nearness = nearness * nearness
+    nearness = where(nearness > 0.1, nearness, 0.1)  # Never 0, for a refused cut gains -inf.
+    for _ in range(3):
         nearness = nearness * nearness
-    favour = nearness * _END_FAVOUR + 1e-300  # Never 0, for a refused cut has a purity of -inf.
-    return favour * (purities - (node.purity + _END_CHANCE * node.noise_gain))
+    return nearness * _END_FAVOUR * (gains - _END_CHANCE * node.noise_gain * (1 / node.weight))
 
 
 @inline
-def _score_classes(
-    work: Work, node: Summary, cuts: Lanes, criterion: int, counting: bool
-) -> tuple[Lanes, Lanes]:
-    left = left_weight = left_terms = right_terms = full(0.0)
-    start = i64(0)
-    for run in range(node.runs):
-        end = work.run_end[run]
-        if counting:
-            left = left_counts(work, start, end, cuts)
-        else:
-            left, _ = left_sums(work, start, end, cuts)
-        left_weight += left
-        left_terms += term(left, criterion)
-        right_terms += term(rest(left), criterion)
-        start = end
-    purities = split_purity(
-        node, left_terms, right_terms, left_weight, rest(left_weight), criterion
-    )
-    # With a direction there are two classes, and `left` is the second's.
-    return directed(node, purities, left, left_weight, lane(left, _ALL)), left_weight
-
-
-@inline
-def rest(left: Lanes) -> Lanes:
-    """The sums right of each cut."""
-    return lane(left, _ALL) - left
-
-
-@inline
-def _leaves_enough(
-    limits: Growth, work: Work, node: Summary, cuts: Lanes, scores: Lanes, margin: float
+def _needs_no_count(
+    limits: Growth, node: Summary, keys: Keys, cuts: Lanes, scores: Lanes, to_beat: float
 ) -> bool:
-    """Whether the best cut is sure to win, which spares counting the rows for all the others."""
-    if (node.size < 4 * WIDTH) | (margin > 0) | (node.min_leaf_weight > 0):
+    """Whether the best cut loses anyway or is sure to be allowed, in a node where that pays."""
+    if node.size < _MANY_ROWS:
         return False
-    cut, rows = smallest(where(scores >= largest(scores), cuts, BEYOND)), 0
-    for i in range(node.size):
-        rows += work.keys[i] <= cut
+    if largest(scores) * node.weight <= to_beat:
+        return True
+    if node.min_leaf_weight > 0:
+        return False
+    rows = count_up_to(keys, node.size, smallest(where(scores >= largest(scores), cuts, BEYOND)))
     return min(rows, node.size - rows) >= limits.min_leaf_rows

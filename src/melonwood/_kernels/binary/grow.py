@@ -7,7 +7,9 @@ from melonwood._kernels.binary.exact import tolerance
 from melonwood._kernels.binary.layout import NO_COLUMN, Growth, Ranked, Work
 from melonwood._kernels.binary.split import choose_split, divide
 from melonwood._kernels.binary.splitter import Splitter, describe
+from melonwood._kernels.binary.summary import weights_at
 from melonwood._kernels.jit import Record, Records, i64, inline, u32, u64
+from melonwood._kernels.lanes import WIDTH, added, convert
 
 
 @inline
@@ -84,10 +86,10 @@ def _visit(
 
 @inline
 def _weight_of(work: Work, start: int, end: int) -> float:
-    weight = 0.0
-    for i in range(start, end):
-        weight += work.row_weight[u32(work.rows[u64(i)])]
-    return weight
+    total = convert(weights_at(work, start, end), np.float64)
+    for i in range(start + WIDTH, end, WIDTH):
+        total += convert(weights_at(work, i, end), np.float64)
+    return added(total)
 
 
 @inline

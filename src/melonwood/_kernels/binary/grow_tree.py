@@ -31,7 +31,7 @@ def grow_tree(
     """Grow a tree on every row, and return its number of nodes."""
     start(work.random, seed)
     for row in range(len(table.weight)):
-        work.rows[row], work.row_weight[row] = row, table.weight[row]
+        work.rows[row], work.row_weights[row] = row, table.weight[row]
     return grow(splitter, table, limits, work, len(table.weight), nodes)
 
 

@@ -9,6 +9,8 @@ from melonwood._kernels.binary.layout import BEYOND, MISSING, Ranked, Work
 from melonwood._kernels.jit import i64, inline, u32
 from melonwood._kernels.lanes import (
     WIDTH,
+    Lanes,
+    count_true,
     first_true,
     full,
     largest,
@@ -17,6 +19,7 @@ from melonwood._kernels.lanes import (
     smallest,
     store,
     store_where,
+    tail,
     take_words,
     where,
 )
@@ -25,20 +28,20 @@ Keys = NDArray[np.int32]
 
 
 @inline
-def gather(table: Ranked, work: Work, column: int, size: int) -> tuple[int, int]:
-    """Fill `work.keys` for the current node, and return the least and the greatest."""
+def gather(table: Ranked, work: Work, column: int, size: int, keys: Keys) -> tuple[int, int]:
+    """Fill `keys` for the current node, and return the least and the greatest."""
     slot = work.key_slot[u32(column)]
     if slot < 0:
         source, shift = ranks_of(table, column)
     else:
         source, shift = work.tree_keys[u32(slot)].view(np.uint8), 1
-    return gather_from(source, shift, work.node_rows, size, work.keys)
+    return gather_from(source, shift, work.node_rows, size, keys)
 
 
 @inline
 def ranks_of(table: Ranked, column: int) -> tuple[NDArray[np.uint8], int]:
     """The bytes of a column's keys, and the shift from a row to its key's first byte."""
-    return table.keys[column * table.column_bytes :], i64(table.key_shift[u32(column)])
+    return tail(table.keys, column * table.column_bytes), i64(table.key_shift[u32(column)])
 
 
 @inline
@@ -73,6 +76,15 @@ def neighbours(keys: Keys, size: int, cut: int) -> tuple[int, int]:
 
 
 @inline
+def count_up_to(keys: Keys, size: int, cut: int) -> int:
+    """How many rows a cut has on its left."""
+    rows = 0
+    for i in range(0, size, WIDTH):
+        rows += count_true(where(positions() < size - i, load(keys, i), BEYOND) <= cut)
+    return rows
+
+
+@inline
 def position_of(keys: Keys, key: int) -> int:
     """Where `key`, which must be there, first occurs."""
     start = 0
@@ -93,19 +105,45 @@ def move_missing(keys: Keys, size: int, key: int) -> None:
 
 @inline
 def partition(
-    rows: Keys, spare: Keys, start: int, size: int, keys: NDArray[Any], low: float, high: float
+    rows: Keys,
+    spare: Keys,
+    weights: NDArray[Any] | None,
+    spare_weights: NDArray[Any] | None,
+    start: int,
+    size: int,
+    keys: NDArray[Any],
+    low: float,
+    high: float,
 ) -> int:
-    """Move the rows whose key is from `low` to `high` to the front, in order, and count them."""
-    # Whole lanes are written, so the rows just past the node are put back afterwards.
-    next_rows = load(rows, start + size)
-    left = right = 0
-    for i in range(0, size, WIDTH):
-        block, own = load(rows, start + i), load(keys, i)
-        goes_left = (positions() < size - i) & (own >= low) & (own <= high)
-        goes_right = where(goes_left, BEYOND, positions()) < size - i
-        left += store_where(rows, start + left, block, goes_left)
-        right += store_where(spare, right, block, goes_right)
-    for i in range(0, right, WIDTH):
-        store(rows, start + left + i, load(spare, i))
-    store(rows, start + size, next_rows)
+    """Move the rows whose key is from `low` to `high` to the front, in order, and count them.
+
+    Their weights, if they have any, move with them.
+    """
+    left = end = 0
+    while end < size:
+        # The rows that fill the last lanes go right, behind the others, and so stay where they are.
+        own = load(keys, end)
+        goes_left = (positions() < size - end) & (own >= low) & (own <= high)
+        _deal(rows, spare, start, end, left, goes_left)
+        _deal(weights, spare_weights, start, end, left, goes_left)
+        left, end = left + count_true(goes_left), end + WIDTH
+    _append(rows, spare, start + left, end - left)
+    _append(weights, spare_weights, start + left, end - left)
     return left
+
+
+@inline
+def _deal(items: Any, spare: Any, start: int, dealt: int, left: int, goes_left: Lanes) -> None:
+    """Put each of the next sixteen items behind the `left` ones, or behind those in `spare`."""
+    if items is not None:
+        block = load(items, start + dealt)
+        store_where(items, start + left, block, goes_left)
+        store_where(spare, dealt - left, block, goes_left == 0)
+
+
+@inline
+def _append(items: Any, spare: Any, start: int, count: int) -> None:
+    if items is not None:
+        store(spare, count, load(items, start + count))  # Whole lanes will overwrite these.
+        for i in range(0, count, WIDTH):
+            store(items, start + i, load(spare, i))

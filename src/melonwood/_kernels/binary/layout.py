@@ -29,6 +29,7 @@ class Ranked(NamedTuple):
     # By target, as classes always are. Each class is then a run of rows in every node, and rows
     # whose first and last agree are all alike.
     is_sorted: bool
+    first_class_rows: int  # 0 if the target is a number
 
 
 class Growth(NamedTuple):
@@ -56,8 +57,8 @@ def scores_classes(limits: Growth) -> bool:
 class Work(NamedTuple):
     """One thread's scratch space. Arrays that lanes read have room for sixteen more items."""
 
-    row_weight: NDArray[np.floating]  # By row: the weight in this tree.
     rows: NDArray[np.int32]  # The tree's rows; each node owns a range.
+    row_weights: NDArray[np.floating]  # Their weights in this tree, which move with them
     spare_rows: NDArray[np.int32]
     # The next six describe the current node, row by row.
     node_rows: NDArray[np.int32]  # The last is repeated, with no weight, to fill the lanes.
@@ -68,6 +69,7 @@ class Work(NamedTuple):
     short_keys: NDArray[np.int16]  # ... unless the target is classes and the weights are whole.
     run_end: NDArray[np.int64]  # For each class in the node.
     run_weight: NDArray[np.float64]
+    class_sums: NDArray[np.floating]  # The class's weight left of sixteen cuts, and right of them
     scores: NDArray[np.float64]  # A number that stands for the class; see tally.py.
     columns: NDArray[np.int32]  # Shuffled to draw the candidates.
     frontier: NDArray[np.int32]  # The nodes that wait to be split.

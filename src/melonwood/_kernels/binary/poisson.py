@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import directed, is_allowed, term
 from melonwood._kernels.binary.exact import score_side
-from melonwood._kernels.binary.grid import rest, score_cuts
+from melonwood._kernels.binary.gains import as_gains, score_cuts, widened
+from melonwood._kernels.binary.keys import Keys
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.summary import least_share, list_rows, summarize
-from melonwood._kernels.binary.sums import left_sums
+from melonwood._kernels.binary.sums import side_sums
 from melonwood._kernels.binary.tally import ROWS, TOTAL, WEIGHT
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record, i64, inline
@@ -68,11 +69,12 @@ def _summarize(
 
 @implements(score_cuts, PoissonGrowth)
 def _score_cuts(
-    limits: PoissonGrowth, work: Work, node: Summary, cuts: Lanes
+    limits: PoissonGrowth, work: Work, node: Summary, keys: Keys, cuts: Lanes
 ) -> tuple[Lanes, Lanes]:
-    left_weight, left = left_sums(work, i64(0), node.size, cuts)
-    purities = _purity(node, left, left_weight) + _purity(node, rest(left), rest(left_weight))
-    return directed(node, purities, left, left_weight, node.total), left_weight
+    weight, value = side_sums(work, keys, i64(0), node.size, cuts)
+    (left_weight, right_weight), (left, right) = widened(weight), widened(value)
+    purities = _purity(node, left, left_weight) + _purity(node, right, right_weight)
+    return as_gains(work, node, directed(node, purities, left, left_weight, node.total)), weight[0]
 
 
 @implements(score_side, PoissonGrowth)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.exact import score_side
 from melonwood._kernels.binary.grid import Cut, exact_cut
+from melonwood._kernels.binary.keys import count_up_to
 from melonwood._kernels.binary.layout import Growth, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import ROWS, TOTAL, WEIGHT
 from melonwood._kernels.generic import generic
@@ -16,7 +17,6 @@ from melonwood._kernels.lanes import (
     WIDTH,
     added,
     convert,
-    count_true,
     full,
     load,
     positions,
@@ -41,7 +41,7 @@ def sum_left(
 ) -> None:
     """Fill `side` with the totals of the rows whose key is at most `key`; see tally.py."""
     # Where one row makes a leaf, it is enough to know that each side has some.
-    side[ROWS] = _left_rows(work, node.size, key) if limits.min_leaf_rows > 1 else 1
+    side[ROWS] = count_up_to(work.keys, node.size, key) if limits.min_leaf_rows > 1 else 1
     if scores_classes(limits):
         start, weight = i64(0), 0.0
         for run in range(node.runs):
@@ -59,11 +59,3 @@ def sum_left(
             weights += convert(where(left, load(work.weights, i), 0), np.float64)
             values += convert(where(left, load(work.values, i), 0), np.float64)
         side[WEIGHT], side[TOTAL] = added(weights), added(values)
-
-
-@inline
-def _left_rows(work: Work, size: int, key: int) -> int:
-    rows = 0
-    for i in range(0, size, WIDTH):
-        rows += count_true((load(work.keys, i) <= key) & (positions() < size - i))
-    return rows

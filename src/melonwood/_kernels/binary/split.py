@@ -19,7 +19,7 @@ from melonwood._kernels.binary.layout import (
 )
 from melonwood._kernels.binary.splitter import Splitter, best_cut, fetch, margins, refine, shuffles
 from melonwood._kernels.generic import generic
-from melonwood._kernels.jit import Record, i64, u32, u64
+from melonwood._kernels.jit import Record, i64, inline, u32, u64
 from melonwood._kernels.random import below
 
 
@@ -43,10 +43,7 @@ def choose_split(
             break
         if work.stop[0]:
             break
-        if shuffles(splitter, limits, work):
-            drawn = u64(tried) + below(work.random, columns - tried)
-            work.columns[tried], work.columns[drawn] = work.columns[drawn], work.columns[tried]
-        column = i64(work.columns[tried])
+        column = draw_column(work, tried) if shuffles(splitter, limits, work) else tried
         low, high = fetch(splitter, table, limits, work, summary, column)
         if low == high:
             continue
@@ -66,6 +63,15 @@ def choose_split(
             move_missing(work.keys, size, high)
     node["gain"], node["column"], node["missing"] = best.gain, best_column, best_missing
     return best
+
+
+@inline
+def draw_column(work: Work, tried: int) -> int:
+    """A column other than the first `tried` of `work.columns`, which it then follows."""
+    own, drawn = u64(tried), u64(tried) + below(work.random, len(work.columns) - tried)
+    column = work.columns[drawn]
+    work.columns[drawn], work.columns[own] = work.columns[own], column
+    return i64(column)
 
 
 @generic
@@ -96,5 +102,13 @@ def divide(
             above = work.rows[u64(start + position_of(work.keys, above))]
     node["below"], node["above"] = below, above
     node["middle"] = start + partition(
-        work.rows, work.spare_rows, start, size, work.keys, MISSING, cut
+        work.rows,
+        work.spare_rows,
+        work.row_weights,
+        work.values,
+        start,
+        size,
+        work.keys,
+        MISSING,
+        cut,
     )

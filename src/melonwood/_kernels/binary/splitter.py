@@ -46,7 +46,7 @@ def fetch(
     splitter: Splitter, table: Ranked, limits: Growth, work: Work, summary: Summary, column: int
 ) -> tuple[int, int]:
     """Fill `work.keys` for the node's rows, and return the least and the greatest."""
-    return gather(table, work, column, summary.size)
+    return gather(table, work, column, summary.size, work.keys)
 
 
 @generic

@@ -12,6 +12,7 @@ from melonwood._kernels.lanes import (
     Lanes,
     added,
     convert,
+    count_true,
     full,
     load,
     positions,
@@ -46,20 +47,22 @@ def summarize(
     else:
         # Centring on a row of the node keeps small differences between large targets.
         centre = _target(table, work, size >> 1)
-        while True:
-            total, squares = _weigh_deviations(table, work, size, centre, 1 / unit)
-            if unit < 1 or squares > _FAINT * weight:
-                break
-            unit = _unit_of(table, work, size, centre)
-            if unit == 1:
-                break
+        if table.first_class_rows:
+            total = _weigh_two_classes(table, work, size, centre)
+            squares = abs(total)
+        else:
+            while True:
+                total, squares = _weigh_deviations(table, work, size, centre, 1 / unit)
+                if unit < 1 or squares > _FAINT * weight:
+                    break
+                unit = _unit_of(table, work, size, centre)
+                if unit == 1:
+                    break
         own_purity = total * (total / weight)
         impurity = squares - own_purity
         node["mean"] = centre + total / weight * unit
     if len(work.counts) and size >= LEAST_ROWS:
         list_counts(work, size)
-        if not scores_classes(limits):
-            work.run_end[0] = _first_run_end(table, work, size)
     node["weight"], node["impurity"] = weight, impurity * unit * unit
     return Summary(
         size,
@@ -87,11 +90,16 @@ def list_rows(work: Work, start: int, size: int) -> float:
     last, total = work.rows[u64(start + size - 1)], full(0.0)
     for i in range(0, size, WIDTH):
         store(work.node_rows, i, where(positions() < size - i, load(work.rows, start + i), last))
-    for i in range(0, size, WIDTH):
-        weights = where(positions() < size - i, take(work.row_weight, load(work.node_rows, i)), 0)
+        weights = weights_at(work, start + i, start + size)
         store(work.weights, i, weights)
         total += convert(weights, np.float64)
     return added(total)
+
+
+@inline
+def weights_at(work: Work, start: int, end: int) -> Lanes:
+    """Sixteen of `work.row_weights`, with 0 from `end` on."""
+    return where(positions() < end - start, load(work.row_weights, start), 0)
 
 
 @inline
@@ -116,13 +124,17 @@ def _find_runs(table: Ranked, work: Work, size: int) -> int:
 
 
 @inline
-def _first_run_end(table: Ranked, work: Work, size: int) -> int:
-    """Where the second of two classes starts."""
-    last = 0
-    while size > 1:
-        half = size >> 1
-        last, size = last + half * (_target(table, work, last + half) == 0), size - half
-    return last + 1
+def _weigh_two_classes(table: Ranked, work: Work, size: int, centre: float) -> float:
+    """Fill `work.values` and note where the first class ends. Returns the values' sum."""
+    total, first_rows = full(0.0), 0
+    for i in range(0, size, WIDTH):
+        is_first, weights = load(work.node_rows, i) < table.first_class_rows, load(work.weights, i)
+        values = where(is_first, 0, weights) - weights * centre
+        store(work.values, i, values)
+        total += convert(values, np.float64)
+        first_rows += count_true(is_first)
+    work.run_end[0] = first_rows
+    return added(total)
 
 
 @inline
@@ -132,11 +144,7 @@ def _weigh_deviations(
     """Fill `work.values`. Returns the weighted sums of the deviations and of their squares."""
     total = squares = full(0.0)
     for i in range(0, size, WIDTH):
-        first = _target(table, work, i)
-        if table.is_sorted and first == _target(table, work, i + WIDTH - 1):  # As with two classes
-            deviations = full((first - centre) * factor)
-        else:
-            deviations = (take(table.target, load(work.node_rows, i)) - centre) * factor
+        deviations = (take(table.target, load(work.node_rows, i)) - centre) * factor
         values = _weights(work, i) * deviations
         store(work.values, i, convert(values, work.values.dtype.type))
         total += values

@@ -9,7 +9,7 @@ from melonwood._kernels.binary.grid import Cut, exact_cut
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.random_cut import random_cut
 from melonwood._kernels.binary.splitter import best_cut, margins, refine
-from melonwood._kernels.forest.level_keys import follows_folds
+from melonwood._kernels.forest.level_keys import follows_folds, is_cross_fitted
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record
 from melonwood._kernels.random import fraction
@@ -40,7 +40,8 @@ def _best_cut(
     to_beat: float,
 ) -> Cut:
     cut = random_cut(limits, work, summary, splitter.side, low, high)
-    if cut.score > to_beat and follows_folds(table, limits, work, summary, column, cut):
+    is_suspect = is_cross_fitted(work, column) and cut.score > to_beat
+    if is_suspect and follows_folds(table, limits, work, summary, work.keys, column, cut):
         return exact_cut(-np.inf, 0)
     return cut
 

@@ -14,11 +14,10 @@ from melonwood._kernels.cells import Cells
 from melonwood._kernels.forest.bags import draw
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.generic import generic_kernel
-from melonwood._kernels.jit import Record, Records, i64, inline, u32, u64
+from melonwood._kernels.jit import Record, Records, i64, inline, short_loops, u32, u64
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.random import below
 
-_LEAST_WEIGHT = 1e-30  # Less could vanish as a float32. The mean weight is 1.
 _AHEAD = 12  # A split's cells are asked for this many splits before they are read.
 
 
@@ -39,6 +38,7 @@ class ForestWork(NamedTuple):
 
 
 @generic_kernel
+@short_loops
 def grow_trees(
     splitter: Splitter,
     table: Ranked,
@@ -117,16 +117,15 @@ def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: F
     size = 0
     for row in range(len(table.weight)):
         count = scratch.unit_counts[u32(drawing.unit[row])]
-        work.row_weight[row] = count * max(table.weight[row], _LEAST_WEIGHT)
-        work.rows[u64(size)] = row
+        work.rows[u64(size)], work.row_weights[u64(size)] = row, count * table.weight[row]
         size += count > 0
     if drawing.balance:
         totals = scratch.class_weight
-        for row in range(len(table.weight)):
-            totals[int(table.target[row])] += work.row_weight[row]
         for i in range(size):
-            row = work.rows[i]
-            work.row_weight[row] *= drawing.draws / len(totals) / totals[int(table.target[row])]
+            totals[int(table.target[work.rows[i]])] += work.row_weights[i]
+        for i in range(size):
+            own_total = totals[int(table.target[work.rows[i]])]
+            work.row_weights[i] *= drawing.draws / len(totals) / own_total
         for label in range(len(totals)):
             totals[label] = 0
     return size
@@ -168,8 +167,7 @@ def _list_classes(
 ) -> int:
     """Append the probabilities of the classes that occur in a leaf."""
     for i in range(leaf["start"], leaf["end"]):
-        row = u32(work.rows[i])
-        totals[u32(table.target[row])] += work.row_weight[row]
+        totals[u32(table.target[u32(work.rows[i])])] += work.row_weights[i]
     for i in range(leaf["start"], leaf["end"]):
         label = u32(table.target[u32(work.rows[i])])
         if totals[label]:

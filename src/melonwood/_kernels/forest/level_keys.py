@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.grid import Cut
-from melonwood._kernels.binary.keys import gather_from, ranks_of
+from melonwood._kernels.binary.keys import Keys, gather_from, ranks_of
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work, scores_classes
 from melonwood._kernels.binary.tally import (
     FIELDS,
@@ -117,22 +117,26 @@ def order_category(
 
 
 @inline
+def is_cross_fitted(work: Work, column: int) -> bool:
+    slot = work.key_slot[u32(column)]
+    return slot >= 0 and work.cross_fitted[u32(slot)]
+
+
+@inline
 def follows_folds(
-    table: Ranked, limits: Growth, work: Work, node: Summary, column: int, cut: Cut
+    table: Ranked, limits: Growth, work: Work, node: Summary, keys: Keys, column: int, cut: Cut
 ) -> bool:
-    """Whether a cut of `work.keys` may have found the folds, and not the levels.
+    """Whether a cut of a cross-fitted column may have found the folds, and not the levels.
 
     That is one that puts the higher targets on its left, and gains no more than folds could.
     """
     slot = work.key_slot[u32(column)]
-    if slot < 0 or not work.cross_fitted[u32(slot)]:
-        return False
     if cut.gain > _BEYOND_FOLDS * node.impurity / node.size:
         return False
     left_weight = left = total = 0.0
     for i in range(node.size):
         weight, value = np.float64(work.weights[i]), row_score(table, limits, work, node, slot, i)
-        goes_left = work.keys[i] <= cut.key
+        goes_left = keys[i] <= cut.key
         left_weight += goes_left * weight
         left += goes_left * value
         total += value

@@ -180,7 +180,15 @@ def _random_level(values: NDArray[np.float64], size: int, random: NDArray[np.uin
 def _divide(scratch: Scratch, span: Record, cut: Record, outside: Record, within: Record) -> None:
     """Share a node's rows between its children."""
     count = partition(
-        scratch.rows, scratch.spare_rows, span.start, span.size, scratch.values, cut.low, cut.high
+        scratch.rows,
+        scratch.spare_rows,
+        None,
+        None,
+        span.start,
+        span.size,
+        scratch.values,
+        cut.low,
+        cut.high,
     )
     # A missing value is within no cut. If first met in scoring, it is to go with the fewer rows.
     is_threshold = (cut.low == -np.inf) & np.isfinite(cut.high)

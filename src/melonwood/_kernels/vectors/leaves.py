@@ -13,7 +13,7 @@ Numbers = NDArray[np.float64]
 def average_leaves(
     nodes: Records,
     rows: NDArray[np.int32],
-    row_weight: NDArray[np.floating],
+    row_weights: NDArray[np.floating],
     number: Numbers,
     distinct: Numbers,
     means: Numbers,
@@ -27,7 +27,7 @@ def average_leaves(
         first, mean = distinct[u32(number[u32(rows[node["start"]])])], means[u64(leaf)]
         for i in range(node["start"] + 1, node["end"]):
             vector = distinct[u32(number[u32(rows[i])])]
-            share = row_weight[u32(rows[i])] / node["weight"]
+            share = row_weights[i] / node["weight"]
             for output in range(len(mean)):
                 mean[output] += share * (vector[output] - first[output])
         for output in range(len(mean)):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import term
-from melonwood._kernels.binary.grid import rest
+from melonwood._kernels.binary.keys import Keys
 from melonwood._kernels.binary.layout import ENTROPY, Summary
-from melonwood._kernels.binary.sums import BLOCK
+from melonwood._kernels.binary.sums import BLOCK, rest
 from melonwood._kernels.binary.tally import TOTAL, WEIGHT
 from melonwood._kernels.jit import i64, inline, u64
 from melonwood._kernels.lanes import Lanes, convert, full, multiply_add, where
@@ -18,12 +18,12 @@ Sums = tuple[Lanes, Lanes]  # Over a side's runs: of the terms, and of the total
 
 
 @inline
-def purity_of_cuts(work: Any, node: Summary, cuts: Lanes) -> tuple[Lanes, Lanes]:
+def purity_of_cuts(work: Any, node: Summary, keys: Keys, cuts: Lanes) -> tuple[Lanes, Lanes]:
     """The purity of each cut's split, and the weight on its left."""
     vectors, left_weight = work.vectors, full(0.0)
     left = right = full(0.0), full(0.0)
     for first in range(0, 1 + node.runs, GROUP):
-        sums = _left_sums(work, node, cuts, first)
+        sums = _left_sums(work, node, keys, cuts, first)
         for place in range(GROUP):
             run = first + place - 1
             if run < 0:
@@ -68,7 +68,7 @@ def _purity(vectors: Vectors, node: Summary, sums: Sums, weight: Lanes) -> Lanes
 
 
 @inline
-def _left_sums(work: Any, node: Summary, cuts: Lanes, first: int) -> tuple[Lanes, ...]:
+def _left_sums(work: Any, node: Summary, keys: Keys, cuts: Lanes, first: int) -> tuple[Lanes, ...]:
     """For a group of columns of `Vectors.rows`, their sums over the rows left of each cut."""
     rows, width, start = work.vectors.rows, 1 + node.runs, i64(0)
     zero, one = full(rows.dtype.type(0)), full(rows.dtype.type(1))
@@ -76,7 +76,7 @@ def _left_sums(work: Any, node: Summary, cuts: Lanes, first: int) -> tuple[Lanes
     while start < node.size:
         a = b = c = d = zero
         for i in range(start, min(node.size, start + BLOCK)):
-            left, place = where(work.keys[u64(i)] <= cuts, one, 0), i * width + first
+            left, place = where(keys[u64(i)] <= cuts, one, 0), i * width + first
             a = multiply_add(left, rows[u64(place)], a)
             b = multiply_add(left, rows[u64(place + 1)], b)
             c = multiply_add(left, rows[u64(place + 2)], c)

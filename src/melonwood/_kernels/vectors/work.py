@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from melonwood._kernels.binary.criteria import is_allowed
 from melonwood._kernels.binary.exact import ExactWork, add_row, score_side, sweep_rows, tolerance
-from melonwood._kernels.binary.grid import score_cuts
+from melonwood._kernels.binary.gains import as_gains, score_cuts
+from melonwood._kernels.binary.keys import Keys
 from melonwood._kernels.binary.layout import Growth, Ranked, Summary, Work
 from melonwood._kernels.binary.random_cut import sum_left
 from melonwood._kernels.binary.summary import summarize
@@ -26,7 +27,7 @@ from melonwood._kernels.binary.tally import (
 from melonwood._kernels.forest.level_keys import keep_scores, row_score
 from melonwood._kernels.generic import implements
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
-from melonwood._kernels.lanes import Lanes
+from melonwood._kernels.lanes import Lanes, convert
 from melonwood._kernels.vectors.layout import Vectors
 from melonwood._kernels.vectors.scoring import purity_of_cuts, purity_of_side
 from melonwood._kernels.vectors.summary import summarize_vectors
@@ -47,9 +48,10 @@ def _summarize(
 
 @implements(score_cuts, VectorWork)
 def _score_cuts(
-    limits: Growth, work: VectorWork, node: Summary, cuts: Lanes
+    limits: Growth, work: VectorWork, node: Summary, keys: Keys, cuts: Lanes
 ) -> tuple[Lanes, Lanes]:
-    return purity_of_cuts(work, node, cuts)
+    purities, left_weight = purity_of_cuts(work, node, keys, cuts)
+    return as_gains(work, node, purities), convert(left_weight, work.weights.dtype.type)
 
 
 @implements(score_side, VectorWork)

@@ -186,9 +186,9 @@ def _as_tree(cuts: NDArray[np.void], root: int, expected: NDArray[np.float64]) -
 
 def _make_scratch(rows: int, columns: int, sampled: int) -> Scratch:
     return Scratch(
-        rows=np.empty(sampled + WIDTH, np.int32),
-        spare_rows=np.empty(sampled + WIDTH, np.int32),
-        values=np.empty(sampled + WIDTH),
+        rows=np.empty(sampled + 2 * WIDTH, np.int32),
+        spare_rows=np.empty(sampled + 2 * WIDTH, np.int32),
+        values=np.empty(sampled + 2 * WIDTH),
         columns=np.empty(columns, np.int32),
         is_drawn=np.zeros(rows, np.bool_),
         spans=np.empty(2 * sampled, SPAN),

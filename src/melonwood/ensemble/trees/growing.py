@@ -18,7 +18,7 @@ from melonwood._kernels.binary.layout import GROWING, SQUARED_ERROR, Growth, Wor
 from melonwood._kernels.binary.splitter import Splitter
 from melonwood._kernels.binary.tally import FIELDS, LEAST_ROOM
 from melonwood._kernels.forest.extra_splitter import ExtraSplitter
-from melonwood._kernels.forest.grid_splitter import GridSplitter
+from melonwood._kernels.forest.grid_splitter import grid_splitter
 from melonwood._kernels.forest.grow import Drawing, ForestWork, grow_trees
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork
 from melonwood._kernels.jit import Records
@@ -42,6 +42,7 @@ from melonwood.tree.vectors import rank_targets
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
+_LEAST_WEIGHT = 1e-30  # Less could vanish as a float32. The mean weight is 1.
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 # Deep trees on more rows than this wait for memory, unless like rows lie together.
@@ -104,6 +105,7 @@ class _Grower:
             threads,
             equalise=True,
         )
+        np.maximum(self.table.weight, _LEAST_WEIGHT, out=self.table.weight)
         growth = self.vectors.plain(growth) if self.vectors else growth
         self.is_random = growth.random
         if growth.random:
@@ -198,7 +200,9 @@ class _Grower:
         )
         leaves = self.batch_size * rows
         dense = (
-            ExtraSplitter(np.empty(FIELDS + len(work.scores))) if self.is_random else GridSplitter()
+            ExtraSplitter(np.empty(FIELDS + len(work.scores)))
+            if self.is_random
+            else grid_splitter(work)
         )
         return _Space(
             sparse_splitter(self.table, self.limits, work, shuffles=True) or dense,

@@ -1,7 +1,7 @@
 """The fitted trees of a forest or a booster, laid end to end."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from melonwood._errors import InputError
 from melonwood._kernels.predict.layout import ENTRY, NODE, Packed
 from melonwood._kernels.predict.leaves import write_leaves
+from melonwood._model.fitted import PickledWithoutCaches
 from melonwood._threads import slices, thread_count, thread_map
 from melonwood.data.schema import Matrix
 from melonwood.ensemble.trees import walks
@@ -24,7 +25,7 @@ _CHECKED_AT_ONCE = 1 << 16  # Nodes
 
 
 @dataclass(frozen=True, eq=False)
-class PackedTrees:
+class PackedTrees(PickledWithoutCaches):
     """Trees laid end to end. `_kernels/predict/layout.py` describes a node and an entry.
 
     A tree treats a category as a number of its own: `level_keys[tree, level_start[column] + i]`,
@@ -78,9 +79,6 @@ class PackedTrees:
                 "Refit it with this release."
             )
         return self.node_weight
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def arrays(self) -> Packed:
