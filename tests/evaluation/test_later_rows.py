@@ -236,6 +236,23 @@ def test_the_report_shows_each_period(walk, tmp_path):
     )
 
 
+def test_a_trend_beside_a_smooth_series_is_no_leak_but_a_function_of_the_target_is():
+    y = noise(600).cumsum().cumsum() / 100
+    X = days(600).assign(people=np.linspace(1, 2, 600))
+    assert "Warning" not in mw.evaluate(MEAN, X, y).verdict
+    y = np.sin(np.arange(600) / 20)
+    assert "Column 'echo' alone predicts" in mw.evaluate(MEAN, X.assign(echo=y**3), y).verdict
+
+
+@pytest.mark.parametrize("form", ["%Y", "%Y%m", "%Y%m%d"])
+def test_dates_written_as_numbers_are_tried_on_the_latest_rows(form):
+    X = pd.DataFrame({"when": days(300, "MS")["date"].dt.strftime(form).astype(int)})
+    y = np.arange(300) + 30 * noise(300)
+    result = mw.evaluate(FOREST, X, y, cv=3, keep=["when"])
+    assert "does not hold for later dates" in result.verdict
+    assert mw.evaluate(FOREST, X * 3, y, cv=3, keep=["when"]).later_score is None
+
+
 @pytest.mark.parametrize(("bad_periods", "advised"), [([], "model"), ([1, 2, 3], None)])
 def test_a_large_and_usual_lead_on_a_seasonal_rule_needs_no_proof(bad_periods, advised):
     X, period = days(420), np.arange(420) // 70

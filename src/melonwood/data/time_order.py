@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Key = TypeVar("Key")
 
+YEARS = 1800, 2100  # Numbers between these may be years.
 _LEAST_KNOWN = 0.9  # Of the rows. A date that many rows lack is not the time of a row.
 _FEWEST_DATES = 3
 # In an ordered table, steps go one way this many times as often as the other, and so many standard

@@ -95,11 +95,16 @@ def nothing_found(with_target: bool) -> str:
 
 
 def find_leaks(
-    X: Any, y: Any = None, task: str = "classification", keep: Collection[str] = ()
+    X: Any,
+    y: Any = None,
+    task: str = "classification",
+    keep: Collection[str] = (),
+    times: NDArray[np.intp] | None = None,
 ) -> Leaks:
     """Look for identifiers and copied rows in `X`, and for columns that give `y` away.
 
-    Columns named in `keep` are never taken for identifiers.
+    Columns named in `keep` are never taken for identifiers. `times` rank the rows, if they are
+    tested in time order.
     """
     given = as_table(X, sparse=True)
     target = None if y is None else _encode(y, task, len(given))
@@ -128,7 +133,7 @@ def find_leaks(
                 subject, subjects = names[position], own
     free_text = [names[position] for position in reasons if reasons[position] == FREE_TEXT]
     if len(reasons) == len(names):  # Nothing would be left to learn from.
-        return replace(find_leaks(X, y, task, keep=names), free_text=free_text)
+        return replace(find_leaks(X, y, task, names, times), free_text=free_text)
     kept = [position for position in range(len(names)) if position not in reasons]
     copies = (
         rows.copies() if matrix is None else find_copies(matrix[:, kept] if reasons else matrix)
@@ -140,7 +145,7 @@ def find_leaks(
         kept,
         {names[position]: reason for position, reason in reasons.items()},
         copies,
-        [] if target is None else find_giveaways(used, target, task, copies, len(kept)),
+        [] if target is None else find_giveaways(used, target, task, copies, len(kept), times),
         [
             names[at]
             for at in kept

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError
 from melonwood.data.columns import Coded
 from melonwood.data.learning import is_free_text, read_texts
+from melonwood.data.time_order import YEARS
 from melonwood.data.value_codes import FEWEST_ROWS, ValueCodes, agreement
 
 # "id", "customer_id", "userID", "Unnamed: 0" and "编号", but not "paid" or "heat index".
@@ -18,7 +19,6 @@ IDENTIFIER_NAME = re.compile(
 )
 # These often name a row number, but also a price index, a row of seats or nitric oxide.
 _COUNTER_NAME = re.compile(r"index|row|no\.?|#", re.IGNORECASE)
-_YEARS = 1800, 2100
 FREE_TEXT = (
     "it is free text, whose words a model can use only through a vectorizer such as "
     "scikit-learn's TfidfVectorizer"
@@ -65,7 +65,7 @@ def may_be_measured(name: str, column: ValueCodes) -> bool:
         counts = column.counts[1:]
         return len(counts) < 0.9 * counts.sum() and counts.min() < counts.max()
     low, steps = values.min(), np.diff(np.sort(values))
-    are_years = _YEARS[0] <= low and values.max() <= _YEARS[1]
+    are_years = YEARS[0] <= low and values.max() <= YEARS[1]
     # Counting starts at 0 or 1, or else at a large number. Ages and sizes start in between.
     is_scale = (steps == 1).all() and 1 < low < 100
     return bool(not name or low < 0 or are_years or is_scale)

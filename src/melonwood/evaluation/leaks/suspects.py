@@ -34,10 +34,12 @@ def find_giveaways(
     task: str,
     copies: NDArray[np.intp] | None,
     width: int,
+    times: NDArray[np.intp] | None,
 ) -> list[Giveaway]:
     """Each way in which the columns of `table` give `target`. No column is named twice.
 
-    They were chosen from `width` columns, any of which might have passed by chance.
+    They were chosen from `width` columns, any of which might have passed by chance. `times` are the
+    rows' ranks, if they are tested in time order.
     """
     rows = np.arange(len(table)) if copies is None else np.unique(copies, return_index=True)[1]
     # Shuffled, so that the order of the file cannot pass for skill among tied values.
@@ -46,7 +48,8 @@ def find_giveaways(
     sampled = table.iloc[sample]
     signs = dict(_one_sided(table, target, task, rows, width))
     alone = "alone predicts the target almost perfectly"
-    signs = signs | dict.fromkeys(_predictors(sampled, target[sample], task), alone)
+    clock = None if times is None else times[sample]
+    signs = signs | dict.fromkeys(_predictors(sampled, target[sample], task, clock), alone)
     terms, kind = find_formula(sampled, target[sample])
     found = []
     if names := table.columns[terms].tolist():
@@ -57,7 +60,7 @@ def find_giveaways(
         names = [table.columns[at] for at in left if signs[at] == sign]
         subject = "Each of the columns" if names[1:] else "Column"
         sentence = f"{subject} {listed(map(repr, names))} {sign}."
-        if sign == alone and any(dtype.kind == "M" for dtype in sampled[names].dtypes):
+        if sign == alone and times is None and "M" in [d.kind for d in sampled[names].dtypes]:
             sentence += (
                 " If the rows are a series in time, that is why: give the date to --time (time=)."
             )
@@ -114,19 +117,26 @@ def _patterns(column: ValueCodes) -> Iterator[tuple[str, NDArray[np.bool_], floa
         yield f"differs from {value!r}", column.codes != usual, 0.5
 
 
-def _predictors(table: pd.DataFrame, target: NDArray[Any], task: str) -> list[int]:
+def _predictors(
+    table: pd.DataFrame, target: NDArray[Any], task: str, times: NDArray[np.intp] | None
+) -> list[int]:
     """The columns in whose order each row's target nearly always matches its neighbour's."""
     classes = task == "classification"
     target = target if classes else target / (abs(target).max() or 1)  # No square may overflow.
     blind_error = 1 - agreement(np.bincount(target)) if classes else 2 * target.var()
+
+    def error(keys: NDArray[Any]) -> float:
+        order = np.argsort(keys, kind="stable")
+        steps = target[order] - target[order[_neighbours(keys[order])]]
+        return float(np.count_nonzero(steps) if classes else steps @ steps) / len(steps)
+
+    # Neighbours in a smooth series are alike, and so they are along any column that has a trend.
+    by_trend = np.inf if times is None else error(times) / 2
     suspects = []
     for position, (_, cells) in enumerate(table.items()):
         with contextlib.suppress(TypeError):
             keys = cells.to_numpy() if cells.dtype.kind in "iuf" else cells.factorize(sort=True)[0]
-            order = np.argsort(keys, kind="stable")
-            steps = target[order] - target[order[_neighbours(keys[order])]]
-            error = np.count_nonzero(steps) if classes else steps @ steps
-            if error < _SUSPECT_ERROR[task] * blind_error * len(steps):
+            if (own := error(keys)) < _SUSPECT_ERROR[task] * blind_error and own <= by_trend:
                 suspects.append(position)
     return suspects
 

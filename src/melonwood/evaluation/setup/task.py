@@ -64,7 +64,7 @@ class Task:
     groups: NDArray[np.int32] | None
     timeline: Timeline | None
     leaks: Leaks
-    # The date columns, in seconds, unless the caller has settled the matter of time.
+    # The columns that may tell the time, unless the caller has settled the matter of time.
     dates: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
     timeless: bool = False  # Whether the caller has said that the rows have no order in time.
     top: Top | None = None
@@ -204,7 +204,7 @@ def build_task(
     timeline, dates = read_time(time, table, rows)
     clock = [name for name in table.columns if timeline and name == timeline.name]
     if _has_columns(X):
-        leaks = find_leaks(X, truth, kind, [*keep, *clock])
+        leaks = find_leaks(X, truth, kind, [*keep, *clock], timeline.ranks if timeline else None)
     else:
         leaks = Leaks([], copies=None if issparse(X) else copied_documents(X))
     # Neighbours in a series are alike, which is no leak once the test is on later rows.

@@ -14,9 +14,9 @@ from melonwood.data.columns import Column
 from melonwood.data.names import locate
 from melonwood.data.schema import Schema
 from melonwood.data.targets import as_cells
-from melonwood.data.time_order import filled, ordering_column
+from melonwood.data.time_order import YEARS, filled, ordering_column
 
-Dates = dict[str, NDArray[Any]]  # Each date column's cells, in seconds.
+Dates = dict[str, NDArray[Any]]  # Each date column's cells, in seconds, or a column of years.
 
 _GLANCE = 50  # Rows that tell whether a column is worth reading whole.
 
@@ -50,8 +50,9 @@ def read_time(time: Any, table: pd.DataFrame, rows: int) -> tuple[Timeline | Non
         return None, {}
     dates = _date_columns(table)
     if time is None:
-        name = ordering_column(dates)
-        return None if name is None else Timeline.of_seconds(filled(dates[name]), name, True), dates
+        if (name := ordering_column(dates)) is None:
+            return None, dates | _ordering_years(table)
+        return Timeline.of_seconds(filled(dates[name]), name, True), dates
     if isinstance(time, str):
         time = table.iloc[:, locate([time], list(table.columns))[0]]
     if np.isscalar(time):
@@ -85,6 +86,25 @@ def _date_columns(table: pd.DataFrame) -> Dates:
         columns.setdefault(str(table.index.name or "index"), table.index.to_series())
     read = {name: _seconds(cells) for name, cells in columns.items()}
     return {name: seconds for name, seconds in read.items() if seconds is not None}
+
+
+def _ordering_years(table: pd.DataFrame) -> Dates:
+    """The column that the rows run in the order of, if its numbers may be dates, in years.
+
+    Such as 1987, 1987.25, 198704 or 19870401. That is too unsure to set the design, but it is
+    enough for a second test on the latest rows.
+    """
+    numbers, years = table.select_dtypes(["integer", "floating"]), {}
+    middle = numbers.iloc[len(numbers) // 2 :][:1].to_numpy(float, na_value=np.nan).ravel()
+    for unit in 1, 100, 10_000:
+        for at in np.flatnonzero((YEARS[0] * unit <= middle) & (middle <= YEARS[1] * unit)):
+            cells = numbers.iloc[:, at].to_numpy(float, na_value=np.nan) / unit
+            known = cells[~np.isnan(cells)]
+            has_months = unit == 1 or (abs(known % 1 - 0.065) < 0.06).all()  # 0.01 to 0.1231
+            if has_months and YEARS[0] <= known.min() and known.max() <= YEARS[1]:
+                years[str(numbers.columns[at])] = cells
+    name = ordering_column(years)
+    return {} if name is None else {name: years[name]}
 
 
 def _seconds(cells: pd.Series) -> NDArray[Any] | None:
