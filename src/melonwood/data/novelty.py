@@ -12,6 +12,7 @@ from melonwood.data.names import spelling
 from melonwood.data.schema import Matrix, Schema
 
 _UNSEEN, _MISSING = "an unseen category", "a missing value, though training had none"
+_FAR = "a number far outside its training range"
 # Training had missing values, so a few rows can all lack a cell without anything being amiss.
 _LEAST_ROWS_TO_CALL_EMPTY = 10
 
@@ -44,13 +45,16 @@ class Novelty:
                 found[_UNSEEN], missing = (values == len(column.levels)) | missing & ~blank, blank
             if column.missing == "none":
                 found[_MISSING] = missing
+            if column.kind == "number" and column.range:
+                least, most = column.range
+                found[_FAR] = (values < 2 * least - most) | (values > 2 * most - least)
             for what, new in found.items():
                 if new.any():
                     row = int(new.argmax())
-                    cell = f"{quoted(str(table.iloc[row, position]))} " if what == _UNSEEN else ""
+                    cell = f"{quoted(str(table.iloc[row, position]))} " * (what != _MISSING)
                     self._first.setdefault((column.name, what), f"{cell}in {place(row)}")
                     self._counts[column.name, what] += int(new.sum())
-                    any_new |= new
+                    any_new |= new & (what != _FAR)
             self._is_filled[position] |= not missing.all()
             if column.range and not (self._is_within[position] or missing.all()):
                 self._add_values(position, values[~missing].astype(np.float64), *column.range)
@@ -68,10 +72,16 @@ class Novelty:
         ends[:] = np.fmin(ends[0], values.min()), np.fmax(ends[1], values.max())
 
     def cell_lines(self) -> list[str]:
-        return [
-            f"{name!r}: {counted(count, 'row')} with {what}; first {self._first[name, what]}."
-            for (name, what), count in self._counts.items()
-        ]
+        return [self._line(name, what) for name, what in self._counts if what != _FAR]
+
+    def far_lines(self) -> list[str]:
+        """Numbers beyond the training range by more than its width, in otherwise sound columns."""
+        named = self.column_faults()
+        return [self._line(n, what) for n, what in self._counts if what == _FAR and n not in named]
+
+    def _line(self, name: str, what: str) -> str:
+        rows = counted(self._counts[name, what], "row")
+        return f"{name!r}: {rows} with {what}; first {self._first[name, what]}."
 
     def column_faults(self) -> dict[str, str]:
         """The columns that were wholly empty, or wholly outside their training range."""

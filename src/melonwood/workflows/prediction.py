@@ -213,6 +213,8 @@ def _doubts(novelty: Novelty, learnt_share: float) -> Iterator[str]:
     if lines := novelty.column_faults().values():
         title = "Check these columns, which are unlike training"
         yield "\n  ".join([f"{title} (--strict refuses them):", *lines])
+    if far := novelty.far_lines():
+        yield "\n  ".join(["Check these cells for typing errors, or codes such as -999:", *far])
     if learnt_share:
         percent = 5 * round(20 * learnt_share)
         which = "These rows" if percent == 100 else f"About {percent}% of these rows"
