@@ -72,6 +72,28 @@ def test_a_column_is_judged_over_all_blocks(fit, predict, monkeypatch):
     assert "Check these columns" not in done.err
 
 
+def test_a_number_far_outside_training_is_named(fit, predict):
+    fit("linear")
+    new = loans(1)
+    new.loc[2:4, "rate"] = 40, -999, 250  # Training had 5 to 25.
+    done = predict(new, "--strict")
+    assert done.code == 0
+    assert "'rate': 2 rows with a number far outside its training range; first '-999.0'" in done.err
+    assert "far outside" not in predict(loans(1)).err + predict(new.assign(rate=99)).err
+
+
+def test_dates_of_eight_digits_need_their_kind_only_once(run, fit, predict):
+    training, new = (t.assign(day=t["day"].dt.strftime("%Y%m%d")) for t in (loans(0), loans(1)))
+    fit("linear", "--kind", "day=date", table=training)
+    assert "'day': read as numbers. If they are dates" in run("inspect", "train.csv").err
+    assert predict(new).out == predict(loans(1)).out != ""
+
+
+def test_every_missing_column_is_named(fit, predict):
+    fit()
+    assert "no column 'rate', nor 'debt' or 'day'." in predict(loans(1)[["home", "bad"]]).err
+
+
 def test_one_row_may_lack_what_some_training_rows_lacked(fit, predict):
     fit()
     assert predict(loans(1)[:1], "--strict").code == 0

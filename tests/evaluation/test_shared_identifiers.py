@@ -43,6 +43,11 @@ def test_given_splits_are_followed_with_a_note(visits):
     assert any("in 'patient_id' may be parted" in note for note in result.notes)
 
 
+def test_a_name_in_place_of_the_groups_is_explained(visits):
+    with pytest.raises(ValueError, match=r"groups takes a column's values, as in table\['id'\]"):
+        mw.evaluate(NEAREST, *visits, groups="id")
+
+
 def test_a_stray_repeat_makes_no_groups(visits):
     X, y = visits
     assert "group" not in mw.evaluate(NEAREST, X.assign(patient_id=[0, *range(179)]), y).design

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from melonwood._errors import InputError, InputTypeError
 from melonwood.data.names import Index, spelling
 from melonwood.data.text.conventions import Conventions
+from melonwood.data.text.dates import COMPACT_DAY
 from melonwood.data.text.kinds import Request, type_values
 from melonwood.data.text.units import DURATION, ZONED, multiplies, require_unit
 from melonwood.data.zones import zone_named
@@ -242,7 +243,9 @@ class Column:
         """The level that is the same number, as 1 is for "1.0", or "001" for 1."""
         if (number := as_number(cell)) is None:
             return None
-        if self.checked and not isinstance(cell, str):
+        # A file holds the number as text, whether a spreadsheet dropped its zeros or added ".0".
+        is_plain = not isinstance(cell, str) or cell.strip().removesuffix(".0") == f"{number:.0f}"
+        if self.checked and is_plain:
             return self.numeric_levels.get(number)
         code = self._index.find(number)
         return None if code is None or isinstance(self.levels[code], str) else code
@@ -281,7 +284,9 @@ class Column:
         if isinstance(cell, pd.Period):
             cell = cell.start_time
         elif not isinstance(cell, datetime.date | np.datetime64):
-            text, cell = cell, datetime.datetime.fromisoformat(cell)
+            is_day = not isinstance(cell, str) and COMPACT_DAY.fullmatch(spelling(cell))
+            text = spelling(cell) if is_day else cell
+            cell = datetime.datetime.fromisoformat(text)
             if self.checked:
                 require_unit(self.name, self.unit, ZONED if cell.tzinfo else "", repr(text))
         if type(cell) is datetime.datetime:  # Several times as fast as through pandas

@@ -18,6 +18,7 @@ from melonwood.data.text import words
 from melonwood.data.text.units import DURATION, multiplies, require_unit, unit_of
 
 _SAMPLE = 100
+_TRUTHS = {"false": False, "true": True}
 
 
 def needs_check(column: Column) -> bool:
@@ -82,7 +83,8 @@ def _check_unseen(column: Column, values: Sequence[Any], many: bool) -> None:
     values = [v for v in values if not (isinstance(v, str) and v.strip().lower() in words.MISSING)]
     if not values or not column.levels:
         return
-    numbers, several = list(map(as_number, values)), any(v != values[0] for v in values)
+    numbers = [as_number(_TRUTHS.get(str(v).lower(), v)) for v in values]  # A file spells them.
+    several = any(v != values[0] for v in values)
     were_text = isinstance(column.levels[-1], str)
     # One new value says little, unless its type has changed or it is small enough to be a code.
     evident = several or isinstance(values[0], str) != were_text

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from melonwood._errors import InputError
+from melonwood._wording import listed
 
 # Invisible padding round a value: spaces of every width, and the NULs of fixed-width exports.
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -61,10 +62,15 @@ def locate(wanted: Iterable[object], known: Sequence[object], what: str = "colum
     names, index = list(wanted), Index(known)
     found = [index.find(name) for name in names]
     if None in found:
-        name, taken = names[found.index(None)], set(found)
+        (name, *others), taken = (
+            [n for n, at in zip(names, found, strict=True) if at is None],
+            set(found),
+        )
         texts = [spelling(value) for value in known]
         free = [text for position, text in enumerate(texts) if position not in taken]
-        raise InputError(f"There is no {what} {name!r}. {_suggestion(spelling(name), free, texts)}")
+        also = f", nor {listed(map(repr, others), 'or')}" if others else ""
+        hint = _suggestion(spelling(name), free, texts)
+        raise InputError(f"There is no {what} {name!r}{also}. {hint}")
     return [position for position in found if position is not None]
 
 

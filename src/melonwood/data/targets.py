@@ -34,6 +34,10 @@ def as_cells(values: Any, rows: int | None, what: str = "y") -> pd.Series:
     """One value for each of `rows` rows (None: any number), with none missing."""
     if values is None:
         raise InputError(f"This requires {what} to be passed, but the target {what} is None.")
+    if isinstance(values, str):
+        raise InputTypeError(
+            f"{what} takes a column's values, as in table[{values!r}], not a name."
+        )
     if issparse(values):
         raise InputTypeError(f"Only X may be sparse. Pass {what}.toarray() instead.")
     require_few_rows(rows or (len(values) if isinstance(values, np.ndarray | pd.Series) else 0))

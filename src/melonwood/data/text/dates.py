@@ -41,6 +41,7 @@ _OFFSET = r"\d:\d\d.*?(?P<offset>[-+][01]\d(?::?[0-5]\d)?)\s*$"
 ZONE = r"\d[:时時]\d\d.*(z|utc|gmt|[-+]\d\d:?(\d\d)?)$"
 _DAY, _YEAR_LONG = 86_400, 366 * 86_400  # In seconds.
 ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+COMPACT_DAY = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 SERIAL = r"^\d{5}([.,]\d+)?$"
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 _POSITIONS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
@@ -68,9 +69,9 @@ def zone_among(cells: pa.Array) -> str:
     return f"{digits:+05}"[:3] + f":{abs(digits) % 100:02}" if digits else ""
 
 
-def read_day_numbers(texts: pa.Array) -> NDArray[np.datetime64]:
-    """Dates that only the user can tell from numbers: 20260403, or a spreadsheet's 46115."""
-    serial = pc.if_else(pc.match_substring_regex(texts, SERIAL), texts, None)
+def read_day_numbers(texts: pa.Array, serials: bool) -> NDArray[np.datetime64]:
+    """Numbers that are known to be dates: 20260403 and, with `serials`, a spreadsheet's 46115."""
+    serial = pc.if_else(matches(texts, SERIAL) & serials, texts, None)
     days = pc.replace_substring(serial, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
     times = _SPREADSHEET_EPOCH + np.round(days * _DAY).astype("timedelta64[s]")
     parted = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$|.+", r"\1-\2-\3")

@@ -136,6 +136,8 @@ def _plain_numbers(cells: pa.ChunkedArray, sample: list[str], request: Request) 
     if mark and request.conventions.get("number") not in (None, mark):
         return None
     remarks = _missing_remarks(spelt)
+    if sample and not request.kind and all(map(dates.COMPACT_DAY.fullmatch, sample)):
+        remarks.append("read as numbers. If they are dates, pass --kind COL=date.")
     if multiplies(request.unit):
         scale = "as fractions" if request.unit == "%" else f"as if in {request.unit!r}"
         remarks.append(f"bare numbers, read {scale}, since earlier ones had {request.unit!r}.")
@@ -258,8 +260,8 @@ class _Values:
         readings = dates.read_dates(self.keys, given, request.range)
         if not given and (request.range or learning):
             readings = dates.with_the_year_first(readings, self.keys, request.range)
-        if request.lenient:
-            days = dates.read_day_numbers(self.keys)
+        if request.kind == "date" and not (_readable(readings) | self.missing).all():
+            days = dates.read_day_numbers(self.keys, serials=request.lenient)
             readings = {key: np.where(np.isnat(at), days, at) for key, at in readings.items()}
         readable = _readable(readings)
         zoned = matches(self.keys, dates.ZONE) & readable
