@@ -54,3 +54,12 @@ def test_a_booster_without_rows_is_explained_by_its_gains_and_not_its_count_of_s
     model = mw.GradientBoostingRegressor(30).fit(X, 10 * X["flag"] + random.normal(size=300))
     assert mw.importance(model, method="splits").index[0] == "noise"
     assert mw.explain(model).importance["importance"]["flag"] > 0.9
+
+
+def test_held_out_rows_of_a_new_class_are_left_out():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = np.where(X[:, 0] > 0, "up", "down")
+    model = mw.LinearClassifier().fit(X[:100], y[:100])
+    found = mw.explain(model, X[100:], ["new"] * 3 + [*y[103:]], with_map=False)
+    assert "Left out 3 rows of a class that the model lacks." in found.notes
+    assert found.importance.equals(mw.importance(model, X[103:], y[103:], random_state=0))

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from melonwood._errors import InputError, check_choice
 from melonwood._wording import counted, listed
 from melonwood.boosting.base import Boosting
 from melonwood.data.names import Index
 from melonwood.data.tables import as_table, take_rows
-from melonwood.data.targets import as_cells, encode_numbers, encode_weights
+from melonwood.data.targets import as_cells, encode_numbers, encode_weights, find_class
 from melonwood.ensemble.forest.base import Forest
 from melonwood.ensemble.forest.chance import confidence
 from melonwood.insight.contributions import Contributions, Explainer, contributions
@@ -93,6 +94,12 @@ def explain(
         given = "the training file, or one of held-out rows" if inspected.bags else "held-out rows"
         notes.append(f"With {given}, there would be standard errors and partial dependence too.")
     elif y is not None:
+        if classes and len(new := _of_new_classes(y, classes, len(matrix))):
+            notes.append(f"Left out {counted(len(new), 'row')} of a class that the model lacks.")
+            kept = np.delete(np.arange(len(matrix)), new)
+            X, y = take_rows(as_table(X, sparse=True), kept), as_cells(y, None).iloc[kept]
+            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[kept]
+            matrix = inspected.encode(X)
         if "rules" not in found:  # A wrong target is an error, whatever the rows.
             encode_truth(y, inspected.classes, len(matrix))
         weights = encode_weights(sample_weight, len(matrix))
@@ -132,6 +139,15 @@ def explain(
     # A wrapper has none: the score of the model inside is not that of its own decisions.
     score = getattr(model, "oob_score_", None)
     return Explanation(model, _describe(inspected, score), classes, score, notes=notes, **found)
+
+
+def _of_new_classes(y: Any, classes: list[Any], rows: int) -> NDArray[np.intp]:
+    """The rows of classes that training lacked, unless so many mean that the target is wrong."""
+    codes, labels = as_cells(y, rows).factorize()
+    is_new = np.array([find_class(classes, label) is None for label in labels.tolist()], bool)[
+        codes
+    ]
+    return np.flatnonzero(is_new & (is_new.sum() < rows / 2))
 
 
 def _beats_chance(inspected: InspectedModel, matrix: Any, y: Any, weights: Any) -> bool:

@@ -13,11 +13,11 @@ from melonwood._model.links import Numbers
 from melonwood._model.several_targets import require_one_target
 from melonwood._routing import learner_of, unwrap
 from melonwood._threads import thread_count
+from melonwood._wording import listed
 from melonwood.data.learnt import overlap_with
-from melonwood.data.names import locate
 from melonwood.data.sparse import SparseMatrix, column_cells, with_values
 from melonwood.data.tables import as_table
-from melonwood.data.targets import as_cells, encode_numbers
+from melonwood.data.targets import as_cells, encode_numbers, find_class
 from melonwood.ensemble.common.bags import Bags
 from melonwood.ensemble.forest.base import Forest
 from melonwood.evaluation.scoring.metrics import Metric, row_metrics
@@ -30,10 +30,12 @@ def encode_truth(y: Any, classes: NDArray[Any] | None, rows: int) -> NDArray[Any
         return encode_numbers(y, rows)
     codes, labels = as_cells(y, rows).factorize()
     known = classes.tolist()
-    positions = [
-        known.index(label) if label in known else locate([label], known, "class")[0]  # 1 is True.
-        for label in labels.tolist()
-    ]
+    positions = [find_class(known, label) for label in labels.tolist()]
+    if None in positions:
+        raise InputError(
+            f"The model has no class {labels.tolist()[positions.index(None)]!r}, only "
+            f"{listed(map(repr, known))}. Check the target, or leave such rows out."
+        )
     return np.array(positions, np.intp)[codes]
 
 
