@@ -26,11 +26,13 @@ _PARTS = (
     r"(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 _YEAR = r"(1[6-9]\d\d|2[01]\d\d)"
-# A month is read as its first day.
+# A month or a quarter is read as its first day.
 _MONTH_FORMS = {
-    rf"^{_YEAR}(?:[-/](\d\d)|[年년] ?(\d\d?)[月월])$": r"\1-\2\3-01",
+    rf"^{_YEAR}(?:[-/m](\d\d)|[年년] ?(\d\d?)[月월]|[- ]({_MONTH}))$": r"\1-\2\3\4-01",
     rf"^(\d\d|{_MONTH})\.?[-/ ]{_YEAR}$": r"\2-\1-01",
+    **{rf"^{_YEAR}[- ]?q{n + 1}$": rf"\1-{3 * n + 1}-01" for n in range(4)},
 }
+_WEEK = r"^(?P<year>(?:19|20)\d\d)[- ]?w(?P<week>[0-4]\d|5[0-3])$"
 # No month and no hour is this large: they are seasons such as 2012-13, or minutes and seconds.
 _LOOKALIKES = {
     "date": r"^\d{4}[-/](00|1[3-9]|[2-9]\d)$|^(00|1[3-9]|[2-9]\d)[-/ ]\d{4}$",
@@ -87,9 +89,7 @@ def read_times(texts: pa.Array) -> NDArray[np.float64]:
 
 def read_dates(texts: pa.Array, given: str | None, learnt: DateRange = None) -> Readings:
     """The time of each lower-case text (NaT if it has none), for each order that it may be in."""
-    for month, first_day in _MONTH_FORMS.items():
-        texts = pc.replace_substring_regex(texts, month, first_day)
-    parts = _parts(texts, _PARTS)
+    parts = _parts(_as_first_days(texts), _PARTS)
     numbers = np.array([_month_or_number(parts[name]) for name in "abc"])
     digits = np.array([_digits(parts[name]) for name in "abc"])
     named, dotted = (digits == 0).any(axis=0), is_among(parts["mark"], ["."])
@@ -145,6 +145,19 @@ def only_look_like(kind: str, texts: pa.Array) -> bool:
     if seasons[1:] and all(found and int(found[1]) + 1 == int(found[2]) for found in seasons):
         return True
     return kind in _LOOKALIKES and bool(matches(texts, _LOOKALIKES[kind]).any())
+
+
+def _as_first_days(texts: pa.Array) -> pa.Array:
+    """`texts`, with each month, quarter or ISO week written as its first day."""
+    if not matches(texts, "^[^:]+$").any():  # Times are many, and none is a period.
+        return texts
+    for period, first_day in _MONTH_FORMS.items():
+        texts = pc.replace_substring_regex(texts, period, first_day)
+    year, week = map(_integers, _parts(texts, _WEEK).values())
+    # The first week is the one that holds 4 January.
+    fourth = (year - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
+    monday = np.busday_offset(fourth, week - 1, "backward", weekmask="Mon")
+    return pc.if_else(week > 0, pa.array(monday).cast(texts.type), texts)
 
 
 def _days(numbers: Integers, digits: Integers, order: str, earliest: int) -> NDArray[np.datetime64]:
