@@ -48,6 +48,12 @@ def test_a_name_in_place_of_the_groups_is_explained(visits):
         mw.evaluate(NEAREST, *visits, groups="id")
 
 
+def test_the_verdict_says_when_a_feature_names_known_subjects(visits):
+    X, y = visits[0].assign(patient_id=np.arange(180) % 20), visits[1]
+    assert "values of 'patient_id' that were learnt" in mw.evaluate("cart", X, y, cv=2).verdict
+    assert "learnt:" not in mw.evaluate("cart", X, y, cv=2, groups=X["patient_id"]).verdict
+
+
 def test_a_stray_repeat_makes_no_groups(visits):
     X, y = visits
     assert "group" not in mw.evaluate(NEAREST, X.assign(patient_id=[0, *range(179)]), y).design

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from melonwood._wording import decimals_for, figure, listed
+from melonwood._wording import counted, decimals_for, figure, listed
 from melonwood.evaluation.conclusion import budget
 from melonwood.evaluation.conclusion.choice import Choice, Lead
 from melonwood.evaluation.conclusion.remedies import remedy, shortage, too_good
@@ -64,7 +64,7 @@ class Verdict(Choice):
 
     def __str__(self) -> str:
         findings = self._tested() if self.experiment.test else self._untested()
-        sentences = [self._rule(), self._scores(), *self.failed, *findings]
+        sentences = [self._rule(), self._scores(), *self.failed, *findings, self._seen_subjects()]
         return " ".join(filter(None, sentences + [f"Warning: {w}" for w in self._warnings]))
 
     @cached_property
@@ -83,6 +83,16 @@ class Verdict(Choice):
         if task.costs and task.costs.matrix is not None:
             return "Give each row the class of least expected cost."
         return ""
+
+    def _seen_subjects(self) -> str:
+        task = self.experiment.task
+        if self._warnings or task.groups is not None or task.timeline or not task.leaks.shared:
+            return ""
+        names = listed(map(repr, task.leaks.shared), most=3)
+        return (
+            f"These scores are for values of {names} that were learnt: to score new ones, use "
+            "--group (groups=)."
+        )
 
     def _scores(self) -> str:
         metric = METRICS["rmse"] if self._squared else self.experiment.metric
@@ -153,9 +163,10 @@ class Verdict(Choice):
         return f"{use}, which beats {bar}."
 
     def _advice_without_proof(self) -> str:
+        periods = f"{self._led.sum()} of {counted(len(self._led), 'period')}"
         return (
-            f"Still, use {called(self.ranked[0])}: it is ahead of that rule in {self._led.sum()} "
-            f"of the {len(self._led)} periods, and clearly beats the rules that know no season."
+            f"Still, use {called(self.ranked[0])}: it is ahead of that rule in {periods}, and "
+            "clearly beats the rules that know no season."
         )
 
     def _harder(self, name: str) -> list[str]:
