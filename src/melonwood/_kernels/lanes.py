@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.np.arrayobj import populate_array
 
 from melonwood._kernels.emitter import (
     INT,
@@ -58,10 +59,22 @@ def store(emitter: Emitter) -> Any:
 def tail(emitter: Emitter) -> Any:
     """`tail(array, start)`: `array[start:]`, without the branches that clip a slice."""
     builder, start = emitter.builder, emitter.operand(1, types.intp)
-    view = emitter.context.make_array(emitter.result)(emitter.context, builder, emitter.values[0])
-    view.data, view.nitems = emitter.item(start), builder.sub(view.nitems, start)
-    view.shape = cgutils.pack_array(builder, [view.nitems])
-    return view._getvalue()
+    rest = emitter.context.make_array(emitter.result)(emitter.context, builder, emitter.values[0])
+    rest.data, rest.nitems = emitter.item(start), builder.sub(rest.nitems, start)
+    rest.shape = cgutils.pack_array(builder, [rest.nitems])
+    return rest._getvalue()
+
+
+@operation(lambda array, dtype: array.copy(dtype=dtype.instance_type))
+def view(emitter: Emitter) -> Any:
+    """`view(array, dtype)`: `array.view(dtype)`, which is slow to compile, for one dimension."""
+    context, builder = emitter.context, emitter.builder
+    array = context.make_array(emitter.types[0])(context, builder, emitter.values[0])
+    seen = context.make_array(emitter.result)(context, builder)
+    width = array.nitems.type(emitter.result.dtype.bitwidth // 8)
+    size = builder.udiv(builder.mul(array.nitems, array.itemsize), width)
+    populate_array(seen, builder.bitcast(array.data, seen.data.type), [size], [width], width, None)
+    return seen._getvalue()
 
 
 @operation(lambda lanes, dtype: LanesType(dtype.instance_type))
@@ -69,7 +82,7 @@ def convert(emitter: Emitter) -> Any:
     """`convert(lanes, dtype)`: to another kind of number. Integers can only become narrower."""
     builder, given, wanted = emitter.builder, emitter.types[0].element, emitter.result.element
     resize = builder.fptrunc if wanted.bitwidth < given.bitwidth else builder.fpext
-    to_float = resize if is_float(given) else builder.sitofp
+    to_float = resize if is_float(given) else builder.sitofp if given.signed else builder.uitofp
     to_integer = builder.fptosi if is_float(given) else builder.trunc
     instruction = to_float if is_float(wanted) else to_integer
     return instruction(emitter.values[0], emitter.context.get_value_type(emitter.result))

@@ -21,6 +21,7 @@ from melonwood._kernels.lanes import (
     store_where,
     tail,
     take_words,
+    view,
     where,
 )
 
@@ -34,7 +35,7 @@ def gather(table: Ranked, work: Work, column: int, size: int, keys: Keys) -> tup
     if slot < 0:
         source, shift = ranks_of(table, column)
     else:
-        source, shift = work.tree_keys[u32(slot)].view(np.uint8), 1
+        source, shift = view(work.tree_keys[u32(slot)], np.uint8), 1
     return gather_from(source, shift, work.node_rows, size, keys)
 
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.binary.layout import MISSING, Ranked
 from melonwood._kernels.cells import Cells, cell
 from melonwood._kernels.jit import i64, inline, kernel, u32, u64
+from melonwood._kernels.lanes import view
 
 _SEARCHES = 512
 
@@ -125,10 +126,10 @@ def write_keys(table: Ranked, column: int, ranks: NDArray[np.int32], highest: in
         _copy(ranks, keys)
     elif highest < 1 << 16:
         table.key_shift[column] = 1
-        _copy(ranks, keys.view(np.uint16))
+        _copy(ranks, view(keys, np.uint16))
     else:
         table.key_shift[column] = 2
-        _copy(ranks, keys.view(np.uint32))
+        _copy(ranks, view(keys, np.uint32))
 
 
 @inline

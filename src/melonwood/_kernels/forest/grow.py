@@ -15,6 +15,7 @@ from melonwood._kernels.forest.bags import draw
 from melonwood._kernels.forest.level_keys import FOLDS, LevelWork, order_category
 from melonwood._kernels.generic import generic_kernel
 from melonwood._kernels.jit import Record, Records, i64, inline, short_loops, u32, u64
+from melonwood._kernels.lanes import WIDTH, load, positions, store, store_where
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.random import below
 
@@ -114,11 +115,14 @@ def _pack(
 def _fill_bag(table: Ranked, drawing: Drawing, seed: int, work: Work, scratch: ForestWork) -> int:
     """List the bag's distinct rows, weighted by how often they were drawn. Returns their number."""
     draw(work.random, seed, drawing.draws, drawing.replace, scratch.unit_counts)
-    size = 0
-    for row in range(len(table.weight)):
-        count = scratch.unit_counts[u32(drawing.unit[row])]
-        work.rows[u64(size)], work.row_weights[u64(size)] = row, count * table.weight[row]
-        size += count > 0
+    rows, size = len(table.weight), 0
+    for row in range(rows):
+        work.weights[row] = scratch.unit_counts[u32(drawing.unit[row])] * table.weight[row]
+    store(work.weights, rows, 0)
+    for row in range(0, rows, WIDTH):
+        weights = load(work.weights, row)
+        store_where(work.row_weights, size, weights, weights > 0)
+        size += store_where(work.rows, size, positions() + row, weights > 0)
     if drawing.balance:
         totals = scratch.class_weight
         for i in range(size):

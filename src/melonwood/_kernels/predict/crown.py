@@ -14,6 +14,7 @@ from melonwood._kernels.predict.block import Block
 MOST_SPLITS = 96
 # The share of the training rows that must pass a split, for each byte of a cell
 _LEAST_SHARE = 0.0125
+_LEAST_ROWS = 12  # So many more must pass it, to repay listing it.
 # A split, by the bytes of a cell. Integers of the same width share a cell's lanes.
 SPLIT = {
     size: np.dtype(  # type: ignore[call-overload]
@@ -31,10 +32,10 @@ SPLIT = {
 
 @inline
 def find_crown(
-    nodes: Records, weight: NDArray[np.float32], block: Block, crown: Records
+    nodes: Records, weight: NDArray[np.float32], block: Block, rows: int, crown: Records
 ) -> tuple[int, bool]:
     """List a tree's crown, parents first. Returns its size, and whether most rows end in it."""
-    least = weight[0] * _LEAST_SHARE * block.values.itemsize
+    least = weight[0] * (_LEAST_SHARE * block.values.itemsize + _LEAST_ROWS / rows)
     size, done, ended = i64(nodes[0]["jump"] > 0), 0, 0.0
     while done < size:
         split = crown[u64(done)]

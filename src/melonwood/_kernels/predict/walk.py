@@ -19,8 +19,11 @@ from melonwood._kernels.lanes import (
     positions,
     store,
     store_where,
+    tail,
     take,
     take_records,
+    view,
+    where,
 )
 from melonwood._kernels.predict.block import Block, load_block, write_keys
 from melonwood._kernels.predict.crown import MOST_SPLITS, SPLIT, find_crown, pass_crown
@@ -81,19 +84,19 @@ def walk(
     its tree goes to `leaves[tree, row]`, and its value is added to `totals[row]`.
     """
     s, crown, rows = space.walkers, space.crown, last - first
-    walkers = _Walkers(s[0], s[1], s[2], s[3].view(np.float64), s[4], s[5])
+    walkers = _Walkers(s[0], s[1], s[2], view(s[3], np.float64), s[4], s[5])
     block = load_block(forest, cells, first, rows, space.cells, space.stride)
     crown[0]["node"], size, is_shallow = 0, i64(0), False
     for tree in range(len(forest.node_start) - 1):
-        nodes = forest.nodes[forest.node_start[tree] :]
+        nodes = tail(forest.nodes, forest.node_start[tree])
         if len(node_weight):
             weight = node_weight[forest.node_start[tree] :]
-            size, is_shallow = find_crown(nodes, weight, block, crown)
+            size, is_shallow = find_crown(nodes, weight, block, rows, crown)
         for begin in range(0, rows, _WALKERS):
-            tile = Block(block.values[begin:], block.stride, block.shift)
-            count, words = min(_WALKERS, rows - begin), nodes.view(np.float64)
+            tile = Block(tail(block.values, begin), block.stride, block.shift)
+            count, words = min(_WALKERS, rows - begin), view(nodes, np.float64)
             if forest.level_keys.size and (tree == 0 or len(forest.level_keys) > 1):
-                write_keys(forest, tree, tile, count)
+                write_keys(forest, tree, block, begin, count)
             for row in range(0, count, _PAIR):
                 for half, at in enumerate(pass_crown(crown, size, tile, row)):
                     store(walkers.row, row + half * WIDTH, positions() + (row + half * WIDTH))
@@ -124,11 +127,14 @@ def _descend(
         store(at, going, 0)
         for _ in range(steps):
             _step(words, block, walkers, going)
+        # Loads wait for the places of earlier stores, so no place hangs on a trip to memory.
+        for i in range(0, going, WIDTH):
+            jumps = take_records(words, load(at, i))[2]
+            store(walkers.cell, i, where(positions() < going - i, jumps, -1))
         kept = 0
         for i in range(0, going, WIDTH):
-            rows, nodes = load(row, i), load(at, i)
-            inside, jumps = positions() < going - i, take_records(words, nodes)[2]
-            on, ended = inside & (jumps > 0), inside & (jumps == 0)
+            rows, nodes, jumps = load(row, i), load(at, i), load(walkers.cell, i)
+            on, ended = jumps > 0, jumps == 0
             store_where(walkers.ended_at, arrived, nodes, ended)
             arrived += store_where(walkers.ended_row, arrived, rows, ended)
             store_where(at, kept, nodes, on)
@@ -170,12 +176,12 @@ def _record(
         for i in range(count):
             own[u32(rows[i])] = at[i] >> 1
     if totals.shape[1] == 1:
-        sums, words = totals[first:], forest.nodes[root:].view(np.float64)
+        sums, words = totals[first:], view(tail(forest.nodes, root), np.float64)
         for i in range(count):
             sums[u32(rows[i]), 0] += words[u32(at[i])]
     elif totals.shape[1]:
         entries = forest.entry_start[tree + 1] - forest.entry_start[tree]
-        if 0 < entries < forest.node_start[tree + 1] - root:  # Mixed leaves, but short ones
+        if entries < forest.node_start[tree + 1] - root:  # Mixed leaves are short, if any.
             _add_in_rounds(forest, tree, walkers, count, totals[first:])
             return
         for i in range(count):
@@ -187,18 +193,20 @@ def _add_in_rounds(
     forest: Packed, tree: int, walkers: _Walkers, count: int, totals: NDArray[np.float64]
 ) -> None:
     """Mixed leaves add one entry each in a round, as no processor could predict their lengths."""
-    words = forest.nodes[forest.node_start[tree] :].view(np.float64)
-    entries, rows, at, mixed = (
-        forest.entries[forest.entry_start[tree] :],
-        walkers.row,
-        walkers.at,
-        0,
-    )
-    for i in range(count):
-        row, value = u32(walkers.ended_row[i]), i64(words[u32(walkers.ended_at[i])])
-        totals[row, u64(max(value, 0))] += value >= 0
-        rows[u64(mixed)], at[u64(mixed)] = row, -1 - value
-        mixed += value < 0
+    words = view(tail(forest.nodes, forest.node_start[tree]), np.float64)
+    entries, rows, at = forest.entries[forest.entry_start[tree] :], walkers.row, walkers.at
+    flat, outputs, pure, mixed = totals.reshape(totals.size), totals.shape[1], 0, 0
+    store(walkers.ended_at, count, 0)
+    for i in range(0, count, WIDTH):
+        values = convert(take(words, load(walkers.ended_at, i)), np.int32)
+        own = load(walkers.ended_row, i)
+        is_pure = where(positions() < count - i, values, -1) >= 0
+        is_mixed = where(positions() < count - i, values, 0) < 0
+        pure += store_where(walkers.cell, pure, own * outputs + values, is_pure)
+        store_where(at, mixed, -1 - values, is_mixed)
+        mixed += store_where(rows, mixed, own, is_mixed)
+    for i in range(pure):
+        flat[u32(walkers.cell[i])] += 1
     while mixed:
         kept = 0
         for i in range(mixed):

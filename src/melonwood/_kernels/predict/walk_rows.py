@@ -3,16 +3,14 @@
 A row steps down all the trees together, so that its trips to memory overlap.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from melonwood._kernels.cells import Cells, cell
-from melonwood._kernels.emitter import Emitter, operation
 from melonwood._kernels.jit import i64, inline, kernel, short_loops, u32, u64
+from melonwood._kernels.lanes import tail, view
 from melonwood._kernels.predict.layout import Packed
 from melonwood._kernels.predict.leaves import add_probabilities
 
@@ -27,21 +25,7 @@ class _Row(NamedTuple):
 
 
 def room_needed(trees: int, columns: int) -> int:
-    return 4 * (columns + 1) + 2 * trees
-
-
-@operation(lambda room, start, kind: room.copy(dtype=kind.dtype))
-def _rest_as(emitter: Emitter) -> Any:
-    """`room[start:].view(kind)`, which would take as long to compile as all the rest."""
-    context, builder, start = emitter.context, emitter.builder, emitter.operand(1, types.intp)
-    room = context.make_array(emitter.types[0])(context, builder, emitter.values[0])
-    rest = context.make_array(emitter.result)(context, builder)
-    data, size = (
-        builder.bitcast(emitter.item(start), rest.data.type),
-        builder.sub(room.nitems, start),
-    )
-    populate_array(rest, data, [size], room.strides, room.itemsize, meminfo=None)
-    return rest._getvalue()
+    return 4 * (columns + 1) + 3 * trees
 
 
 @kernel
@@ -57,7 +41,7 @@ def walk_rows(
     totals: NDArray[np.float64],
 ) -> None:
     """As `walk` does."""
-    own = _Row(room, _rest_as(room, 2 * len(forest.level_start), np.int64))
+    own = _Row(room, view(tail(room, 2 * len(forest.level_start)), np.int64))
     for row in range(first, last):
         _load_row(forest, cells, row, own)
         walk_row(forest, row, room, skip, leaves, totals)
@@ -74,30 +58,31 @@ def walk_row(
 ) -> None:
     """Send the row whose cells are in `room` down all the trees."""
     trees, slots = len(forest.node_start) - 1, 2 * len(forest.level_start)
-    own = _Row(room, _rest_as(room, slots, np.int64))
-    at, going = _rest_as(room, 2 * slots, np.uint64), _rest_as(room, 2 * slots + trees, np.uint64)
-    count = 0
+    own = _Row(room, view(tail(room, slots), np.int64))
+    leaf = view(tail(room, 2 * slots), np.uint64)
+    at, going, count = tail(leaf, trees), tail(leaf, 2 * trees), 0  # For the unfinished trees
     for tree in range(trees):
-        at[tree], going[u64(count)] = forest.node_start[tree], tree
+        at[u64(count)], going[u64(count)] = forest.node_start[tree], tree
         count += not (len(skip) and skip[tree, row])
     while count:
         for _ in range(_STEPS_PER_ROUND):
             for i in range(count):
-                at[going[i]] = _step(forest, going[i], at[going[i]], own)
+                at[i] = _step(forest, going[i], at[i], own)
         kept = 0
         for i in range(count):
-            going[u64(kept)] = walker = going[i]
-            kept += forest.nodes[at[walker]]["jump"] > 0
+            node, walker = at[i], going[i]
+            at[u64(kept)], going[u64(kept)], leaf[walker] = node, walker, node
+            kept += forest.nodes[node]["jump"] > 0
         count = kept
     for tree in range(trees):
         if len(skip) and skip[tree, row]:
             continue
         if len(leaves):
-            leaves[tree, row] = i64(at[tree]) - forest.node_start[tree]
+            leaves[tree, row] = i64(leaf[tree]) - forest.node_start[tree]
         if totals.shape[1] == 1:
-            totals[row, 0] += forest.nodes[at[tree]]["value"]
+            totals[row, 0] += forest.nodes[leaf[tree]]["value"]
         elif totals.shape[1]:
-            add_probabilities(forest, tree, at[tree], totals[row])
+            add_probabilities(forest, tree, leaf[tree], totals[row])
 
 
 @inline

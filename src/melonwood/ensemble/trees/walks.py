@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 # A row is a few microseconds' work, so threads start to pay at about this many walkers.
 _LEAST_THREADED = 20_000
-_FEW_ROWS = 64  # Fewer take longer to copy into a block than it saves.
+_FEW_ROWS = 24  # Fewer take longer to copy into a block than it saves.
+_LEAST_BLOCK = 64
 # Wider sparse rows are not filled in. They go down a few trees at a time, which stay in the cache.
 _MOST_FILLED_COLUMNS, _LEAST_TOGETHER, _CACHED_BYTES = 256, 16, 1 << 21
 _TASK_WALKERS = 1 << 18
@@ -97,4 +98,4 @@ def _block_rows(trees: "PackedTrees", matrix: Matrix) -> int:
     """Enough rows to repay bringing a tree into the cache, yet few enough to stay there."""
     tree_bytes = trees.nodes.nbytes // len(trees)
     block_bytes = min(max(1 << 18, 64 * tree_bytes), 1 << 23)
-    return max(_FEW_ROWS, block_bytes // (matrix.itemsize * (matrix.shape[1] + 1)))
+    return max(_LEAST_BLOCK, block_bytes // (matrix.itemsize * (matrix.shape[1] + 1)))
