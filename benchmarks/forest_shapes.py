@@ -15,6 +15,7 @@ from benchmarks.forests import leads, measure
 
 SHAPES = {
     "200 × 10": lambda: synthetic(267, 10),
+    "1,000 × 20": lambda: synthetic(1_334, 20),
     "200,000 × 28": lambda: synthetic(200_000, 28),
     "2,000,000 × 10, 10 trees": lambda: synthetic(2_666_667, 10, trees=10),
     "5 columns": lambda: synthetic(50_000, 5),
@@ -23,6 +24,7 @@ SHAPES = {
     "regression": lambda: synthetic(50_000, 20, classes=0),
     "tied": lambda: synthetic(50_000, 20, change=lambda X, _: X.round()),
     "mostly zero": lambda: synthetic(20_000, 200, change=lambda X, _: np.where(X > 1.6, X, 0)),
+    "yes or no": lambda: synthetic(10_000, 60, change=lambda X, _: (X > 0.8) * 1.0),
     "many missing": lambda: synthetic(
         50_000, 20, change=lambda X, rng: np.where(rng.random(X.shape) < 0.3, np.nan, X)
     ),

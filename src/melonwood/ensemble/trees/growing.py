@@ -178,7 +178,8 @@ class _Grower:
         if self.vectors:
             growing = scratch.growing[: len(trees.nodes)]
             trees = VectorTrees.grown(trees, self.vectors.leaf_means(self.table, work, growing))
-        return Grown(trees, csr_array(gains) if isinstance(self.table, SparseRanked) else gains)
+        is_wide = isinstance(self.table, SparseRanked) or len(work.columns) > len(work.rows)
+        return Grown(trees, csr_array(gains) if is_wide else gains)
 
     def _make_space(self, stop: NDArray[np.bool_]) -> _Space:
         # Sized for the largest trees possible; the part that is never touched costs no memory.

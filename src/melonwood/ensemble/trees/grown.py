@@ -22,7 +22,7 @@ class Grown:
     """Trees as grown, with what smoothing and importance need to know of them."""
 
     trees: PackedTrees
-    gains: Any  # Trees by columns: the fall in impurity within the bag. Sparse if the rows are.
+    gains: Any  # Trees by columns: the fall in impurity within the bag. Sparse if most are 0.
 
     @classmethod
     def join(cls, parts: Iterable["Grown"], trees: int) -> "Grown":
@@ -57,7 +57,8 @@ class Grown:
         )
         if isinstance(packed, VectorTrees):
             packed = replace(packed, vectors=vectors.whole().reshape(-1, packed.outputs))
-        return cls(packed, (vstack if issparse(part.gains) else np.concatenate)(gains))
+        is_sparse = any(map(issparse, gains))
+        return cls(packed, vstack(gains, format="csr") if is_sparse else np.concatenate(gains))
 
     def __getitem__(self, trees: slice) -> "Grown":
         return Grown(self.trees[trees], self.gains[trees])
