@@ -266,3 +266,12 @@ def test_a_large_and_usual_lead_on_a_seasonal_rule_needs_no_proof(bad_periods, a
     assert result.recommended == advised
     assert ("Still, use model: it is ahead of that rule in" in result.verdict) == bool(advised)
     assert "does not clearly beat the same-weekday baseline" in result.verdict
+
+
+def test_train_scores_as_evaluate_does():
+    X = pd.DataFrame({"day": pd.date_range("2024", periods=120)})
+    y = np.random.default_rng(0).normal(size=120).cumsum()
+    model = "forest:n_estimators=5"
+    assert mw.train(model, X, y, random_state=3)[1].score == (
+        mw.evaluate(model, X, y, random_state=3).score
+    )

@@ -93,7 +93,7 @@ def train(
         require_weighable(models[name])
     fitted = fit_on_all_rows(models[name], built, seed, n_jobs)
     try:
-        result = assess(name, fitted, built, metric, seed, n_jobs)
+        result = assess(name, fitted, built, metric, seed, n_jobs, given=models[name])
     except InputError as error:  # Such as a class too rare to be split. The model is still sound.
         warn_of_no_score(built, str(error))
         return fitted, None
@@ -107,16 +107,24 @@ def warn_of_no_score(task: Task, why: str) -> None:
 
 
 def assess(
-    name: str, fitted: Any, task: Task, metric: Any, seed: int, n_jobs: int | None, oob: Any = None
+    name: str,
+    fitted: Any,
+    task: Task,
+    metric: Any,
+    seed: int,
+    n_jobs: int | None,
+    oob: Any = None,
+    given: Any = None,
 ) -> Comparison:
     """Score a fitted model on the rows that its fit held out or, failing that, by cross-validation.
 
-    `oob` stands for the out-of-bag predictions of a forest that does not keep them.
+    `oob` stands for the out-of-bag predictions of a forest that does not keep them. `given` is the
+    model before it was seeded, so that each fold seeds it as `compare` would.
     """
     model = inner = fitted
     if isinstance(fitted, CostSensitive):  # Each fold is given the costs anew.
         model, inner = fitted.estimator, fitted.estimator_
-    models, failures = {name: model}, dict[str, str]()
+    models, failures = {name: model if given is None else given}, dict[str, str]()
     chosen = choose_metric(metric, task, models)
     # Out-of-bag rows are judged by trees that saw their future.
     if task.timeline is None and (found := _held_out(inner, task, oob)):
