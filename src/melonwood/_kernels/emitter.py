@@ -89,7 +89,7 @@ class Emitter:
 
     def call(self, name: str, returned: Any, *arguments: Any, **options: Any) -> Any:
         """Call the LLVM intrinsic `name` for the type of the first argument."""
-        suffix = f"v{WIDTH}{arguments[0].type.element.intrinsic_name}"
+        suffix = f"v{arguments[0].type.count}{arguments[0].type.element.intrinsic_name}"
         signature = ir.FunctionType(returned, [argument.type for argument in arguments])
         function = cgutils.get_or_insert_function(
             self.builder.module, signature, f"llvm.{name}.{suffix}"

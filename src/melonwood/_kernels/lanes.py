@@ -142,24 +142,33 @@ def store_where(emitter: Emitter) -> Any:
 
     Returns their number. The rest of the sixteen places may be overwritten with other lanes.
     """
-    builder, (_, _, lanes, condition) = emitter.builder, emitter.values
-    place, half = emitter.address(WIDTH, element_of(emitter.types[2])), WIDTH // 2
-    bits = emitter.bits(3)
-    if "+avx512f" in emitter.context.codegen().magic_tuple()[2]:
-        name = "experimental.vector.compress"
-        emitter.put(emitter.call(name, lanes.type, lanes, condition, lanes), place)
-    else:
-        # Elsewhere LLVM would move the lanes one by one. A table orders eight at a time.
-        name = builder.module.get_unique_name("orders")
-        orders = cgutils.global_constant(builder, name, _orders())
-        for first in 0, half:
-            kept = builder.trunc(builder.lshr(bits, bits.type(first)), ir.IntType(half))
-            row = builder.gep(orders, [INT(0), builder.zext(kept, INT)])
-            part = builder.shuffle_vector(lanes, lanes, constant(range(first, first + half)))
-            order = builder.zext(builder.load(row), ir.VectorType(INT, half))
-            emitter.put(emitter.pick(order, partial(builder.extract_element, part)), place)
-            place = builder.gep(place, [emitter.count(kept)])
+    builder, lanes, bits = emitter.builder, emitter.values[2], emitter.bits(3)
+    element = element_of(emitter.types[2])
+    place = emitter.address(WIDTH, element)
+    has_compress = "+avx512f" in emitter.context.codegen().magic_tuple()[2]
+    # One register at a time: LLVM 22 would join two with a misaligned store, which crashes.
+    step = WIDTH if has_compress and element.bitwidth <= 32 else WIDTH // 2
+    for first in range(0, WIDTH, step):
+        kept = builder.trunc(builder.lshr(bits, bits.type(first)), ir.IntType(step))
+        part = builder.shuffle_vector(lanes, lanes, constant(range(first, first + step)))
+        emitter.put((_compressed if has_compress else _reordered)(emitter, part, kept), place)
+        place = builder.gep(place, [emitter.count(kept)])
     return emitter.count(bits)
+
+
+def _compressed(emitter: Emitter, part: Any, kept: Any) -> Any:
+    mask = emitter.builder.bitcast(kept, ir.VectorType(ir.IntType(1), part.type.count))
+    return emitter.call("experimental.vector.compress", part.type, part, mask, part)
+
+
+def _reordered(emitter: Emitter, part: Any, kept: Any) -> Any:
+    """Without AVX-512, LLVM would move the lanes one by one. A table orders eight at a time."""
+    builder = emitter.builder
+    if (orders := builder.module.globals.get("orders")) is None:
+        orders = cgutils.global_constant(builder, "orders", _orders())
+    row = builder.gep(orders, [INT(0), builder.zext(kept, INT)])
+    order = builder.zext(builder.load(row), ir.VectorType(INT, part.type.count))
+    return emitter.pick(order, partial(builder.extract_element, part))
 
 
 def _orders() -> Any:
