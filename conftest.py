@@ -1,12 +1,15 @@
 """What holds for the tests and for the examples in docstrings alike."""
 
 import os
+import signal
 import sys
 
 import pytest
 
 # There is a worker on each core already, and BLAS's idle threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# A background job ignores Ctrl-C, and so would the programs that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

@@ -139,9 +139,7 @@ def test_a_regressor_without_names_and_a_file_without_rows(run):
     assert predictions(run, "a,b\n") == []
 
 
-def test_ctrl_c_ends_cleanly(run, model, monkeypatch, request):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has none.
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_ends_cleanly(run, model, monkeypatch):
     monkeypatch.setattr(
         "melonwood.workflows.prediction._results", lambda *_: signal.raise_signal(signal.SIGINT)
     )

@@ -29,8 +29,8 @@ def kernels(tmp_path, monkeypatch):
     """The package's kernel folder. Programs run beside the package, so they import it."""
     (folder := tmp_path / "melonwood" / "_kernels").mkdir(parents=True)
     (folder.parent / "__init__.py").touch()
-    for name in "__init__.py", "jit.py", "cache.py", "compiler.py", "processors.py":
-        shutil.copy(Path(melonwood.__file__).parent / "_kernels" / name, folder)
+    for name in "__init__", "jit", "cache", "compiler", "interrupts", "processors":
+        shutil.copy(Path(melonwood.__file__).parent / "_kernels" / f"{name}.py", folder)
     for name, source in KERNELS.items():
         header = "from melonwood._kernels.jit import inline, kernel\n"
         (folder / f"{name}.py").write_text(header + source)

@@ -6,7 +6,6 @@ import pytest
 
 SETUP = """
 import signal, sys, threading, time, traceback
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A test runner may have it ignored.
 import numpy as np, pandas as pd, melonwood as mw
 import polars  # It replaces the handler with one that wakes fewer waits.
 

@@ -12,7 +12,6 @@ from melonwood.data.atomic import atomic_write
 SAVE = """
 import pathlib, resource, signal, sys, melonwood as mw
 model, fault = mw.load("new.melon"), sys.argv[1]
-signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # A test runner may have it ignored.
 
 def signal_part_way(frame, event, called):

@@ -229,7 +229,8 @@ def test_values_add_up_through_a_calibration(model, classes):
 
 def test_a_calibration_of_two_classes_keeps_signs_and_proportions():
     X, y, new = untidy(2)
-    model = mw.Rebalanced(forest(5), mw.RandomOverSampler(random_state=0)).fit(X, y)
+    kept = (y == "b") | (np.arange(len(y)) % 3 == 0)  # So that there is much to correct
+    model = mw.Rebalanced(forest(5), mw.RandomOverSampler(random_state=0)).fit(X[kept], y[kept])
     final, plain = (mw.contributions(m, new, of="a") for m in (model, model.estimator_))
     factors = (total(final) - final.base) / (total(plain) - plain.base)
     assert final.rescaled

@@ -21,6 +21,10 @@ def test_each_point_is_the_result_of_a_smaller_forest(fitted):
     forest, X, y = fitted
     weights = np.arange(len(X)) % 3
     curve = mw.oob_curve(forest.fit(X, y, weights), X, y, weights)
+    assert curve.loc[12, "error"] == pytest.approx(final_error(forest, y, weights))
+    if is_classifier(forest):  # Each point would have the whole forest's calibration.
+        forest.set_params(calibration=None)
+    curve = mw.oob_curve(forest.fit(X, y, weights), X, y, weights)
     assert list(curve.index) == list(range(1, 13))
     for trees in 1, 5, 12:
         smaller = clone(forest).set_params(n_estimators=trees).fit(X, y, weights)
