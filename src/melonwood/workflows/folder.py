@@ -130,7 +130,6 @@ def train_folder(
             "Only a plain forest or boosting learns from samples. Without --scheduler (in Python, "
             "with read_table and train), the folder is read whole and any model can be used."
         )
-    model = prepared(model, seed, thread_count(n_jobs))
     limits = read_limits(monotone, some_X)
     options: Any = {"costs": costs, "positive": positive}
     options["keep"] = kept_with(columns(some_X, keep), limits)
@@ -138,7 +137,7 @@ def train_folder(
     preview = build_task([model], some_X, some_y, **others, **options)
     choose_metric(metric, preview, {name: model})
     limited, promise = with_limits({name: model}, limits, preview)
-    model = limited[name]
+    model = prepared(limited[name], seed, thread_count(n_jobs))
     if promise:  # The limits are on this class, whichever another sample would choose.
         options["positive"] = preview.positive
         _log.info(*promise)
@@ -181,7 +180,7 @@ def train_folder(
                 f"{len(held):,} of the rows. The saved one learnt from more."
             )
         try:
-            result = assess(name, clone(model), scored, metric, seed, n_jobs)
+            result = assess(name, limited[name], scored, metric, seed, n_jobs)
         except InputError as error:  # The model is still sound.
             warn_of_no_score(scored, str(error))
     elif outcome.out_of_bag is not None and getattr(model, "oob_coverage_", 1) >= LEAST_COVERAGE:
