@@ -157,6 +157,8 @@ def _as_first_days(texts: pa.Array) -> pa.Array:
     # The first week is the one that holds 4 January.
     fourth = (year - 1970).astype("datetime64[Y]").astype("datetime64[D]") + 3
     monday = np.busday_offset(fourth, week - 1, "backward", weekmask="Mon")
+    # Weeks counted in other ways can have a 53rd where ISO has none. It must precede the next one.
+    monday -= (monday + 3).astype("datetime64[Y]") > fourth.astype("datetime64[Y]")
     return pc.if_else(week > 0, pa.array(monday).cast(texts.type), texts)
 
 
