@@ -1,4 +1,4 @@
-"""What monotone limits cost a forest in error and in time, here and in scikit-learn.
+"""What monotonic constraints cost a forest in error and in time, here and in scikit-learn.
 
 On one thread. The error is the held-out squared error (for classes, the Brier score) over that of
 the mean.

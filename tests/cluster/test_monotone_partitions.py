@@ -1,4 +1,4 @@
-"""A forest that learns from partitions keeps its monotone limits."""
+"""A forest that learns from partitions keeps its monotonic constraints."""
 
 import numpy as np
 import pandas as pd

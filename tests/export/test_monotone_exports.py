@@ -1,4 +1,4 @@
-"""Models with monotone limits, exported."""
+"""Models with monotonic constraints, exported."""
 
 import numpy as np
 import pandas as pd

@@ -120,3 +120,24 @@ def test_the_best_cut_of_a_large_node_must_leave_enough_rows(edge):
     y = 100 * (X[:, 0] == 0) + (X[:, 0] > 4)
     ours, best = stump_risks(X, y, None, "squared_error", min_samples_leaf=5)
     assert ours == pytest.approx(best)
+
+
+def test_a_forbidden_cut_wins_no_tie():
+    X = np.repeat([0.0, 1, 2], [1, 23, 46])[:, None]
+    y = np.repeat([0, 1, 0, 1, 0], [1, 2, 21, 3, 43])
+    leaves = mw.DecisionTreeClassifier(min_samples_leaf=5).fit(X, y).apply(X)
+    assert np.unique(leaves, return_counts=True)[1].tolist() == [24, 46]
+
+
+def test_columns_that_fill_a_batch_exactly():
+    # With bounds checks: the last class's lanes overrun the last column.
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(2048, 4)), rng.integers(3, size=2048)
+    ours, best = stump_risks(X, y, rng.uniform(1, 2, 2048), "gini")
+    assert ours == pytest.approx(best)
+
+
+def test_rows_of_almost_no_weight_are_still_told_apart():
+    X = np.arange(100.0)[:, None]
+    tree = mw.DecisionTreeRegressor().fit(X, X[:, 0], np.where(X[:, 0] < 50, 1, 1e-310))
+    assert len(np.unique(tree.apply(X[51:]))) == 49

@@ -9,7 +9,9 @@ from numba.extending import overload
 import melonwood._kernels  # noqa: F401
 
 
-@pytest.mark.parametrize(("module", "waits"), [("melonwood.some", True), ("theirs", False)])
+@pytest.mark.parametrize(
+    ("module", "waits"), [("melonwood.some", True), ("theirs", False), (None, False)]
+)
 def test_ctrl_c_waits_for_our_compilations_alone(module, waits):
     went_on = []
 
@@ -28,13 +30,9 @@ def test_ctrl_c_waits_for_our_compilations_alone(module, waits):
 
     function.__module__ = module
     compiled = numba.njit(function)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A runner may ignore it.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            compiled()
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(KeyboardInterrupt):
+        compiled()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert bool(went_on) == waits
     went_on.append(True)
     assert compiled() == 1

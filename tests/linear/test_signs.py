@@ -1,4 +1,4 @@
-"""A linear model under monotone limits, against SciPy's bounded least squares."""
+"""A linear model under monotonic constraints, against SciPy's bounded least squares."""
 
 import numpy as np
 import pytest

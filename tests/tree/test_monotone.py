@@ -1,4 +1,4 @@
-"""Monotone limits hold for what a model finally says, and cost it little."""
+"""Monotonic constraints hold for what a model finally says, and cost it little."""
 
 import numpy as np
 import pandas as pd

@@ -13,7 +13,7 @@ def hold_while_compiling() -> None:
 
 
 def is_ours(compilation: event.Event) -> bool:
-    return bool(compilation.data["dispatcher"].py_func.__module__.startswith("melonwood."))
+    return str(compilation.data["dispatcher"].py_func.__module__).startswith("melonwood.")
 
 
 class _Guard(event.Listener):

@@ -1,4 +1,4 @@
-"""Reading `monotonic_cst`, which every model that keeps monotone limits takes alike."""
+"""Reading `monotonic_cst`, which every model that keeps monotonic constraints takes alike."""
 
 from collections.abc import Mapping
 from dataclasses import replace

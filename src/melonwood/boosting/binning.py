@@ -60,10 +60,10 @@ def _spread_edges(values: NDArray[np.float64], ranks: NDArray[Any], count: int) 
 
 def between(below: NDArray[np.float64], above: NDArray[np.float64]) -> NDArray[np.float64]:
     """The edges that part these values."""
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         middle = below / 2 + above / 2
-    # Adjacent doubles, and infinities, have nothing between them.
-    nearest = np.where(np.isinf(below), np.nextafter(above, -np.inf), below)
+        # Adjacent doubles, and infinities, have nothing between them.
+        nearest = np.where(np.isinf(below), np.nextafter(above, -np.inf), below)
     return np.where((below < middle) & (middle < above), middle, nearest)
 
 

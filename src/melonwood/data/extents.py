@@ -16,9 +16,9 @@ _FOLDED_CELLS, _LEAST_FOLDED_ROWS = 1024, 256
 def extents(numbers: NDArray[Any], threads: int = 1) -> list[tuple[int, Span]]:
     """Each column's count of cells that are not NaN, and its least and greatest finite value."""
     rows, width = numbers.shape
-    most = max(1, _CELLS_AT_ONCE // width) if numbers.flags.c_contiguous else rows
+    at_once = max(1, _CELLS_AT_ONCE // width) if numbers.flags.c_contiguous else rows
     (known, low, high), *others = thread_map(
-        lambda some: _of_block(numbers[some]), slices(rows, most), threads
+        lambda some: _of_block(numbers[some]), slices(rows, at_once), threads
     )
     for other in others:
         known, low, high = known + other[0], np.fmin(low, other[1]), np.fmax(high, other[2])

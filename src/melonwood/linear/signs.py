@@ -1,4 +1,4 @@
-"""Monotone limits in a linear model: a slope of the given sign, and nothing else."""
+"""Monotonic constraints in a linear model: a slope of the given sign, and nothing else."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -41,7 +41,7 @@ class Terms:
     A value outside `low` to `high` counts as missing, and a missing one as the `mean`. A feature's
     indicators are one for each of its `levels`, one for any other value, and one for a missing one.
     An ordered category has both a slope and levels, since its steps need not be even. Any other
-    value is first brought within `ends`, which only a model with monotone limits has.
+    value is first brought within `ends`, which only a model with monotonic constraints has.
     """
 
     low: NDArray[np.float64]

@@ -233,7 +233,7 @@ class SingleTree(TreeExports, TableEstimator):
         return np.sign(weights) if (weights[weights > 0] == weights.max()).all() else weights
 
     def _within_limits(self, tree: Tree) -> Tree:
-        """A grown or pruned tree, made to keep any monotone limits."""
+        """A grown or pruned tree, made to keep any monotonic constraints."""
         return tree
 
     def _keep_best(self, links: WeakestLinks, errors: Numbers, stderrs: Numbers | None) -> None:

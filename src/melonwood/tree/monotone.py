@@ -1,4 +1,4 @@
-"""Making a finished tree keep monotone limits."""
+"""Making a finished tree keep monotonic constraints."""
 
 from dataclasses import replace
 from typing import Any

@@ -72,7 +72,7 @@ class GrowthParameters:
     min_gain_share: float
     poisson: bool = False
     random: bool = False  # Whether each column offers one cut, drawn at random
-    directions: Directions | None = None  # Of the monotone limits
+    directions: Directions | None = None  # Of the monotonic constraints
 
     @classmethod
     def of(
@@ -127,7 +127,7 @@ class GrowthParameters:
 
 
 def limits_of(model: Any) -> Directions | None:
-    """The monotone limits of a model that has learnt its columns and classes, if it has any."""
+    """Any monotonic constraints of a model that has learnt its columns and classes."""
     if model.monotonic_cst is None:
         return None
     classes, targets = len(getattr(model, "classes_", ())), len(model.target_names_ or [None])

@@ -85,6 +85,7 @@ def left_counts(work: Work, start: int, end: int, cuts: Lanes) -> Lanes:
 
 @inline
 def _span(cuts: Lanes) -> int:
+    """From the first cut to the last, or 0 if there are under fifteen: those are neighbours."""
     last = lane(cuts, WIDTH - 2)
     return 0 if last == BEYOND else last - lane(cuts, 0)
 

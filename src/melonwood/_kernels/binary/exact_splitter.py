@@ -58,8 +58,9 @@ def _best_cut(
     to_beat: float,
 ) -> Cut:
     if summary.size <= _MOST_IN_LANES and tries_every_cut(summary.size, low, high):
-        scored = score_grid(limits, work, summary, work.keys, low, high, False, to_beat)
-        cut = best_of(scored, summary, low, high, tolerance(limits, summary))
+        margin = tolerance(limits, summary)
+        scored = score_grid(limits, work, summary, work.keys, low, high, False, to_beat, margin)
+        cut = best_of(scored, summary, low, high, margin)
         gain, key = cut.gain, cut.key
     else:
         gain, key = best_exact_cut(limits, work, splitter.exact, summary, low, high)

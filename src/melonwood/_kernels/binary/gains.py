@@ -1,7 +1,7 @@
 """What each of sixteen cuts gains, for each unit of the node's weight.
 
-Gains are worked out in the precision of the sums, which is float32 in a forest. Two purities are
-too alike to subtract in that, so a gain comes from how far apart the two sides' means lie.
+A forest's sums are float32, in which two purities are too alike to subtract. So the gain in squared
+error or Gini comes from how far apart the two sides' means lie. Other criteria work in float64.
 """
 
 import numpy as np

@@ -78,10 +78,11 @@ def score_grid(
     high: int,
     refining: bool,
     to_beat: float,
+    margin: float,
 ) -> Scored:
     """Candidates from `low` to `high`. When `refining`, the grid is even, and scores are gains.
 
-    If the best one scores more than `to_beat`, it is allowed.
+    If the best one scores more than `to_beat`, it is allowed, as are all within `margin` of it.
     """
     if node.size <= ALL:
         cuts = load(keys, 0)
@@ -101,7 +102,7 @@ def score_grid(
         scores = gains + _end_bonus(node, gains, left_weight)
     scores = where(cuts < high, scores, -np.inf)
     is_limited = (limits.min_leaf_rows > 1) | (node.min_leaf_weight > 0)
-    if is_limited and not _needs_no_count(limits, node, keys, cuts, scores, to_beat):
+    if is_limited and (margin > 0 or _needs_count(limits, node, keys, cuts, scores, to_beat)):
         rows = left_rows(keys, node.size, cuts)
         scores = where(is_allowed(limits, node, rows, left_weight), scores, -np.inf)
     return Scored(cuts, scores, gains)
@@ -140,15 +141,15 @@ def _end_bonus(node: Summary, gains: Lanes, left_weight: Lanes) -> Lanes:
 
 
 @inline
-def _needs_no_count(
+def _needs_count(
     limits: Growth, node: Summary, keys: Keys, cuts: Lanes, scores: Lanes, to_beat: float
 ) -> bool:
-    """Whether the best cut loses anyway or is sure to be allowed, in a node where that pays."""
+    """A large node's rows need no count if its best cut loses anyway, or is sure to be allowed."""
     if node.size < _MANY_ROWS:
-        return False
-    if largest(scores) * node.weight <= to_beat:
         return True
-    if node.min_leaf_weight > 0:
+    if largest(scores) * node.weight <= to_beat:
         return False
+    if node.min_leaf_weight > 0:
+        return True
     rows = count_up_to(keys, node.size, smallest(where(scores >= largest(scores), cuts, BEYOND)))
-    return min(rows, node.size - rows) >= limits.min_leaf_rows
+    return min(rows, node.size - rows) < limits.min_leaf_rows

@@ -23,6 +23,8 @@ from melonwood._kernels.generic import generic_kernel
 from melonwood._kernels.jit import Records, i64, inline, kernel, u32
 from melonwood._kernels.random import start
 
+_LEAST_WEIGHT = 1e-300  # Gains divide by a node's weight, which must not overflow.
+
 
 @generic_kernel
 def grow_tree(
@@ -31,7 +33,7 @@ def grow_tree(
     """Grow a tree on every row, and return its number of nodes."""
     start(work.random, seed)
     for row in range(len(table.weight)):
-        work.rows[row], work.row_weights[row] = row, table.weight[row]
+        work.rows[row], work.row_weights[row] = row, max(table.weight[row], _LEAST_WEIGHT)
     return grow(splitter, table, limits, work, len(table.weight), nodes)
 
 

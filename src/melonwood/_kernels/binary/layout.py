@@ -43,7 +43,7 @@ class Growth(NamedTuple):
     min_leaf_rows: int
     min_leaf_share: float  # This and the next are fractions of the tree's weight.
     min_gain_share: float
-    # For each column, the sign of its monotone limit; empty if none has one. The size is a
+    # For each column, the sign of its monotonic constraint; empty if none has one. The size is a
     # handicap: a cut on the column must score so many times what a free cut does.
     directions: NDArray[np.int8]
 
@@ -55,7 +55,7 @@ def scores_classes(limits: Growth) -> bool:
 
 
 class Work(NamedTuple):
-    """One thread's scratch space. Arrays that lanes read have room for sixteen more items."""
+    """One thread's scratch space. Arrays that lanes read have room for 32 more items."""
 
     rows: NDArray[np.int32]  # The tree's rows; each node owns a range.
     row_weights: NDArray[np.floating]  # Their weights in this tree, which move with them
@@ -67,7 +67,7 @@ class Work(NamedTuple):
     values: NDArray[np.floating]  # Weight times centred target; by class, the number of the run.
     counts: NDArray[np.int16]  # `weights` and `keys` again, for counts.py. These two are empty ...
     short_keys: NDArray[np.int16]  # ... unless the target is classes and the weights are whole.
-    run_end: NDArray[np.int64]  # For each class in the node.
+    run_end: NDArray[np.int64]  # For each class in the node; as 0 and 1, for the first.
     run_weight: NDArray[np.float64]
     class_sums: NDArray[np.floating]  # The class's weight left of sixteen cuts, and right of them
     scores: NDArray[np.float64]  # A number that stands for the class; see tally.py.

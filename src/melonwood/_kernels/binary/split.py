@@ -105,7 +105,7 @@ def divide(
         work.rows,
         work.spare_rows,
         work.row_weights,
-        work.values,
+        work.values,  # No longer needed, so it serves as the spare weights.
         start,
         size,
         work.keys,

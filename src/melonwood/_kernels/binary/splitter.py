@@ -1,7 +1,7 @@
 """The steps of a split search that differ between splitters.
 
 A splitter is a `NamedTuple` of its own arrays, in a module that `implements` these steps for it.
-One that searches in another way altogether implements `choose_split` and `divide` of split.py.
+One that searches in another way altogether implements `choose_split` or `divide` of split.py.
 """
 
 from typing import Any, TypeAlias
@@ -69,5 +69,5 @@ def best_cut(
 def refine(
     splitter: Splitter, limits: Growth, work: Work, node: Record, summary: Summary, cut: Cut
 ) -> int:
-    """The key at which to divide the rows, once `cut` has won and its keys are fetched again."""
+    """The key at which to divide the rows, once `cut` has won and `work.keys` holds its keys."""
     return cut.key

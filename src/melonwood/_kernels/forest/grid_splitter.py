@@ -40,7 +40,7 @@ _TRIAL = np.dtype([(name, "i4") for name in ("column", "first_key", "low", "high
 class GridSplitter(NamedTuple):
     """The current batch."""
 
-    keys: Keys  # Column by column
+    keys: Keys  # Column by column, each padded to whole lanes; and room for lanes to overrun
     trials: Records
     # For each trial, the lanes of its `Scored`:
     cuts: NDArray[np.int32]
@@ -51,7 +51,7 @@ class GridSplitter(NamedTuple):
 def grid_splitter(work: Work) -> GridSplitter:
     lanes = 2 * _MOST_COLUMNS * WIDTH
     return GridSplitter(
-        np.empty(max(_BATCH_KEYS, len(work.keys)), np.int32),
+        np.empty(max(_BATCH_KEYS + WIDTH, len(work.keys)), np.int32),
         np.empty(2 * _MOST_COLUMNS, _TRIAL),
         np.empty(lanes, np.int32),
         np.empty(lanes, np.float32),
@@ -113,7 +113,11 @@ def _score_batch(
     count: int,
     best_score: float,
 ) -> tuple[int, float]:
-    """The trial that scores most, and that score; or -1 if none beats `best_score`."""
+    """The trial that scores most, and that score; or -1 if none beats `best_score`.
+
+    Missing values and handicaps are as in split.py. A column with missing values is tried with them
+    on the left, and joins the batch's end to be tried with them on the right, which moves its keys.
+    """
     winner, index = i64(-1), i64(0)
     while index < count:
         trial = splitter.trials[u64(index)]
@@ -125,7 +129,8 @@ def _score_batch(
             count += 1
         low, high, trying = i64(trial["low"]), i64(trial["high"]), along(limits, summary, column)
         handicap = max(abs(trying.direction), 1)
-        scored = score_grid(limits, work, trying, keys, low, high, False, best_score * handicap)
+        to_beat = best_score * handicap
+        scored = score_grid(limits, work, trying, keys, low, high, False, to_beat, 0.0)
         store(splitter.cuts, index * WIDTH, scored.cuts)
         store(splitter.scores, index * WIDTH, scored.scores)
         store(splitter.gains, index * WIDTH, scored.gains)
@@ -181,7 +186,7 @@ def _refine(
     key, near_enough = cut.key, max(cut.near_enough, 2)
     while cut.following - cut.previous > near_enough:
         low, high = cut.previous, cut.following
-        scored = score_grid(limits, work, summary, work.keys, low, high, True, -np.inf)
+        scored = score_grid(limits, work, summary, work.keys, low, high, True, -np.inf, 0.0)
         cut = best_of(scored, summary, low, high, 0.0)
         if cut.score > node["gain"]:
             node["gain"], key = cut.gain, cut.key

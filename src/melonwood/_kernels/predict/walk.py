@@ -36,7 +36,7 @@ _STEPS_PER_ROUND = 4
 
 
 class _Walkers(NamedTuple):
-    # For the rows that are still on their way:
+    # For the rows that are still on their way. Between steps, these also serve as scratch space.
     row: NDArray[np.int32]
     at: NDArray[np.int32]  # The node's first word in its tree. A node has two, of eight bytes.
     cell: NDArray[np.int32]  # The place in the block that is to be compared with ...

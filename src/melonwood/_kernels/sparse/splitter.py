@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from melonwood._kernels.binary.criteria import along
 from melonwood._kernels.binary.exact import tolerance
 from melonwood._kernels.binary.grid import Cut, exact_cut
+from melonwood._kernels.binary.keys import pad
 from melonwood._kernels.binary.layout import BEYOND, NO_COLUMN, NO_MISSING, Growth, Summary, Work
 from melonwood._kernels.binary.split import choose_split, divide
 from melonwood._kernels.binary.splitter import fetch
@@ -128,7 +129,7 @@ def _spread_keys(index: Indexes, work: Work, count: int, size: int, zero_key: in
         store(work.keys, i, zero_key)
     for i in range(count):
         work.keys[u32(index.places[i])] = index.keys[i]
-    store(work.keys, size, work.keys[0])
+    pad(work.keys, size)
 
 
 @implements(divide, SparseSplitter)

@@ -238,7 +238,7 @@ class Forest(ForestParameters, SeveralTargets, Resumable):
         return (grown, bags) if self.bootstrap else None
 
     def _with_final_leaves(self, grown: Grown, data: Training) -> Grown:
-        """Monotone limits come after smoothing, which would break them, and before the votes."""
+        """Constraints come after smoothing, which would break them, and before the votes."""
         hard = self._votes_hard and limits_of(self) is None
         grown = smooth(grown, data, self.smoothing_, hard, thread_count(self.n_jobs))
         return replace(grown, trees=self._within_limits(grown.trees))

@@ -1,4 +1,4 @@
-"""Making a forest's trees keep monotone limits."""
+"""Making a forest's trees keep monotonic constraints."""
 
 from dataclasses import replace
 

@@ -42,7 +42,7 @@ from melonwood.tree.vectors import rank_targets
 
 # One call grows √(this / rows) trees: enough to keep Python's share small, yet little to hold.
 _BATCH_SCALE = 1 << 20
-_LEAST_WEIGHT = 1e-30  # Less could vanish as a float32. The mean weight is 1.
+_LEAST_WEIGHT = 1e-30  # Less could vanish as a float32. A usual weight is near 1.
 # Each task on a cluster ranks the table for itself, which costs as much as a few trees.
 _TASK_TREES = 32
 # Deep trees on more rows than this wait for memory, unless like rows lie together.

@@ -1,4 +1,4 @@
-"""Giving the same monotone limits to every model of a comparison."""
+"""Giving the same monotonic constraints to every model of a comparison."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
