@@ -83,36 +83,27 @@ def run_python(*arguments, **environment):
 
 
 def in_fresh_process(function, *arguments):
-    with _process() as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 
 
 def race(measure, libraries, cases):
     """For each named case, `measure(library, case)` by library. A failure is noted and left out.
 
-    Each library keeps a process of its own, so that no thread pool meets another's. They take turns
-    on each case, so that a ratio's two sides are timed close together.
+    Each runs in a fresh process, so that no thread pool meets another's, and no peak hides in
+    memory that an earlier case freed. The libraries take turns on each case, so that a ratio's two
+    sides are timed close together.
     """
-    processes, results = {library: _process() for library in libraries}, {}
-    try:
-        for name, case in cases:
-            results[name] = {}
-            for library, process in processes.items():
-                print(f"{name}: {library}", file=sys.stderr)
-                try:
-                    results[name][library] = process.submit(measure, library, case).result()
-                except Exception as error:
-                    note(f"{library} failed on {name}: {error!r:.200}")
-                    process.shutdown()
-                    processes[library] = _process()
-    finally:
-        for process in processes.values():
-            process.shutdown()
+    results = {}
+    for name, case in cases:
+        results[name] = {}
+        for library in libraries:
+            print(f"{name}: {library}", file=sys.stderr)
+            try:
+                results[name][library] = in_fresh_process(measure, library, case)
+            except Exception as error:
+                note(f"{library} failed on {name}: {error!r:.200}")
     return results
-
-
-def _process():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def _megabytes(field):
