@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import ensemble
 
 import melonwood as mw
 
@@ -72,3 +73,18 @@ def test_noise_is_not_peeled_off_a_few_rows_at_a_time():
     stumps = mw.RandomForestRegressor(50, max_depth=1, random_state=0).fit(X, y).apply(X)
     smaller_side = np.minimum((stumps == 1).mean(axis=0), (stumps == 2).mean(axis=0))
     assert np.median(smaller_side) > 0.1
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("classes", [2, 10, 30, 100])
+def test_noise_in_many_classes_is_not_peeled_off_either(classes, criterion):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 4)), rng.integers(classes, size=3000)
+    ours, theirs = (
+        library.RandomForestClassifier(10, criterion=criterion, max_features=2, random_state=0)
+        .fit(X, y)
+        .decision_path(X)[0]
+        .nnz
+        for library in (mw, ensemble)
+    )
+    assert ours < 1.2 * theirs

@@ -16,6 +16,7 @@ from melonwood._kernels.lanes import Lanes, split_exponent, where
 _TINY = 1e-300
 _ROOT_2 = math.sqrt(2)
 _TWO_OVER_LN_2 = 2 / math.log(2)
+_CHANCE_MARGIN = math.sqrt(10) - 1  # Noise passes it about once in 600 cuts.
 
 
 @inline
@@ -26,6 +27,17 @@ def term(total: Lanes, criterion: int) -> Lanes:
 @inline
 def purity(terms: Lanes, weight: Lanes, criterion: int) -> Lanes:
     return terms - _x_log2_x(weight) if criterion == ENTROPY else terms / weight
+
+
+@inline
+def chance_gain(mean: float, freedom: int) -> float:
+    """What one cut seldom gains on noise, given the `mean` of such gains.
+
+    They follow χ², with a degree of `freedom` for each class but one. The root of χ² strays about
+    as far from √freedom whatever the freedom.
+    """
+    root = 1 + _CHANCE_MARGIN / math.sqrt(freedom)
+    return mean * root * root
 
 
 @inline

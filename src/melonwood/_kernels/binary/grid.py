@@ -32,9 +32,8 @@ from melonwood._kernels.lanes import (
 from melonwood._kernels.random import below
 
 SHIFTS = 32  # Of each grid
-# A cut near an end scores its gain, plus this many times what it gains beyond ...
+# A cut near an end scores its gain, plus this many times what it gains beyond chance.
 _END_FAVOUR = 2.0
-_END_CHANCE = 10.0  # ... this many times what a cut gains on noise.
 _MANY_ROWS = 64
 _FINE_ROWS = 1 << 17  # With more, a coarse cut could miss a small group at an end.
 
@@ -137,7 +136,7 @@ def _end_bonus(node: Summary, gains: Lanes, left_weight: Lanes) -> Lanes:
     nearness = where(nearness > 0.1, nearness, 0.1)  # Never 0, for a refused cut gains -inf.
     for _ in range(3):
         nearness = nearness * nearness
-    return nearness * _END_FAVOUR * (gains - _END_CHANCE * node.noise_gain * (1 / node.weight))
+    return nearness * _END_FAVOUR * (gains - node.chance_gain * (1 / node.weight))
 
 
 @inline

@@ -92,7 +92,7 @@ class Summary(NamedTuple):
     total: float  # The sum of `Work.values`, for squared error.
     purity: float  # See criteria.py.
     impurity: float  # The most that a split can gain.
-    noise_gain: float  # About what one cut gains on noise, for each class but one.
+    chance_gain: float  # One cut seldom gains more on noise.
     unit: float  # Of `Work.values` and the four above, as a share of the table's.
     min_leaf_weight: float
     least_weight: float  # A side of a cut counts as weighing at least this.

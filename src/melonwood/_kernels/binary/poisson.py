@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from melonwood._kernels.binary.criteria import directed, is_allowed, term
+from melonwood._kernels.binary.criteria import chance_gain, directed, is_allowed, term
 from melonwood._kernels.binary.exact import score_side
 from melonwood._kernels.binary.gains import as_gains, score_cuts, widened
 from melonwood._kernels.binary.keys import Keys
@@ -59,7 +59,7 @@ def _summarize(
         total,
         weight,
         impurity,
-        impurity / size,
+        chance_gain(impurity / size, i64(1)),
         math.sqrt(mean),
         min_leaf_weight,
         least,

@@ -1,9 +1,11 @@
 """Summing up a node's rows, once for all the columns that it will try."""
 
+import math
+
 import numpy as np
 
 from melonwood._kernels.binary.counts import LEAST_ROWS, list_counts
-from melonwood._kernels.binary.criteria import purity, term
+from melonwood._kernels.binary.criteria import chance_gain, purity, term
 from melonwood._kernels.binary.layout import ENTROPY, Growth, Ranked, Summary, Work, scores_classes
 from melonwood._kernels.generic import generic
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
@@ -64,6 +66,8 @@ def summarize(
     if len(work.counts) and size >= LEAST_ROWS:
         list_counts(work, size)
     node["weight"], node["impurity"] = weight, impurity * unit * unit
+    freedom = max(runs - 1, 1)
+    noise = freedom * weight / math.log(4) if limits.criterion == ENTROPY else impurity
     return Summary(
         size,
         runs,
@@ -71,7 +75,7 @@ def summarize(
         total,
         own_purity,
         impurity,
-        impurity / (size * max(runs - 1, 1)),
+        chance_gain(noise / size, freedom),
         unit,
         min_leaf_weight,
         least_share(work) * weight,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from melonwood._kernels.binary.criteria import term
+from melonwood._kernels.binary.criteria import chance_gain, term
 from melonwood._kernels.binary.layout import ENTROPY, Ranked, Summary
 from melonwood._kernels.binary.summary import least_share, list_rows
 from melonwood._kernels.jit import Record, i64, inline, u32, u64
@@ -40,7 +40,7 @@ def summarize_vectors(table: Ranked, work: Any, node: Record, min_leaf_weight: f
         shift,
         own_purity,
         impurity,
-        impurity / size,
+        chance_gain(impurity / size, i64(1)),
         1.0,
         min_leaf_weight,
         least_weight,
